@@ -1,0 +1,3 @@
+from guards.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What Cargo means by its files. No policy."""

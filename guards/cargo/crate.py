@@ -1,0 +1,76 @@
+"""An in-tree package, with what it inherits from its own workspace filled in."""
+
+from typing import Any, NamedTuple
+
+from guards.cargo.manifest import Declaration, Manifest
+from guards.cargo.pin import Pin
+
+
+class Dependency(NamedTuple):
+    key: str
+    crate: str
+    # normal, dev or build
+    kind: str
+    pin: Pin
+    optional: bool
+    default_features: bool
+    features: tuple[str, ...]
+    # The entry in the package's manifest, and the one that states the pin.
+    declared: Declaration
+    written: Declaration
+
+
+class Crate:
+    def __init__(self, manifest: Manifest, root: Manifest | None) -> None:
+        """`root` is the package's own workspace root, or None if that can't be read."""
+        self.manifest = manifest
+        self.root = root
+        self.name = manifest.name
+        self.folder = manifest.folder
+        # None if it is inherited from a root that can't be read.
+        self.version = manifest.version or (root and root.shared_version)
+        if root and not self.version:
+            cause = f"`version` is inherited, but {root.path} has no `workspace.package.version`"
+            raise manifest.document.unreadable((manifest.package_key, "version"), cause)
+        resolved = [self._resolve(declared) for declared in manifest.dependencies]
+        self.dependencies = [dependency for dependency in resolved if dependency]
+        self.is_complete = bool(self.version) and len(self.dependencies) == len(resolved)
+
+    def __repr__(self) -> str:
+        return f"{self.name} {self.version} ({self.manifest.path})"
+
+    def field(self, name: str) -> Any:
+        """A `[package]` value such as `license`, inherited or not. None if it has none."""
+        value = (self.manifest.package or {}).get(name)
+        if value == {"workspace": True}:
+            return self.root.shared_package.get(name) if self.root else None
+        return value
+
+    def _resolve(self, declared: Declaration) -> Dependency | None:
+        written, features = declared, declared.features
+        defaults = declared.default_features is not False
+        if declared.pin is None:
+            if self.root is None:
+                return None
+            if declared.key not in self.root.shared_dependencies:
+                cause = (
+                    f"dependency `{declared.key}` is inherited, "
+                    f"but {self.root.path} has none of that name in [workspace.dependencies]"
+                )
+                raise declared.document.unreadable(declared.at, cause)
+            written = self.root.shared_dependencies[declared.key]
+            features = written.features + features
+            # A member can turn the defaults back on, but never off.
+            defaults = written.default_features is not False or declared.default_features is True
+        assert written.pin is not None
+        return Dependency(
+            declared.key,
+            written.crate,
+            declared.kind,
+            written.pin,
+            declared.optional,
+            defaults,
+            features,
+            declared,
+            written,
+        )

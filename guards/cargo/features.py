@@ -1,0 +1,80 @@
+"""What turning on some features of an in-tree crate leads to."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from guards.cargo.crate import Crate, Dependency
+
+
+class Activation(NamedTuple):
+    features: frozenset[str]
+    # Each dependency that a lock then holds, with the features that are asked of it.
+    dependencies: tuple[tuple[Dependency, frozenset[str]], ...]
+
+
+def split_feature(value: str) -> tuple[str, str]:
+    """The dependency and its feature in `dep/feature` or `dep?/feature`; else two blanks."""
+    key, slash, feature = value.partition("/")
+    return (key.removesuffix("?"), feature) if slash else ("", "")
+
+
+@cache
+def activate(crate: Crate, features: frozenset[str]) -> Activation:
+    """For a crate that is no member, whose dev-dependencies never count."""
+    on, asked = _follow(crate, features)
+    wanted = (
+        dependency
+        for dependency in crate.dependencies
+        if dependency.kind != "dev" and (not dependency.optional or dependency.key in asked)
+    )
+    return Activation(on, _with_features(wanted, asked))
+
+
+def activate_member(crate: Crate) -> Activation:
+    """A lock serves a member with all of its features on."""
+    on, asked = _follow(crate, crate.manifest.features)
+    return Activation(on, _with_features(crate.dependencies, asked))
+
+
+def _follow(crate: Crate, features: Iterable[str]) -> tuple[frozenset[str], dict[str, set[str]]]:
+    table = crate.manifest.features
+    on: set[str] = set()
+    asked: dict[str, set[str]] = {}
+    pending = list(features)
+    while pending:
+        value = pending.pop()
+        key, feature = split_feature(value)
+        if key:
+            # For the lock, even a weak `key?/feature` brings the dependency in.
+            asked.setdefault(key, set()).add(feature)
+            if "?" not in value and any(d.optional and d.key == key for d in crate.dependencies):
+                pending.append(key)
+        elif value.startswith("dep:"):
+            asked.setdefault(value.removeprefix("dep:"), set())
+        elif value not in on:
+            on.add(value)
+            if value in table:
+                pending += table[value]
+            elif value != "default":
+                # An optional dependency is a feature of its own name.
+                asked.setdefault(value, set())
+    return frozenset(on), asked
+
+
+def _with_features(
+    dependencies: Iterable[Dependency], asked: dict[str, set[str]]
+) -> tuple[tuple[Dependency, frozenset[str]], ...]:
+    return tuple(
+        (
+            dependency,
+            frozenset(
+                (
+                    *dependency.features,
+                    *asked.get(dependency.key, ()),
+                    *(("default",) if dependency.default_features else ()),
+                )
+            ),
+        )
+        for dependency in dependencies
+    )

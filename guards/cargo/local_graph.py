@@ -1,0 +1,87 @@
+"""The part of a workspace's graph that the repository's own manifests decide."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from guards.cargo.crate import Crate
+from guards.cargo.features import Activation, activate, activate_member
+from guards.cargo.model import Model
+from guards.cargo.workspace import Workspace
+
+
+def override_crates(model: Model, workspace: Workspace) -> list[Crate | None]:
+    """What the path entries of `[patch]` and `[replace]` lead to. None for what can't be read."""
+    pins = (override.pin for override in workspace.overrides)
+    return [model.crate(pin.folder) for pin in pins if pin and pin.form == "path"]
+
+
+def path_closure(model: Model, workspace: Workspace) -> tuple[list[Crate], bool]:
+    """Every crate that cargo may load for the workspace, and whether that is all of them."""
+    starts = [*workspace.members, *override_crates(model, workspace)]
+    found = dict.fromkeys(starts)
+    pending = list(found)
+    while pending:
+        crate = pending.pop()
+        for target in _path_targets(model, crate) if crate else ():
+            if target not in found:
+                found[target] = None
+                pending.append(target)
+    crates = [crate for crate in found if crate]
+    is_whole = None not in found and all(crate.is_complete for crate in crates)
+    return crates, is_whole and workspace.is_complete
+
+
+@cache
+def _path_targets(model: Model, crate: Crate) -> list[Crate | None]:
+    pins = (dependency.pin for dependency in crate.dependencies)
+    return [model.crate(pin.folder) for pin in pins if pin.form == "path"]
+
+
+def activations(
+    model: Model, workspace: Workspace, also: Iterable[tuple[Crate, frozenset[str]]] = ()
+) -> dict[Crate, Activation]:
+    """The members and what they reach by path, each with the dependencies that a lock holds.
+
+    `also` adds crates that are in the graph for another reason, with some features on.
+    """
+    active = {member: activate_member(member) for member in workspace.members}
+    members = set(active)
+    asked: dict[Crate, frozenset[str]] = {}
+    pending = list(also)
+    for activation in active.values():
+        pending += _path_requests(model, activation)
+    while pending:
+        crate, features = pending.pop()
+        if crate in members or (crate in asked and features <= asked[crate]):
+            continue
+        asked[crate] = features = asked.get(crate, features) | features
+        active[crate], requests = _activate(model, crate, features)
+        pending += requests
+    return active
+
+
+@cache
+def _activate(
+    model: Model, crate: Crate, features: frozenset[str]
+) -> tuple[Activation, list[tuple[Crate, frozenset[str]]]]:
+    activation = activate(crate, features)
+    return activation, _path_requests(model, activation)
+
+
+def _path_requests(model: Model, activation: Activation) -> list[tuple[Crate, frozenset[str]]]:
+    return [
+        (crate, features)
+        for dependency, features in activation.dependencies
+        if dependency.pin.form == "path" and (crate := model.crate(dependency.pin.folder))
+    ]
+
+
+def local_crates_in_use(model: Model, workspaces: Iterable[Workspace]) -> list[Crate]:
+    """The in-tree crates that these workspaces build."""
+    found: dict[Crate, object] = {}
+    for workspace in workspaces:
+        patched = [
+            (crate, frozenset[str]()) for crate in override_crates(model, workspace) if crate
+        ]
+        found.update(activations(model, workspace, patched))
+    return list(found)

@@ -1,0 +1,192 @@
+"""A `Cargo.lock`, in any format from 1 to 4."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from guards.cargo.semver import Version
+from guards.cargo.source import Origin, Source, parse_origin
+from guards.finding import Location
+
+
+class Slot(NamedTuple):
+    """A place that one package fills in a lock: cargo takes one version a name, range and source.
+
+    Local packages have no source and may share a range, so theirs is the whole version.
+    """
+
+    name: str
+    range: str
+    source: Source | None
+
+
+class Package:
+    """One entry of a lock. Never changed once made: equal entries of many locks are one object."""
+
+    __slots__ = (
+        "checksum",
+        "commit",
+        "edges",
+        "name",
+        "origin",
+        "pin",
+        "replace",
+        "slot",
+        "source",
+        "version",
+    )
+
+    def __init__(
+        self,
+        name: str,
+        version: Version,
+        origin: Origin | None = None,
+        checksum: str = "",
+        edges: tuple[str, ...] = (),
+        replace: str = "",
+    ) -> None:
+        self.name = name
+        self.version = version
+        self.origin = origin
+        self.checksum = checksum
+        self.edges = edges
+        self.replace = replace
+        self.source = origin.source if origin else None
+        self.commit = origin.commit if origin else ""
+        self.slot = Slot(name, version.range if origin else version.text, self.source)
+        # What fills the slot, in words. Two packages of one slot agree if this is equal.
+        self.pin = f"{version}#{self.commit}" if self.commit else version.text
+
+    def __repr__(self) -> str:
+        return f"{self.name} {self.pin}" + (f" ({self.source})" if self.source else "")
+
+    @property
+    def is_git(self) -> bool:
+        return self.source is not None and self.source.is_git
+
+    @property
+    def is_registry(self) -> bool:
+        return self.source is not None and not self.source.is_git
+
+    @property
+    def short_pin(self) -> str:
+        return f"{self.version}#{self.commit[:10]}" if self.commit else self.version.text
+
+    @property
+    def where_from(self) -> str:
+        return str(self.source or "a path")
+
+    @property
+    def order(self) -> tuple[Any, ...]:
+        """Its place in a lock."""
+        return self.name, self.version, self.source.order if self.source else ()
+
+
+class Edge(NamedTuple):
+    name: str
+    version: str
+    source: Source | None
+
+
+@cache
+def parse_edge(text: str) -> Edge:
+    name, _, rest = text.partition(" ")
+    version, _, source = rest.partition(" ")
+    if source and not (source.startswith("(") and source.endswith(")")):
+        raise ValueError(f"`{text[:200]}` is not a dependency such as `name 1.0.0 (source)`")
+    return Edge(name, version, parse_origin(source[1:-1]).source if source else None)
+
+
+class Lock:
+    def __init__(
+        self,
+        path: str,
+        format: int,
+        packages: Sequence[Package],
+        position: Callable[[int, str], tuple[int, int]],
+        unused_patches: Sequence[Package] = (),
+        metadata: dict[str, str] | None = None,
+        root: Package | None = None,
+    ) -> None:
+        self.path = path
+        self.format = format
+        self.packages = packages
+        self.unused_patches = unused_patches
+        # Without format 1's checksums, which are on the packages.
+        self.metadata = metadata or {}
+        # The package that the oldest locks keep in a `[root]` table. It is in `packages` too.
+        self.root = root
+        self._position = position
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Package]]:
+        named: dict[str, list[Package]] = {}
+        for package in self.packages:
+            named.setdefault(package.name, []).append(package)
+        return named
+
+    def named(self, name: str) -> Sequence[Package]:
+        return self.by_name.get(name, ())
+
+    def local(self, name: str, version: Version | None) -> Package | None:
+        """The entry of a path package. Any version will do if it is not known."""
+        for package in self.named(name):
+            if package.source is None and version in (None, package.version):
+                return package
+        return None
+
+    def follow(self, edge: str) -> Package | None:
+        """The package that an edge names. None for a dangling one, which cargo ignores."""
+        held = self.by_name.get(edge)
+        if held:
+            return held[0] if len(held) == 1 else self._pick(held, None)
+        name, version, source = parse_edge(edge)
+        return self._pick([p for p in self.named(name) if p.version.text == version], source)
+
+    def _pick(self, held: list[Package], source: Source | None) -> Package | None:
+        if not held or any(package.version != held[0].version for package in held):
+            return None
+        exact = [package for package in held if package.source == source]
+        if exact:
+            return exact[0]
+        if source is None:
+            return held[0] if len(held) == 1 else None
+        # Formats 1 and 2 leave `?branch=master` out of an edge.
+        master = source._replace(reference_kind="branch", reference="master")
+        return next((p for p in held if p.source == master and not source.reference_kind), None)
+
+    def dependencies(self, package: Package) -> list[Package]:
+        """What the package leads to, its `[replace]` stand-in included."""
+        edges = (*package.edges, package.replace) if package.replace else package.edges
+        return [target for edge in edges if (target := self.follow(edge))]
+
+    @cached_property
+    def _dependents(self) -> dict[Package, list[Package]]:
+        dependents: dict[Package, list[Package]] = {}
+        for package in self.packages:
+            for target in self.dependencies(package):
+                dependents.setdefault(target, []).append(package)
+        return dependents
+
+    def dependents(self, package: Package) -> Sequence[Package]:
+        return self._dependents.get(package, ())
+
+    def reachable(self, roots: Iterable[Package]) -> set[Package]:
+        reached = set(roots)
+        pending = list(reached)
+        while pending:
+            for target in self.dependencies(pending.pop()):
+                if target not in reached:
+                    reached.add(target)
+                    pending.append(target)
+        return reached
+
+    @cached_property
+    def _indexes(self) -> dict[Package, int]:
+        return dict(zip(self.packages, range(len(self.packages)), strict=True))
+
+    def location(self, package: Package, field: str = "name", found: str = "") -> Location:
+        """Where the package's `name`, `version` or `source` is written."""
+        if field == "source" and package.source is None:
+            field = "name"
+        return Location(self.path, *self._position(self._indexes[package], field), found)

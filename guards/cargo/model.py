@@ -1,0 +1,185 @@
+"""The repository as cargo sees it. Built once a run, and only as far as it is asked for."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from guards.cargo.crate import Crate
+from guards.cargo.lock import Lock
+from guards.cargo.lock_reader import read_lock
+from guards.cargo.manifest import Manifest
+from guards.cargo.settings import SettingsReader
+from guards.cargo.workspace import LOCK, MANIFEST, Workspace
+from guards.repo import paths
+from guards.repo.files import Files
+from guards.repo.patterns import Glob
+
+
+class Model:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self._settings = SettingsReader(files)
+        self._manifests: dict[str, Manifest | None] = {}
+        self._crates: dict[str, Crate | None] = {}
+        self._workspaces: dict[str, Workspace] = {}
+        self._member_folders: dict[str, set[str]] = {}
+        self._locks: dict[str, Lock | None] = {}
+
+    @cached_property
+    def manifests(self) -> list[Manifest]:
+        """The checked manifests that can be read."""
+        found = (self.manifest(paths.parent(path)) for path in self.files.named(MANIFEST))
+        return [manifest for manifest in found if manifest]
+
+    @cached_property
+    def crates(self) -> list[Crate]:
+        return [crate for manifest in self.manifests if (crate := self.crate(manifest.folder))]
+
+    @cached_property
+    def workspaces(self) -> list[Workspace]:
+        """The workspaces whose root manifest is checked, by folder."""
+        found = (self.workspace_of(manifest) for manifest in self.manifests)
+        roots = [w for w, m in zip(found, self.manifests, strict=True) if w and w.manifest is m]
+        return sorted(roots, key=lambda workspace: workspace.folder)
+
+    @cached_property
+    def lock_paths(self) -> set[str]:
+        """Every checked `Cargo.lock`, live or not."""
+        return set(self.files.named(LOCK))
+
+    @cached_property
+    def live_locks(self) -> dict[Workspace, Lock]:
+        """The readable locks that sit beside a workspace root and are no symlinks."""
+        found = ((workspace, self.live_lock(workspace)) for workspace in self.workspaces)
+        return {workspace: lock for workspace, lock in found if lock}
+
+    def live_lock(self, workspace: Workspace) -> Lock | None:
+        path = workspace.lock_path
+        is_live = path in self.lock_paths and not self.files.tree.is_link(path)
+        return self.lock(path) if is_live else None
+
+    def lock(self, path: str) -> Lock | None:
+        if path not in self._locks:
+            file = self.files.text_once(path)
+            self._locks[path] = self.files.attempt(lambda: read_lock(file)) if file else None
+        return self._locks[path]
+
+    def manifest(self, folder: str) -> Manifest | None:
+        """The manifest in a folder, excluded or not."""
+        if folder not in self._manifests:
+            document = self.files.toml(paths.child(self.within_root(folder), MANIFEST))
+            manifest = self.files.attempt(lambda: Manifest(document)) if document else None
+            self._manifests[folder] = manifest
+        return self._manifests[folder]
+
+    def within_root(self, folder: str) -> str:
+        """A path that is absolute, or goes out and comes back in, as a path from the root."""
+        if not paths.leaves_root(folder):
+            return folder
+        root = self.files.tree.root.as_posix()
+        absolute = paths.resolve(root, folder)
+        return absolute[len(root) + 1 :] if paths.is_within(absolute, root) else folder
+
+    def crate(self, folder: str) -> Crate | None:
+        """The package in a folder, excluded or not."""
+        if folder not in self._crates:
+            manifest = self.manifest(folder)
+            if manifest is None or manifest.package is None:
+                self._crates[folder] = None
+            elif manifest.folder != folder:
+                self._crates[folder] = self.crate(manifest.folder)
+            else:
+                root = self._root_of(manifest)
+                self._crates[folder] = self.files.attempt(lambda: Crate(manifest, root))
+        return self._crates[folder]
+
+    def workspace_of(self, manifest: Manifest) -> Workspace | None:
+        """The workspace that the manifest is the root or a member of, if that can be told."""
+        root = self._root_of(manifest)
+        if root is None:
+            # A lock beside it is the best sign that it stands alone.
+            has_lock = paths.child(manifest.folder, LOCK) in self.lock_paths
+            return self._workspace(manifest, is_certain=False) if has_lock else None
+        workspace = self._workspace(root)
+        if root is manifest or manifest.folder in self._member_folders[root.folder]:
+            return workspace
+        # Cargo refuses an unlisted package where it lies, but fixtures are built elsewhere.
+        return self._workspace(manifest)
+
+    def _root_of(self, manifest: Manifest) -> Manifest | None:
+        """The manifest that cargo takes as the root: itself, if there is no other."""
+        if manifest.workspace is not None:
+            return manifest
+        if manifest.root_pointer is not None:
+            return self.manifest(manifest.root_pointer)
+        for folder in paths.ancestors(manifest.folder):
+            above = self.manifest(folder)
+            if above is None:
+                if paths.child(folder, MANIFEST) in self.files.faults:
+                    return None
+            elif above.workspace is not None:
+                if not above.excludes(manifest.folder):
+                    return above
+            elif above.root_pointer is not None:
+                return self.manifest(above.root_pointer)
+        return manifest
+
+    def _workspace(self, root: Manifest, is_certain: bool = True) -> Workspace:
+        if root.folder not in self._workspaces:
+            folders = self._member_folders[root.folder] = self._find_members(root)
+            crates = [self.crate(folder) for folder in sorted(folders)]
+            members = [crate for crate in crates if crate]
+            is_complete = is_certain and len(members) == len(crates)
+            settings = self._settings.at(root.folder)
+            self._workspaces[root.folder] = Workspace(root, members, settings, is_complete)
+        return self._workspaces[root.folder]
+
+    def _find_members(self, root: Manifest) -> set[str]:
+        found = {root.folder} if root.package is not None else set()
+        if root.workspace is None:
+            return found
+        found.update(folder for folder in self.listed_folders(root) if not root.excludes(folder))
+        pending = list(found)
+        while pending:
+            crate = self.crate(pending.pop())
+            for dependency in crate.dependencies if crate else ():
+                if dependency.pin.form != "path":
+                    continue
+                folder = self.within_root(dependency.pin.folder)
+                if folder not in found and self._joins(folder, root):
+                    found.add(folder)
+                    pending.append(folder)
+        return found
+
+    def _joins(self, folder: str, root: Manifest) -> bool:
+        """Whether a member's path dependency becomes a member too."""
+        if paths.leaves_root(folder) or root.excludes(folder):
+            return False
+        if paths.is_within(folder, root.folder):
+            return True
+        crate = self.crate(folder)
+        return crate is not None and crate.root is root
+
+    def listed_folders(self, root: Manifest) -> Iterator[str]:
+        """What `members` lists, with its globs expanded."""
+        for entry in root.members:
+            if not re.search(r"[*?\[]", entry.removeprefix(root.folder)):
+                yield entry
+                continue
+            fixed = root.folder if paths.is_within(entry, root.folder) else ""
+            glob = Glob(entry[len(fixed) :])
+            below = self._manifest_folders.get(fixed, ())
+            matched = [f for f in below if glob.names(f[len(fixed) :].lstrip("/"))]
+            # Cargo reads a glob that matches nothing as a folder's name, and fails on it.
+            yield from matched or [entry]
+
+    @cached_property
+    def _manifest_folders(self) -> dict[str, list[str]]:
+        """For each folder, those below it that hold a manifest."""
+        below: dict[str, list[str]] = {}
+        for path in self.files.tree.files:
+            if path.endswith("/" + MANIFEST):
+                folder = paths.parent(path)
+                for above in paths.ancestors(folder):
+                    below.setdefault(above, []).append(folder)
+        return below

@@ -1,0 +1,184 @@
+"""Cargo's versions and version requirements."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+_NUMBER = r"(?:0|[1-9][0-9]{0,19})"
+_DOTTED = r"[0-9A-Za-z-]++(?:\.[0-9A-Za-z-]++)*+"
+_SUFFIXES = rf"(?:-({_DOTTED}))?(?:\+({_DOTTED}))?"
+_VERSION = re.compile(rf"({_NUMBER})\.({_NUMBER})\.({_NUMBER}){_SUFFIXES}")
+_COMPARATOR = re.compile(
+    rf"(>=|<=|[=><~^])? *({_NUMBER})"
+    rf"(?:\.({_NUMBER}|[*xX])(?:\.(?:({_NUMBER}){_SUFFIXES}|([*xX])))?)?"
+)
+_WILDCARDS = ("*", "x", "X")
+
+# Pre-release identifiers in a form that sorts: numbers before words, and a release after both.
+Identifiers = tuple[tuple[int, int, str], ...]
+RELEASE: Identifiers = ((2, 0, ""),)
+
+
+class Version(NamedTuple):
+    major: int
+    minor: int
+    patch: int
+    pre: Identifiers
+    build: Identifiers
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def range(self) -> str:
+        """The versions that cargo takes as compatible with this one: `1.x`, `0.2.x`, `0.0.3`."""
+        if self.major:
+            return f"{self.major}.x"
+        return f"0.{self.minor}.x" if self.minor else f"0.0.{self.patch}"
+
+    def is_same_release(self, other: "Version") -> bool:
+        """Equal but for build metadata."""
+        return self[:4] == other[:4]
+
+
+@cache
+def parse_version(text: str) -> Version:
+    match = _VERSION.fullmatch(text)
+    if not match:
+        raise ValueError(f"`{text[:80]}` is not a version such as 1.2.3")
+    major, minor, patch = (_number(part) for part in match.group(1, 2, 3))
+    return Version(major, minor, patch, _pre_release(match[4]), _identifiers(match[5]), text)
+
+
+def _number(text: str) -> int:
+    if int(text) >= 2**64:
+        raise ValueError(f"{text} is too large for a part of a version")
+    return int(text)
+
+
+def _identifiers(text: str | None) -> Identifiers:
+    parts = text.split(".") if text else ()
+    return tuple((0, len(part), part) if part.isdigit() else (1, 0, part) for part in parts)
+
+
+def _pre_release(text: str | None) -> Identifiers:
+    identifiers = _identifiers(text)
+    if any(kind == 0 and length > 1 and part[0] == "0" for kind, length, part in identifiers):
+        raise ValueError(f"the pre-release `{text}` has a number with a leading zero")
+    return identifiers or RELEASE
+
+
+class Comparator(NamedTuple):
+    operator: str
+    # One to three numbers: what is left out matches anything.
+    numbers: tuple[int, ...]
+    pre: Identifiers
+
+    def matches(self, version: Version) -> bool:
+        given = version[: len(self.numbers)]
+        whole = len(self.numbers) == 3
+        equal = given == self.numbers and version.pre == self.pre
+        above = (given, version.pre) > (self.numbers, self.pre) if whole else given > self.numbers
+        below = (given, version.pre) < (self.numbers, self.pre) if whole else given < self.numbers
+        if self.operator in "^~":
+            fixed = self._fixed_parts()
+            at_least = equal or above or (self.operator == "^" and not whole and not below)
+            return version[:fixed] == self.numbers[:fixed] and at_least
+        return (
+            (equal and "=" in self.operator)
+            or (above and ">" in self.operator)
+            or (below and "<" in self.operator)
+        )
+
+    def _fixed_parts(self) -> int:
+        """How many leading numbers a caret or a tilde holds still."""
+        if self.operator == "~":
+            return min(len(self.numbers), 2)
+        return next((at + 1 for at, part in enumerate(self.numbers) if part), len(self.numbers))
+
+    def floor(self) -> tuple[int, ...]:
+        return (*self.numbers, 0, 0)[:3]
+
+    def limits(self) -> list[tuple[str, tuple[int, ...], Identifiers]]:
+        """The comparator as an inclusive lower limit, an exclusive upper one, or both."""
+        operator = self.operator
+        fixed = self._fixed_parts() if operator in "^~" else len(self.numbers)
+        past = (*self.numbers[: fixed - 1], self.numbers[fixed - 1] + 1, 0, 0)[:3]
+        if self.pre != RELEASE and operator in ("=", ">", "<="):
+            return [(operator, self.numbers, self.pre)]
+        if operator in (">", "<="):
+            return [(">=" if operator == ">" else "<", past, RELEASE)]
+        if operator in (">=", "<"):
+            return [(operator, self.floor(), self.pre)]
+        return [(">=", self.floor(), self.pre), ("<", past, RELEASE)]
+
+
+class Requirement(NamedTuple):
+    comparators: tuple[Comparator, ...]
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def matches(self, version: Version) -> bool:
+        return _matches(self, version)
+
+    def means_the_same_as(self, other: "Requirement") -> bool:
+        """`0.3.1`, `^0.3.1`, `~0.3.1` and `>=0.3.1, <0.4` all do."""
+        return self.text == other.text or self._limits() == other._limits()
+
+    def _limits(self) -> set[tuple[str, tuple[int, ...], Identifiers]]:
+        limits = {limit for comparator in self.comparators for limit in comparator.limits()}
+        lower = {limit for limit in limits if limit[0] == ">="}
+        upper = {limit for limit in limits if limit[0] == "<"}
+        tightest = {max(lower | {(">=", (0, 0, 0), ())}), *sorted(upper)[:1]}
+        return (limits - lower - upper) | tightest
+
+    @property
+    def lower_bound(self) -> Version | None:
+        """The lowest version that it can take: 0.2.0 for `0.2`. None if it names no such limit."""
+        floors = [
+            ".".join(map(str, numbers))
+            + ("" if pre == RELEASE else "-" + ".".join(part for _, _, part in pre))
+            for comparator in self.comparators
+            for operator, numbers, pre in comparator.limits()
+            if operator in (">=", "=") and max(numbers) < 2**64
+        ]
+        return max(map(parse_version, floors), default=None)
+
+    @property
+    def stated_version(self) -> Version | None:
+        """The lower bound, if it is spelled in full: 0.3.1 for `0.3.1`, but None for `0.3`."""
+        spelled = any(
+            len(comparator.numbers) == 3 and comparator.operator in ("^", "~", "=", ">=")
+            for comparator in self.comparators
+        )
+        return self.lower_bound if spelled else None
+
+
+@cache
+def _matches(requirement: Requirement, version: Version) -> bool:
+    comparators = requirement.comparators
+    if version.pre != RELEASE and not any(
+        comparator.numbers == version[:3] and comparator.pre != RELEASE
+        for comparator in comparators
+    ):
+        return False
+    return all(comparator.matches(version) for comparator in comparators)
+
+
+@cache
+def parse_requirement(text: str) -> Requirement:
+    if text.strip(" ") in _WILDCARDS:
+        return Requirement((), text)
+    return Requirement(tuple(_comparator(part.strip(" "), text) for part in text.split(",")), text)
+
+
+def _comparator(part: str, whole: str) -> Comparator:
+    match = _COMPARATOR.fullmatch(part)
+    if not match or (match[3] in _WILDCARDS and match[4]):
+        raise ValueError(f"`{whole[:80]}` is not a version requirement such as 1.2 or >=1.2, <2")
+    numbers = tuple(_number(n) for n in match.group(2, 3, 4) if n and n not in _WILDCARDS)
+    has_wildcard = match[3] in _WILDCARDS or match[7]
+    return Comparator(match[1] or ("=" if has_wildcard else "^"), numbers, _pre_release(match[5]))

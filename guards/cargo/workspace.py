@@ -1,0 +1,37 @@
+"""A workspace: a root manifest, its members, and the place of its lock."""
+
+from guards.cargo.crate import Crate
+from guards.cargo.manifest import Declaration, Manifest
+from guards.cargo.settings import Settings
+from guards.repo import paths
+
+MANIFEST = "Cargo.toml"
+LOCK = "Cargo.lock"
+
+
+class Workspace:
+    def __init__(
+        self, manifest: Manifest, members: list[Crate], settings: Settings, is_complete: bool
+    ) -> None:
+        self.manifest = manifest
+        self.folder = manifest.folder
+        self.lock_path = paths.child(self.folder, LOCK)
+        self.members = members
+        self.settings = settings
+        # False if a member, or the root above, can't be read.
+        self.is_complete = is_complete
+
+    def __repr__(self) -> str:
+        return paths.shown(self.folder)
+
+    @property
+    def patches(self) -> list[Declaration]:
+        """The `[patch]` entries that count: the root's, where cargo's config has none."""
+        by_key: dict[object, Declaration] = {}
+        for patch in (*self.settings.patches, *self.manifest.patches):
+            by_key.setdefault(patch.at, patch)
+        return list(by_key.values())
+
+    @property
+    def overrides(self) -> list[Declaration]:
+        return [*self.patches, *self.manifest.replacements]

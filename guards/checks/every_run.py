@@ -1,0 +1,91 @@
+"""The findings that belong to no one guard: about the files and about the config."""
+
+from collections.abc import Iterable, Iterator
+
+from guards.checks.guard import no_match
+from guards.config.allow import Allow
+from guards.config.config import Config
+from guards.finding import Code, Finding, Location
+from guards.repo.files import Files
+from guards.repo.recovery_record import RECORD_PATH, read_record
+
+CODES = (
+    Code(
+        "files/unreadable",
+        "A file that a guard needs cannot be read or understood. The rest is still checked.",
+        "A lock still has `<<<<<<<` markers from a merge.",
+        "Mend the file. If it is a template or is broken on purpose, add it to `exclude`.",
+    ),
+    Code(
+        "files/interrupted-fix",
+        "A fix was killed while it was writing, so only some of its files are changed.",
+        "`guards repin` got SIGKILL between writing a manifest and writing its lock.",
+        "Run any fixing command: it first puts those files back as they were.",
+    ),
+    Code(
+        "config/no-match",
+        "A configured path, pattern or crate matches nothing, so it guards nothing.",
+        '`paths = ["examples"]` is left after the folder became `demos`.',
+        "Correct the entry, or remove it.",
+    ),
+    Code(
+        "config/unused-allow",
+        "An [[allow]] entry excuses nothing, though its guard ran over the whole repository.",
+        "The example that needed an old `syn` was deleted.",
+        "Remove the entry.",
+    ),
+    Code(
+        "config/expired-allow",
+        "An [[allow]] entry is past its `expires` date, and no longer excuses anything.",
+        "`expires = 2020-01-31`.",
+        "Mend what it excused and remove the entry, or move the date.",
+    ),
+)
+
+
+def file_findings(files: Files) -> Iterator[Finding]:
+    record = files.attempt(lambda: read_record(files.tree))
+    if record:
+        yield Finding(
+            "files/interrupted-fix",
+            RECORD_PATH,
+            "a fix was killed while it was writing these files",
+            "any fixing command, such as `guards --fix`, first puts them back as they were",
+            tuple(Location(entry.path) for entry in record),
+            fixable=True,
+        )
+    for path, fault in files.faults.items():
+        if not files.exclude.covers(path):
+            yield Finding(
+                "files/unreadable",
+                path,
+                f"cannot read {path}: {fault.cause}",
+                "mend the file, or add it to `exclude` in guards.toml if it is so on purpose",
+                (Location(path, fault.line, fault.column),),
+            )
+
+
+def config_findings(files: Files, config: Config) -> Iterator[Finding]:
+    for index in config.exclude.sift(files.tree.files)[1]:
+        text = config.exclude.texts[index]
+        yield no_match(config.top.location("exclude", index), text, f"`{text}` matches no file")
+    for allow in config.allows:
+        if allow.is_expired:
+            yield Finding(
+                "config/expired-allow",
+                allow.code,
+                f"the exception for {allow.code} expired on {allow.section['expires']}",
+                "mend what it excused and remove the entry, or move the date",
+                (allow.section.location("expires", found=allow.section["reason"]),),
+            )
+
+
+def unused_allow_findings(unused: Iterable[Allow]) -> Iterator[Finding]:
+    for allow in unused:
+        yield Finding(
+            "config/unused-allow",
+            allow.code,
+            f"the exception for {allow.code} excuses nothing",
+            "remove the [[allow]] entry",
+            (allow.section.location(found=allow.section["reason"]),),
+        )

@@ -1,0 +1,102 @@
+"""The entry point: picks the command, and turns errors into exit statuses."""
+
+import gc
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from guards import __version__
+from guards.cli import output
+from guards.errors import CannotRun, Unreadable
+
+# Each is a module of this package, loaded only when it is used.
+COMMANDS = ("check", "align", "bump", "repin", "why", "workspaces", "init", "explain")
+_COMMAND_FLAGS = {"--check": "check", "--align": "align", "--bump": "bump"}
+_OPTIONS_WITH_A_VALUE = (
+    *("--root", "--config", "--format", "--rev", "--since", "--to", "--jobs", "-j", "--timeout"),
+)
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"guards.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, _command_first(args, ctx.resilient_parsing))
+
+
+def _command_first(arguments: list[str], is_completing: bool) -> list[str]:
+    """Moves the command to the front, wherever and however it was spelled."""
+    if arguments[:1] in (["--help"], ["-h"], ["--version"]) or (is_completing and not arguments):
+        return arguments
+    is_first_word = True
+    for index, word in enumerate(arguments):
+        if word == "--":
+            break
+        if index and arguments[index - 1] in _OPTIONS_WITH_A_VALUE:
+            continue
+        if word in _COMMAND_FLAGS or (is_first_word and word in COMMANDS):
+            return [_COMMAND_FLAGS.get(word, word), *arguments[:index], *arguments[index + 1 :]]
+        is_first_word = is_first_word and word.startswith("-")
+    return ["check", *arguments]
+
+
+@click.group("guards", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="guards %(version)s")
+def cli() -> None:
+    """Keep the Cargo workspaces of a monorepo in agreement.
+
+    With no command, `guards [GUARD]...` checks. `--check`, `--align` and `--bump` are the same as
+    the commands. Exit status: 0 clean or mended, 1 findings or something unmended, 2 could not run.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        return int(cli.main(arguments, "guards", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except (CannotRun, Unreadable) as error:
+        output.warn(f"error: {error}")
+        return 2
+    except (KeyboardInterrupt, click.Abort):
+        output.warn("interrupted")
+        return _INTERRUPTED
+    except output.PipeClosed:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except OSError as error:
+        output.warn(f"error: {error}")
+        return 2
+
+
+def main() -> NoReturn:
+    # A run builds one model and ends, so collecting cycles would only cost time.
+    gc.disable()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def cargo_main() -> NoReturn:
+    """`cargo guards ARGS` runs `cargo-guards guards ARGS`."""
+    if sys.argv[1:2] == ["guards"]:
+        del sys.argv[1]
+    main()

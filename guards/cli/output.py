@@ -1,0 +1,34 @@
+"""Results go to standard output; progress and failures go to standard error."""
+
+import os
+import sys
+from typing import TextIO
+
+from guards.report.terminal import Terminal, plain
+
+
+class PipeClosed(Exception):
+    """The reader has gone, as after `guards | head`."""
+
+
+def terminal(show_all: bool = False, stream: TextIO | None = None) -> Terminal:
+    if not (stream or sys.stdout).isatty():
+        return Terminal(show_all=show_all)
+    from shutil import get_terminal_size
+
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Terminal(colour, get_terminal_size().columns, show_all)
+
+
+def show(text: str) -> None:
+    """Writes a rendered report as it is."""
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise PipeClosed from None
+
+
+def warn(message: str) -> None:
+    for line in message.split("\n"):
+        print(plain(line), file=sys.stderr)

@@ -1,0 +1,16 @@
+"""The two ways in which a run meets trouble."""
+
+
+class CannotRun(Exception):
+    """The command cannot go on: bad usage, a bad config or a missing program. Exit status 2."""
+
+
+class Unreadable(Exception):
+    """One file cannot be understood. It becomes a finding, and the run goes on."""
+
+    def __init__(self, path: str, cause: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(f"{path}:{line}:{column}: {cause}")
+        self.path = path
+        self.cause = cause
+        self.line = line
+        self.column = column

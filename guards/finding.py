@@ -1,0 +1,69 @@
+"""What a check says: findings, their places, and the edits that mend them."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Edit(NamedTuple):
+    """Put `text` in place of the characters `start:end` of a file's decoded text."""
+
+    start: int
+    end: int
+    text: str
+
+
+class Location(NamedTuple):
+    """A place that is wrong. `--fix` applies its `edits`, all of them or none."""
+
+    path: str
+    line: int = 1
+    column: int = 1
+    found: str = ""
+    edits: tuple[Edit, ...] = ()
+
+
+class Expected(NamedTuple):
+    """The value that the wrong places should have, and why it stands."""
+
+    value: str
+    reason: str
+    holders: int = 0
+
+
+class Finding(NamedTuple):
+    code: str
+    subject: str
+    message: str
+    help: str
+    locations: tuple[Location, ...]
+    fixable: bool = False
+    severity: Severity = "error"
+    expected: Expected | None = None
+    # Lines shown as they are, under the message.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def guard(self) -> str:
+        return self.code.partition("/")[0]
+
+
+class Code(NamedTuple):
+    """One kind of finding, with what `guards explain` says of it."""
+
+    name: str
+    meaning: str
+    example: str
+    fix: str
+    severity: Severity = "error"
+
+
+class Report(NamedTuple):
+    """The result of a run: sorted findings, and how much each guard looked at."""
+
+    findings: list[Finding]
+    counts: dict[str, dict[str, int]]
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)

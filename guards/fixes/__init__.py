@@ -1,0 +1,1 @@
+"""Plans and edits, running cargo, and safe writing."""

@@ -1,0 +1,99 @@
+"""Sets of locks that must agree, and which pin each set prefers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.model import Model
+from guards.cargo.workspace import Workspace
+from guards.config.config import Config
+from guards.config.shape import Section
+
+MAJORITY = "majority"
+HIGHEST = "highest"
+DRIFT = "lock-parity/version"
+
+# Who holds what in one slot: for each distinct entry, the paths of its locks.
+Holders = dict[Package, list[str]]
+
+
+class LockGroup(NamedTuple):
+    # With or without a lock.
+    workspaces: list[Workspace]
+    # MAJORITY, HIGHEST or a lock's path.
+    prefer: str = MAJORITY
+    section: Section | None = None
+
+    def locks(self, model: Model) -> list[Lock]:
+        return [lock for workspace in self.workspaces if (lock := model.live_locks.get(workspace))]
+
+    def reference(self, model: Model) -> Lock | None:
+        return None if self.prefer in (MAJORITY, HIGHEST) else model.lock(self.prefer)
+
+
+def lock_groups(model: Model, config: Config) -> list[LockGroup]:
+    groups = []
+    for section in config.entries("lock-parity"):
+        chosen = set(section["paths"].select([w.lock_path for w in model.workspaces]))
+        workspaces = [w for w in model.workspaces if w.lock_path in chosen]
+        groups.append(LockGroup(workspaces, section["prefer"], section))
+    return groups or [LockGroup(model.workspaces)]
+
+
+def census(locks: Mapping[str, Iterable[Package]]) -> dict[Slot, Holders]:
+    """Who holds what, for the packages that have a source."""
+    holders: Holders = {}
+    for path, packages in locks.items():
+        for package in packages:
+            holders.setdefault(package, []).append(path)
+    slots: dict[Slot, Holders] = {}
+    for package, paths in holders.items():
+        if package.source:
+            slots.setdefault(package.slot, {})[package] = paths
+    return slots
+
+
+def voters(holders: Holders, is_allowed: Callable[[str], bool]) -> Holders:
+    """The holders less those that an [[allow]] excuses. If it excuses all, all of them."""
+    left = {p: [path for path in paths if not is_allowed(path)] for p, paths in holders.items()}
+    return {package: paths for package, paths in left.items() if paths} or holders
+
+
+def drift_voters(slot: Slot, holders: Holders, config: Config) -> Holders:
+    if not config.allows:
+        return holders
+    return voters(holders, lambda path: config.is_allowed(DRIFT, slot.name, path))
+
+
+def tally(holders: Holders) -> Counter[str]:
+    """How many locks hold each pin."""
+    votes: Counter[str] = Counter()
+    for package, paths in holders.items():
+        votes[package.pin] += len(paths)
+    return votes
+
+
+def majority(holders: Holders) -> Package:
+    """Ties go to the highest version. A git source with no commit never wins one."""
+    if len(holders) == 1:
+        return next(iter(holders))
+    votes = tally(holders)
+    return max(holders, key=lambda p: (votes[p.pin], p.version, bool(p.commit), p.pin))
+
+
+class Preference(NamedTuple):
+    package: Package
+    # MAJORITY, HIGHEST or the reference lock's path.
+    reason: str
+
+
+def preferred(slot: Slot, holders: Holders, prefer: str, reference: Lock | None) -> Preference:
+    """Where the reference lock lacks the crate, the majority stands."""
+    for package in reference.named(slot.name) if reference else ():
+        if package.slot == slot:
+            return Preference(package, prefer)
+    if prefer == HIGHEST:
+        top = max(package.version for package in holders)
+        return Preference(majority({p: h for p, h in holders.items() if p.version == top}), prefer)
+    return Preference(majority(holders), MAJORITY)

@@ -1,0 +1,54 @@
+"""The files of one run: each read and decoded once, with a record of those that can't be."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from guards.errors import Unreadable
+from guards.repo.patterns import Patterns
+from guards.repo.text import TextFile
+from guards.repo.toml import TomlFile
+from guards.repo.tree import Tree
+
+Parsed = TypeVar("Parsed")
+
+
+class Files:
+    """The readers return None for a file that is absent or unreadable; `faults` tells which."""
+
+    def __init__(self, tree: Tree, exclude: Patterns) -> None:
+        self.tree = tree
+        self.exclude = exclude
+        excluded = set(exclude.select(tree.files))
+        self.checked = [path for path in tree.files if path not in excluded]
+        self.faults: dict[str, Unreadable] = {}
+        self._texts: dict[str, TextFile | None] = {}
+        self._tomls: dict[str, TomlFile | None] = {}
+
+    def named(self, name: str) -> list[str]:
+        """The checked files that have this name."""
+        suffix = "/" + name
+        return [path for path in self.checked if path.endswith(suffix) or path == name]
+
+    def attempt(self, read: Callable[[], Parsed]) -> Parsed | None:
+        """The result of `read`, or None with its fault on record."""
+        try:
+            return read()
+        except Unreadable as fault:
+            self.faults.setdefault(fault.path, fault)
+            return None
+
+    def text(self, path: str) -> TextFile | None:
+        if path not in self._texts:
+            self._texts[path] = self.text_once(path)
+        return self._texts[path]
+
+    def text_once(self, path: str) -> TextFile | None:
+        """Like `text`, but not kept in memory: for a file that is parsed and then let go."""
+        data = self.attempt(lambda: self.tree.read(path))
+        return None if data is None else self.attempt(lambda: TextFile(path, data))
+
+    def toml(self, path: str) -> TomlFile | None:
+        if path not in self._tomls:
+            file = self.text(path)
+            self._tomls[path] = self.attempt(lambda: TomlFile(file)) if file else None
+        return self._tomls[path]

@@ -1,0 +1,115 @@
+"""Path patterns, anchored at the root."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import translate
+from functools import cache
+
+from guards.repo import paths
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+class Glob:
+    """One pattern: `*` stays within a folder and `**` crosses folders."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._parts = [part for part in text.split("/") if part not in ("", ".")]
+        self._literal = None if _WILDCARD.search(text) else "/".join(self._parts)
+        # `**.md` is read as people mean it: `**/*.md`.
+        self._parts = [
+            piece
+            for part in self._parts
+            for piece in (("**", part[1:]) if part.startswith("**") and part != "**" else (part,))
+        ]
+        self._states: dict[str, frozenset[int]] = {"": self._past_globstars({0})}
+
+    def names(self, path: str) -> bool:
+        """Whether the pattern stands for exactly this path."""
+        return path == self._literal or len(self._parts) in self._state(path)
+
+    def covers(self, path: str) -> bool:
+        """Whether the pattern stands for this path or for a folder above it."""
+        return bool(self.select([path]))
+
+    def select(self, candidates: Iterable[str]) -> list[str]:
+        """The candidates that the pattern covers."""
+        if self._literal is not None:
+            exact, prefix = self._literal, paths.child(self._literal, "")
+            return [path for path in candidates if path.startswith(prefix) or path == exact]
+        last = len(self._parts) - 1
+        matches_name = _name_matcher(self._parts[last])
+        verdicts: dict[str, tuple[bool, bool]] = {}
+        selected = []
+        for path in candidates:
+            folder, _, name = path.rpartition("/")
+            verdict = verdicts.get(folder)
+            if verdict is None:
+                covered = any(map(self.names, (folder, *paths.ancestors(folder))))
+                verdict = verdicts[folder] = covered, last in self._state(folder)
+            if verdict[0] or (verdict[1] and matches_name.match(name)):
+                selected.append(path)
+        return selected
+
+    def _state(self, path: str) -> frozenset[int]:
+        """The parts that may come next after `path`. Tracking them all avoids backtracking."""
+        unseen = []
+        while path not in self._states:
+            unseen.append(path)
+            path = paths.parent(path)
+        state = self._states[path]
+        for below in reversed(unseen):
+            following = set()
+            for index in state - {len(self._parts)}:
+                if self._parts[index] == "**":
+                    following.add(index)
+                elif _name_matcher(self._parts[index]).match(paths.base_name(below)):
+                    following.add(index + 1)
+            state = self._states[below] = self._past_globstars(following)
+        return state
+
+    def _past_globstars(self, state: set[int]) -> frozenset[int]:
+        for index, part in enumerate(self._parts):
+            if part == "**" and index in state:
+                state.add(index + 1)
+        return frozenset(state)
+
+
+@cache
+def _name_matcher(part: str) -> re.Pattern[str]:
+    return re.compile(translate(part))
+
+
+class Patterns:
+    """A list of patterns. A folder stands for all below it, `!` takes back, and the last wins."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = tuple(texts)
+        self._rules = [(not text.startswith("!"), Glob(text.removeprefix("!"))) for text in texts]
+        # A list that opens by taking back starts from everything.
+        self._default = bool(self._rules) and not self._rules[0][0]
+
+    def covers(self, path: str) -> bool:
+        return next((on for on, glob in self._rules[::-1] if glob.covers(path)), self._default)
+
+    def names(self, path: str) -> bool:
+        """Like `covers`, but a folder stands only for itself."""
+        return next((on for on, glob in self._rules[::-1] if glob.names(path)), self._default)
+
+    def select(self, candidates: Sequence[str]) -> list[str]:
+        return self.sift(candidates)[0]
+
+    def sift(self, candidates: Sequence[str]) -> tuple[list[str], list[int]]:
+        """The covered candidates in their order, and the index of each pattern that met none."""
+        chosen = set(candidates) if self._default else set()
+        idle = []
+        for index, (on, glob) in enumerate(self._rules):
+            met = glob.select(candidates)
+            if not met:
+                idle.append(index)
+            if on:
+                chosen.update(met)
+            else:
+                chosen.difference_update(met)
+        return [path for path in candidates if path in chosen], idle

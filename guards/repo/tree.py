@@ -1,0 +1,59 @@
+"""A set of files to check, wherever their bytes are kept."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+
+from guards.errors import Unreadable
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+
+
+class Tree(ABC):
+    root: Path
+    # Sorted. Symlinks are listed too.
+    files: list[str]
+
+    @abstractmethod
+    def read(self, path: str) -> bytes | None:
+        """The file's bytes, or None if there is no such file within the root.
+
+        A symlink is followed while it stays within the root. Raises `Unreadable`.
+        """
+
+    @abstractmethod
+    def is_link(self, path: str) -> bool:
+        """Whether the path, or a folder on the way to it, is a symlink."""
+
+
+def refuse_if_too_large(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        limit = MAX_FILE_BYTES // 2**20
+        raise Unreadable(path, f"the file has {size:,} bytes; the limit is {limit} MiB")
+
+
+class Overlay(Tree):
+    """A tree as it would be after some changes. It reads each file of the base once."""
+
+    def __init__(self, base: Tree, changes: Mapping[str, bytes] | None = None) -> None:
+        self.root = base.root
+        self.changes: dict[str, bytes] = dict(changes or {})
+        self._originals: dict[str, bytes | None] = {}
+        self._base: Tree = base
+        if isinstance(base, Overlay):
+            self.changes = base.changes | self.changes
+            self._originals = base._originals
+            self._base = base._base
+        self.files = sorted({*base.files, *self.changes})
+
+    def original(self, path: str) -> bytes | None:
+        """The bytes that the changes were planned from."""
+        if path not in self._originals:
+            self._originals[path] = self._base.read(path)
+        return self._originals[path]
+
+    def read(self, path: str) -> bytes | None:
+        return self.changes[path] if path in self.changes else self.original(path)
+
+    def is_link(self, path: str) -> bool:
+        return self._base.is_link(path)

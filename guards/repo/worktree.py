@@ -1,0 +1,119 @@
+"""The files on disk."""
+
+import errno
+import os
+import stat
+import subprocess
+from pathlib import Path
+
+from guards.errors import CannotRun, Unreadable
+from guards.repo import git, paths
+from guards.repo.tree import Tree, refuse_if_too_large
+
+_SUBMODULE_MODE = "160000"
+
+
+class WorkingTree(Tree):
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._prefix = os.path.join(self.root, "")
+        self._plain_folders = {"": True}
+        listed = _git_files(self.root) if git.enclosing_repository(self.root) else None
+        self.files = sorted(_walk(self.root) if listed is None else listed)
+
+    def read(self, path: str) -> bytes | None:
+        if paths.leaves_root(path) or "\0" in path:
+            return None
+        on_disk = self._prefix + path
+        try:
+            status = os.lstat(on_disk) if self._is_plain(paths.parent(path)) else None
+            if status is None or stat.S_ISLNK(status.st_mode):
+                on_disk = os.path.realpath(on_disk)
+                if not on_disk.startswith(self._prefix):
+                    return None
+                status = os.stat(on_disk)
+            # Opening a pipe or a device could block for ever.
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            refuse_if_too_large(path, status.st_size)
+            with open(on_disk, "rb", buffering=0) as file:
+                return file.readall()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            cause = "it is a symlink loop" if error.errno == errno.ELOOP else error.strerror
+            raise Unreadable(path, f"cannot open the file: {cause}") from error
+
+    def is_link(self, path: str) -> bool:
+        return not self._is_plain(paths.parent(path)) or os.path.islink(self._prefix + path)
+
+    def _is_plain(self, folder: str) -> bool:
+        """Whether no symlink lies on the way to the folder."""
+        unseen = []
+        while folder not in self._plain_folders:
+            unseen.append(folder)
+            folder = paths.parent(folder)
+        plain = self._plain_folders[folder]
+        for below in reversed(unseen):
+            plain = self._plain_folders[below] = plain and not os.path.islink(self._prefix + below)
+        return plain
+
+
+def _git_files(root: Path) -> set[str] | None:
+    """Tracked files that are on disk, and untracked ones. None if git ignores the whole root."""
+    listing = _git(root, "ls-files", "-ztscod", "--exclude-standard")
+    if listing.returncode:
+        cause = listing.stderr.decode(errors="replace").strip()
+        raise CannotRun(f"git cannot list the files of {root}:\n{cause}")
+    present, deleted = set(), set()
+    for row in os.fsdecode(listing.stdout).split("\0")[:-1]:
+        if row[0] == "?":
+            # A nested repository is listed as a folder.
+            if not row.endswith("/"):
+                present.add(row[2:])
+            continue
+        path = row.partition("\t")[2]
+        if row[0] == "R" or (row[0] == "S" and not os.path.lexists(root / path)):
+            deleted.add(path)
+        elif not row.startswith(_SUBMODULE_MODE, 2):
+            present.add(path)
+    if not present and not _git(root, "check-ignore", "-q", ".").returncode:
+        return None
+    return present - deleted
+
+
+def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    program = git.find_program("git")
+    if program is None:
+        raise CannotRun(f"{root} is in a git repository, but git is not on PATH")
+    return subprocess.run(
+        [program, *git.READ_ONLY_OPTIONS, *arguments],
+        cwd=root,
+        env=git.environment_outside_hooks() | git.READ_ONLY_VARIABLES,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+
+
+def _walk(root: Path) -> list[str]:
+    def refuse(error: OSError) -> None:
+        raise CannotRun(f"cannot list {error.filename}: {error.strerror}")
+
+    found = []
+    for on_disk, folders, names in os.walk(root, onerror=refuse):
+        folder = paths.resolve("", os.path.relpath(on_disk, root))
+        found += [paths.child(folder, name) for name in names]
+        folders[:] = [
+            name
+            for name in folders
+            if name != ".git" and not _is_cargo_output(Path(on_disk, name), names)
+        ]
+    return found
+
+
+def _is_cargo_output(folder: Path, siblings: list[str]) -> bool:
+    """A source folder may be called `target` too, as in `src/target`."""
+    if folder.name != "target":
+        return False
+    return "Cargo.toml" in siblings or os.path.exists(folder / "CACHEDIR.TAG")

@@ -1,0 +1,34 @@
+"""`--format json`: one document, the same bytes for the same input."""
+
+import json
+from typing import Any
+
+from guards.finding import Finding, Report
+
+SCHEMA_VERSION = 1
+
+
+def render_json(report: Report) -> str:
+    document = {
+        "schema": SCHEMA_VERSION,
+        "findings": [_finding(finding) for finding in report.findings],
+        "guards": report.counts,
+    }
+    return json.dumps(document) + "\n"
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "subject": finding.subject,
+        "message": finding.message,
+        "help": finding.help,
+        "fixable": finding.fixable,
+        "expected": finding.expected.value if finding.expected else None,
+        "notes": finding.notes,
+        "locations": [
+            {"path": at.path, "line": at.line, "column": at.column, "found": at.found}
+            for at in finding.locations
+        ],
+    }

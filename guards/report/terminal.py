@@ -1,0 +1,46 @@
+"""Text for a terminal: colour, width, and repository text that stays text."""
+
+import re
+from typing import NamedTuple
+
+# Control characters, line separators, bidirectional overrides, and bytes that were not UTF-8.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_STYLES = {
+    "error": "1;31",
+    "warning": "1;33",
+    "good": "1;32",
+    "help": "1;36",
+    "bold": "1",
+    "dim": "2",
+    "added": "32",
+    "removed": "31",
+}
+
+
+def plain(text: str) -> str:
+    """One line that can neither move the cursor nor pass for another line."""
+    if text.isascii() and text.isprintable():
+        return text
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class Terminal(NamedTuple):
+    colour: bool = False
+    # None where the output is no terminal, and lines are never folded.
+    width: int | None = None
+    show_all: bool = False
+
+    def paint(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and text else text
+
+    def fold(self, text: str, first: int, indent: int) -> str:
+        """`text` folded to the width, where it starts in column `first`. Commands stay whole."""
+        if self.width is None or first + len(text) <= self.width:
+            return text
+        lines, room = [""], self.width - first
+        for word in re.findall(r"(?:`[^`]*`|\S)+", text):
+            if lines[-1] and len(lines[-1]) + 1 + len(word) > room:
+                lines.append("")
+                room = self.width - indent
+            lines[-1] += f" {word}" if lines[-1] else word
+        return ("\n" + " " * indent).join(lines)

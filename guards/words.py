@@ -1,0 +1,30 @@
+"""Small pieces of English for messages."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str) -> str:
+    """`1 lock`, `1,875 locks`, `2 copies`."""
+    if number == 1:
+        return f"1 {noun}"
+    if noun.endswith("y") and noun[-2] not in "aeiou":
+        return f"{number:,} {noun[:-1]}ies"
+    return f"{number:,} {noun}s"
+
+
+def some_of(items: Iterable[str], most: int = 3) -> str:
+    """`a`, `a and b`, `a, b, c and 4 more`."""
+    names = list(items)
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def did_you_mean(word: str, valid: Iterable[str], cutoff: float = 0.6) -> str:
+    """A clause that offers the nearest valid word, or nothing if none is near."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word[:200], list(valid), n=1, cutoff=cutoff)
+    return f"; did you mean `{nearest[0]}`?" if nearest else ""

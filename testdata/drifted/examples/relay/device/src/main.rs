@@ -1,0 +1,5 @@
+use beacon_core::wire::Frame;
+
+fn main() {
+    beacon_host::send(&Frame::reading(7));
+}

@@ -1,0 +1,76 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.support.registry import Registry
+from tests.support.repository import PROJECT, Repository
+
+settings.register_profile("short", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile("long", deadline=None, database=None, max_examples=20_000)
+settings.load_profile(os.environ.get("GUARDS_FUZZ", "short"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped under --no-skips: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def needs():
+    """`needs("rustc")` skips the test where that program is missing, and returns its path."""
+
+    def find(program):
+        return shutil.which(program) or pytest.skip(f"{program} is not on PATH")
+
+    return find
+
+
+@pytest.fixture
+def env(tmp_path):
+    """The environment of every program that a test starts: nothing of the user's leaks in."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("GIT_", "CARGO", "GITHUB_", "NO_COLOR"))
+    }
+    (tmp_path / "tmp").mkdir()
+    return inherited | {
+        "CARGO_HOME": str(tmp_path / "cargo-home"),
+        "GIT_AUTHOR_EMAIL": "test@example.invalid",
+        "GIT_AUTHOR_NAME": "test",
+        "GIT_COMMITTER_EMAIL": "test@example.invalid",
+        "GIT_COMMITTER_NAME": "test",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "PYTHONPATH": str(PROJECT),
+        "PYTHONUTF8": "1",
+        "RUST_BACKTRACE": "0",
+        "TMPDIR": str(tmp_path / "tmp"),
+    }
+
+
+@pytest.fixture
+def new_repo(tmp_path, env):
+    return lambda name: Repository(tmp_path / name, env)
+
+
+@pytest.fixture
+def repo(new_repo):
+    return new_repo("repo")
+
+
+@pytest.fixture
+def registry(tmp_path, needs):
+    """Asking for this says that the test runs cargo."""
+    needs("cargo")
+    return Registry(tmp_path / "registry", tmp_path / "cargo-home")
