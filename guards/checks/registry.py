@@ -1,12 +1,29 @@
 """Every guard, in the order of the report."""
 
-from guards.checks import every_run, lock_parity
+from guards.checks import (
+    api_paths,
+    every_run,
+    ffi_signatures,
+    licenses,
+    lock_health,
+    lock_parity,
+    pin_copies,
+    published_crates,
+    shared_pins,
+)
 from guards.checks.guard import Guard
 from guards.config.config import config_shape
 
 _GUARDS: tuple[Guard, ...] = (
     lock_parity.GUARD,
-)  # fmt: skip
+    lock_health.GUARD,
+    shared_pins.GUARD,
+    published_crates.GUARD,
+    licenses.GUARD,
+    api_paths.GUARD,
+    pin_copies.GUARD,
+    ffi_signatures.GUARD,
+)
 
 GUARDS = {guard.name: guard for guard in _GUARDS}
 CODES = {

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 
 from guards.fixes.draft import Draft
+from guards.fixes.inventory import mend_inventory
 from guards.fixes.text_edits import mend_text
 
 
@@ -11,6 +12,7 @@ def mend(draft: Draft, guards: Collection[str], *, prune: bool) -> None:
     steps: dict[str, Callable[[], None]] = {
         "pin-copies": lambda: mend_text(draft, "pin-copies"),
         "api-paths": lambda: mend_text(draft, "api-paths"),
+        "licenses": lambda: mend_inventory(draft, prune=prune),
     }
     for guard, step in steps.items():
         if guard in guards:

@@ -1,0 +1,14 @@
+"""`pin-copies`: not built yet."""
+
+from guards.cargo.model import Model
+from guards.checks.guard import Guard, Outcome
+from guards.config.config import Config
+from guards.config.shape import Key, ListOf, Table
+from guards.errors import CannotRun
+
+
+def check(model: Model, config: Config) -> Outcome:
+    raise CannotRun("`pin-copies` is not built yet")
+
+
+GUARD = Guard("pin-copies", Key(ListOf(Table({})), "Not built yet."), (), check)
