@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from guards.finding import Finding
-from guards.fixes.draft import Draft
+from guards.finding import Finding, Location
+from guards.fixes.draft import Draft, Problem
 from guards.words import count
 
 # Edits that overlap take a pass each. The limit stops rules that undo each other.
@@ -11,15 +11,31 @@ _MOST_PASSES = 16
 
 
 def mend_text(draft: Draft, guard: str, wanted: Callable[[Finding], bool] = bool) -> None:
-    places, files = 0, set[str]()
-    for _ in range(_MOST_PASSES):
+    take_back = draft.checkpoint()
+    restless: set[str] = set()
+    while len(passes := _passes(draft, guard, wanted, restless)) == _MOST_PASSES:
+        take_back()
+        restless.update(location.path for location in passes[-1])
+    for path in sorted(restless):
+        message = f"{path} is left alone: the {guard} fixes undo each other there"
+        draft.problems.append(Problem(message, help="let only one entry cover each place"))
+    if places := [location.path for taken in passes for location in taken]:
+        verb = "would rewrite" if draft.dry_run else "rewrote"
+        extent = f"{count(len(places), 'place')} in {count(len(set(places)), 'file')}"
+        draft.say(f"{guard}: {verb} {extent}")
+
+
+def _passes(
+    draft: Draft, guard: str, wanted: Callable[[Finding], bool], skipped: set[str]
+) -> list[list[Location]]:
+    """Stages edits until none is left, and returns the places that each pass took."""
+    passes: list[list[Location]] = []
+    while len(passes) < _MOST_PASSES:
         before = draft.tree
         findings = filter(wanted, draft.findings(guard))
-        taken = draft.stage_edits(at for finding in findings for at in finding.locations)
+        places = (at for finding in findings for at in finding.locations if at.path not in skipped)
+        taken = draft.stage_edits(places)
         if draft.tree is before:
             break
-        places += len(taken)
-        files.update(location.path for location in taken)
-    if places:
-        verb = "would rewrite" if draft.dry_run else "rewrote"
-        draft.say(f"{guard}: {verb} {count(places, 'place')} in {count(len(files), 'file')}")
+        passes.append(taken)
+    return passes

@@ -1,0 +1,166 @@
+"""Comparing the copies of each entry with its source, or with each other."""
+
+import re
+from collections import Counter
+
+from guards.cargo.model import Model
+from guards.checks.guard import Outcome, no_match, select
+from guards.checks.pin_copies.copies import Copy, copies_in
+from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links
+from guards.config.config import Config
+from guards.config.shape import Section
+from guards.finding import Edit, Expected, Finding
+from guards.policy.pin_groups import pin_groups
+from guards.words import count, did_you_mean, some_of
+
+MISMATCH = "pin-copies/mismatch"
+
+
+def compare_entries(model: Model, config: Config) -> Outcome:
+    findings: list[Finding] = []
+    entries = [_Entry(model, config, section) for section in config.entries("pin-copies")]
+    for entry in entries:
+        findings += entry.findings
+    counts = {"pins": len(entries), "copies": sum(len(entry.copies) for entry in entries)}
+    if undecided := sum(len(entry.copies) for entry in entries if entry.expected is None):
+        counts["undecided"] = undecided
+    return Outcome(findings, counts)
+
+
+class _Entry:
+    def __init__(self, model: Model, config: Config, section: Section) -> None:
+        self._model = model
+        self._files = model.files
+        self._config = config
+        self._section = section
+        self._name: str = section["name"]
+        self._source_places: set[tuple[str, int]] = set()
+        self._is_tied = False
+        self.findings: list[Finding] = []
+
+        source = section["source"]
+        stated = None
+        if source:
+            stated = self._shared_pin(source) if source["shared-pin"] else self._stated(source)
+        self.copies = self._find_copies()
+        self.expected = stated if source else self._majority()
+        if self.expected:
+            self._compare(self.expected)
+
+    def _no_match(self, section: Section, key: str, message: str) -> None:
+        written = section[key]
+        subject = getattr(written, "text", None) or getattr(written, "pattern", written)
+        self.findings.append(no_match(section.location(key), subject, f"`{subject}` {message}"))
+
+    def _shared_pin(self, source: Section) -> Expected | None:
+        crate = source["shared-pin"]
+        groups = pin_groups(self._model, self._config)
+        group = next((group for group in groups if crate in group.crates), None)
+        if group is None:
+            hint = did_you_mean(crate, [name for group in groups for name in group.crates])
+            self._no_match(source, "shared-pin", f"is in no [[shared-pins]] group{hint}")
+            return None
+        authority = group.section["authority"]
+        standard = group.standard(crate)
+        if standard is None:
+            if not self._is_reported(authority):
+                self._no_match(source, "shared-pin", f"has no pin in {authority}")
+            return None
+        version = (standard.dependency or standard.in_effect).spelled_version
+        return Expected(version, f"the pin of {crate} in {authority}") if version else None
+
+    def _stated(self, source: Section) -> Expected | None:
+        path = source["file"]
+        found = list(copies_in(self._files, self._config, source, [path], [path]))
+        self._source_places = {(path, place.offset) for place in found}
+        values = sorted({place.value for place in found})
+        if len(values) == 1 and values[0]:
+            return Expected(values[0], f"{path}:{found[0].file.position(found[0].offset)[0]}")
+        if len(values) > 1:
+            several = f"{len(values)} values in {path}, {some_of(values)}"
+            self._no_match(source, _finder(source), f"finds {several}; a source is one value")
+        elif path in self._files.faults:
+            if not self._is_reported(path):
+                self._no_match(source, "file", f"can't be read: {self._files.faults[path].cause}")
+        elif self._files.text(path) is None:
+            self._no_match(source, "file", "matches no file")
+        else:
+            self._no_match(source, _finder(source), f"finds no value in {path}")
+        return None
+
+    def _is_reported(self, path: str) -> bool:
+        """Whether the run already says that the file is unreadable."""
+        return path in self._files.faults and not self._files.exclude.covers(path)
+
+    def _find_copies(self) -> list[Copy]:
+        places: dict[tuple[str, int], Copy] = {}
+        for finder in self._section["copies"]:
+            selected, idle = select(finder, "paths", self._files.checked)
+            self.findings += idle
+            found = copies_in(self._files, self._config, finder, selected, finder["paths"].texts)
+            here = {(copy.file.path, copy.offset): copy for copy in found}
+            is_explained = not selected or any(map(self._is_reported, selected))
+            if here.keys() <= self._source_places and not is_explained:
+                what = "only the source itself" if here else "no copy"
+                where = some_of(f"`{text}`" for text in finder["paths"].texts)
+                self._no_match(finder, _finder(finder), f"finds {what} in {where}")
+            places = here | places
+        copies = [copy for place, copy in places.items() if place not in self._source_places]
+        repeats = repeats_through_links(self._files, (copy.file for copy in copies))
+        return [copy for copy in copies if copy.file.path not in repeats]
+
+    def _not_allowed(self, copies: list[Copy]) -> list[Copy]:
+        paths = {copy.file.path for copy in copies}
+        allowed = {path for path in paths if self._config.is_allowed(MISMATCH, self._name, path)}
+        return [copy for copy in copies if copy.file.path not in allowed]
+
+    def _majority(self) -> Expected | None:
+        votes = Counter(copy.value for copy in self._not_allowed(self.copies) or self.copies)
+        if not votes:
+            return None
+        most = max(votes.values())
+        leaders = [value for value in votes if votes[value] == most]
+        self._is_tied = len(leaders) > 1
+        reason = "the highest of a tie" if self._is_tied else "majority"
+        return Expected(max(leaders, key=_natural_order), reason)
+
+    def _compare(self, expected: Expected) -> None:
+        wrong = [copy for copy in self.copies if copy.value != expected.value]
+        if not wrong:
+            return
+        links = set(filter(self._files.tree.is_link, {copy.file.path for copy in wrong}))
+        outcomes: dict[Copy, Edit | str] = {}
+        for copy in wrong:
+            if self._is_tied:
+                outcomes[copy] = "no value has a majority; choose one, or give the entry a `source`"
+            elif copy.file.path in links:
+                outcomes[copy] = BEHIND_LINK
+            else:
+                outcomes[copy] = copy.rewrite(expected.value)
+        counted = [outcomes[copy] for copy in self._not_allowed(wrong)]
+        refusals = [outcome for outcome in counted if isinstance(outcome, str)]
+        mendable = len(counted) - len(refusals)
+        verb = "is" if len(counted) == 1 else "are"
+        self.findings.append(
+            Finding(
+                MISMATCH,
+                self._name,
+                f"{count(len(counted), 'copy')} of {self._name} {verb} not {expected.value}",
+                fix_advice(mendable, refusals),
+                tuple(
+                    copy.file.location(copy.offset, copy.value, [e] if isinstance(e, Edit) else [])
+                    for copy, e in outcomes.items()
+                ),
+                fixable=bool(mendable),
+                expected=expected._replace(holders=len(self.copies) - len(wrong)),
+            )
+        )
+
+
+def _finder(section: Section) -> str:
+    return "pattern" if section["pattern"] else "key"
+
+
+def _natural_order(value: str) -> tuple[list[str], str]:
+    """12.10 is above 12.9."""
+    return [part.zfill(40) for part in re.split("([0-9]+)", value)], value

@@ -1,0 +1,100 @@
+"""Where each value stands in a JSON file, which may have comments and trailing commas."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from guards.errors import Unreadable
+from guards.repo.text import TextFile
+from guards.repo.toml import MAX_NESTING
+from guards.repo.toml_spans import KeyPath
+
+_BLANK = re.compile(r"(?:[ \t\r\n]++|//[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
+BARE_VALUE = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|true|false")
+
+
+class Scalar(NamedTuple):
+    """A string, or a number or boolean as it is spelled. The span includes a string's quotes."""
+
+    key: KeyPath
+    value: str
+    start: int
+    end: int
+
+
+def json_scalars(file: TextFile) -> Iterator[Scalar]:
+    """Raises `Unreadable`."""
+    reader = _Reader(file)
+    yield from reader.value(())
+    if reader.peek():
+        raise reader.fault("the end of the file")
+
+
+class _Reader:
+    def __init__(self, file: TextFile) -> None:
+        self.file = file
+        self.text = file.text
+        self.at = 0
+
+    def peek(self) -> str:
+        blank = _BLANK.match(self.text, self.at)
+        assert blank
+        self.at = blank.end()
+        return self.text[self.at : self.at + 1]
+
+    def fault(self, wanted: str) -> Unreadable:
+        rest = self.text[self.at : self.at + 7]
+        if rest in ("<" * 7, "=" * 7, ">" * 7):
+            return self.file.unreadable(self.at, f"it has a merge conflict marker, `{rest}`")
+        found = f"`{rest[0]}`" if rest else "the end of the file"
+        if rest.startswith(("/*", '"')) and not _STRING.match(self.text, self.at):
+            found = "a string or comment that is never closed"
+        return self.file.unreadable(self.at, f"invalid JSON: expected {wanted}, found {found}")
+
+    def value(self, key: KeyPath) -> Iterator[Scalar]:
+        opener = self.peek()
+        start = self.at
+        if opener in ("{", "["):
+            yield from self._container(key, "}" if opener == "{" else "]")
+        elif bare := BARE_VALUE.match(self.text, start):
+            self.at = bare.end()
+            yield Scalar(key, bare[0], start, self.at)
+        elif self.text.startswith("null", start):
+            self.at += len("null")
+        else:
+            yield Scalar(key, self._string("a value"), start, self.at)
+
+    def _container(self, key: KeyPath, closer: str) -> Iterator[Scalar]:
+        if len(key) >= MAX_NESTING:
+            raise self.file.unreadable(self.at, f"values are nested more than {MAX_NESTING} deep")
+        self.at += 1
+        index = 0
+        while self.peek() != closer:
+            yield from self.value((*key, index if closer == "]" else self._name()))
+            index += 1
+            if self.peek() == ",":
+                self.at += 1
+            elif self.peek() != closer:
+                raise self.fault(f"`,` or `{closer}`")
+        self.at += 1
+
+    def _name(self) -> str:
+        name = self._string("a key in double quotes")
+        if self.peek() != ":":
+            raise self.fault("`:`")
+        self.at += 1
+        return name
+
+    def _string(self, wanted: str) -> str:
+        match = _STRING.match(self.text, self.at)
+        if not match:
+            raise self.fault(wanted)
+        try:
+            value: str = json.loads(match[0], strict=False) if "\\" in match[0] else match[0][1:-1]
+        except json.JSONDecodeError as error:
+            cause = "invalid JSON: a string has a bad escape"
+            raise self.file.unreadable(self.at + error.pos, cause) from None
+        self.at = match.end()
+        return value

@@ -1,0 +1,42 @@
+"""What the guards that search free text have in common."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from guards.config.config import CONFIG_NAME, Config
+from guards.repo.files import Files
+from guards.repo.text import TextFile
+from guards.words import count
+
+BEHIND_LINK = "a file behind a symlink is never written"
+
+
+def searchable(files: Files, config: Config, selected: Iterable[str]) -> Iterator[TextFile]:
+    """The text files among these. The config spells out what is sought, so it is not one."""
+    for path in selected:
+        if path not in (config.path, CONFIG_NAME):
+            file = files.text_once(path)
+            if file and not file.is_binary:
+                yield file
+
+
+def repeats_through_links(files: Files, found: Iterable[TextFile]) -> set[str]:
+    """The paths of the symlinks that only show another of these files again."""
+    by_path = {file.path: file for file in found}
+    links = sorted(filter(files.tree.is_link, by_path))
+    if not links:
+        return set()
+    seen = {by_path[path].text for path in by_path.keys() - links}
+    repeats = set()
+    for path in links:
+        if by_path[path].text in seen:
+            repeats.add(path)
+        seen.add(by_path[path].text)
+    return repeats
+
+
+def fix_advice(mendable: int, refusals: Iterable[str]) -> str:
+    """What `--fix` does, and why it leaves each of the other places."""
+    done = [f"`guards --fix` rewrites {count(mendable, 'place')}"] if mendable else []
+    left = [f"`--fix` leaves {count(n, 'place')}: {why}" for why, n in Counter(refusals).items()]
+    return "; ".join(done + left)
