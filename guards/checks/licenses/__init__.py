@@ -1,0 +1,113 @@
+"""`licenses`: every third-party crate of every workspace has a row in one inventory."""
+
+from guards.cargo.manifest import DEPENDENCY_TABLES
+from guards.cargo.model import Model
+from guards.checks.guard import Guard, Outcome
+from guards.config.config import Config
+from guards.config.shape import Choice, Flag, Key, ListOf, PatternList, Table, Text, repository_path
+from guards.finding import Code
+
+MISSING = "licenses/missing-row"
+NOT_ALLOWED = "licenses/not-allowed"
+SOURCE_NOT_ALLOWED = "licenses/source-not-allowed"
+INVALID = "licenses/invalid-spdx"
+OUTDATED = "licenses/outdated-row"
+UNUSED = "licenses/unused-row"
+
+COLUMNS = {
+    "name": "the crate's name",
+    "version": "its version",
+    "license": "its SPDX expression",
+    "source": "its source, as a lock spells it",
+    "party": "first or third party",
+    "repository": "its repository's URL",
+    "description": "its description",
+    "authors": "its authors",
+}
+
+
+def check(model: Model, config: Config) -> Outcome:
+    # Loaded here, so that a run without this guard does not pay for it.
+    from guards.checks.licenses.audit import audit
+
+    return audit(model, config)
+
+
+def _file_path(text: str) -> str:
+    path = repository_path(text)
+    if not path or text.endswith(("/", "\\")) or "\0" in path:
+        raise ValueError(f"`{text}` is not the path of a file")
+    return path
+
+
+_TABLE = Table(
+    {
+        "inventory": Key(Text(_file_path), "the CSV file with a row for each crate", required=True),
+        "policy": Key(Text(_file_path), "a deny.toml whose licenses and sources are enforced"),
+        "paths": Key(PatternList(), "the workspaces that the inventory covers", ["**"]),
+        "direct-only": Key(
+            PatternList(may_be_empty=True),
+            "workspace roots that need rows only for what they declare",
+            [],
+        ),
+        "members": Key(Flag(), "whether the members of those workspaces need rows too", False),
+        "kinds": Key(
+            ListOf(Choice(*DEPENDENCY_TABLES), may_be_empty=False),
+            "which declared dependencies count",
+            list(DEPENDENCY_TABLES),
+        ),
+        "check-versions": Key(
+            Flag(), "whether a lock must hold each row's version and source", False
+        ),
+        "columns": Key(
+            Table({role: Key(Text(), f"the header over {what}") for role, what in COLUMNS.items()}),
+            "the headers of an inventory in a layout of its own",
+            {},
+        ),
+    }
+)
+
+GUARD = Guard(
+    "licenses",
+    Key(_TABLE, "Every third-party crate has a row in the inventory, and meets the policy."),
+    (
+        Code(
+            MISSING,
+            "A workspace uses a crate that has no row in the license inventory.",
+            "A new example locks rayon, which nothing else in the repository uses.",
+            "`guards licenses --fix` adds the row from cargo's metadata.",
+        ),
+        Code(
+            NOT_ALLOWED,
+            "The policy's allow list and exceptions do not satisfy a row's license expression.",
+            "A row says `MIT AND GPL-3.0-only`, and deny.toml allows only MIT.",
+            "Drop the dependency, or allow the license or add an exception in deny.toml.",
+        ),
+        Code(
+            SOURCE_NOT_ALLOWED,
+            "A crate comes from a git repository or registry that the policy's [sources] denies.",
+            'An example takes a fork from git, and deny.toml has `unknown-git = "deny"`.',
+            "Take the crate from an allowed source, or list the URL in deny.toml.",
+        ),
+        Code(
+            INVALID,
+            "A row's license is empty, or is no SPDX expression.",
+            "The cell says `Apache 2`, or is empty because the crate has only a license file.",
+            "Write the expression; `LicenseRef-name` stands for a license that SPDX does not list.",
+        ),
+        Code(
+            OUTDATED,
+            "With `check-versions`: no lock holds the version or source that a row states.",
+            "The row says syn 2.0.114, and every lock has moved to 2.0.117.",
+            "`guards licenses --fix` updates the row.",
+        ),
+        Code(
+            UNUSED,
+            "No checked lock or manifest names a row's crate.",
+            "The last example that used libm was deleted.",
+            "`guards licenses --fix --prune` removes the row.",
+            severity="warning",
+        ),
+    ),
+    check,
+)

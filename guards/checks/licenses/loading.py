@@ -1,0 +1,42 @@
+"""From the `[licenses]` table to the files that it names."""
+
+from typing import NamedTuple
+
+from guards.checks.licenses import COLUMNS
+from guards.checks.licenses.inventory import Inventory
+from guards.checks.licenses.sheet import SheetFile, written
+from guards.config.shape import Section
+from guards.repo.files import Files
+
+_NEW_HEADERS = {
+    "name": "Package Name",
+    "version": "Version",
+    "license": "License (SPDX)",
+    "source": "Source",
+    "repository": "Repository URL",
+    "description": "Description",
+}
+
+
+class Loaded(NamedTuple):
+    inventory: Inventory
+    exists: bool
+
+
+def load_inventory(files: Files, section: Section) -> Loaded | None:
+    """A file that is absent or blank reads as a bare header. None if it is unreadable."""
+    path = section["inventory"]
+    columns = section["columns"]
+    headers = {role: columns[role] for role in COLUMNS if columns[role]}
+
+    def read() -> Loaded:
+        data = files.tree.read(path)
+        file = SheetFile(path, data or b"")
+        if data and file.text.strip():
+            return Loaded(Inventory(path, data, headers), exists=True)
+        delimiter = "\t" if path.lower().endswith(".tsv") else ","
+        titles = [*(_NEW_HEADERS | headers).values(), "Notes"]
+        header = delimiter.join(map(written, titles)) + file.newline
+        return Loaded(Inventory(path, file.encode(header), headers), exists=data is not None)
+
+    return files.attempt(read)

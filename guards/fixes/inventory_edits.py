@@ -1,0 +1,152 @@
+"""Changing rows of the inventory, and no other byte of it."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from guards.checks.licenses import sheet
+from guards.checks.licenses.inventory import Inventory
+from guards.checks.licenses.sheet import Record
+
+# A cell that opens with one of these is a formula to a spreadsheet.
+_FORMULA_MARKS = ("=", "+", "-", "@")
+# With fewer rows, any order may be chance.
+_FEWEST_TO_SHOW_AN_ORDER = 4
+_SHARE_IN_ORDER = 0.8
+
+Cells = Mapping[str, str]
+SortKey = Callable[[Record], Any]
+
+
+class InventoryEditor:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        text = inventory.file.text
+        header = text[inventory.header.start : inventory.header.end]
+        self._newline = header[len(header.rstrip("\r\n")) :] or inventory.file.newline
+        model_row = inventory.rows[0] if inventory.rows else inventory.header
+        spans = inventory.spans(model_row)
+        self._always_quoted = all(text.startswith('"', start) for start, _ in spans)
+        self._added: dict[tuple[str, ...], Record] = {}
+        # By where the row starts: the row, and what takes its place.
+        self._replaced: dict[int, tuple[Record, str]] = {}
+
+    def add(self, cells: Cells) -> bool:
+        """False if the same row has been added already."""
+        values = [""] * len(self._inventory.header.cells)
+        for role, index in self._inventory.columns.items():
+            values[index] = cells.get(role, "")
+        row = Record(0, 0, values)
+        return self._added.setdefault(tuple(values), row) is row
+
+    def remove(self, row: Record) -> None:
+        self._replaced[row.start] = row, ""
+
+    def update(self, row: Record, cells: Cells) -> None:
+        inventory = self._inventory
+        text, spans = inventory.file.text, inventory.spans(row)
+        written = [text[start:end] for start, end in spans]
+        for role, value in cells.items():
+            if role in inventory.columns and value != inventory.cell(row, role):
+                index = inventory.columns[role]
+                written += [""] * (index + 1 - len(written))
+                written[index] = self._written(value, written[index].startswith('"'))
+        line_end = text[spans[-1][1] : row.end]
+        self._replaced[row.start] = row, inventory.delimiter.join(written) + line_end
+
+    def result(self) -> bytes:
+        file = self._inventory.file
+        edits = [(row.start, row.end, new) for row, new in self._replaced.values()]
+        edits += ((at, at, line) for at, line in self._insertions())
+        pieces, done = [""], 0
+        # The sort is stable, so new rows at one place keep their order.
+        for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+            pieces += filter(None, [file.text[done:start]])
+            if new and pieces[-1] and not pieces[-1].endswith(("\r", "\n")):
+                pieces.append(self._newline)
+            pieces += filter(None, [new])
+            done = end
+        text = "".join([*pieces, file.text[done:]])
+        if not file.text.endswith(("\r", "\n")):
+            text = text.removesuffix("\n").removesuffix("\r")
+        return file.encode(text)
+
+    def _written(self, value: str, is_quoted: bool) -> str:
+        value = sheet.tidy("".join(c for c in value if c.isprintable() or c.isspace()))
+        if value.startswith(_FORMULA_MARKS):
+            value = "'" + value
+        # Bare at the start of a line, it would open a comment.
+        is_quoted = is_quoted or value.startswith("#")
+        return sheet.written(self._inventory.file.storable(value), always_quoted=is_quoted)
+
+    def _insertions(self) -> Iterator[tuple[int, str]]:
+        if not self._added:
+            return
+        inventory = self._inventory
+        key, is_descending, backbone = _order_of(inventory)
+        keys = [key(row) for row in backbone]
+        last = inventory.rows[-1] if inventory.rows else inventory.header
+        for row in sorted(self._added.values(), key=key, reverse=is_descending):
+            below = bisect_right(keys, key(row))
+            if not backbone:
+                at = last.end
+            elif is_descending:
+                at = backbone[below - 1].start if below else backbone[0].end
+            else:
+                at = backbone[below - 1].end if below else backbone[0].start
+            cells = (self._written(cell, self._always_quoted) for cell in row.cells)
+            yield at, inventory.delimiter.join(cells) + self._newline
+
+
+def _order_of(inventory: Inventory) -> tuple[SortKey, bool, list[Record]]:
+    """The order that fits the rows best, whether it descends, and the rows that keep to it.
+
+    Those rows are given by rising key. There are none if the file has no order.
+    """
+    rows, keys = inventory.rows, _name_keys(inventory)
+    orders = [(key, False) for key in keys]
+    is_telling = len(rows) >= _FEWEST_TO_SHOW_AN_ORDER
+    if is_telling:
+        orders += [(key, True) for key in keys]
+        orders += [(_column_key(inventory, role, keys[0]), False) for role in inventory.columns]
+    runs = [(key, down, _longest_run(rows[::-1] if down else rows, key)) for key, down in orders]
+    best = max(runs, key=lambda order: len(order[2]))
+    # A long file that people keep by hand has a few rows out of place.
+    is_long = len(rows) >= 3 * _FEWEST_TO_SHOW_AN_ORDER
+    if len(best[2]) >= len(rows) * (_SHARE_IN_ORDER if is_long else 1):
+        return best
+    return keys[0], False, []
+
+
+def _name_keys(inventory: Inventory) -> list[SortKey]:
+    """As programs, people and spreadsheets sort names."""
+
+    def key(fold: Callable[[str], str]) -> SortKey:
+        return lambda row: fold(inventory.cell(row, "name"))
+
+    return [
+        key(str.lower),
+        key(str),
+        key(lambda name: name.lower().replace("-", "")),
+        key(lambda name: name.lower().replace("-", "").replace("_", "")),
+    ]
+
+
+def _column_key(inventory: Inventory, role: str, then: SortKey) -> SortKey:
+    return lambda row: (inventory.cell(row, role).lower(), then(row))
+
+
+def _longest_run(rows: Sequence[Record], key: SortKey) -> list[Record]:
+    """The most rows that are in order, leaving out any between them."""
+    keys = [key(row) for row in rows]
+    ends: list[int] = []
+    before: list[int] = []
+    for index, value in enumerate(keys):
+        length = bisect_right(ends, value, key=keys.__getitem__)
+        before.append(ends[length - 1] if length else -1)
+        ends[length : length + 1] = [index]
+    run, index = [], ends[-1] if ends else -1
+    while index >= 0:
+        run.append(rows[index])
+        index = before[index]
+    return run[::-1]
