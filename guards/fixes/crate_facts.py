@@ -1,6 +1,7 @@
 """What crates say of themselves, from `cargo metadata` on as few workspaces as will do."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -62,15 +63,16 @@ def local_facts(crate: Crate) -> Facts:
 
 
 def plan(draft: Draft, wanted: Collection[Wanted], tried: Collection[Workspace]) -> list[Workspace]:
-    """Few workspaces that hold all that is wanted: the one with most first, and none to spare."""
+    """Few workspaces that hold it all: sole holders, then those with most, and none to spare."""
     offers: dict[Workspace, set[Wanted]] = {}
     for one in wanted:
         holders = [workspace for workspace in one.holders if workspace not in tried]
         for workspace in holders or [w for w in one.stand_ins if w not in tried]:
             offers.setdefault(workspace, set()).add(one)
     costs = {workspace: _cost(draft, workspace) for workspace in offers}
-    left = set[Wanted]().union(*offers.values())
-    chosen = []
+    offered = Counter(one for offer in offers.values() for one in offer)
+    chosen = [w for w in sorted(offers, key=costs.__getitem__) if 1 in map(offered.get, offers[w])]
+    left = set(offered).difference(*(offers[workspace] for workspace in chosen))
     while left:
         chosen.append(min(offers, key=lambda w: (-len(offers[w] & left), costs[w])))
         left -= offers[chosen[-1]]

@@ -153,7 +153,7 @@ class _Mending:
                 listed = some_of(sorted(names), _MOST_NAMES)
                 self._remarks.append(f"would {verb} rows from cargo's metadata for {listed}")
         if asked := plan(self._draft, self._wanted, ()):
-            where = some_of(map(repr, asked), _MOST_NAMES)
+            where = some_of(sorted(map(repr, asked)), _MOST_NAMES)
             self._remarks.append(f"would run cargo in {count(len(asked), 'workspace')}: {where}")
 
     def _update(self, row: Record, facts: Facts) -> None:

@@ -9,7 +9,6 @@ from guards.cargo.crate import Crate, Dependency
 from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
-from guards.cargo.semver import Version
 from guards.cargo.workspace import MANIFEST, Workspace
 from guards.checks.guard import no_match, select
 from guards.config.shape import Section
@@ -153,11 +152,11 @@ class Survey:
         return by_name
 
     def local_crate(self, package: Package) -> Crate | None:
-        return self._local_crates.get((package.name, package.version))
+        return self._local_crates.get((package.name, package.version.text))
 
     @cached_property
-    def _local_crates(self) -> dict[tuple[str, Version | None], Crate]:
-        return {(crate.name, crate.version): crate for crate in self.model.crates}
+    def _local_crates(self) -> dict[tuple[str, str], Crate]:
+        return {(crate.name, str(crate.version)): crate for crate in self.model.crates}
 
     @cached_property
     def _declared_names(self) -> set[str]:
@@ -203,8 +202,9 @@ def _spelling(package: Package) -> str:
 
 def _settled(lock: Lock, member: Crate, dependency: Dependency) -> Package | None:
     """The entry that the lock gives a member's dependency."""
-    own = lock.local(member.name, member.version)
-    edges = lock.dependencies(own) if own else []
+    own = [package for package in lock.named(member.name) if package.source is None]
+    own.sort(key=lambda package: package.version != member.version)
+    edges = lock.dependencies(own[0]) if own else []
     fitting = [p for p in edges if p.name == dependency.crate and dependency.pin.accepts(p.version)]
     package = max(
         fitting, key=lambda p: (p.source == dependency.pin.source, p.version), default=None
