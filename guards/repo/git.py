@@ -18,11 +18,21 @@ _REPOSITORY_VARIABLES = frozenset(
 
 # A file monitor is a program that the repository's config names.
 READ_ONLY_OPTIONS = ("-c", "core.fsmonitor=false")
-READ_ONLY_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+READ_ONLY_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    # Stops a partial clone from fetching where git is too old for the variable above.
+    "GIT_ALLOW_PROTOCOL": "none",
+}
 
 
 def enclosing_repository(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
+def folder_in_repository(root: Path) -> str:
+    """The root's path from the top of its repository, which is empty for the top itself."""
+    return "/".join(root.relative_to(enclosing_repository(root) or root).parts)
 
 
 def environment_outside_hooks() -> dict[str, str]:

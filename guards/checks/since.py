@@ -1,0 +1,127 @@
+"""`--since`: the part of a report that an earlier tree did not have."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+from guards.checks.guard import Guard
+from guards.checks.run import build_model, run_guards
+from guards.config.config import Config
+from guards.errors import Unreadable
+from guards.finding import Finding, Location, Report
+from guards.repo import paths
+from guards.repo.renames import find_renames
+from guards.repo.stored_tree import StoredTree
+from guards.repo.tree import Tree
+
+_UNREADABLE = "files/unreadable"
+
+
+class _Identity(NamedTuple):
+    """What makes a place the same place. Its line is no part of that."""
+
+    code: str
+    subject: str
+    path: str
+    found: str
+
+
+_Lines = Callable[[str], list[bytes]]
+_Context = tuple[bytes, ...]
+_Item = TypeVar("_Item")
+
+
+def only_new(
+    report: Report, tree: Tree, base: StoredTree, config: Config, guards: Sequence[Guard]
+) -> Report:
+    if not report.findings:
+        return report
+    earlier = run_guards(build_model(base, config), config, guards).findings
+    lost = [f for f in earlier if f.code == _UNREADABLE and f.subject in base.lost]
+    known: dict[_Identity, list[Location]] = {}
+    for finding in earlier:
+        if finding.code != _UNREADABLE or finding.subject not in base.lost:
+            for at in finding.locations:
+                identity = _Identity(finding.code, finding.subject, at.path, at.found)
+                known.setdefault(identity, []).append(at)
+
+    renames = find_renames(base, tree, {at.path for f in report.findings for at in f.locations})
+    present: dict[_Identity, list[tuple[int, Location]]] = {}
+    for number, finding in enumerate(report.findings):
+        for at in finding.locations:
+            path = renames.get(at.path, at.path)
+            identity = _Identity(finding.code, finding.subject, path, at.found)
+            if identity not in known:
+                identity = identity._replace(subject=_as_it_was(finding.subject, at.path, path))
+            present.setdefault(identity, []).append((number, at))
+
+    lines, old_lines = _line_reader(tree), _line_reader(base)
+    new: dict[int, list[Location]] = {}
+    for identity, places in present.items():
+        for number, at in _surplus(places, known.get(identity, []), lines, old_lines):
+            new.setdefault(number, []).append(at)
+    findings = [report.findings[n]._replace(locations=tuple(sorted(new[n]))) for n in sorted(new)]
+    reported = {finding.subject for finding in findings if finding.code == _UNREADABLE}
+    unjudged = [_lost_at_base(finding, base) for finding in lost if finding.subject not in reported]
+    return report._replace(findings=unjudged + findings)
+
+
+def _as_it_was(subject: str, path: str, old_path: str) -> str:
+    """A subject that names the renamed file, its folder or a file beside it, by its old name."""
+    if subject == path:
+        return old_path
+    folder, old_folder = paths.parent(path), paths.parent(old_path)
+    if subject == paths.shown(folder):
+        return paths.shown(old_folder)
+    if paths.parent(subject) == folder:
+        return paths.child(old_folder, paths.base_name(subject))
+    return subject
+
+
+def _surplus(
+    places: list[tuple[int, Location]], known: list[Location], lines: _Lines, old_lines: _Lines
+) -> list[tuple[int, Location]]:
+    """The places beyond the known number: those whose text is least like a known one's."""
+    if len(places) <= len(known):
+        return []
+    for reach in (2, 1, 0) if known else ():
+        now = [_context(at, lines, reach) for _, at in places]
+        then = [_context(at, old_lines, reach) for at in known]
+        places, known = _unmatched(places, now, then), _unmatched(known, then, now)
+    return places[len(known) :]
+
+
+def _unmatched(items: list[_Item], own: list[_Context], others: list[_Context]) -> list[_Item]:
+    """The items that are left when each of `others` has taken one with its own context."""
+    spare = Counter(others)
+    left = []
+    for item, context in zip(items, own, strict=True):
+        spare[context] -= 1
+        if spare[context] < 0:
+            left.append(item)
+    return left
+
+
+def _context(at: Location, lines: _Lines, reach: int) -> _Context:
+    return tuple(lines(at.path)[max(at.line - 1 - reach, 0) : at.line + reach])
+
+
+def _line_reader(tree: Tree) -> _Lines:
+    @cache
+    def lines(path: str) -> list[bytes]:
+        with suppress(Unreadable):
+            return [line.strip()[:500] for line in (tree.read(path) or b"").split(b"\n")]
+        return []
+
+    return lines
+
+
+def _lost_at_base(finding: Finding, base: StoredTree) -> Finding:
+    """Without the file, nobody can tell what was wrong already."""
+    cause = base.lost[finding.subject].cause
+    return finding._replace(
+        message=f"cannot read {finding.subject} at the merge base: {cause}",
+        help="`git fetch --refetch --no-filter` gets what a partial clone left out",
+    )

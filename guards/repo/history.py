@@ -1,0 +1,60 @@
+"""From the names that users give revisions to commits."""
+
+import re
+from shlex import quote
+
+from guards.errors import CannotRun
+from guards.repo.git_store import GitStore
+
+_ON_GITHUB = "in GitHub Actions, give actions/checkout `fetch-depth: 0`"
+
+
+def find_commit(store: GitStore, revision: str) -> str:
+    if commit := _commit(store, revision):
+        return commit
+    problem = f"`{revision}` is no commit of this repository"
+    if _commit(store, f"origin/{revision}"):
+        raise CannotRun(f"{problem}; did you mean `origin/{revision}`?")
+    if store.is_shallow:
+        raise CannotRun(f"{problem}, which is a shallow clone\n{_what_to_fetch(store, revision)}")
+    raise CannotRun(problem)
+
+
+def merge_base(store: GitStore, revision: str, tip: str | None) -> str | None:
+    """Where `tip`, or else the work in hand, parted from the revision.
+
+    None for `HEAD` before the first commit, when everything is new.
+    """
+    # During a merge, the work in hand descends from both sides.
+    heads = [tip] if tip else [_commit(store, "HEAD"), _commit(store, "MERGE_HEAD")]
+    if not heads[0] and revision == "HEAD":
+        return None
+    if base := store.ask("merge-base", find_commit(store, revision), *filter(None, heads)):
+        return base
+    if store.is_shallow:
+        problem = f"this shallow clone does not reach back to the merge base with `{revision}`"
+        raise CannotRun(f"{problem}\n{_what_to_fetch(store, revision)}")
+    raise CannotRun(f"`{revision}` shares no history with {tip[:10] if tip else 'HEAD'}")
+
+
+def _commit(store: GitStore, revision: str) -> str | None:
+    verify = ("rev-parse", "--quiet", "--verify", "--end-of-options")
+    # In two steps, since `:/text` would take the suffix for part of its text.
+    named = store.ask(*verify, revision)
+    return store.ask(*verify, f"{named}^{{commit}}") if named and named.isalnum() else None
+
+
+def _what_to_fetch(store: GitStore, revision: str) -> str:
+    remotes = (store.ask("remote") or "origin").split("\n")
+    name = re.split(r"[~^]|@\{", revision)[0].removeprefix("refs/remotes/")
+    remote, _, branch = name.partition("/")
+    if remote in remotes and branch:
+        wanted = [remote, f"+{branch}:refs/remotes/{name}"]
+    elif not name or _commit(store, name):
+        wanted = []
+    else:
+        is_commit_id = re.fullmatch("[0-9a-f]{7,}", name)
+        remote = "origin" if "origin" in remotes else remotes[0]
+        wanted = [remote, name if is_commit_id else f"{name}:{name}"]
+    command = " ".join(["git fetch --unshallow", *map(quote, wanted)])
+    return f"  help: run `{command}`; {_ON_GITHUB}"

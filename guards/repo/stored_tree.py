@@ -1,0 +1,109 @@
+"""Files as git keeps them: in the index, or in a commit."""
+
+import os
+from pathlib import PurePath
+
+from guards.errors import CannotRun, Unreadable
+from guards.repo import paths
+from guards.repo.git_store import LINK_MODE, SUBMODULE_MODE, Entry, GitStore, LostObject
+from guards.repo.tree import Tree
+
+_MOST_LINKS = 40
+
+
+class StoredTree(Tree):
+    def __init__(self, store: GitStore, entries: dict[str, Entry]) -> None:
+        self.root = store.root
+        self.files = sorted(path for path in entries if entries[path].mode != SUBMODULE_MODE)
+        # The files that were asked for, and whose bytes git lacks.
+        self.lost: dict[str, LostObject] = {}
+        self._store = store
+        self._entries = entries
+        self._links = {path for path, entry in entries.items() if entry.mode == LINK_MODE}
+        self._submodules: dict[str, StoredTree | None] = {}
+
+    def read(self, path: str) -> bytes | None:
+        if paths.leaves_root(path):
+            return None
+        try:
+            target = self._followed(path) if self.is_link(path) else path
+            if target is None:
+                return None
+            entry = self._entries.get(target)
+            if entry is None:
+                return self._read_in_submodule(target)
+            return None if entry.mode == SUBMODULE_MODE else self._bytes(path, entry)
+        except LostObject as fault:
+            self.lost[path] = fault
+            raise
+
+    def is_link(self, path: str) -> bool:
+        return bool(self._links) and not self._links.isdisjoint((path, *paths.ancestors(path)))
+
+    def close(self) -> None:
+        self._store.close()
+        for submodule in filter(None, self._submodules.values()):
+            submodule.close()
+
+    def _bytes(self, path: str, entry: Entry) -> bytes:
+        if entry.object_id is None:
+            raise Unreadable(path, "it has a merge conflict; resolve it, then `git add` it")
+        return self._store.blob(path, entry.object_id)
+
+    def _followed(self, path: str) -> str | None:
+        """Where the symlinks lead, as they would on disk. None if that is outside the root."""
+        top = list(self.root.parts)
+        reached, ahead, followed = top.copy(), path.split("/")[::-1], 0
+        while ahead:
+            part = ahead.pop()
+            if part == "..":
+                del reached[max(len(reached) - 1, 1) :]
+                continue
+            reached.append(part)
+            here = "/".join(reached[len(top) :])
+            if here in self._links and reached[: len(top)] == top:
+                followed += 1
+                if followed > _MOST_LINKS:
+                    raise Unreadable(path, "cannot open the file: it is a symlink loop")
+                target = PurePath(os.fsdecode(self._bytes(path, self._entries[here])))
+                reached = [] if target.anchor else reached[:-1]
+                ahead += target.parts[::-1]
+        return "/".join(reached[len(top) :]) if reached[: len(top)] == top else None
+
+    def _read_in_submodule(self, path: str) -> bytes | None:
+        """A submodule's files are not checked, but a workspace may depend on a crate in one."""
+        for folder in paths.ancestors(path):
+            entry = self._entries.get(folder)
+            if entry and entry.mode == SUBMODULE_MODE and entry.object_id:
+                if folder not in self._submodules:
+                    self._submodules[folder] = self._open_submodule(folder, entry.object_id)
+                submodule = self._submodules[folder]
+                try:
+                    return submodule.read(path[len(folder) + 1 :]) if submodule else None
+                except Unreadable as fault:
+                    raise type(fault)(path, fault.cause) from None
+        return None
+
+    def _open_submodule(self, folder: str, commit: str) -> "StoredTree | None":
+        """None where it is not set up or lacks the commit, just as its folder would be empty."""
+        on_disk = self.root / folder
+        if os.path.realpath(on_disk) != str(on_disk) or not os.path.exists(on_disk / ".git"):
+            return None
+        try:
+            return RevisionTree(GitStore(on_disk), commit)
+        except CannotRun:
+            return None
+
+
+class IndexTree(StoredTree):
+    """What would be committed."""
+
+    def __init__(self, store: GitStore) -> None:
+        super().__init__(store, store.index_entries())
+
+
+class RevisionTree(StoredTree):
+    """The files of a commit. None stands for the time before the first."""
+
+    def __init__(self, store: GitStore, commit: str | None) -> None:
+        super().__init__(store, store.revision_entries(commit) if commit else {})
