@@ -1,1 +1,4 @@
 """The commands: the only code that prints or exits."""
+
+# Each is a module of this package, loaded only when it is used.
+COMMANDS = ("check", "align", "bump", "repin", "why", "workspaces", "init", "explain", "completion")

@@ -1,22 +1,42 @@
-"""`guards check`."""
+"""`guards check`. What only some runs need is loaded when they ask for it."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
+from guards.checks.registry import GUARDS
 from guards.checks.run import choose_guards, run_guards
-from guards.cli import output
+from guards.cli import COMMANDS, output
 from guards.cli.cargo_options import cargo_options
-from guards.cli.project import open_project, project_options
-from guards.report.json_report import render_json
+from guards.cli.project import find_root, open_project, project_options
+from guards.errors import CannotRun
+from guards.finding import Report
+from guards.repo.git import folder_in_repository
+from guards.report.baseline import Baseline
 from guards.report.text_report import render_text
+from guards.words import did_you_mean
+
+
+def _guard_names(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    given = context.params.get("names") or ()
+    return [name for name in GUARDS if name.startswith(start) and name not in given]
 
 
 @click.command("check")
-@click.argument("names", metavar="[GUARD]...", nargs=-1)
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.argument("names", metavar="[GUARD]...", nargs=-1, shell_complete=_guard_names)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "github", "sarif"]),
+    default="text",
+    help="The form of the report. Default: text.",
+)
 @click.option("--all", "show_all", is_flag=True, help="Show every finding and every place.")
+@click.option("--staged", is_flag=True, help="Check what would be committed.")
+@click.option("--rev", metavar="REV", help="Check a commit, with no checkout.")
+@click.option("--since", metavar="REV", help="Report what is new since the merge base with REV.")
 @click.option("--fix", is_flag=True, help="Mend what needs no judgment. It never aligns.")
 @click.option("--prune", is_flag=True, help="With --fix: remove unused inventory rows.")
 @cargo_options
@@ -25,6 +45,9 @@ def command(
     names: tuple[str, ...],
     form: str,
     show_all: bool,
+    staged: bool,
+    rev: str | None,
+    since: str | None,
     fix: bool,
     prune: bool,
     root: Path | None,
@@ -32,14 +55,63 @@ def command(
     **fix_options: Any,
 ) -> int:
     """Check the repository. This is the default command."""
+    reads_git = staged or rev is not None or since is not None
     if not fix and (prune or fix_options["dry_run"]):
         raise click.UsageError("--dry-run and --prune go with --fix")
+    if fix and reads_git:
+        raise click.UsageError("--fix edits the working tree: drop --staged, --rev and --since")
+    if staged and rev is not None:
+        raise click.UsageError("--staged and --rev each name what to check: give one of them")
+    if "" in (rev, since):
+        raise click.UsageError("--rev and --since need a revision, but got an empty string")
+    if names and names[0] not in GUARDS and (hint := did_you_mean(names[0], [*GUARDS, *COMMANDS])):
+        raise CannotRun(f"`{names[0]}` is no guard or command{hint}")
+
+    root = find_root(root)
     status = _fix(names, prune, form != "text", root, config_file, fix_options) if fix else 0
-    project = open_project(root, config_file)
-    report = run_guards(project.model(), project.config, choose_guards(project.config, names))
-    text = render_json(report) if form == "json" else render_text(report, output.terminal(show_all))
-    output.show(text)
+    if reads_git:
+        from guards.cli.revisions import check_in_git
+
+        report, baseline = check_in_git(
+            root, config_file, names, staged=staged, rev=rev, since=since
+        )
+    else:
+        project = open_project(root, config_file)
+        guards = choose_guards(project.config, names)
+        report, baseline = run_guards(project.model(), project.config, guards), None
+    _show(report, baseline, form, show_all, root)
     return status or int(report.failed)
+
+
+def _show(report: Report, baseline: Baseline | None, form: str, show_all: bool, root: Path) -> None:
+    if form == "json":
+        from guards.report.json_report import render_json
+
+        output.show(render_json(report, baseline))
+    elif form == "sarif":
+        from guards.report.sarif_report import render_sarif
+
+        output.show(render_sarif(report, folder_in_repository(root)))
+    elif form == "github":
+        from guards.report.github_report import render_github
+
+        terminal = output.terminal(show_all)
+        output.show(render_github(report, terminal, baseline, folder_in_repository(root)))
+        _add_to_step_summary(report, baseline)
+    else:
+        output.show_text(render_text(report, output.terminal(show_all), baseline))
+
+
+def _add_to_step_summary(report: Report, baseline: Baseline | None) -> None:
+    from guards.report.github_report import MOST_SUMMARY_BYTES, render_summary
+
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(path, "ab") as file:
+                room = MOST_SUMMARY_BYTES - os.fstat(file.fileno()).st_size
+                file.write(render_summary(report, baseline, room))
+        except OSError as error:
+            output.warn(f"warning: cannot write the step summary to {path}: {error.strerror}")
 
 
 def _fix(
@@ -50,7 +122,6 @@ def _fix(
     config_file: Path | None,
     options: dict[str, Any],
 ) -> int:
-    # Loaded here, so that a plain check does not pay for them.
     from guards.cli.fixing import drafting, give_account
     from guards.fixes.mend import mend
 

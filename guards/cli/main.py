@@ -5,16 +5,17 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from guards import __version__
-from guards.cli import output
+from guards.cli import COMMANDS, output
 from guards.errors import CannotRun, Unreadable
 
-# Each is a module of this package, loaded only when it is used.
-COMMANDS = ("check", "align", "bump", "repin", "why", "workspaces", "init", "explain")
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 _COMMAND_FLAGS = {"--check": "check", "--align": "align", "--bump": "bump"}
 _OPTIONS_WITH_A_VALUE = (
     *("--root", "--config", "--format", "--rev", "--since", "--to", "--jobs", "-j", "--timeout"),
@@ -36,11 +37,25 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, _command_first(args, ctx.resilient_parsing))
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """The first word may also be anything that `check` takes."""
+        from click.shell_completion import CompletionItem
+
+        from guards.checks.registry import GUARDS
+        from guards.cli.check import command as check
+
+        is_option = incomplete.startswith("-")
+        words = [*_COMMAND_FLAGS, "--version"] if is_option else [*COMMANDS, *GUARDS]
+        items = [CompletionItem(word) for word in words if word.startswith(incomplete)]
+        return items + check.shell_complete(click.Context(check, parent=ctx), incomplete)
+
 
 def _command_first(arguments: list[str], is_completing: bool) -> list[str]:
     """Moves the command to the front, wherever and however it was spelled."""
     if arguments[:1] in (["--help"], ["-h"], ["--version"]) or (is_completing and not arguments):
         return arguments
+    if arguments[:1] == ["help"]:
+        return [*arguments[1:], "--help"]
     is_first_word = True
     for index, word in enumerate(arguments):
         if word == "--":
@@ -59,7 +74,9 @@ def cli() -> None:
     """Keep the Cargo workspaces of a monorepo in agreement.
 
     With no command, `guards [GUARD]...` checks. `--check`, `--align` and `--bump` are the same as
-    the commands. Exit status: 0 clean or mended, 1 findings or something unmended, 2 could not run.
+    the commands. `guards check --help` lists the options of a check.
+
+    Exit status: 0 clean or mended, 1 findings or something unmended, 2 could not run.
     """
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TextIO
 
-from guards.report.terminal import Terminal, plain
+from guards.report.terminal import Terminal, inert_in_workflows, plain
 
 
 class PipeClosed(Exception):
@@ -29,6 +29,23 @@ def show(text: str) -> None:
         raise PipeClosed from None
 
 
+def show_text(text: str) -> None:
+    """Writes a report that is meant for people."""
+    show(_for_the_log(text))
+
+
+def show_bytes(data: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise PipeClosed from None
+
+
 def warn(message: str) -> None:
     for line in message.split("\n"):
-        print(plain(line), file=sys.stderr)
+        print(_for_the_log(plain(line)), file=sys.stderr)
+
+
+def _for_the_log(text: str) -> str:
+    return inert_in_workflows(text) if os.environ.get("GITHUB_ACTIONS") else text

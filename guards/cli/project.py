@@ -9,6 +9,7 @@ import click
 from guards.cargo.model import Model
 from guards.checks.registry import CONFIG_SHAPE
 from guards.checks.run import build_model
+from guards.cli import output
 from guards.config.config import CONFIG_NAME, Config
 from guards.errors import CannotRun, Unreadable
 from guards.repo.git import enclosing_repository
@@ -51,6 +52,17 @@ def find_root(root: Path | None) -> Path:
 def open_project(root: Path | None, config_file: Path | None) -> Project:
     tree = WorkingTree(find_root(root))
     return Project(tree, load_config(tree, config_file))
+
+
+def warn_of_unread_files(model: Model) -> int:
+    """For a command that lists: says what its list may lack, and returns the exit status."""
+    files = model.files
+    faults = [fault for path, fault in files.faults.items() if not files.exclude.covers(path)]
+    for fault in faults:
+        output.warn(f"error: cannot read {fault}")
+    if faults:
+        output.warn("  help: mend such a file, or add it to `exclude` in guards.toml")
+    return int(bool(faults))
 
 
 def load_config(tree: Tree, config_file: Path | None) -> Config:

@@ -4,16 +4,19 @@ import json
 from typing import Any
 
 from guards.finding import Finding, Report
+from guards.report.baseline import Baseline
 
 SCHEMA_VERSION = 1
 
 
-def render_json(report: Report) -> str:
-    document = {
+def render_json(report: Report, baseline: Baseline | None = None) -> str:
+    document: dict[str, Any] = {
         "schema": SCHEMA_VERSION,
         "findings": [_finding(finding) for finding in report.findings],
         "guards": report.counts,
     }
+    if baseline:
+        document["since"] = {"base": baseline.commit, "known": baseline.known}
     return json.dumps(document) + "\n"
 
 

@@ -24,11 +24,23 @@ def plain(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def clipped(text: str, most: int = 500) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def inert_in_workflows(text: str) -> str:
+    """GitHub's runner obeys a line that starts with `::`, and `##[` anywhere in one."""
+    return re.sub(r"(?m)^([^\S\n]*)::", r"\1\\::", text).replace("##[", "##\\[")
+
+
 class Terminal(NamedTuple):
     colour: bool = False
     # None where the output is no terminal, and lines are never folded.
     width: int | None = None
     show_all: bool = False
+
+    def fits(self, line: str) -> bool:
+        return self.width is None or len(line) <= self.width
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and text else text
@@ -39,7 +51,8 @@ class Terminal(NamedTuple):
             return text
         lines, room = [""], self.width - first
         for word in re.findall(r"(?:`[^`]*`|\S)+", text):
-            if lines[-1] and len(lines[-1]) + 1 + len(word) > room:
+            fits_only_below = not lines[-1] and indent < first and len(word) <= self.width - indent
+            if (lines[-1] or fits_only_below) and len(f"{lines[-1]} {word}".lstrip()) > room:
                 lines.append("")
                 room = self.width - indent
             lines[-1] += f" {word}" if lines[-1] else word

@@ -2,54 +2,70 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from guards.finding import Finding, Location, Report
-from guards.report.terminal import Terminal, plain
+from guards.report.baseline import Baseline
+from guards.report.terminal import Terminal, clipped, plain
 from guards.words import count
 
 _MOST_FINDINGS_A_CODE = 10
 _MOST_ROWS = 6
 _MOST_PLACES_A_ROW = 2
 _WIDEST_VALUE = 24
+_LONGEST_SENTENCE = 2000
 
 
-def render_text(report: Report, terminal: Terminal) -> str:
-    totals = Counter(finding.code for finding in report.findings)
-    seen: Counter[str] = Counter()
+def render_text(report: Report, terminal: Terminal, baseline: Baseline | None = None) -> str:
     blocks = []
-    for finding in report.findings:
-        seen[finding.code] += 1
-        if terminal.show_all or seen[finding.code] <= _MOST_FINDINGS_A_CODE:
-            blocks.append("\n".join(_finding(finding, terminal)))
-        elif seen[finding.code] == totals[finding.code]:
-            more = count(
-                totals[finding.code] - _MOST_FINDINGS_A_CODE, f"more {finding.code} finding"
-            )
-            blocks.append(terminal.paint(f"... and {more}; `--all` shows them", "dim"))
-    return "\n\n".join([*blocks, "\n".join(_summary(report, terminal))]) + "\n"
+    for code, same in groupby(report.findings, key=lambda finding: finding.code):
+        findings = list(same)
+        shown = findings if terminal.show_all else _widest(findings)
+        blocks += [render_finding(finding, terminal) for finding in shown]
+        if hidden := len(findings) - len(shown):
+            more = f"... and {count(hidden, f'more {code} finding')}; `--all` shows them"
+            blocks.append(terminal.paint(terminal.fold(more, 0, 4), "dim"))
+    summary = list(_summary(report, terminal))
+    if baseline:
+        summary.append(terminal.paint(terminal.fold(plain(str(baseline)), 0, 2), "dim"))
+    return "\n\n".join([*blocks, "\n".join(summary)]) + "\n"
 
 
-def _finding(finding: Finding, terminal: Terminal) -> Iterator[str]:
+def _widest(findings: list[Finding]) -> list[Finding]:
+    """Those with the most places, in the order that they had."""
+    ranked = sorted(range(len(findings)), key=lambda index: -len(findings[index].locations))
+    return [findings[index] for index in sorted(ranked[:_MOST_FINDINGS_A_CODE])]
+
+
+def render_finding(finding: Finding, terminal: Terminal) -> str:
     label = f"{finding.severity}[{finding.code}]"
-    message = terminal.fold(plain(finding.message), len(label) + 2, 4)
-    yield terminal.paint(label, finding.severity) + terminal.paint(f": {message}", "bold")
-    yield from _rows(finding, terminal)
-    yield from (f"  {plain(note)}" for note in finding.notes)
+    message = terminal.fold(_sentence(finding.message), len(label) + 2, 4)
+    message = message if message.startswith("\n") else f" {message}"
+    lines = [terminal.paint(label, finding.severity) + terminal.paint(f":{message}", "bold")]
+    lines += _rows(finding, terminal)
+    lines += [f"  {terminal.fold(_sentence(note), 2, 4)}" for note in finding.notes]
     if finding.help:
-        yield f"  {terminal.paint('help', 'help')}: {terminal.fold(plain(finding.help), 8, 8)}"
+        advice = terminal.fold(_sentence(finding.help), 8, 8)
+        lines.append(f"  {terminal.paint('help', 'help')}: {advice}")
+    return "\n".join(lines)
+
+
+def _sentence(text: str) -> str:
+    return plain(clipped(text, _LONGEST_SENTENCE))
 
 
 def _rows(finding: Finding, terminal: Terminal) -> Iterator[str]:
     """One row for the expected value, and one for each wrong value with its places."""
     by_value: dict[str, list[Location]] = {}
     for location in finding.locations:
-        by_value.setdefault(plain(location.found), []).append(location)
+        by_value.setdefault(location.found, []).append(location)
     ranked = sorted(by_value.items(), key=lambda row: -len(row[1]))
     shown = ranked if terminal.show_all else ranked[:_MOST_ROWS]
     unit = "lock" if all(at.path.endswith("Cargo.lock") for at in finding.locations) else "place"
-    rows = [(value, len(places), _places(places, terminal)) for value, places in shown]
+    rows = [(value, len(places), [place(at) for at in places]) for value, places in shown]
     if expected := finding.expected:
-        rows.insert(0, (plain(expected.value), expected.holders, [f"({plain(expected.reason)})"]))
+        rows.insert(0, (expected.value, expected.holders, [f"({plain(expected.reason)})"]))
+    rows = [(plain(v if terminal.show_all else clipped(v)), n, places) for v, n, places in rows]
 
     value_width = max((len(row[0]) for row in rows if len(row[0]) <= _WIDEST_VALUE), default=0)
     digits = max((len(f"{row[1]:,}") for row in rows), default=0)
@@ -57,30 +73,42 @@ def _rows(finding: Finding, terminal: Terminal) -> Iterator[str]:
     for value, number, places in rows:
         amount = " " * (digits - len(f"{number:,}")) + count(number, unit) if number else ""
         cells = [value.ljust(value_width), amount.ljust(digits + len(unit) + 2) * is_counted]
-        yield from _row("".join(f"  {cell}" for cell in cells if cell), places, terminal)
+        head = "".join(f"  {cell}" for cell in cells if cell)
+        if is_counted and len(value) > _WIDEST_VALUE and not terminal.fits(f"{head}  {places[0]}"):
+            yield "  " + terminal.fold(value, 2, 2)
+            head = f"    {cells[1]}"
+        yield from row(head, places, terminal)
     if len(ranked) > len(shown):
         hidden = sum(len(places) for _, places in ranked[len(shown) :])
         yield f"  and {count(hidden, f'more {unit}')}"
 
 
-def _row(head: str, places: list[str], terminal: Terminal) -> Iterator[str]:
-    line = f"{head}  {', '.join(places)}"
-    if len(line) <= (terminal.width or len(line)) and not (terminal.show_all and places[1:]):
-        yield line
-        return
-    if head.strip():
-        yield "  " + terminal.fold(head[2:].rstrip(), 2, 4)
-    indent = "    " if head.strip() else "  "
-    yield from (indent + place for place in places)
+def place(at: Location) -> str:
+    return f"{plain(at.path)}:{at.line}" + (f":{at.column}" if at.column > 1 else "")
 
 
-def _places(locations: list[Location], terminal: Terminal) -> list[str]:
-    is_whole = terminal.show_all or len(locations) <= _MOST_PLACES_A_ROW + 1
-    shown = locations if is_whole else locations[:_MOST_PLACES_A_ROW]
-    places = [
-        f"{plain(at.path)}:{at.line}" + (f":{at.column}" if at.column > 1 else "") for at in shown
+def row(head: str, items: list[str], terminal: Terminal) -> Iterator[str]:
+    """An indented head and as many of its items as fit. A path is never cut, so that it opens."""
+    is_short = len(items) <= _MOST_PLACES_A_ROW + 1
+    lengths = range(len(items) if is_short else _MOST_PLACES_A_ROW, 0, -1)
+    lists = [
+        ", ".join(items[:n]) + (f", and {len(items) - n:,} more" if items[n:] else "")
+        for n in (() if terminal.show_all and items[1:] else lengths)
     ]
-    return places if is_whole else [*places, f"and {len(locations) - len(shown):,} more"]
+    if beside := [f"{head}  {text}" for text in lists if terminal.fits(f"{head}  {text}")]:
+        yield beside[0]
+        return
+    margin = head[: len(head) - len(head.lstrip())] if head.strip() else ""
+    if margin:
+        yield margin + terminal.fold(head.strip(), len(margin), len(margin) + 2)
+    indent = margin + "  "
+    if terminal.show_all or not items[1:]:
+        yield from (indent + item for item in items)
+    elif below := [indent + text for text in lists if terminal.fits(indent + text)]:
+        yield below[0]
+    else:
+        yield indent + items[0]
+        yield indent + (f"and {len(items) - 1:,} more" if items[2:] else items[1])
 
 
 def looked_at(counts: dict[str, int]) -> str:
@@ -100,14 +128,20 @@ def verdict(findings: list[Finding]) -> str:
     return ", ".join(count(severities[name], name) for name in sorted(severities)) or "ok"
 
 
-def _summary(report: Report, terminal: Terminal) -> Iterator[str]:
-    by_guard: dict[str, list[Finding]] = {name: [] for name in report.counts}
+def by_guard(report: Report) -> dict[str, list[Finding]]:
+    """Every guard that ran, with or without findings."""
+    grouped: dict[str, list[Finding]] = {name: [] for name in report.counts}
     for finding in report.findings:
-        by_guard.setdefault(finding.guard, []).append(finding)
-    name_width = max(map(len, by_guard), default=0)
-    verdict_width = max((len(verdict(findings)) for findings in by_guard.values()), default=0)
+        grouped.setdefault(finding.guard, []).append(finding)
+    return grouped
+
+
+def _summary(report: Report, terminal: Terminal) -> Iterator[str]:
+    grouped = by_guard(report)
+    name_width = max(map(len, grouped), default=0)
+    verdict_width = max((len(verdict(findings)) for findings in grouped.values()), default=0)
     indent = name_width + verdict_width + 4
-    for name, findings in by_guard.items():
+    for name, findings in grouped.items():
         said = verdict(findings)
         style = min((finding.severity for finding in findings), default="good")
         seen = terminal.fold(looked_at(report.counts.get(name, {})), indent, indent)

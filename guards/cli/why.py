@@ -1,0 +1,75 @@
+"""`guards why`."""
+
+from pathlib import Path
+
+import click
+
+from guards.cargo.model import Model
+from guards.cli import output
+from guards.cli.project import open_project, project_options, warn_of_unread_files
+from guards.errors import CannotRun
+from guards.policy.holdings import Holding, crate_names, holdings
+from guards.report.why_report import render_why, render_why_json
+from guards.words import did_you_mean, some_of
+
+
+def _crates(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    try:
+        project = open_project(context.params.get("root"), context.params.get("config_file"))
+    except CannotRun:
+        return []
+    names = crate_names(project.model())
+    return sorted(name for name in names if name.startswith(start) and name.isprintable())
+
+
+@click.command("why")
+@click.argument("crate", metavar="CRATE[@VERSION]", shell_complete=_crates)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="The form of the answer. Default: text.",
+)
+@click.option("--all", "show_all", is_flag=True, help="Show every route and every workspace.")
+@project_options
+def command(
+    crate: str, form: str, show_all: bool, root: Path | None, config_file: Path | None
+) -> int:
+    """Show which versions of a crate are held where, and through what."""
+    model = open_project(root, config_file).model()
+    name, _, version = crate.partition("@")
+    held = holdings(model, name)
+    status = warn_of_unread_files(model)
+    if not held:
+        raise CannotRun(f"no workspace locks or declares `{name}`{_hint(model, name)}")
+    if version:
+        held = _at_version(held, name, version)
+    if form == "json":
+        output.show(render_why_json(name, held))
+    else:
+        output.show_text(render_why(name, held, output.terminal(show_all)))
+    return status
+
+
+def _hint(model: Model, name: str) -> str:
+    for crate in model.crates:
+        for dependency in crate.dependencies:
+            if dependency.key == name != dependency.crate:
+                return f"; that is {crate.manifest.path}'s name for `{dependency.crate}`"
+    return did_you_mean(name, sorted(crate_names(model) - {name}))
+
+
+def _at_version(held: list[Holding], name: str, version: str) -> list[Holding]:
+    """`2` and `2.0` stand for every version that starts so."""
+    locked = [(holding.package.version, holding) for holding in held if holding.package]
+    chosen = [
+        holding
+        for at, holding in locked
+        if f"{at}.".startswith(f"{version}.") or at.text.partition("+")[0] == version
+    ]
+    if not chosen:
+        versions = some_of(map(str, sorted({at for at, _ in locked})), 8)
+        others = f", only {versions}" if versions else ""
+        raise CannotRun(f"no lock holds {name} {version}{others}")
+    return chosen

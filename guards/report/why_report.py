@@ -1,0 +1,97 @@
+"""What `guards why` says."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from guards.cargo.manifest import Declaration
+from guards.policy.holdings import UNREACHED, Holding, Route, Takers
+from guards.report.json_report import SCHEMA_VERSION
+from guards.report.terminal import Terminal, plain
+from guards.report.text_report import place, row
+from guards.words import count, some_of
+
+_MOST_ROUTES = 5
+_MOST_DEPENDENTS = 6
+
+
+def render_why(name: str, holdings: list[Holding], terminal: Terminal) -> str:
+    return "\n\n".join("\n".join(_holding(name, held, terminal)) for held in holdings) + "\n"
+
+
+def _routes(holding: Holding) -> list[tuple[Route, Takers]]:
+    return sorted(holding.routes.items(), key=lambda item: (-len(item[1].workspaces), item[0]))
+
+
+def _holding(name: str, holding: Holding, terminal: Terminal) -> Iterator[str]:
+    where = count(len(holding.workspaces), "workspace")
+    if holding.package:
+        title = f"{name} {holding.package.short_pin} from {holding.source}, in {where}"
+    else:
+        title = f"{name} is declared but not locked in {where}"
+    yield terminal.paint(terminal.fold(plain(title), 0, 4), "bold")
+    routes = _routes(holding)
+    shown = routes if terminal.show_all else routes[:_MOST_ROUTES]
+    for route, takers in shown:
+        yield from _route(name, route, takers, terminal)
+    if hidden := len(routes) - len(shown):
+        yield terminal.paint(f"  ... and {count(hidden, 'more route')}; `--all` shows them", "dim")
+    last_links = {link for route, _ in shown for link in route.chain[-2:-1]}
+    if others := sorted(holding.dependents - last_links):
+        names = some_of(others, len(others) if terminal.show_all else _MOST_DEPENDENTS)
+        yield "  " + terminal.fold(plain(f"also needed by {names}"), 2, 4)
+
+
+def _route(name: str, route: Route, takers: Takers, terminal: Terminal) -> Iterator[str]:
+    if route.kind == UNREACHED:
+        chain = "no member leads to it"
+    elif not route.chain:
+        chain = f"{name} is a member"
+    else:
+        members = list(takers.members)
+        start = f"({count(len(members), 'member')})" if members[1:] else members[0]
+        kind = "" if route.kind == "normal" else f" ({route.kind})"
+        chain = " -> ".join([start, *route.chain]) + kind
+    yield "  " + terminal.paint(terminal.fold(plain(chain), 2, 6), "help")
+    for verb, value, entries in (
+        ("requires", route.requirement, takers.requirements),
+        ("patched to", route.override, takers.overrides),
+    ):
+        if entries:
+            places = [place(entry.location()) for entry in entries.values()]
+            yield from row(f"    {verb} {plain(value)}", places, terminal)
+    folders = [plain(repr(workspace)) for workspace in takers.workspaces]
+    yield from row(f"    in {count(len(folders), 'workspace')}", folders, terminal)
+
+
+def render_why_json(name: str, holdings: list[Holding]) -> str:
+    held = [
+        {
+            "version": holding.package.version.text if holding.package else None,
+            "source": holding.source or None,
+            "commit": (holding.package and holding.package.commit) or None,
+            "workspaces": [repr(workspace) for workspace in holding.workspaces],
+            "dependents": sorted(holding.dependents),
+            "routes": [_route_json(route, takers) for route, takers in _routes(holding)],
+        }
+        for holding in holdings
+    ]
+    return json.dumps({"schema": SCHEMA_VERSION, "crate": name, "held": held}) + "\n"
+
+
+def _route_json(route: Route, takers: Takers) -> dict[str, Any]:
+    return {
+        "members": list(takers.members),
+        "chain": route.chain,
+        "kind": route.kind,
+        "requirement": route.requirement or None,
+        "required_at": _places_json(takers.requirements.values()),
+        "patch": route.override or None,
+        "patched_at": _places_json(takers.overrides.values()),
+        "workspaces": [repr(workspace) for workspace in takers.workspaces],
+    }
+
+
+def _places_json(entries: Iterable[Declaration]) -> list[dict[str, Any]]:
+    locations = (entry.location() for entry in entries)
+    return [{"path": at.path, "line": at.line, "column": at.column} for at in locations]
