@@ -28,7 +28,7 @@ class Crate:
         self.name = manifest.name
         self.folder = manifest.folder
         # None if it is inherited from a root that can't be read.
-        self.version = manifest.version or (root and root.shared_version)
+        self.version = manifest.version or (root.shared_version if root else None)
         if root and not self.version:
             cause = f"`version` is inherited, but {root.path} has no `workspace.package.version`"
             raise manifest.document.unreadable((manifest.package_key, "version"), cause)

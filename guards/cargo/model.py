@@ -58,6 +58,13 @@ class Model:
         is_live = path in self.lock_paths and not self.files.tree.is_link(path)
         return self.lock(path) if is_live else None
 
+    def lacks_lock(self, workspace: Workspace) -> bool:
+        """Whether a lock could be made for it: there is none, not even one that git ignores."""
+        path, files = workspace.lock_path, self.files
+        if path in self.lock_paths or files.exclude.covers(path) or files.tree.is_link(path):
+            return False
+        return files.text(path) is None and path not in files.faults
+
     def lock(self, path: str) -> Lock | None:
         if path not in self._locks:
             file = self.files.text_once(path)

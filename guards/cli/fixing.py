@@ -62,7 +62,7 @@ def give_account(draft: Draft, *, aside: bool = False) -> int:
     """
     terminal = output.terminal()
     diff = render_diff(draft.diff(), terminal) if draft.dry_run else ""
-    account = diff + render_account(draft.said, terminal)
+    account = diff + render_account([*draft.said, *draft.closing], terminal)
     if aside:
         sys.stderr.write(account)
     else:

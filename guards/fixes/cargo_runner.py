@@ -58,8 +58,12 @@ class CargoRunner:
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_stopped = False
 
+    def require(self) -> None:
+        """Fails early where there is no cargo."""
+        _ = self._program
+
     @cached_property
-    def program(self) -> str:
+    def _program(self) -> str:
         named = os.environ.get("CARGO")
         found = shutil.which(named) if named else find_program("cargo")
         if found:
@@ -74,7 +78,7 @@ class CargoRunner:
         self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
     ) -> Completed:
         """`cargo ARGUMENTS` on the model's manifests, with `lock` as the workspace's lock."""
-        command = [self.program, *arguments, *(["--offline"] if self.options.offline else [])]
+        command = [self._program, *arguments, *(["--offline"] if self.options.offline else [])]
         with self._mutex:
             if self._is_stopped:
                 raise KeyboardInterrupt

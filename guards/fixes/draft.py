@@ -1,6 +1,6 @@
 """A fix in the making: changes are staged in memory and written together at the end."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import unified_diff
 from typing import NamedTuple
 
@@ -37,6 +37,8 @@ class Draft:
         # A dry run stages what needs no cargo, and says what the rest would be.
         self.dry_run = dry_run
         self.said: list[str] = []
+        # Remarks that follow the rest of the account.
+        self.closing: list[str] = []
         self.problems: list[Problem] = []
         self._disk = disk
         self.tree = Overlay(disk)
@@ -67,6 +69,10 @@ class Draft:
                 changed[path] = data
         if changed:
             self.tree, self._model = Overlay(self.tree, changed), None
+
+    def unstage(self, paths: Collection[str]) -> None:
+        if paths:
+            self.tree, self._model = self.tree.without(paths), None
 
     def stage_edits(self, locations: Iterable[Location]) -> list[Location]:
         """Stages the edits of these places, and returns the places that it took.
@@ -115,6 +121,8 @@ class Draft:
 
     def write(self, *, are_independent: bool = False) -> None:
         """Independent files are still written when the user has edited another meanwhile."""
+        if self.dry_run:
+            return
         changes = self.changes
         for path in list(changes) if are_independent else ():
             if self._disk.read(path) != changes[path].before:

@@ -1,7 +1,7 @@
 """A set of files to check, wherever their bytes are kept."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from guards.errors import Unreadable
@@ -45,6 +45,12 @@ class Overlay(Tree):
             self._originals = base._originals
             self._base = base._base
         self.files = sorted({*base.files, *self.changes})
+
+    def without(self, paths: Collection[str]) -> "Overlay":
+        """The tree with the changes to these files taken back."""
+        kept = Overlay(self._base, {p: data for p, data in self.changes.items() if p not in paths})
+        kept._originals = self._originals
+        return kept
 
     def original(self, path: str) -> bytes | None:
         """The bytes that the changes were planned from."""
