@@ -160,9 +160,13 @@ class _Mending:
         """Only the cells that the new version makes untrue."""
         inventory = self._inventory
         new = _cells(facts, with_commit="#" in inventory.cell(row, "source"))
-        cells = {"version": new["version"]} if inventory.cell(row, "version") else {}
+        claim = freshness.Claim(inventory, row)
         package = Package(facts.name, parse_version(facts.version), facts.origin)
-        if not freshness.Claim(inventory, row).has_source_of(package):
+        # A cell that lists several versions keeps those that are still held.
+        kept = {p.version for p in self._survey.held[facts.name.lower()] if claim.describes(p)}
+        versions = "; ".join(map(str, sorted({*kept, package.version})))
+        cells = {"version": versions} if claim.texts else {}
+        if not claim.has_source_of(package):
             cells["source"] = new["source"]
             if inventory.cell(row, "party") in _PARTIES.values():
                 cells["party"] = new["party"]

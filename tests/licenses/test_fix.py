@@ -171,6 +171,26 @@ def test_a_row_follows_its_crate_to_another_source(repo, registry):
     assert table(repo) == [["k", "1.0.0", "MIT", CRATES_IO, "3rd Party (crates.io)"]]
 
 
+def test_a_cell_with_several_versions_keeps_those_that_are_held(repo, registry):
+    registry.publish("k", "1.1.0 2.0.0", package=MIT)
+    repo.workspace("a", 'k = "1"\nnew = { package = "k", version = "2" }')
+    repo.lock("a")
+    configure(repo, "k,1.0.0 and 2.0.0,MIT", more="check-versions = true")
+    assert fix(repo).status == 0
+    assert table(repo) == [["k", "1.1.0; 2.0.0", "MIT"]]
+
+
+def test_a_compatible_version_stands_in_where_cargo_fails(repo, registry):
+    registry.publish("k", "1.0.0 1.1.0", package=MIT)
+    example(repo, "app", "k")
+    repo.workspace("demo", 'k = "=1.0.0"')
+    repo.lock("demo")
+    spoil(repo, "app")
+    configure(repo, more='direct-only = ["app"]')
+    assert fix(repo).status == 0
+    assert [row[:3] for row in table(repo)] == [["k", "1.0.0", "MIT"]]
+
+
 def test_a_spare_row_goes_only_with_prune(repo):
     locked_workspace(repo, "a", "k 2.0.0")
     configure(repo, "k", "k,2.0.0,MIT", more="check-versions = true")

@@ -105,7 +105,7 @@ def _pair(stale: list[Claim], free: dict[Package, bool]) -> list[Outdated]:
     def likeness(pair: tuple[Claim, Package]) -> tuple[object, ...]:
         claim, package = pair
         in_range = any(version.range == package.version.range for version in claim.versions)
-        fit = free[package], in_range, claim.has_source_of(package)
+        fit = free[package], in_range, claim.has_source_of(package), not claim.describes(package)
         return *fit, package.order, package.commit, claim.versions, claim.row.cells
 
     successors: dict[Claim, Package] = {}
