@@ -1,6 +1,6 @@
 """The part of a workspace's graph that the repository's own manifests decide."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 from guards.cargo.crate import Crate
@@ -17,7 +17,14 @@ def override_crates(model: Model, workspace: Workspace) -> list[Crate | None]:
 
 def path_closure(model: Model, workspace: Workspace) -> tuple[list[Crate], bool]:
     """Every crate that cargo may load for the workspace, and whether that is all of them."""
-    starts = [*workspace.members, *override_crates(model, workspace)]
+    found = reached_by_path(model, [*workspace.members, *override_crates(model, workspace)])
+    crates = [crate for crate in found if crate]
+    is_whole = None not in found and all(crate.is_complete for crate in crates)
+    return crates, is_whole and workspace.is_complete
+
+
+def reached_by_path(model: Model, starts: Iterable[Crate | None]) -> Collection[Crate | None]:
+    """The crates and all their path dependencies. None stands for those that can't be read."""
     found = dict.fromkeys(starts)
     pending = list(found)
     while pending:
@@ -26,9 +33,7 @@ def path_closure(model: Model, workspace: Workspace) -> tuple[list[Crate], bool]
             if target not in found:
                 found[target] = None
                 pending.append(target)
-    crates = [crate for crate in found if crate]
-    is_whole = None not in found and all(crate.is_complete for crate in crates)
-    return crates, is_whole and workspace.is_complete
+    return found
 
 
 @cache

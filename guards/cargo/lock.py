@@ -1,11 +1,11 @@
 """A `Cargo.lock`, in any format from 1 to 4."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from guards.cargo.semver import Version
-from guards.cargo.source import Origin, Source, parse_origin
+from guards.cargo.source import CRATES_IO, Origin, Source, parse_origin
 from guards.finding import Location
 
 
@@ -75,6 +75,12 @@ class Package:
     @property
     def where_from(self) -> str:
         return str(self.source or "a path")
+
+    @property
+    def described(self) -> str:
+        """`1.0.3`, or with any other source than crates.io, `1.0.3 from a path`."""
+        origin = "" if self.source == CRATES_IO else f" from {self.where_from}"
+        return self.short_pin + origin
 
     @property
     def order(self) -> tuple[Any, ...]:
@@ -171,12 +177,18 @@ class Lock:
     def dependents(self, package: Package) -> Sequence[Package]:
         return self._dependents.get(package, ())
 
-    def reachable(self, roots: Iterable[Package]) -> set[Package]:
+    @cached_property
+    def git_packages(self) -> list[Package]:
+        return [package for package in self.packages if package.is_git]
+
+    def reachable(
+        self, roots: Iterable[Package], avoiding: Container[Package] = ()
+    ) -> set[Package]:
         reached = set(roots)
         pending = list(reached)
         while pending:
             for target in self.dependencies(pending.pop()):
-                if target not in reached:
+                if target not in reached and target not in avoiding:
                     reached.add(target)
                     pending.append(target)
         return reached

@@ -7,7 +7,7 @@ from functools import cached_property
 from guards.cargo.crate import Crate
 from guards.cargo.lock import Lock
 from guards.cargo.lock_reader import read_lock
-from guards.cargo.manifest import Manifest
+from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.settings import SettingsReader
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
 from guards.repo import paths
@@ -34,6 +34,25 @@ class Model:
     @cached_property
     def crates(self) -> list[Crate]:
         return [crate for manifest in self.manifests if (crate := self.crate(manifest.folder))]
+
+    def pinning(self, crate: str) -> list[Declaration]:
+        """Where the checked manifests state a pin for the crate, under whatever name."""
+        return self._pins_by_crate.get(crate, [])
+
+    @cached_property
+    def _pins_by_crate(self) -> dict[str, list[Declaration]]:
+        pins: dict[str, list[Declaration]] = {}
+        for manifest in self.manifests:
+            for declaration in manifest.declarations:
+                if declaration.pin:
+                    pins.setdefault(declaration.crate, []).append(declaration)
+        return pins
+
+    def package_folders(self, name: str) -> list[str]:
+        """Where the tree has a package of that name. An excluded one counts if no other does."""
+        checked = [crate.folder for crate in self.crates if crate.name == name]
+        crates = map(self.crate, () if checked else self._manifest_folders.get("", ()))
+        return checked or [crate.folder for crate in crates if crate and crate.name == name]
 
     @cached_property
     def workspaces(self) -> list[Workspace]:

@@ -23,6 +23,10 @@ class Problem(NamedTuple):
     help: str = ""
 
 
+def behind_a_symlink(path: str) -> Problem:
+    return Problem(f"{path} is left alone: it is behind a symlink")
+
+
 # Told how many of how many workspaces are done.
 Progress = Callable[[int, int], None]
 
@@ -64,7 +68,7 @@ class Draft:
         changed = {}
         for path, data in files.items():
             if not is_writable(self.tree, path):
-                self.problems.append(Problem(f"{path} is left alone: it is behind a symlink"))
+                self.problems.append(behind_a_symlink(path))
             elif data != self.tree.read(path):
                 changed[path] = data
         if changed:

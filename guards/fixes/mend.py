@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 
 from guards.fixes.draft import Draft
 from guards.fixes.inventory import mend_inventory
+from guards.fixes.refresh import refresh_locks
+from guards.fixes.stragglers import mend_stragglers
 from guards.fixes.text_edits import mend_text
 
 
@@ -11,6 +13,8 @@ def mend(draft: Draft, guards: Collection[str], *, prune: bool) -> None:
     # Copies may lie in manifests, manifests decide the locks, and locks decide the inventory.
     steps: dict[str, Callable[[], None]] = {
         "pin-copies": lambda: mend_text(draft, "pin-copies"),
+        "shared-pins": lambda: mend_stragglers(draft),
+        "lock-health": lambda: refresh_locks(draft),
         "api-paths": lambda: mend_text(draft, "api-paths"),
         "licenses": lambda: mend_inventory(draft, prune=prune),
     }

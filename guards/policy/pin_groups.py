@@ -56,7 +56,7 @@ class PinGroup:
             return Standard(dependency.pin if dependency else None, patch.pin if patch else None)
         pin = self.common_pin
         if pin is None and (self.dependencies or self.patches):
-            in_tree = [found.folder for found in self._model.crates if found.name == crate]
+            in_tree = self._model.package_folders(crate)
             pin = Pin("path", folder=in_tree[0]) if len(in_tree) == 1 else None
         if pin is None:
             return None

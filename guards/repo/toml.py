@@ -46,6 +46,12 @@ class TomlFile:
                 starts.setdefault(key[:length], span.start)
         return starts
 
+    def value(self, key: KeyPath) -> Any:
+        found: Any = self.data
+        for part in key:
+            found = found[part]
+        return found
+
     def offset(self, key: KeyPath) -> int:
         """Where the key is written, or else the nearest table above it."""
         while key and key not in self._starts:

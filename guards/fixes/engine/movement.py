@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from guards.cargo.lock import Lock
+from guards.cargo.resolution import resolution_of
 from guards.cargo.semver import Version
 from guards.words import count, some_of
 
@@ -67,6 +68,22 @@ def describe_turnover(before: Mapping[str, Lock], after: Mapping[str, Lock]) -> 
     for verb, names in (("brought in", added), ("dropped", dropped)):
         if names:
             yield f"{verb} {some_of(sorted(names), most=8)}"
+
+
+def describe_changes(
+    label: str, before: Mapping[str, Lock], after: Mapping[str, Lock]
+) -> Iterator[str]:
+    """All that a fix did to the locks, under its label. Nothing if it did nothing."""
+    created = sorted(after.keys() - before.keys())
+    kept = before.keys() & after.keys()
+    changed = sum(resolution_of(before[path]) != resolution_of(after[path]) for path in kept)
+    if created:
+        yield f"{label}: created {some_of(created)}"
+    if changed:
+        yield f"{label}: refreshed {count(changed, 'lock')}"
+    yield from describe_turnover(before, after)
+    if moves := moves_between(before, after):
+        yield from describe_moves(moves, "moved")
 
 
 def distinct_resolutions(locks: Iterable[Lock]) -> int:

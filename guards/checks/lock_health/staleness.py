@@ -1,0 +1,237 @@
+"""Whether a lock still fits its manifests, as far as that can be told without cargo.
+
+A cause is given only where `cargo update --workspace --locked` is sure to fail.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from guards.cargo.crate import Crate, Dependency
+from guards.cargo.features import Activation
+from guards.cargo.local_graph import activations, override_crates, path_closure, reached_by_path
+from guards.cargo.lock import Lock, Package
+from guards.cargo.manifest import Declaration, replaced_package
+from guards.cargo.model import Model
+from guards.cargo.source import CRATES_IO, Source
+from guards.cargo.workspace import Workspace
+
+
+class Cause(NamedTuple):
+    """Reads as `who` followed by `what`: "host" "now needs parser"."""
+
+    crate: str
+    who: str
+    what: str
+    # The entry that is out of date, if there is one.
+    entry: Package | None = None
+    # False where the manifests contradict each other, so that no lock can fit.
+    is_mendable: bool = True
+
+
+class Fit:
+    def __init__(self, model: Model, workspace: Workspace, lock: Lock) -> None:
+        self._model = model
+        self._workspace = workspace
+        self._lock = lock
+        self._overrides = workspace.overrides
+        closure, self._is_whole = path_closure(model, workspace)
+        self._loadable: dict[str, list[Crate]] = {}
+        for crate in closure:
+            self._loadable.setdefault(crate.name, []).append(crate)
+        # Whether something that bears on the lock cannot be seen from the repository.
+        self.is_undecided = not self._is_whole
+
+    def causes(self) -> list[Cause]:
+        if not (self._workspace.is_complete and self._workspace.settings.is_complete):
+            self.is_undecided = True
+            return []
+        patched = [c for c in override_crates(self._model, self._workspace) if c and self._entry(c)]
+        active = self._activations(patched)
+        # What a registry crate asks of a patched one shows only in the index.
+        open_ended = reached_by_path(self._model, patched)
+        found: list[Cause] = []
+        for crate, activation in active.items():
+            is_open = not self._is_whole or crate in open_ended
+            found += self._crate_causes(crate, activation, is_open)
+        found += self._override_causes()
+        found += self._foreign_causes()
+        return found or list(self._leftover_causes())
+
+    def _activations(self, patched: list[Crate]) -> dict[Crate, Activation]:
+        asked = {(crate, frozenset[str]()) for crate in patched}
+        while True:
+            active = activations(self._model, self._workspace, asked)
+            more = {
+                (stand_in, features)
+                for stand_in in patched
+                for crate, activation in active.items()
+                for dependency, features in activation.dependencies
+                if dependency.crate == stand_in.name
+                and dependency.pin.form != "path"
+                and self._only_edge(crate, dependency.crate) is self._entry(stand_in)
+            }
+            if more <= asked:
+                return active
+            asked |= more
+
+    def _only_edge(self, crate: Crate, name: str) -> Package | None:
+        entry = self._entry(crate)
+        edges = [p for p in self._lock.dependencies(entry) if p.name == name] if entry else []
+        return edges[0] if len(edges) == 1 else None
+
+    def _entry(self, crate: Crate) -> Package | None:
+        return self._lock.local(crate.name, crate.version)
+
+    def _crate_causes(self, crate: Crate, activation: Activation, is_open: bool) -> Iterator[Cause]:
+        entry = self._entry(crate)
+        if entry is None:
+            if old := self._lock.local(crate.name, None):
+                yield Cause(crate.name, crate.name, f"is now version {crate.version}", old)
+            elif crate in self._workspace.members:
+                yield Cause(crate.name, crate.name, "is a member that the lock lacks")
+            return
+        edges: dict[str, list[Package]] = {}
+        for package in self._lock.dependencies(entry):
+            edges.setdefault(package.name, []).append(package)
+        explained = set()
+        for dependency, _ in activation.dependencies:
+            namesakes = edges.get(dependency.crate, [])
+            serving = [package for package in namesakes if self._serves(package, dependency)]
+            explained.update(serving or namesakes)
+            if not serving:
+                yield _unserved(crate, dependency, namesakes, entry)
+            elif dependency.pin.form == "path" and dependency.pin.requirement:
+                yield from self._contradictions(crate, dependency, entry)
+        for package in (p for namesakes in edges.values() for p in namesakes if p not in explained):
+            is_optional = is_open and any(
+                d.crate == package.name and d.kind != "dev" for d in crate.dependencies
+            )
+            if is_optional or not crate.is_complete:
+                self.is_undecided = True
+            elif self._is_loadable(package):
+                yield Cause(package.name, crate.name, f"no longer needs {package.name}", entry)
+
+    def _is_loadable(self, package: Package) -> bool:
+        """Cargo drops, without complaint, the entry of a path package that nothing names."""
+        if package.source:
+            return True
+        crates = self._loadable.get(package.name, [])
+        return len(crates) == 1 or any(crate.version == package.version for crate in crates)
+
+    def _serves(self, package: Package, dependency: Dependency) -> bool:
+        pin = dependency.pin
+        if pin.form == "path":
+            crate = self._model.crate(pin.folder)
+            # A changed version is a cause of its own.
+            return package.source is None and (not crate or self._entry(crate) in (package, None))
+        if not pin.accepts(package.version):
+            return False
+        source = self._workspace.settings.source_of(pin)
+        if source is None and package.is_registry and package.source != CRATES_IO:
+            self.is_undecided = True
+            return True
+        return self._is_from(package, source) or any(
+            self._stands_in(package, patch)
+            and (
+                source is None or self._workspace.settings.patched_url(patch) in (None, source.url)
+            )
+            for patch in self._overrides
+            if patch.kind == "patch"
+        )
+
+    def _is_from(self, package: Package, source: Source | None) -> bool:
+        if source is None or package.source is None:
+            return False
+        # Formats 1 and 2 do not tell the branch `master` from the default branch.
+        is_lax = self._lock.format < 3 and source[2:] == ("branch", "master")
+        return package.source == source or (is_lax and package.source == Source("git", source.url))
+
+    def _stands_in(self, package: Package, override: Declaration) -> bool:
+        """Whether the entry is what a `[patch]` or `[replace]` line leads to."""
+        pin = override.pin
+        if pin is None or package.name != override.crate:
+            return False
+        if pin.form == "path":
+            return package.source is None
+        source = self._workspace.settings.source_of(pin)
+        is_there = self._is_from(package, source) if source else package.is_registry
+        return is_there and pin.accepts(package.version)
+
+    def _contradictions(self, crate: Crate, wanted: Dependency, entry: Package) -> Iterator[Cause]:
+        target = self._model.crate(wanted.pin.folder)
+        if target and target.version and not wanted.pin.accepts(target.version):
+            what = (
+                f"needs {target.name} {wanted.pin.requirement}, but its path has {target.version}"
+            )
+            yield Cause(target.name, crate.name, what, entry, is_mendable=False)
+
+    def _override_causes(self) -> Iterator[Cause]:
+        for override in self._overrides:
+            is_patch = override.kind == "patch"
+            yield from self._patch_causes(override) if is_patch else self._replace_causes(override)
+        overridden = {override.crate for override in self._overrides}
+        for unused in self._lock.unused_patches:
+            if unused.name not in overridden:
+                yield Cause(unused.name, f"the [patch] for {unused.name}", "is gone")
+
+    def _patch_causes(self, patch: Declaration) -> Iterator[Cause]:
+        """A lock lists every patch, as a package or as unused."""
+        name, lock = patch.crate, self._lock
+        held = [p for p in (*lock.named(name), *lock.unused_patches) if self._stands_in(p, patch)]
+        pin = patch.pin
+        crate = self._model.crate(pin.folder) if pin and pin.form == "path" else None
+        if not held:
+            near = next(iter(lock.named(name)), None)
+            yield Cause(name, f"the [patch] for {name}", "is new, or leads elsewhere", near)
+        elif crate and all(crate.version not in (None, package.version) for package in held):
+            yield Cause(name, name, f"is now version {crate.version}", lock.local(name, None))
+
+    def _replace_causes(self, replacement: Declaration) -> Iterator[Cause]:
+        name, version = replaced_package(replacement.key)
+        for held in self._lock.named(name):
+            if held.source == CRATES_IO and held.version.text == version and not held.replace:
+                yield Cause(name, f"a [replace] for {name}", "is new", held)
+
+    def _foreign_causes(self) -> Iterator[Cause]:
+        """What is wrong with the entries that no manifest here describes."""
+        lock = self._lock
+        overridden = {override.crate for override in self._overrides}
+        may_lack_checksums = self._workspace.settings.replaces_sources
+        for package in lock.packages:
+            name = package.name
+            if package.source == CRATES_IO:
+                if not package.checksum and not (may_lack_checksums or package.replace):
+                    yield Cause(name, name, "has no checksum", package)
+            elif not package.is_registry and name not in overridden:
+                # Only a patch can lead from a registry crate to git, or from either to a path.
+                for dependent in lock.dependents(package):
+                    if dependent.is_registry or (dependent.is_git and package.source is None):
+                        table = "[replace]" if dependent.replace else "[patch]"
+                        yield Cause(name, f"the {table} for {name}", "is gone", package)
+                        break
+
+    def _leftover_causes(self) -> Iterator[Cause]:
+        lock = self._lock
+        members = [entry for member in self._workspace.members if (entry := self._entry(member))]
+        local = (package for package in lock.packages if package.source is None)
+        ignored = {p for p in local if not self._is_loadable(p)} if self._is_whole else set()
+        reached = lock.reachable(members, avoiding=ignored)
+        if len(reached) + len(ignored) == len(lock.packages):
+            return
+        left = [p for p in lock.packages if p not in reached and p not in ignored]
+        left = [package for package in left if self._is_loadable(package)]
+        unreached = set(left)
+        tops = [package for package in left if unreached.isdisjoint(lock.dependents(package))]
+        for package in tops or left[:1]:
+            gone = next((d for d in lock.dependents(package) if d in ignored), package)
+            yield Cause(gone.name, gone.name, "is no longer needed", gone)
+
+
+def _unserved(
+    crate: Crate, dependency: Dependency, namesakes: list[Package], entry: Package
+) -> Cause:
+    name, pin = dependency.crate, dependency.pin
+    if not namesakes:
+        return Cause(name, crate.name, f"now needs {name}", entry)
+    wanted = f"{name} {pin}" if pin.form == "registry" else f"{name} from {pin}"
+    return Cause(name, crate.name, f"now needs {wanted}", namesakes[0])

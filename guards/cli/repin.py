@@ -1,0 +1,53 @@
+"""`guards repin`."""
+
+from typing import Any
+
+import click
+
+from guards.cli.cargo_options import cargo_options
+from guards.cli.fixing import drafting, give_account
+from guards.cli.project import project_options
+from guards.fixes.repin import repin
+from guards.fixes.repin_request import RepinRequest
+
+
+@click.command("repin")
+@click.argument("crates", metavar="CRATE...", nargs=-1, required=True)
+@click.option("--version", metavar="REQ", help="Take a registry release.")
+@click.option("--git", metavar="URL", help="The git repository. Default: the present one.")
+@click.option("--tag", metavar="TAG", help="Take a git tag.")
+@click.option("--branch", metavar="BRANCH", help="Take a git branch, at its present commit.")
+@click.option("--rev", metavar="REV", help="Take a git commit.")
+@click.option("--path", metavar="DIR", help="Take the package of that name below DIR.")
+@click.option("--precise", metavar="COMMIT", help="Move only the locks, to this git commit.")
+@click.option("--keep-going", is_flag=True, help="Write all that can be moved, and name the rest.")
+@cargo_options
+@project_options
+def command(
+    crates: tuple[str, ...],
+    version: str | None,
+    git: str | None,
+    path: str | None,
+    precise: str | None,
+    keep_going: bool,
+    **options: Any,
+) -> int:
+    """Move crates, with their shared-pins groups, in every manifest and lock.
+
+    It is all or nothing, unless --keep-going is given.
+    """
+    given = [(kind, options.pop(kind)) for kind in ("tag", "branch", "rev")]
+    references = [(kind, name) for kind, name in given if name is not None]
+    values = [name for _, name in references] + [
+        v for v in (version, path, precise) if v is not None
+    ]
+    if len(values) != 1 or not values[0].strip() or (git is not None and not references):
+        raise click.UsageError(
+            "give one of --version, --path, --precise, --tag, --branch and --rev; "
+            "--git goes with the last three"
+        )
+    request = RepinRequest(crates, version, git, next(iter(references), None), path, precise)
+    with drafting(**options) as draft:
+        repin(draft, request, keep_going=keep_going)
+        draft.write()
+    return give_account(draft)

@@ -1,0 +1,164 @@
+"""Bringing locks to new pins, once the manifests state them. `repin` and `shared-pins` share it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from guards.cargo.local_graph import path_closure
+from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.cargo.resolution import Node, new_node, resolution_of
+from guards.cargo.semver import Version
+from guards.cargo.source import Origin, Source
+from guards.cargo.workspace import Workspace
+from guards.fixes.draft import Draft, Problem
+from guards.fixes.engine.batch import settle_alike, stage_locks
+from guards.fixes.engine.catalog import Catalog, workspace_catalogs
+from guards.fixes.engine.job import Job, Settled
+from guards.fixes.engine.resolver import Resolver
+from guards.policy.pin_locks import copies_in_use, is_from
+from guards.words import count, some_of
+
+
+class Destination(NamedTuple):
+    """Where a crate is to come from in every lock."""
+
+    pin: Pin
+    # With no version or commit, cargo takes the newest that the pin allows.
+    version: Version | None = None
+    commit: str = ""
+
+    def is_reached_by(self, package: Package, workspace: Workspace) -> bool:
+        return (
+            is_from(package, self.pin, workspace)
+            and package.commit.startswith(self.commit)
+            and (self.version is None or package.version.is_same_release(self.version))
+            and (self.pin.form != "registry" or self.pin.accepts(package.version))
+        )
+
+    def __str__(self) -> str:
+        if self.pin.form == "registry":
+            return str(self.version or self.pin)
+        return f"{self.pin} at {self.commit[:10]}" if self.commit else str(self.pin)
+
+
+# For each workspace, the crates that move in it.
+Itinerary = Mapping[Workspace, Mapping[str, Destination]]
+
+
+def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str]) -> bool:
+    """Whether one of these manifests bears on the workspace's lock."""
+    crates, _ = path_closure(model, workspace)
+    read = [workspace.manifest, *(m for crate in crates for m in (crate.manifest, crate.root) if m)]
+    return any(manifest.path in manifests for manifest in read)
+
+
+def relock(draft: Draft, itinerary: Itinerary) -> dict[Workspace, Settled]:
+    """Stages the locks that cargo can settle. The workspaces are those of the draft's model."""
+    model = draft.model
+    catalogs = workspace_catalogs(model, draft.config)
+    adapted: dict[tuple[Catalog, frozenset[tuple[str, Destination]]], Catalog] = {}
+    jobs = []
+    for workspace, destinations in itinerary.items():
+        key = catalogs[workspace], frozenset(destinations.items())
+        if key not in adapted:
+            adapted[key] = _without_old_pins(catalogs[workspace], destinations)
+        jobs.append(_job(model, workspace, destinations, adapted[key]))
+    results = settle_alike(Resolver(draft), jobs)
+    stage_locks(draft, results)
+    return results
+
+
+def _without_old_pins(catalog: Catalog, destinations: Mapping[str, Destination]) -> Catalog:
+    """Another lock's commit is no guide to where a branch is now."""
+    sources = {d.pin.source for d in destinations.values() if d.pin.form == "git" and not d.commit}
+    return catalog.without(lambda slot: slot.source in sources)
+
+
+def _job(
+    model: Model, workspace: Workspace, destinations: Mapping[str, Destination], catalog: Catalog
+) -> Job:
+    lock = model.live_locks[workspace]
+    moves: dict[Slot, Node] = {}
+    commits: dict[Source, str] = {}
+    released: set[Slot] = set()
+    for name, destination in destinations.items():
+        pin, version, commit = destination
+        source = workspace.settings.source_of(pin)
+        if source and source.is_git:
+            commits[source] = commit
+        elif source and version:
+            node = new_node(
+                name, version, Origin(source, pin.url.removeprefix("sparse+") or source.url)
+            )
+            known = (
+                n for n in catalog.in_use.get(node.slot, ()) if n.version.is_same_release(version)
+            )
+            moves[node.slot] = next(known, node)
+        released.update(
+            package.slot
+            for package in lock.named(name)
+            if package.source and package.slot not in moves and package.source not in commits
+            if not destination.is_reached_by(package, workspace)
+        )
+    old = resolution_of(lock)
+    return Job(workspace, old, catalog, moves, frozenset(), frozenset(released), commits, True)
+
+
+class Holdout(NamedTuple):
+    """A copy of a crate that stayed behind in a lock."""
+
+    lock: Lock
+    package: Package
+    destination: Destination
+
+
+def holdouts(
+    workspace: Workspace, lock: Lock, destinations: Mapping[str, Destination]
+) -> Iterator[Holdout]:
+    for name, destination in destinations.items():
+        for package in copies_in_use(workspace, lock, name, destinations):
+            if not destination.is_reached_by(package, workspace):
+                yield Holdout(lock, package, destination)
+
+
+def holdout_problems(found: list[Holdout]) -> list[Problem]:
+    """Says which dependents keep each old copy, and which declared crates lead to them."""
+    grouped: dict[tuple[str, str, str], list[Holdout]] = {}
+    for holdout in found:
+        key = holdout.package.name, holdout.package.described, str(holdout.destination)
+        grouped.setdefault(key, []).append(holdout)
+    problems = []
+    for (name, held, wanted), alike in grouped.items():
+        dependents = {d for lock, package, _ in alike for d in lock.dependents(package)}
+        declared = {
+            top.name for lock, package, _ in alike for top in _declared_above(lock, package)
+        }
+        paths = [holdout.lock.path for holdout in alike]
+        details = [f"in {count(len(paths), 'lock')}: {some_of(paths)}"]
+        details += [
+            f"{name} is needed by {some_of(sorted({f'{d.name} {d.version}' for d in dependents}))}"
+        ]
+        advice = f"`guards why {name}` shows the requirements"
+        if others := sorted(declared - {name}):
+            details.append(f"the manifests bring that in through {some_of(others)}")
+            advice = f"repin {some_of(others)} too, or [patch] {name} in those workspaces"
+        elif alike[0].destination.pin.form != "registry":
+            advice = f"declare {name} with that pin there, or [patch] it; {advice}"
+        problems.append(
+            Problem(f"{name} {held} does not give way to {wanted}", tuple(details), advice)
+        )
+    return problems
+
+
+def _declared_above(lock: Lock, package: Package) -> Iterator[Package]:
+    """The third-party packages that a local one depends on, and that lead to this one."""
+    seen, pending = {package}, [package]
+    while pending:
+        below = pending.pop()
+        for dependent in lock.dependents(below):
+            if dependent.source is None:
+                yield below
+            elif dependent not in seen:
+                seen.add(dependent)
+                pending.append(dependent)

@@ -1,0 +1,45 @@
+"""What a declaration becomes when its crate moves to another pin."""
+
+from guards.cargo.manifest import Declaration
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.cargo.pin_edits import pin_edits, removal_edits
+from guards.cargo.semver import Version, parse_requirement, parse_version
+from guards.finding import Edit
+from guards.policy.pin_groups import OVERRIDE_KINDS
+
+
+def edits_towards(model: Model, declaration: Declaration, pin: Pin) -> list[Edit]:
+    old = declaration.pin
+    assert old is not None
+    if pin.form == "registry":
+        # A registry cannot patch itself, so the fork is given up.
+        if declaration.kind in OVERRIDE_KINDS and old.form != "registry":
+            return removal_edits(declaration)
+        return pin_edits(declaration, pin)
+    # A version beside git or a path is there for publishing, so it stays, and stays true.
+    requirement = old.requirement if old.form != "registry" else None
+    version = _version_at(model, pin)
+    if requirement and version and not requirement.matches(version):
+        exact = "=" if requirement.text.startswith("=") else ""
+        requirement = parse_requirement(f"{exact}{version}")
+    registry = old.registry if requirement else ""
+    return pin_edits(declaration, pin._replace(requirement=requirement, registry=registry))
+
+
+def _version_at(model: Model, pin: Pin) -> Version | None:
+    if pin.form == "path":
+        crate = model.crate(pin.folder)
+        return crate.version if crate else None
+    if pin.spelled_version:
+        return parse_version(pin.spelled_version)
+    return pin.requirement.stated_version if pin.requirement else None
+
+
+def is_own_folder(declaration: Declaration) -> bool:
+    """A crate may depend on itself by path, to turn features on in its tests."""
+    pin = declaration.pin
+    is_path = pin is not None and pin.form == "path" and declaration.kind == "dev"
+    return (
+        is_path and pin is not None and declaration.path == f"{pin.folder}/Cargo.toml".lstrip("/")
+    )
