@@ -1,0 +1,204 @@
+"""Finds paths and `use` trees in any text, whole or not, without knowing its format."""
+
+import re
+from collections.abc import Iterator
+
+from guards.checks.api_paths.gaps import Gaps, Lookahead, line_before
+from guards.checks.api_paths.rules import Rules, RustPath
+from guards.checks.api_paths.syntax import KEYWORDS, LETTER, UNKNOWN, Node, PathTree, Segment
+from guards.repo.text import TextFile
+
+MAX_DEPTH = 100
+# Outside a group, two tokens of one path are never far apart.
+_NEAR = 8
+
+_NAME = re.compile(rf"(?:r#)?(?!\d)({LETTER}++)")
+_LAST_WORD = re.compile(r"([$#\\]?)(\w*)\Z", re.ASCII)
+_COLONS = re.compile(r"::(?!:)")
+_GENERICS = re.compile(r"::<(?:[^<>\n]|<(?:[^<>\n]|<[^<>\n]{0,80}+>){0,80}+>){0,160}+>(?=::)")
+_NO_MEMBER = re.compile(r"[$#](?:\w++|\()|[^\w\s,{}]|\w++|\s")
+_PLACEHOLDER = re.compile(r"\{[a-z_0-9]++\}")
+
+
+def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
+    """Every import, and every other path that a rule could concern. Raises `Unreadable`."""
+    roots = "|".join(map(re.escape, rules.roots))
+    # Other crates' groups are read too, lest a member be taken for the start of a path.
+    trigger = re.compile(rf"(?:use|extern crate|{roots})(?![A-Za-z0-9_])|::[ \t]?\{{")
+    ahead = Lookahead(file.text)
+    regions = [(0, len(file.text))]
+    while regions:
+        at, limit = regions.pop()
+        while match := trigger.search(file.text, at, limit):
+            at = match.end()
+            reader = _Reader(file, rules, ahead, match.start(), limit)
+            if tree := reader.tree(match):
+                at = max(at, tree.root.end)
+                regions += [span for span in reader.gaps.comments.items() if span[1] <= at]
+                yield tree
+
+
+def _last_word(text: str, at: int) -> tuple[str, str]:
+    """The word that ends here, and the `$` or `#` in front of it. `\\n` is no part of it."""
+    if not at or not (text[at - 1].isalnum() or text[at - 1] in "_$#"):
+        return "", ""
+    match = _LAST_WORD.search(text, max(0, at - 32), at)
+    assert match
+    if match[1] == "\\":
+        return "", match[2][1:] if match[2].startswith(("n", "r", "t")) else match[2]
+    is_other_letter = not match[0] and _NAME.match(text, at - 1)
+    return match[1], text[at - 1] if is_other_letter else match[2]
+
+
+class _Reader:
+    def __init__(
+        self, file: TextFile, rules: Rules, ahead: Lookahead, start: int, limit: int
+    ) -> None:
+        self._file = file
+        self._text = file.text
+        self._rules = rules
+        self._ahead = ahead
+        self._limit = limit
+        self._is_import = False
+        self.gaps = Gaps(ahead, start, limit)
+
+    def tree(self, trigger: re.Match[str]) -> PathTree | None:
+        text, start = self._text, trigger.start()
+        sigil, word = _last_word(text, start)
+        if trigger[0].startswith("::"):
+            return self._whole(self._node(trigger.end() - 1, None, UNKNOWN)) if word else None
+        if word:
+            return None
+        if trigger[0] in ("use", "extern crate"):
+            return self._import(trigger)
+        if sigil == "#" and _last_word(text, start - 1)[1] == "r":
+            start -= len("r#")
+        elif sigil and trigger[0] != "crate" and (sigil == "$" or self._file.path.endswith(".rs")):
+            # A macro's variable.
+            return None
+        has_colons, is_continued = self._colons_before(start)
+        root = self._node(start, None, UNKNOWN if is_continued else ())
+        is_lone_word = root and root.is_named and len(root.segments) == 1
+        return None if is_lone_word else self._whole(root, has_colons=has_colons)
+
+    def _whole(
+        self, root: Node | None, keyword: str = "", start: int = 0, has_colons: bool = False
+    ) -> PathTree | None:
+        if root is None:
+            return None
+        has_comments = any(end <= root.end for end in self.gaps.comments.values())
+        return PathTree(root, keyword, start, has_colons, has_comments)
+
+    def _import(self, keyword: re.Match[str]) -> PathTree | None:
+        text = self._text
+        before = line_before(text, keyword.start()).rstrip(" \t")
+        sigil, word = _last_word(before, len(before))
+        if word not in ("", "pub") and not sigil:
+            # The English verb.
+            return None
+        self._is_import = True
+        at = self.gaps.skip(keyword.end(), _NEAR)
+        has_colons = text.startswith("::", at)
+        at += text.startswith("$crate", at)
+        root = self._node(self.gaps.skip(at + 2, _NEAR) if has_colons else at, None, ())
+        if root is None or root.path[:1] in (("use",), ("pub",), ("extern",)):
+            return None
+        is_ended = text.startswith((";", "`", '"'), self.gaps.skip(root.end, _NEAR))
+        if not is_ended and root.members is None:
+            return None
+        return self._whole(root, keyword[0].split()[0], keyword.start(), has_colons)
+
+    def _colons_before(self, start: int) -> tuple[bool, bool]:
+        """Whether `::` leads up to here, and whether that continues a longer path."""
+        before = self._text[max(0, start - 120) : start]
+        trimmed = before.rstrip()
+        space_behind = before[len(trimmed) :]
+        if not trimmed.endswith("::") or space_behind.count("\n") > 1:
+            return False, False
+        # `a :: b` is one path, but `a ::b` is a word and a path.
+        head = trimmed[:-2].rstrip(" ") if space_behind else trimmed[:-2]
+        sigil, word = _last_word(head, len(head))
+        is_continued = bool(word) and (bool(sigil) or word not in KEYWORDS)
+        is_continued |= head.endswith((">", "}")) and not head.endswith(("->", "=>"))
+        return True, is_continued
+
+    def _node(self, at: int, parent: Node | None, prefix: RustPath, depth: int = 0) -> Node | None:
+        text = self._text
+        node = Node(at, parent, prefix)
+        most = -1 if parent else _NEAR
+        while name := _NAME.match(text, at, self._limit):
+            is_self = name[0] == "self" and parent and not node.segments
+            if not is_self or text.startswith("::", name.end()):
+                node.path += (name[1],)
+            if len(node.path) > MAX_DEPTH:
+                raise self._file.unreadable(at, f"a path has more than {MAX_DEPTH} segments")
+            generics = _GENERICS.match(text, name.end(), self._limit)
+            colons = self._colons_after(generics.end() if generics else name.end(), node, most)
+            node.segments.append(Segment(name[1], *name.span(), colons, bool(generics)))
+            node.end = name.end()
+            if colons < 0:
+                self._alias(node, most)
+                return node
+            at = self.gaps.skip(colons + 2, most if parent or self._is_import else 1)
+        if text.startswith("*", at, self._limit):
+            node.is_glob, node.end = True, at + 1
+        elif text.startswith("{", at, self._limit):
+            self._group(node, at, depth + 1)
+        return node if node.end > node.start else None
+
+    def _colons_after(self, end: int, node: Node, most: int) -> int:
+        if _COLONS.match(self._text, end, self._limit):
+            return end
+        at = self.gaps.skip(end, most)
+        if not _COLONS.match(self._text, at, self._limit):
+            return -1
+        is_spaced = self._text.startswith(" :: ", end)
+        is_joined = node.parent or self._is_import or is_spaced or self._rules.go_below(node.path)
+        return at if is_joined else -1
+
+    def _alias(self, node: Node, most: int) -> None:
+        if not node.parent and not self._is_import:
+            return
+        word = _NAME.match(self._text, self.gaps.skip(node.end, most), self._limit)
+        if word and word[0] == "as":
+            node.has_alias, node.end = True, word.end()
+            at = self.gaps.skip(word.end(), most)
+            if name := _NAME.match(self._text, at + self._text.startswith(("$", "#"), at)):
+                node.end = min(name.end(), self._limit)
+
+    def _group(self, node: Node, opener: int, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self._file.unreadable(opener, f"groups are nested more than {MAX_DEPTH} deep")
+        text = self._text
+        node.members = []
+        node.end = opener + 1
+        if _PLACEHOLDER.match(text, opener):
+            is_doubled = text[opener - 1] == "{" and text.startswith("}}", text.find("}", opener))
+            in_template = self.gaps.is_in_string or (node.parent and not node.segments)
+            node.may_be_placeholder = bool(in_template) and not is_doubled
+        wants_comma = False
+        while (at := self.gaps.skip(node.end)) < self._limit:
+            if text[at] in ",}":
+                node.end, wants_comma = at + 1, False
+                if text[at] == "}":
+                    return
+                continue
+            member = None if wants_comma else self._node(at, node, node.path, depth)
+            if member:
+                node.members.append(member)
+                node.end, wants_comma = member.end, True
+                node.is_partial |= member.is_partial or member.may_be_placeholder
+                continue
+            node.is_partial = True
+            # A line without the leader, or a call, is past the end of a group left open.
+            if text[at] in "\n(" or not self._is_closed_ahead(at):
+                return
+            if not wants_comma:
+                other = _NO_MEMBER.match(text, at, self._limit)
+                node.end = other.end() if other else at + 1
+            wants_comma = False
+        node.is_partial = True
+
+    def _is_closed_ahead(self, at: int) -> bool:
+        ends = (self._ahead.next(mark, at) for mark in (";", "`", "\n\n", "\n\r\n"))
+        return self._ahead.next("}", at) < min(self._limit, *ends)

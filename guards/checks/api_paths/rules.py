@@ -1,0 +1,121 @@
+"""The rules of one entry, and where they send a path."""
+
+from typing import NamedTuple
+
+from guards.config.shape import Section
+
+MOVED = "api-paths/moved"
+BANNED = "api-paths/banned"
+
+# Its segments, without `r#`.
+RustPath = tuple[str, ...]
+
+
+def read_path(text: str) -> RustPath:
+    written = text.strip().removeprefix("::").split("::")
+    path = tuple(part.strip().removeprefix("r#") for part in written)
+    if all(map(str.isidentifier, path)):
+        return path
+    hint = ""
+    if path[-1] == "*":
+        hint = "; a rule for a module covers all below it, so leave `::*` out"
+    elif "-" in text:
+        hint = "; a path spells a crate's `-` as `_`"
+    raise ValueError(f"`{text[:80]}` is not a Rust path such as `my_crate::module::Item`{hint}")
+
+
+def spell(path: RustPath) -> str:
+    return "::".join(path)
+
+
+def is_under(path: RustPath, prefix: RustPath) -> bool:
+    return path[: len(prefix)] == prefix
+
+
+class Rule(NamedTuple):
+    old: RustPath
+    # None for a banned path, and `old` again for one that is right.
+    new: RustPath | None
+    advice: str = ""
+
+    @property
+    def code(self) -> str:
+        return BANNED if self.new is None else MOVED
+
+
+class Hit(NamedTuple):
+    """A rule, and the segments of a path that it matches."""
+
+    rule: Rule
+    start: int
+    end: int
+
+
+class Rules:
+    def __init__(self, moved: dict[str, RustPath], banned: dict[str, str]) -> None:
+        stated = [Rule(read_path(old), new) for old, new in moved.items()]
+        stated += [Rule(read_path(old), None, advice) for old, advice in banned.items()]
+        self.stated = stated
+        self.roots = sorted({rule.old[0] for rule in stated})
+        # A replacement is right, so it outranks any shorter rule that it begins with.
+        self._rules = {new: Rule(new, new) for new in moved.values()}
+        self._rules |= {rule.old: rule for rule in stated}
+        self._longest = max(map(len, self._rules), default=0)
+        self._above = {old[:length] for old in self._rules for length in range(len(old))}
+        self._above_stale = {
+            old[:length] for old, new, _ in stated if old != new for length in range(len(old))
+        }
+        # No path starts at a type, so `Type::method` may follow any module.
+        self._types = {old[0] for old, _, _ in stated if len(old) > 1 and old[0][0].isupper()}
+
+    def hit(self, path: RustPath) -> Hit | None:
+        """The longest rule for the path, unless that says it is right."""
+        starts = [0, *(at for at in range(1, len(path)) if path[at] in self._types)]
+        hits = (
+            Hit(self._rules[path[start:end]], start, end)
+            for start in starts
+            for end in range(start + 1, min(len(path), start + self._longest) + 1)
+            if path[start:end] in self._rules
+        )
+        best = max(hits, key=lambda hit: hit.end, default=None)
+        return best if best and best.rule.new != best.rule.old else None
+
+    def resolve(self, path: RustPath) -> RustPath:
+        """Where the path is now, after every move in a chain."""
+        for _ in self.stated:
+            hit = self.hit(path)
+            if hit is None or hit.rule.new is None:
+                break
+            path = (*path[: hit.start], *hit.rule.new, *path[hit.end :])
+        return path
+
+    def go_below(self, path: RustPath) -> bool:
+        """Whether more segments could change the verdict."""
+        return path in self._above
+
+    def are_stale_below(self, path: RustPath) -> bool:
+        return path in self._above_stale
+
+
+def check_rules(entry: Section) -> None:
+    if not entry["moved"] and not entry["banned"]:
+        raise entry.invalid("the entry needs a rule in `moved` or `banned`")
+    seen: set[RustPath] = set()
+    for table in ("moved", "banned"):
+        for old in entry[table]:
+            if read_path(old) in seen:
+                raise entry.invalid(f"`{old}` already has a rule", table, old)
+            seen.add(read_path(old))
+    moves = {read_path(old): new for old, new in entry["moved"].items() if read_path(old) != new}
+    banned = set(map(read_path, entry["banned"]))
+    settled: set[RustPath] = set()
+    for old in entry["moved"]:
+        path, chain = read_path(old), set()
+        while path in moves and path not in settled:
+            if path in chain:
+                raise entry.invalid(f"the moves from `{old}` run in a circle", "moved", old)
+            chain.add(path)
+            path = moves[path]
+        if path in banned:
+            raise entry.invalid(f"`{old}` moves to `{spell(path)}`, which is banned", "moved", old)
+        settled |= chain

@@ -1,0 +1,72 @@
+"""Searching the files of each entry, for one finding a rule."""
+
+from functools import cache, partial
+
+from guards.checks.api_paths.rules import Rule, Rules, spell
+from guards.checks.api_paths.sites import FileSites
+from guards.checks.guard import Outcome, select
+from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links, searchable
+from guards.config.config import Config
+from guards.finding import Edit, Finding
+from guards.repo.files import Files
+from guards.repo.text import TextFile
+
+# By path and offset, so that a place which two entries cover counts once.
+_Places = dict[tuple[str, int], tuple[TextFile, Edit | str]]
+
+
+def search(files: Files, config: Config) -> Outcome:
+    @cache
+    def is_allowed(path: str, rule: Rule) -> bool:
+        return config.is_allowed(rule.code, spell(rule.old), path)
+
+    findings: list[Finding] = []
+    searched: set[str] = set()
+    stated: set[Rule] = set()
+    results: list[tuple[Rules, FileSites]] = []
+    for entry in config.entries("api-paths"):
+        rules = Rules(entry["moved"], entry["banned"])
+        stated.update(rules.stated)
+        selected, idle = select(entry, "paths", files.checked)
+        findings += idle
+        for file in searchable(files, config, selected):
+            searched.add(file.path)
+            if any(root in file.text for root in rules.roots):
+                allowed = partial(is_allowed, file.path)
+                found = files.attempt(partial(FileSites, file, rules, allowed))
+                if found and (found.sites or found.undecided):
+                    results.append((rules, found))
+
+    repeats = repeats_through_links(files, (found.file for _, found in results))
+    undecided: set[tuple[str, int]] = set()
+    by_rule: dict[Rule, _Places] = {}
+    for rules, found in results:
+        file = found.file
+        if file.path in repeats:
+            continue
+        undecided.update((file.path, offset) for offset in found.undecided)
+        is_link = files.tree.is_link(file.path)
+        final = {
+            rule: rule._replace(new=rule.new and rules.resolve(rule.old))
+            for rule in {site.rule for site in found.sites}
+        }
+        for rule, offset, outcome in found.sites:
+            places = by_rule.setdefault(final[rule], {})
+            places[file.path, offset] = file, BEHIND_LINK if is_link and outcome else outcome
+    findings += (_finding(rule, places) for rule, places in by_rule.items())
+    counts = {"files": len(searched), "rules": len(stated)}
+    return Outcome(findings, counts | ({"undecided": len(undecided)} if undecided else {}))
+
+
+def _finding(rule: Rule, places: _Places) -> Finding:
+    old = spell(rule.old)
+    locations = tuple(
+        file.location(offset, old, [outcome] if isinstance(outcome, Edit) else [])
+        for (_, offset), (file, outcome) in places.items()
+    )
+    if rule.new is None:
+        return Finding(rule.code, old, f"`{old}` is banned", rule.advice, locations)
+    mendable = sum(bool(location.edits) for location in locations)
+    refusals = [outcome for _, outcome in places.values() if outcome and isinstance(outcome, str)]
+    message = f"`{old}` has moved to `{spell(rule.new)}`"
+    return Finding(rule.code, old, message, fix_advice(mendable, refusals), locations, mendable > 0)
