@@ -99,10 +99,13 @@ def test_an_unsafe_move_is_left_and_the_help_says_why(repo):
     assert repo.read("a.md") == "use gpu::{Event, ...};"
 
 
-def test_imports_that_could_hide_a_stale_item_are_undecided(repo):
+def test_paths_that_could_hide_a_stale_item_are_undecided(repo):
     repo.write("guards.toml", CONFIG)
     repo.write("a.rs", "use gpu::*; use gpu as g; use gpu::legacy; use gpu::{self, simt::*};")
-    assert repo.check().json["guards"]["api-paths"]["undecided"] == 3
+    repo.write("b.rs", "host::gpu::Config; use host::{gpu::memory, gpu::Context};")
+    result = repo.check()
+    assert result.findings == []
+    assert result.json["guards"]["api-paths"]["undecided"] == 5
 
 
 def test_a_place_counts_once_through_links_and_entries(repo):

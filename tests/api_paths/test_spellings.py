@@ -140,6 +140,7 @@ def test_each_spelling_is_fixed_in_place(case, newline):
         "gpu::graph::v1::Node; use gpu::graph::{v1, v1::Edge};",
         "other::gpu::Config crate::gpu::Config $crate::gpu::Config other :: gpu :: Config",
         "use other::{gpu::Config, a::{gpu::memory}}; or other::{b, gpu::Config}",
+        "use other::{a, // b;\n gpu::Config};",
         "use other\n    ::gpu::Config; other::\n    gpu::Config; use {self::gpu::Config};",
         "<T as Tr>::gpu::Config {krate}::gpu::Config $gpu::Config #gpu::Config",
         "use gpu::{Context as Config, peer::{memory}}; gpu::\n\nConfig",

@@ -21,16 +21,23 @@ _PLACEHOLDER = re.compile(r"\{[a-z_0-9]++\}")
 
 
 def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
-    """Every import, and every other path that a rule could concern. Raises `Unreadable`."""
+    """Every path and import that a rule could concern. Raises `Unreadable`."""
+    present = [root for root in rules.roots if root in file.text]
     roots = "|".join(map(re.escape, rules.roots))
     # Other crates' groups are read too, lest a member be taken for the start of a path.
     trigger = re.compile(rf"(?:use|extern crate|{roots})(?![A-Za-z0-9_])|::[ \t]?\{{")
     ahead = Lookahead(file.text)
-    regions = [(0, len(file.text))]
+    regions = [(0, len(file.text))] if present else []
     while regions:
         at, limit = regions.pop()
         while match := trigger.search(file.text, at, limit):
             at = match.end()
+            next_root = min(ahead.next(root, match.start()) for root in present)
+            if next_root >= limit:
+                break
+            if ahead.next(";", at) < min(next_root, ahead.next("/", at)):
+                # The statement ends before the next root, and no comment hides that `;`.
+                continue
             reader = _Reader(file, rules, ahead, match.start(), limit)
             if tree := reader.tree(match):
                 at = max(at, tree.root.end)

@@ -31,11 +31,9 @@ def search(files: Files, config: Config) -> Outcome:
         findings += idle
         for file in searchable(files, config, selected):
             searched.add(file.path)
-            if any(root in file.text for root in rules.roots):
-                allowed = partial(is_allowed, file.path)
-                found = files.attempt(partial(FileSites, file, rules, allowed))
-                if found and (found.sites or found.undecided):
-                    results.append((rules, found))
+            found = files.attempt(partial(FileSites, file, rules, partial(is_allowed, file.path)))
+            if found and (found.sites or found.undecided):
+                results.append((rules, found))
 
     repeats = repeats_through_links(files, (found.file for _, found in results))
     undecided: set[tuple[str, int]] = set()

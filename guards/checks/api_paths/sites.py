@@ -27,7 +27,6 @@ class FileSites:
         self._rules = rules
         self._is_allowed = is_allowed
         self._markers = Markers(file.text)
-        # Imports through which a stale item could be reached under another name.
         self.undecided: set[int] = set()
         self.sites = [site for tree in read_trees(file, rules) for site in self._sites(tree)]
 
@@ -40,12 +39,21 @@ class FileSites:
             hit = self._rules.hit(leaf.path)
             if hit and not cover(leaf.start) and not cover(leaf.holder_of(hit.end).start):
                 stale.setdefault((leaf.holder_of(hit.end), hit), []).append(leaf)
-            is_other_name = leaf.is_glob or leaf.has_alias or len(leaf.path) > 1
-            if tree.keyword and is_other_name and self._rules.are_stale_below(leaf.path):
+            if self._is_undecided(tree, leaf, hit):
                 self.undecided.add(leaf.start)
         outcomes = self._outcomes(tree, stale)
         for node, hit in stale:
             yield Site(hit.rule, node.start, outcomes.get((node, hit), ""))
+
+    def _is_undecided(self, tree: PathTree, leaf: Node, hit: Hit | None) -> bool:
+        """Whether a stale item could be reached here under a name that no rule has."""
+        path, rules = leaf.path, self._rules
+        is_other_name = leaf.is_glob or leaf.has_alias or len(path) > 1
+        if tree.keyword and is_other_name and rules.are_stale_below(path):
+            return True
+        # `other::gpu::Old` may be a re-export of `gpu`, or a module that only shares its name.
+        tails = (path[at:] for at in range(1, len(path) - 1) if path[at] in rules.roots)
+        return hit is None and any(map(rules.hit, tails))
 
     def _outcomes(
         self, tree: PathTree, stale: dict[tuple[Node, Hit], list[Node]]
