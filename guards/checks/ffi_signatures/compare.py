@@ -1,0 +1,119 @@
+"""How a Rust declaration differs from a native function."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from guards.checks.ffi_signatures.abi import POINTER_BYTES, Type
+from guards.checks.ffi_signatures.signature import Signature, Value
+from guards.words import count, some_of
+
+ARITY, TYPE, RETURN, SUSPECT, UNDECIDED = "arity", "type", "return", "suspect", "undecided"
+# The position of the returned value, beside those of the arguments.
+RESULT = -1
+
+
+class Difference(NamedTuple):
+    kind: str
+    # It follows the function's name in a sentence.
+    clause: str = ""
+    positions: tuple[int, ...] = ()
+
+
+def differences(rust: Signature, native: Signature) -> list[Difference]:
+    found = list(_argument_differences(rust, native))
+    if kind := judge(rust.result.type, native.result.type):
+        clause = f"returns {_contrast(rust.result, native.result, native.language)}"
+        found.append(Difference(RETURN if kind == TYPE else kind, clause, (RESULT,)))
+    return found
+
+
+def _argument_differences(rust: Signature, native: Signature) -> Iterator[Difference]:
+    ours, theirs = rust.parameters, native.parameters
+    if ours is None or theirs is None:
+        yield Difference(UNDECIDED)
+        return
+    if (len(ours), rust.is_variadic) != (len(theirs), native.is_variadic):
+        clause = f"takes {arity(rust)} in Rust, but {arity(native)} in {native.language}"
+        yield Difference(ARITY, clause)
+        return
+    for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
+        if kind := judge(our.type, their.type):
+            label = f"`{our.name}`" if our.name != "_" else f"argument {index + 1}"
+            clause = f"takes {label} as {_contrast(our, their, native.language)}"
+            yield Difference(kind, clause, (index,))
+    if moved := _moved(ours, theirs):
+        names = some_of(f"`{ours[index].name}`" for index in moved)
+        yield Difference(SUSPECT, f"takes {names} in another order in {native.language}", moved)
+
+
+def arity(signature: Signature) -> str:
+    return count(len(signature.parameters or ()), "argument") + " and `...`" * signature.is_variadic
+
+
+def plain_name(value: Value) -> str:
+    """Without what differs by convention: case, underscores, and CUDA's `d_` for device memory."""
+    return value.name.lstrip("_").removeprefix("d_").replace("_", "").lower()
+
+
+def _moved(ours: tuple[Value, ...], theirs: tuple[Value, ...]) -> tuple[int, ...]:
+    """The positions at which each side has a name that the other side has elsewhere."""
+    pairs = [(plain_name(a), plain_name(b)) for a, b in zip(ours, theirs, strict=True)]
+    unlike = {index: pair for index, pair in enumerate(pairs) if pair[0] != pair[1]}
+    shared = {our for our, _ in unlike.values()} & {their for _, their in unlike.values()} - {""}
+    moved = tuple(index for index, pair in unlike.items() if shared.issuperset(pair))
+    return moved if len(moved) > 1 else ()
+
+
+def judge(rust: Type, native: Type) -> str | None:
+    """TYPE, SUSPECT or UNDECIDED for two types that are passed by value; None if they fit."""
+    if rust.kind == "never" and not rust.depth:
+        return None
+    if rust.is_array or any(_is_opaque(side) for side in (rust, native)):
+        return UNDECIDED
+    if rust.depth and native.depth:
+        return None if _pointees_fit(rust, native) else SUSPECT
+    if rust.depth or native.depth:
+        return None if _holds_an_address(native if rust.depth else rust) else TYPE
+    if (rust.kind, rust.size) != (native.kind, native.size):
+        return TYPE
+    return SUSPECT if {rust.signed, native.signed} == {True, False} else None
+
+
+def _is_opaque(side: Type) -> bool:
+    return not side.depth and side.kind in ("struct", "unknown")
+
+
+def _holds_an_address(side: Type) -> bool:
+    return (side.kind, side.size) == ("integer", POINTER_BYTES)
+
+
+def _pointees_fit(rust: Type, native: Type) -> bool:
+    shallow, deep = sorted((rust, native), key=lambda side: side.depth)
+    if shallow.depth < deep.depth:
+        return shallow.kind in ("void", "never", "unknown") or _holds_an_address(shallow)
+    if not (rust.size and native.size):
+        return True
+    # Bytes are passed with either sign.
+    is_sign_lost = rust.size > 1 and {rust.signed, native.signed} == {True, False}
+    return (rust.kind, rust.size) == (native.kind, native.size) and not is_sign_lost
+
+
+def _contrast(rust: Value, native: Value, language: str) -> str:
+    is_sign = rust.type._replace(signed=None) == native.type._replace(signed=None)
+    ours, theirs = describe(rust.type, is_sign), describe(native.type, is_sign)
+    return f"{ours} in Rust, but {theirs} in {language}"
+
+
+def describe(meaning: Type, with_sign: bool = False) -> str:
+    """`a 32-bit integer`, `a pointer to a pointer`, `nothing`."""
+    if meaning.depth > 2:
+        return f"a pointer {meaning.depth} levels deep"
+    if meaning.depth == 2 and not meaning.size:
+        return "a pointer to a pointer"
+    if not meaning.size:
+        if meaning.depth:
+            return "a pointer to a struct" if meaning.kind == "struct" else "a pointer"
+        return "nothing"
+    sign = ("signed " if meaning.signed else "unsigned ") * with_sign
+    base = f"{sign}{meaning.size * 8}-bit {meaning.kind}"
+    return "a pointer to " * meaning.depth + ("an " if base[0] in "8u" else "a ") + base

@@ -1,0 +1,103 @@
+"""Runs each `[[ffi-signatures]]` entry, and words what it finds."""
+
+from collections.abc import Iterator
+
+from guards.checks.ffi_signatures import compare
+from guards.checks.ffi_signatures.compare import ARITY, RESULT, SUSPECT, UNDECIDED, Difference
+from guards.checks.ffi_signatures.pairing import Pair, Sources
+from guards.checks.ffi_signatures.parsers import require_parsers
+from guards.checks.ffi_signatures.rust_source import Declaration
+from guards.checks.ffi_signatures.side_by_side import side_by_side
+from guards.checks.ffi_signatures.signature import Signature
+from guards.checks.guard import Outcome, no_match, select
+from guards.config.config import Config
+from guards.config.shape import Section
+from guards.finding import Finding, Location
+from guards.repo.files import Files
+from guards.words import count
+
+_GUARD = "ffi-signatures"
+_HELP = {
+    ARITY: "give both sides the same arguments: the linker checks only the name",
+    compare.TYPE: "give both sides the same type; sizes are those of 64-bit Linux",
+    compare.RETURN: "give both sides the same return type; sizes are those of 64-bit Linux",
+    SUSPECT: "make the two sides agree, or add an [[allow]] entry if this is meant",
+}
+
+
+def check_entries(files: Files, config: Config) -> Outcome:
+    require_parsers()
+    sources = Sources(files)
+    findings: list[Finding] = []
+    pairs: list[Pair] = []
+    declared: dict[tuple[str, int], Declaration] = {}
+    for section in config.entries(_GUARD):
+        rust, idle_rust = select(section, "rust", sources.rust_paths, "Rust file")
+        native, idle_native = select(section, "native", sources.native_paths, "C, C++ or CUDA file")
+        declarations = sources.declarations(rust)
+        paired = sources.pairs(declarations, native)
+        findings += idle_rust + idle_native
+        if rust and native and not paired:
+            findings.append(_no_pair(section, len(declarations), len(native)))
+        pairs += paired
+        declared |= {(found.source.file.path, found.offset): found for found in declarations}
+    findings += _mismatches(pairs, config)
+    places = {(pair.rust.file.path, pair.rust.offset): pair for pair in pairs}
+    decided = sum(not pair.is_undecided for pair in places.values())
+    # What a macro will make of its text is undecided, but it is no declaration yet.
+    written = sum(bool(declaration.code) for declaration in declared.values())
+    counts = {"declarations": written, "pairs": len(places)}
+    return Outcome(findings, counts | {"undecided": len(declared) - decided})
+
+
+def _no_pair(section: Section, declarations: int, native_files: int) -> Finding:
+    message = (
+        f'no `extern "C"` declaration has a native twin: Rust declares '
+        f"{count(declarations, 'function')}, looked for in {count(native_files, 'file')}"
+    )
+    return no_match(section.location(), _GUARD, message)
+
+
+def _mismatches(pairs: list[Pair], config: Config) -> Iterator[Finding]:
+    """One finding for each symbol and code, however many times the symbol is declared."""
+    merged: dict[tuple[str, str], list[Finding]] = {}
+    for pair in pairs:
+        for kind in {difference.kind for difference in pair.differences} - {UNDECIDED}:
+            finding = _finding(pair, [d for d in pair.differences if d.kind == kind])
+            code, symbol = finding.code, pair.symbol
+            excused = [at for at in finding.locations if config.is_allowed(code, symbol, at.path)]
+            if excused:
+                # An exception for either place excuses the pair, so the other is left out.
+                yield finding._replace(locations=tuple(excused))
+            else:
+                merged.setdefault((code, symbol), []).append(finding)
+    for alike in merged.values():
+        notes = dict.fromkeys(finding.notes for finding in alike)
+        places = {at[:3]: at for finding in reversed(alike) for at in finding.locations}
+        yield alike[0]._replace(
+            locations=tuple(places.values()),
+            notes=tuple(line for lines in notes for line in lines),
+        )
+
+
+def _finding(pair: Pair, differences: list[Difference]) -> Finding:
+    first = differences[0]
+    more = f", and has {count(len(differences) - 1, 'more difference')}" * (len(differences) > 1)
+    return Finding(
+        f"{_GUARD}/{first.kind}",
+        pair.symbol,
+        f"`{pair.symbol}` {first.clause}{more}",
+        _HELP[first.kind],
+        (_location(pair.rust, first), _location(pair.native, first)),
+        notes=side_by_side(pair, differences),
+    )
+
+
+def _location(signature: Signature, difference: Difference) -> Location:
+    if difference.kind == ARITY:
+        found = compare.arity(signature)
+    elif difference.positions[0] == RESULT:
+        found = signature.result.text
+    else:
+        found = (signature.parameters or ())[difference.positions[0]].text
+    return signature.file.location(signature.offset, found)

@@ -1,0 +1,184 @@
+"""Cuts a C, C++ or CUDA file into its outermost statements, skipping every body.
+
+A parser that is given a whole file stumbles on macros and kernel launches, and then loses the
+functions that follow. Counting braces does not.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from guards.checks.ffi_signatures.signature import refuse_conflict
+from guards.repo.text import TextFile
+
+LANGUAGES = {
+    **dict.fromkeys(("c", "h"), "C"),
+    **dict.fromkeys(("cc", "cpp", "cxx", "c++", "C", "hh", "hpp", "hxx", "h++", "inl"), "C++"),
+    **dict.fromkeys(("cu", "cuh"), "CUDA"),
+}
+
+_COMMENT = r"//[^\n\\]*+(?:\\\r?\n?[^\n\\]*+)*+|/\*[^*]*+(?:\*(?!/)[^*]*+)*+\*/"
+_RAW_STRING = r'"(?<=R")(?P<fence>[^\s()\\"]{0,16})\((?s:.*?)(?:\)(?P=fence)"|\Z)'
+_STRING_REST = r'[^"\\\n]*+(?:\\\r?(?s:.)[^"\\\n]*+)*+"?'
+_CHARACTER = r"'(?:\\.|[^\\'\n])'"
+_LITERAL = f'{_RAW_STRING}|"{_STRING_REST}|{_CHARACTER}'
+_DIRECTIVE = rf"#(?:[^\n\\/\"]++|\\\r?\n?|{_COMMENT}|\"{_STRING_REST}|/(?!\*))*+"
+_BLANK = re.compile(rf"(?:\s++|{_COMMENT})*+")
+# Each skips to the next mark that matters, or to a raw string or a comment that is never closed.
+_SKIP_IN_BODY, _SKIP_OUTSIDE = (
+    re.compile(
+        rf"""(?:[^{marks}#"'/]++|{_COMMENT}|"(?<!R"){_STRING_REST}|{_CHARACTER}|'|/(?!\*))*+"""
+    )
+    for marks in ("{}", "{};")
+)
+_STRING = re.compile(_LITERAL)
+_WHOLE_DIRECTIVE = re.compile(_DIRECTIVE)
+_NOT_CODE = re.compile(f"{_COMMENT}|{_LITERAL}|{_DIRECTIVE}|/[*](?s:.*)")
+_DIRECTIVE_WORDS = re.compile(r"#\s*+(\w*+)\s*+(\w*+)")
+_CONDITIONAL = re.compile(r"^[ \t]*+#[ \t]*+(if|el|endif)", re.MULTILINE)
+_LINKAGE = re.compile(r'extern\s*+"(C|C\+\+)"')
+_LINKAGE_AT_MARGIN = re.compile(r'\nextern\s*+"C"')
+_LINKAGE_MACRO = re.compile(
+    r"\b\w{0,40}?(?:(BEGIN|START|END)_(?:C_)?(?:DECLS|EXTERN_C)|EXTERN_C_(BEGIN|START|END))\b"
+)
+_NAMESPACE = re.compile(r"\bnamespace\b\s*+([\w:]{0,200}+)\s*+$")
+_TYPEDEF = re.compile(r"\btypedef\b")
+
+
+class Scope(NamedTuple):
+    outer: "Scope | None" = None
+    # "C" or "C++" within `extern "..." {`.
+    linkage: str = ""
+    namespace: str = ""
+    is_body: bool = False
+    # The start of a typedef that goes on after this body.
+    typedef: str = ""
+
+
+class Statement(NamedTuple):
+    file: TextFile
+    offset: int
+    # With spaces for comments, and a lone `#` for each directive.
+    code: str
+    linkage: str
+    namespace: str
+    has_body: bool
+
+
+def _blank(match: re.Match[str]) -> str:
+    found = match[0]
+    if found in ('"C"', '"C++"'):
+        return found
+    return (found[0] if found[0] in '#"' else "").ljust(len(found))
+
+
+class NativeSource:
+    """Both branches of an `#if` are read, each from the scope in which the `#if` stands."""
+
+    def __init__(self, file: TextFile) -> None:
+        self.file = file
+        # The name and the text of each macro that takes no arguments.
+        self.macros: list[tuple[str, str]] = []
+        self._scope = Scope()
+        self._conditions: list[Scope] = []
+        self._typedef = ""
+        refuse_conflict(file, file.text)
+        self.statements = list(self._statements())
+
+    def _statements(self) -> Iterator[Statement]:
+        text = self.file.text
+        start = at = _end(_BLANK, text, 0)
+        while True:
+            in_body = self._scope.is_body
+            at = _end(_SKIP_IN_BODY if in_body else _SKIP_OUTSIDE, text, at)
+            mark = text[at : at + 1]
+            if not mark:
+                break
+            if mark == "/":
+                raise self.file.unreadable(at, "this comment is never closed")
+            if mark == '"':
+                at = _end(_STRING, text, at)
+                continue
+            if mark == "#":
+                is_first = in_body or at == start
+                at = self._directive(at)
+                if not is_first:
+                    continue
+            else:
+                if mark == "}":
+                    self._typedef = self._scope.typedef
+                    self._scope = self._scope.outer or self._scope
+                elif in_body:
+                    self._scope = Scope(self._scope, is_body=True)
+                elif statement := self._statement(start, at, mark == "{"):
+                    yield statement
+                at += 1
+            if not self._scope.is_body:
+                start = at = _end(_BLANK, text, at)
+        # Whatever follows an unclosed body has been taken for a part of it.
+        if self._scope.is_body and (lost := _LINKAGE_AT_MARGIN.search(text, start)):
+            raise self.file.unreadable(lost.start() + 1, "a `{` above this line is never closed")
+
+    def _statement(self, start: int, end: int, has_body: bool) -> Statement | None:
+        code = self._typedef + _NOT_CODE.sub(_blank, self.file.text[start:end])
+        self._typedef = ""
+        if "_DECLS" in code or "EXTERN_C" in code:
+            for match in _LINKAGE_MACRO.finditer(code):
+                linkage = "" if "END" in match.groups() else "C"
+                self._scope = self._scope._replace(linkage=linkage)
+        scope = self._scope
+        *_, written = None, *_LINKAGE.finditer(code)
+        linkage = written[1] if written else scope.linkage
+        if has_body:
+            if written and not code[written.end() :].strip("# \t\r\n"):
+                self._scope = Scope(scope, linkage, scope.namespace)
+                return None
+            if namespace := _NAMESPACE.search(code):
+                self._scope = Scope(scope, linkage, namespace[1].rpartition(":")[2] or "(unnamed)")
+                return None
+            if typedef := _TYPEDEF.search(code):
+                self._scope = Scope(
+                    scope, is_body=True, typedef=code[typedef.start() :][:500] + "{}"
+                )
+                return None
+            self._scope = Scope(scope, is_body=True)
+        return Statement(self.file, start, code, linkage, scope.namespace, has_body)
+
+    def _directive(self, start: int) -> int:
+        """Acts on the directive, and returns the offset at which the code goes on."""
+        text = self.file.text
+        end = _end(_WHOLE_DIRECTIVE, text, start)
+        words = _DIRECTIVE_WORDS.match(text, start, end)
+        assert words
+        if words[1] == "define" and not text.startswith("(", words.end()):
+            self.macros.append((words[2], text[words.end() : end]))
+        elif words[1].startswith("if"):
+            self._conditions.append(self._scope)
+            if words[2] == "0" and _end(_BLANK, text, words.end()) >= end:
+                return _past_dead_branch(text, end)
+        elif words[1].startswith("el") and self._conditions:
+            # `#ifdef __cplusplus` may open a linkage block that its `#else` has no need of.
+            if self._scope.is_body or self._conditions[-1].is_body:
+                self._scope = self._conditions[-1]
+        elif words[1] == "endif" and self._conditions:
+            self._conditions.pop()
+        return end
+
+
+def without_comments(text: str) -> str:
+    return _NOT_CODE.sub(_blank, text).replace("\\", " ")
+
+
+def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
+    match = pattern.match(text, start)
+    assert match
+    return match.end()
+
+
+def _past_dead_branch(text: str, start: int) -> int:
+    depth = 0
+    for match in _CONDITIONAL.finditer(text, start):
+        if match[1] != "if" and not depth:
+            return match.start()
+        depth += {"if": 1, "el": 0, "endif": -1}[match[1]]
+    return len(text)

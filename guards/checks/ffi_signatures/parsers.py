@@ -1,0 +1,44 @@
+"""tree-sitter, which is the optional extra `ffi`."""
+
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from guards.errors import CannotRun
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+INSTALL_COMMAND = "pip install 'cargo-guards[ffi]'"
+# Recovery from errors is slower than linear. A longer type is left undecided.
+_LONGEST_SOURCE = 2000
+
+
+@cache
+def _parsers() -> "dict[str, Parser]":
+    from tree_sitter import Language, Parser
+
+    grammars = {name: import_module(f"tree_sitter_{name}") for name in ("cpp", "rust")}
+    return {name: Parser(Language(grammar.language())) for name, grammar in grammars.items()}
+
+
+def require_parsers() -> None:
+    try:
+        _parsers()
+    except (ImportError, ValueError) as error:
+        raise CannotRun(
+            f"`ffi-signatures` needs tree-sitter, which cannot be loaded: {error}\n"
+            f"install the extra where guards is installed: {INSTALL_COMMAND}"
+        ) from None
+
+
+def parse_item(grammar: str, source: str) -> "Node | None":
+    """The one item that `source` holds, or None if it is anything else."""
+    if len(source) > _LONGEST_SOURCE:
+        return None
+    root = _parsers()[grammar].parse(source.encode(errors="replace")).root_node
+    return None if root.has_error or root.named_child_count != 1 else root.named_children[0]
+
+
+def text_of(node: "Node | None") -> str:
+    return node.text.decode() if node and node.text else ""
