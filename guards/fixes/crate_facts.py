@@ -153,7 +153,9 @@ def _report(draft: Draft, left: list[Wanted], tried: dict[Workspace, _Answer]) -
     by_workspace: dict[Workspace, set[str]] = {}
     for one in left:
         first = next(w for w in tried if w in (one.holders or one.stand_ins))
-        by_workspace.setdefault(first, set()).add(one.name)
+        sought = (one.holders or one.stand_ins)[first]
+        version = sought.version if isinstance(sought, Package) else sought
+        by_workspace.setdefault(first, set()).add(f"{one.name} {version}")
     for workspace, names in by_workspace.items():
         error = tried[workspace].error
         outcome = "failed in" if error else "does not list it for"

@@ -116,7 +116,7 @@ def test_where_cargo_fails_another_workspace_is_asked(repo, registry):
     result = fix(repo)
     assert [row[0] for row in table(repo)] == ["shared"]
     assert result.status == 1
-    assert "no row written for lone: `cargo metadata` failed in bad/Cargo.toml" in result.stderr
+    assert "no row written for lone 1.0.0: `cargo metadata` failed in bad/" in result.stderr
 
 
 def test_what_is_allowed_is_left_alone_and_never_asked(repo, registry):
