@@ -60,6 +60,7 @@ runs:
         set -o noglob
         for guard in $GUARDS; do check+=("$guard"); done
         if [ -n "$SARIF_FILE" ]; then
-          "${check[@]}" --format sarif > "$SARIF_FILE" || [ $? -eq 1 ]
+          "${check[@]}" --format sarif > "$SARIF_FILE" || status=$?
+          [ "${status:-0}" -le 1 ] || exit "$status"
         fi
         "${check[@]}" --format github
