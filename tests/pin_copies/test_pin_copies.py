@@ -80,6 +80,13 @@ def test_without_a_source_the_majority_stands_under_any_line_end(repo):
     assert repo.read("ci/a.yml") == "cuda: 12.4\r\ncuda: 12.4\r\nx: 1\r\ncuda: 12.4\r\n"
 
 
+def test_a_value_ends_before_trailing_spaces_and_a_lone_carriage_return(repo):
+    configure(repo, CUDA, channel="13")
+    repo.write("ci/a.yml", b"cuda: 13  \ncuda: 12 \nx: 1\rcuda: 11\ry: 2\r")
+    assert fix(repo).status == 0
+    assert repo.read("ci/a.yml") == "cuda: 13  \ncuda: 13 \nx: 1\rcuda: 13\ry: 2\r"
+
+
 def test_a_tie_is_reported_and_left(repo):
     configure(repo, CUDA, source=None)
     repo.write("ci/a.yml", "cuda: 12.9\ncuda: 12.10\n")

@@ -48,8 +48,8 @@ def copies_in(
 
 
 def _by_pattern(file: TextFile, pattern: re.Pattern[str]) -> Iterator[Copy]:
-    # A pattern's `$`, `.` and `\n` must mean the same under either line end.
-    text = file.text.replace("\r\n", "\n")
+    # A pattern's `$`, `.` and `\n` must mean the same under any line end.
+    text = file.text.replace("\r\n", "\n").replace("\r", "\n")
     matches = list(_matches(pattern, text))
     if not matches:
         return
@@ -75,7 +75,9 @@ def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
 def _value_span(match: re.Match[str]) -> tuple[int, int]:
     """Of group 1 or, in a pattern with alternatives, of the first group that took part."""
     groups = range(1, match.re.groups + 1)
-    return match.span(next((group for group in groups if match.start(group) >= 0), 0))
+    group = next((group for group in groups if match.start(group) >= 0), 0)
+    # `(.*)$` takes a line's trailing spaces too, which are no part of a value.
+    return match.start(group), match.start(group) + len(match[group].rstrip(" \t"))
 
 
 def _lost(match: re.Match[str], value: str) -> str:
