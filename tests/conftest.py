@@ -4,6 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from tests.support.cargo import Upstream, WrappedCargo
 from tests.support.registry import Registry
 from tests.support.repository import PROJECT, Repository
 
@@ -74,3 +75,13 @@ def registry(tmp_path, needs):
     """Asking for this says that the test runs cargo."""
     needs("cargo")
     return Registry(tmp_path / "registry", tmp_path / "cargo-home")
+
+
+@pytest.fixture
+def upstream(new_repo):
+    return lambda crates, version="0.1.0": Upstream(new_repo("upstream"), crates, version)
+
+
+@pytest.fixture
+def wrapped_cargo(tmp_path):
+    return lambda **hooks: WrappedCargo(tmp_path / "wrapped", **hooks)

@@ -138,7 +138,9 @@ def _newest(model: Model, workspace: Workspace, slots: set[Slot], are_named: boo
         job = Job(workspace, old, Catalog(), released=frozenset(slots))
         return (yield Question(Splice(model, job).question()))
     question = Splice(model, Job(workspace, old, Catalog())).question()
-    return (yield Question(question, ("update", *sorted(specification(s, old) for s in slots))))
+    named = sorted(specification(slot, old) for slot in slots)
+    # Otherwise cargo passes over a release that needs a newer dependency than the lock has.
+    return (yield Question(question, ("update", "--recursive", *named)))
 
 
 def _common_ground(

@@ -6,9 +6,7 @@ from typing import NamedTuple
 from guards.cargo.local_graph import path_closure
 from guards.cargo.lock import Lock, Package, Slot
 from guards.cargo.model import Model
-from guards.cargo.pin import Pin
 from guards.cargo.resolution import Node, new_node, resolution_of
-from guards.cargo.semver import Version
 from guards.cargo.source import Origin, Source
 from guards.cargo.workspace import Workspace
 from guards.fixes.draft import Draft, Problem
@@ -16,31 +14,8 @@ from guards.fixes.engine.batch import settle_alike, stage_locks
 from guards.fixes.engine.catalog import Catalog, workspace_catalogs
 from guards.fixes.engine.job import Job, Settled
 from guards.fixes.engine.resolver import Resolver
-from guards.policy.pin_locks import copies_in_use, is_from
+from guards.policy.pin_locks import Destination, copies_in_use
 from guards.words import count, some_of
-
-
-class Destination(NamedTuple):
-    """Where a crate is to come from in every lock."""
-
-    pin: Pin
-    # With no version or commit, cargo takes the newest that the pin allows.
-    version: Version | None = None
-    commit: str = ""
-
-    def is_reached_by(self, package: Package, workspace: Workspace) -> bool:
-        return (
-            is_from(package, self.pin, workspace)
-            and package.commit.startswith(self.commit)
-            and (self.version is None or package.version.is_same_release(self.version))
-            and (self.pin.form != "registry" or self.pin.accepts(package.version))
-        )
-
-    def __str__(self) -> str:
-        if self.pin.form == "registry":
-            return str(self.version or self.pin)
-        return f"{self.pin} at {self.commit[:10]}" if self.commit else str(self.pin)
-
 
 # For each workspace, the crates that move in it.
 Itinerary = Mapping[Workspace, Mapping[str, Destination]]

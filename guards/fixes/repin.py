@@ -11,7 +11,6 @@ from guards.fixes.draft import Draft, behind_a_symlink
 from guards.fixes.engine.batch import failures
 from guards.fixes.engine.movement import describe_changes
 from guards.fixes.relock import (
-    Destination,
     Holdout,
     Itinerary,
     holdout_problems,
@@ -23,7 +22,7 @@ from guards.fixes.repin_request import RepinRequest, destinations
 from guards.fixes.text_edits import mend_text
 from guards.fixes.unreadable import unreadable_problems
 from guards.policy.pin_groups import OVERRIDE_KINDS
-from guards.policy.pin_locks import LOCK_CODE
+from guards.policy.pin_locks import LOCK_CODE, Destination
 from guards.policy.pin_moves import edits_towards, is_own_folder
 from guards.repo import paths
 from guards.words import count, some_of

@@ -11,9 +11,9 @@ from guards.cargo.semver import parse_requirement
 from guards.cargo.source import CRATES_IO, git_source
 from guards.config.config import Config
 from guards.errors import CannotRun
-from guards.fixes.relock import Destination
 from guards.fixes.selection import path_from_user
 from guards.policy.pin_groups import pin_groups
+from guards.policy.pin_locks import Destination
 from guards.repo import paths
 from guards.words import did_you_mean, some_of
 
@@ -46,13 +46,14 @@ def destinations(model: Model, config: Config, request: RepinRequest) -> dict[st
 
 def _with_their_groups(model: Model, config: Config, named: Sequence[str]) -> list[str]:
     locked = {name for lock in model.live_locks.values() for name in lock.by_name}
+    known = locked.union(d.crate for m in model.manifests for d in m.declarations if d.pin)
     for name in named:
-        if name not in locked and not model.pinning(name):
-            raise CannotRun(f"no manifest or lock names `{name}`{did_you_mean(name, locked)}")
+        if name not in known:
+            raise CannotRun(f"no manifest or lock names `{name}`{did_you_mean(name, known)}")
     crates = dict.fromkeys(named)
     for group in pin_groups(model, config):
         if not crates.keys().isdisjoint(group.crates):
-            crates.update(dict.fromkeys(c for c in group.crates if c in locked or model.pinning(c)))
+            crates.update(dict.fromkeys(c for c in group.crates if c in known))
     return list(crates)
 
 

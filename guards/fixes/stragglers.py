@@ -6,7 +6,6 @@ from guards.fixes.draft import Draft
 from guards.fixes.engine.batch import failures
 from guards.fixes.engine.movement import describe_changes
 from guards.fixes.relock import (
-    Destination,
     Itinerary,
     holdout_problems,
     holdouts,
@@ -14,7 +13,7 @@ from guards.fixes.relock import (
     relock,
 )
 from guards.policy.pin_groups import pin_groups
-from guards.policy.pin_locks import LOCK_CODE, expected_copy
+from guards.policy.pin_locks import LOCK_CODE, Destination, expected_copy
 from guards.words import count, some_of
 
 
@@ -74,22 +73,13 @@ def _itinerary(draft: Draft, edited: list[Location], stuck: set[str]) -> Itinera
 
 
 def _destinations(draft: Draft) -> dict[str, Destination]:
-    model = draft.model
-    destinations = {}
-    for group in pin_groups(model, draft.config):
-        for crate in group.crates:
-            if standard := group.standard(crate):
-                pin = standard.in_effect
-                expected = expected_copy(model, draft.config, group, crate, pin)
-                if expected and pin.form != "path":
-                    destinations[crate] = Destination(
-                        pin, expected.package.version, expected.package.commit
-                    )
-                else:
-                    destinations[crate] = Destination(pin)
-    # One commit serves all the crates of a source, also those that no lock holds yet.
-    commits = {d.pin.source: d.commit for d in reversed(destinations.values()) if d.commit}
-    return {c: d._replace(commit=commits.get(d.pin.source, "")) for c, d in destinations.items()}
+    model, config = draft.model, draft.config
+    return {
+        crate: expected_copy(model, config, group, crate, standard.in_effect)[0]
+        for group in pin_groups(model, config)
+        for crate in group.crates
+        if (standard := group.standard(crate))
+    }
 
 
 def _report_holdouts(draft: Draft, itinerary: Itinerary, stuck: set[str]) -> None:

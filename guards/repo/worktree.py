@@ -32,9 +32,11 @@ class WorkingTree(Tree):
                 if not on_disk.startswith(self._prefix):
                     return None
                 status = os.stat(on_disk)
+            if stat.S_ISDIR(status.st_mode):
+                return None
             # Opening a pipe or a device could block for ever.
             if not stat.S_ISREG(status.st_mode):
-                return None
+                raise Unreadable(path, "it is not a regular file")
             refuse_if_too_large(path, status.st_size)
             with open(on_disk, "rb", buffering=0) as file:
                 return file.readall()

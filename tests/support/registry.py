@@ -6,6 +6,8 @@ import io
 import json
 import tarfile
 
+import tomli
+
 
 class Registry:
     def __init__(self, folder, cargo_home):
@@ -39,6 +41,13 @@ class Registry:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a") as file:
                 file.write(json.dumps(line | index) + "\n")
+
+    def publish_locked(self, folder):
+        """Lists the crates that the locks below `folder` hold, with their checksums."""
+        locks = (tomli.loads(path.read_text()) for path in folder.rglob("Cargo.lock"))
+        held = (package for lock in locks for package in lock["package"] if "checksum" in package)
+        for name, version, checksum in {(p["name"], p["version"], p["checksum"]) for p in held}:
+            self.publish(name, version, cksum=checksum)
 
 
 def _dependency(name, given):

@@ -171,7 +171,7 @@ class Fit:
             yield from self._patch_causes(override) if is_patch else self._replace_causes(override)
         overridden = {override.crate for override in self._overrides}
         for unused in self._lock.unused_patches:
-            if unused.name not in overridden:
+            if unused.name not in overridden and self._is_loadable(unused):
                 yield Cause(unused.name, f"the [patch] for {unused.name}", "is gone")
 
     def _patch_causes(self, patch: Declaration) -> Iterator[Cause]:

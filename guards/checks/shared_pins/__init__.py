@@ -51,25 +51,17 @@ def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[F
 def _lock_findings(
     model: Model, config: Config, group: PinGroup, crate: str, pin: Pin
 ) -> Iterator[Finding]:
-    expected = expected_copy(model, config, group, crate, pin)
+    expected, reason = expected_copy(model, config, group, crate, pin)
     places, agreeing = [], 0
     for workspace, lock in model.live_locks.items():
         for package in copies_in_use(workspace, lock, crate, group.crates):
-            if not is_from(package, pin, workspace):
-                places.append(lock.location(package, "source", package.described))
-            elif (
-                package.pin != expected.package.pin
-                if expected
-                else not pin.accepts(package.version)
-            ):
-                places.append(lock.location(package, "version", package.described))
-            else:
+            if expected.is_reached_by(package, workspace):
                 agreeing += 1
+            else:
+                field = "version" if is_from(package, pin, workspace) else "source"
+                places.append(lock.location(package, field, package.described))
     if places:
         authority = group.section["authority"]
-        value, reason = (
-            (expected.package.described, expected.reason) if expected else (str(pin), authority)
-        )
         yield Finding(
             LOCK_CODE,
             crate,
@@ -77,7 +69,7 @@ def _lock_findings(
             f"`guards --fix` relocks them; `guards why {crate}` shows who asks for each copy",
             tuple(places),
             fixable=True,
-            expected=Expected(value, reason, agreeing),
+            expected=Expected(str(expected), reason, agreeing),
         )
 
 
