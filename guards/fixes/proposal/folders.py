@@ -1,0 +1,39 @@
+"""What the names of folders say about the code in them."""
+
+import re
+from functools import cache
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_EXAMPLES = {"examples", "example", "demos", "samples", "listings", "tutorials"}
+# These say it of the folder itself; `tests` and its like only of what lies below.
+_FIXTURE = {"fixture", "fixtures", "testdata", "invalid", "broken", "malformed", "corrupt"}
+_FIXTURE_HOLDERS = {"test", "tests", "testing", "testsuite", "checks", "templates", "data"}
+_VENDORED = {"vendor", "vendored", "third_party", "third-party", "node_modules"}
+
+
+@cache
+def is_fixture(folder: str) -> bool:
+    """Whether it holds test input or a template, which may differ or be broken on purpose."""
+    names = [[word.lower() for word in _WORD.findall(name)] for name in folder.split("/")]
+    holders = (words for words in names[:-1] if words[-1:] != ["data"] or words[0] == "test")
+    return (
+        any(_FIXTURE.intersection(words) for words in names)
+        or any(_FIXTURE_HOLDERS.intersection(words[-1:]) for words in holders)
+        or ["template"] in names
+    )
+
+
+def is_own_code(folder: str) -> bool:
+    return not is_fixture(folder) and _VENDORED.isdisjoint(folder.split("/"))
+
+
+def examples_folder(folder: str) -> str | None:
+    """The outermost folder of examples that this one lies in, or is."""
+    names = folder.split("/")
+    depth = next((n for n, name in enumerate(names, 1) if name.lower() in _EXAMPLES), None)
+    return "/".join(names[:depth]) if depth else None
+
+
+def nearest_root(path: str) -> tuple[int, str]:
+    """A sort key that puts what is nearest the root first."""
+    return path.count("/") + bool(path), path
