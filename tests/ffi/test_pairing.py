@@ -60,6 +60,7 @@ def test_rust_declarations(rust, expected):
         ("f.c", "#if 0\nvoid f(int a) { it's\n#else\nvoid f(int a, int b) {}\n#endif", "arity"),
         ("f.c", "void f(int a, ...) {}", "arity"),
         ("f.c", "void f() {}", "arity"),
+        ("f.c", "#include <a.h>\r// old line ends\rvoid f(int a, int b) {}", "arity"),
         ("f.c", "void f(int a /* , int b */ // , int c\n) {}", "ok"),
         ("f.c", "void f();", "undecided"),
         ("f.c", "void f(int a,\n#if B\nint b,\n#endif\nint c) {}", "undecided"),

@@ -77,16 +77,18 @@ class NativeSource:
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
+        # To a C compiler, a lone carriage return ends a line too.
+        self._text = re.sub(r"\r(?!\n)", "\n", file.text) if "\r" in file.text else file.text
         # The name and the text of each macro that takes no arguments.
         self.macros: list[tuple[str, str]] = []
         self._scope = Scope()
         self._conditions: list[Scope] = []
         self._typedef = ""
-        refuse_conflict(file, file.text)
+        refuse_conflict(file, self._text)
         self.statements = list(self._statements())
 
     def _statements(self) -> Iterator[Statement]:
-        text = self.file.text
+        text = self._text
         start = at = _end(_BLANK, text, 0)
         while True:
             in_body = self._scope.is_body
@@ -120,7 +122,7 @@ class NativeSource:
             raise self.file.unreadable(lost.start() + 1, "a `{` above this line is never closed")
 
     def _statement(self, start: int, end: int, has_body: bool) -> Statement | None:
-        code = self._typedef + _NOT_CODE.sub(_blank, self.file.text[start:end])
+        code = self._typedef + _NOT_CODE.sub(_blank, self._text[start:end])
         self._typedef = ""
         if "_DECLS" in code or "EXTERN_C" in code:
             for match in _LINKAGE_MACRO.finditer(code):
@@ -146,7 +148,7 @@ class NativeSource:
 
     def _directive(self, start: int) -> int:
         """Acts on the directive, and returns the offset at which the code goes on."""
-        text = self.file.text
+        text = self._text
         end = _end(_WHOLE_DIRECTIVE, text, start)
         words = _DIRECTIVE_WORDS.match(text, start, end)
         assert words
