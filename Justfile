@@ -13,6 +13,10 @@ align root="testdata/clean": _venv
 test *arguments: _venv
     {{ bin }}/pytest -n auto {{ arguments }}
 
+# Time guards against what it replaces, on a repository or else on a generated one
+bench *arguments: _venv
+    {{ bin }}/python -m benchmarks.bench {{ arguments }}
+
 # Check style, types and layers
 lint: _venv
     {{ bin }}/ruff check .

@@ -127,8 +127,7 @@ def _fix(
 
     with drafting(root, config_file, **options) as draft:
         mend(draft, [guard.name for guard in choose_guards(draft.config, names)], prune=prune)
-        if not draft.dry_run:
-            draft.write()
+        draft.write()
     if draft.said:
-        draft.say("")
+        draft.closing.append("")
     return give_account(draft, aside=aside)

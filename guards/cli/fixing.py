@@ -63,9 +63,6 @@ def give_account(draft: Draft, *, aside: bool = False) -> int:
     terminal = output.terminal()
     diff = render_diff(draft.diff(), terminal) if draft.dry_run else ""
     account = diff + render_account([*draft.said, *draft.closing], terminal)
-    if aside:
-        sys.stderr.write(account)
-    else:
-        output.show(account)
-    sys.stderr.write(render_problems(draft.problems, output.terminal(stream=sys.stderr)))
+    (output.tell if aside else output.show_text)(account)
+    output.tell(render_problems(draft.problems, output.terminal(stream=sys.stderr)))
     return int(bool(draft.problems))

@@ -101,7 +101,18 @@ def run(arguments: list[str]) -> int:
         return 2
 
 
+def _restart_in_utf8_mode() -> None:
+    """Git and cargo take file names as UTF-8 in any locale. Python can only choose at its start."""
+    if (
+        os.name == "posix"
+        and sys.getfilesystemencoding() != "utf-8"
+        and "utf8" not in sys._xoptions
+    ):
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+
+
 def main() -> NoReturn:
+    _restart_in_utf8_mode()
     # A run builds one model and ends, so collecting cycles would only cost time.
     gc.disable()
     for stream in (sys.stdout, sys.stderr):

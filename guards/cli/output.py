@@ -42,9 +42,13 @@ def show_bytes(data: bytes) -> None:
         raise PipeClosed from None
 
 
+def tell(text: str) -> None:
+    """Writes rendered text to standard error."""
+    sys.stderr.write(_for_the_log(text))
+
+
 def warn(message: str) -> None:
-    for line in message.split("\n"):
-        print(_for_the_log(plain(line)), file=sys.stderr)
+    tell("".join(plain(line) + "\n" for line in message.split("\n")))
 
 
 def _for_the_log(text: str) -> str:

@@ -4,15 +4,16 @@ from collections.abc import Collection, Sequence
 
 from guards.cargo.lock import Package, Slot
 from guards.cargo.model import Model
-from guards.cargo.resolution import Node, Resolution, new_node, resolution_of
+from guards.cargo.resolution import Node, Resolution, above, new_node, resolution_of
 from guards.cargo.semver import Version, parse_version
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.fixes.campaign import Campaign, locks_by_path
 from guards.fixes.draft import Draft
 from guards.fixes.engine.catalog import Catalog, group_catalog
+from guards.fixes.engine.complaint import read_conflict
 from guards.fixes.engine.job import Job, Settled
-from guards.fixes.engine.resolver import Answer, Question, Task, specification
+from guards.fixes.engine.resolver import Answer, Question, Task
 from guards.fixes.engine.splice import Splice
 from guards.fixes.pursuit import Aim
 from guards.fixes.unreadable import unreadable_problems
@@ -134,13 +135,19 @@ def _refresh(draft: Draft, campaign: Campaign, names: Collection[str]) -> set[Sl
 def _newest(model: Model, workspace: Workspace, slots: set[Slot], are_named: bool) -> Task[Answer]:
     """What the workspace would take on its own."""
     old = resolution_of(model.live_locks[workspace])
-    if not are_named:
-        job = Job(workspace, old, Catalog(), released=frozenset(slots))
-        return (yield Question(Splice(model, job).question()))
-    question = Splice(model, Job(workspace, old, Catalog())).question()
-    named = sorted(specification(slot, old) for slot in slots)
-    # Otherwise cargo passes over a release that needs a newer dependency than the lock has.
-    return (yield Question(question, ("update", "--recursive", *named)))
+    released = slots
+    if are_named:
+        # Cargo would pass over a release that needs a newer dependency than the lock has, so only
+        # the dependents stay.
+        registry = {slot for slot, node in old.nodes.items() if node.is_registry}
+        released = registry.difference(above(old.nodes, slots)) | slots
+    for freed in (released, slots):
+        job = Job(workspace, old, Catalog(), released=frozenset(freed))
+        answer = yield Question(Splice(model, job).question())
+        # A yanked crate can be kept, but not chosen afresh.
+        if freed == slots or not read_conflict(answer.error):
+            break
+    return answer
 
 
 def _common_ground(

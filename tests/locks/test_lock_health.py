@@ -100,7 +100,7 @@ def test_a_patch_that_comes_and_goes(host, version):
     assert messages(host) == []
     host.write("ex/Cargo.toml", plain)
     # Cargo overlooks an unused path patch that is gone.
-    assert messages(host) == ["the [patch] for k is gone"] * (version == "1.9.0")
+    assert messages(host) == ["host now needs k 1.2 from the registry"] * (version == "1.9.0")
     mend(host)
 
 

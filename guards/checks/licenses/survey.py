@@ -9,7 +9,6 @@ from guards.cargo.crate import Crate, Dependency
 from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
-from guards.cargo.semver import Version
 from guards.cargo.workspace import MANIFEST, Workspace
 from guards.checks.guard import no_match, select
 from guards.config.shape import Section
@@ -128,7 +127,7 @@ class Survey:
             if is_aimed and patch.pin and patch.crate == dependency.crate:
                 crate = self.model.crate(patch.pin.folder) if patch.pin.form == "path" else None
                 version = crate.version if crate else None
-                if not isinstance(version, Version) or dependency.pin.accepts(version):
+                if version is None or dependency.pin.accepts(version):
                     return patch.pin
         return dependency.pin
 
@@ -146,9 +145,7 @@ class Survey:
     def held(self) -> dict[str, list[Package]]:
         """By lowercase name, what any live lock holds, and each in-tree crate."""
         packages = set[Package]().union(*(k.packages for k in self.model.live_locks.values()))
-        local = (
-            Package(c.name, c.version) for c in self.model.crates if isinstance(c.version, Version)
-        )
+        local = (Package(c.name, c.version) for c in self.model.crates if c.version)
         distinct = {(p.order, p.commit): p for p in sorted({*packages, *local}, key=_spelling)}
         by_name: dict[str, list[Package]] = {}
         for key in sorted(distinct):

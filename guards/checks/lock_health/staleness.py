@@ -234,4 +234,6 @@ def _unserved(
     if not namesakes:
         return Cause(name, crate.name, f"now needs {name}", entry)
     wanted = f"{name} {pin}" if pin.form == "registry" else f"{name} from {pin}"
+    if pin.form == "registry" and not namesakes[0].is_registry:
+        wanted += " from the registry"
     return Cause(name, crate.name, f"now needs {wanted}", namesakes[0])

@@ -1,0 +1,163 @@
+"""Times guards against what it replaces, as whole processes, side by side in one run.
+
+    python -m benchmarks.bench [REPOSITORY] [--config FILE] [--only WORK...]
+
+With no repository it generates one. It works on copies.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import GUARDS, side_by_side, timed
+from benchmarks.monorepo import generate, multiply
+
+TOMLLIB_ONLY = """
+import sys, tomllib
+for path in sys.stdin.read().split("\\0"):
+    with open(path, "rb") as file:
+        try:
+            tomllib.load(file)
+        except ValueError:
+            pass
+"""
+LOCKED = ["cargo", "update", "--workspace", "--locked"]
+
+
+class Bench:
+    def __init__(self, root: Path, config: Path | None, scratch: Path, runs: int) -> None:
+        self.root, self.scratch, self.runs = root, scratch, runs
+        self.config = ["--config", str(config.resolve())] if config else []
+
+    def guards(self, root: Path, *arguments: str) -> list[str]:
+        return [*GUARDS, *arguments, "--root", str(root), *self.config]
+
+    def copy(self, name: str) -> Path:
+        ignored = shutil.ignore_patterns(".git")
+        copy = Path(shutil.copytree(self.root, self.scratch / name, symlinks=True, ignore=ignored))
+        timed(["git", "init", "-q"], copy)
+        timed(["git", "add", "-Af"], copy)
+        return copy
+
+    def workspaces(self, root: Path) -> list[str]:
+        manifests = timed(self.guards(root, "workspaces", "-0")).stdout.split("\0")[:-1]
+        return [os.path.dirname(manifest) or "." for manifest in manifests]
+
+    def locked(self, root: Path) -> list[Path]:
+        return [root / w for w in self.workspaces(root) if (root / w / "Cargo.lock").exists()]
+
+    def check(self) -> None:
+        folders = self.workspaces(self.root)
+        files = {
+            *self.root.rglob("Cargo.toml"),
+            *(w / "Cargo.lock" for w in self.locked(self.root)),
+        }
+        commands = self.guards(self.root), [sys.executable, "-c", TOMLLIB_ONLY]
+        ours, bare = side_by_side(self.runs, *commands, given="\0".join(map(str, files)))
+        print(
+            f"all guards, {len(folders)} workspaces: {ours.seconds:.3f} s, {ours.mebibytes:.0f} MiB;"
+            f" tomllib on {len(files)} files: {bare.seconds:.3f} s;"
+            f" ratio {ours.seconds / bare.seconds:.2f}"
+        )
+
+    def health(self) -> None:
+        folders = self.locked(self.copy("health"))
+        for folder in folders:
+            timed(LOCKED, folder)
+        theirs = sum(timed([*LOCKED, "--offline"], folder).seconds for folder in folders)
+        (ours,) = side_by_side(self.runs, self.guards(self.root, "lock-health"))
+        print(
+            f"lock-health: {ours.seconds:.3f} s; cargo in {len(folders)} workspaces: {theirs:.1f} s;"
+            f" {theirs / ours.seconds:.0f} times faster"
+        )
+
+    def align(self) -> None:
+        timed(self.guards(self.copy("warm-up"), "align"))
+        ours_root, loop_root = self.copy("align"), self.copy("loop")
+        ours = timed(self.guards(ours_root, "align", "--offline"))
+        seconds, calls = self._one_call_a_pin(loop_root)
+        our_calls = re.search(r"in ([\d,]+) cargo call", ours.stdout)
+        print(
+            f"align: {ours.seconds:.2f} s, {our_calls[1] if our_calls else 0} cargo calls;"
+            f" one call a pin: {seconds:.1f} s, {calls} calls;"
+            f" {seconds / ours.seconds:.0f} times faster"
+        )
+        locks = [(w / "Cargo.lock").relative_to(ours_root) for w in self.locked(ours_root)]
+        changed = [lock for lock in locks if _differ(ours_root / lock, self.root / lock)]
+        accepted = sum(
+            not timed([*LOCKED, "--offline"], ours_root / p.parent).status for p in changed
+        )
+        unlike = [str(lock) for lock in locks if _differ(ours_root / lock, loop_root / lock)]
+        print(f"  {len(changed)} locks changed, and cargo accepts {accepted} of them")
+        print(f"  {len(unlike)} differ from the loop's", *unlike, sep="\n    ")
+
+    def _one_call_a_pin(self, root: Path) -> tuple[float, int]:
+        """A pin that has moved with another is skipped, and a refused one is tried again."""
+        report = json.loads(timed(self.guards(root, "lock-parity", "--format", "json")).stdout)
+        pins = [
+            (root / place["path"], finding["subject"], place["found"], finding["expected"])
+            for finding in report["findings"]
+            if finding["code"] == "lock-parity/version" and finding["fixable"]
+            for place in finding["locations"]
+        ]
+        seconds, calls = 0.0, 0
+        while True:
+            refused = []
+            for lock, name, old, new in pins:
+                if f'name = "{name}"\nversion = "{old}"' in lock.read_text():
+                    command = ["cargo", "update", "--offline", f"{name}@{old}", "--precise", new]
+                    run = timed(command, lock.parent)
+                    seconds, calls = seconds + run.seconds, calls + 1
+                    refused += [(lock, name, old, new)] * bool(run.status)
+            if len(refused) == len(pins):
+                return seconds, calls
+            pins = refused
+
+    def scale(self) -> None:
+        large = self.copy("large")
+        multiply(large, self.workspaces(large), 10)
+        timed(["git", "add", "-Af"], large)
+        one, ten = side_by_side(self.runs, self.guards(self.root), self.guards(large))
+        print(
+            f"all guards, {len(self.workspaces(large))} workspaces: {ten.seconds:.2f} s,"
+            f" {ten.mebibytes:.0f} MiB; as it is: {one.seconds:.3f} s;"
+            f" ratio {ten.seconds / one.seconds:.1f}"
+        )
+
+
+def _differ(one: Path, other: Path) -> bool:
+    return one.read_bytes() != other.read_bytes()
+
+
+def main() -> None:
+    works = ["check", "health", "align", "scale"]
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("repository", type=Path, nargs="?")
+    parser.add_argument("--config", type=Path)
+    parser.add_argument("--only", nargs="+", choices=works, default=works)
+    parser.add_argument("--runs", type=int, default=11)
+    parser.add_argument("--keep", action="store_true", help="keep the copies")
+    options = parser.parse_args()
+    # A git dependency that is out of reach should not count as time for either side.
+    os.environ["CARGO_NET_RETRY"] = "0"
+    scratch = Path(tempfile.mkdtemp(prefix="bench-"))
+    try:
+        root = options.repository.resolve() if options.repository else generate(scratch)
+        bench = Bench(root, options.config, scratch, options.runs)
+        for work in options.only:
+            getattr(bench, work)()
+            sys.stdout.flush()
+    finally:
+        if options.keep:
+            print(f"the copies are in {scratch}")
+        else:
+            shutil.rmtree(scratch)
+
+
+if __name__ == "__main__":
+    main()
