@@ -60,8 +60,8 @@ class Bench:
         commands = self.guards(self.root), [sys.executable, "-c", TOMLLIB_ONLY]
         ours, bare = side_by_side(self.runs, *commands, given="\0".join(map(str, files)))
         print(
-            f"all guards, {len(folders)} workspaces: {ours.seconds:.3f} s, {ours.mebibytes:.0f} MiB;"
-            f" tomllib on {len(files)} files: {bare.seconds:.3f} s;"
+            f"all guards, {len(folders)} workspaces: {ours.seconds:.3f} s,"
+            f" {ours.mebibytes:.0f} MiB; tomllib on {len(files)} files: {bare.seconds:.3f} s;"
             f" ratio {ours.seconds / bare.seconds:.2f}"
         )
 
@@ -72,8 +72,8 @@ class Bench:
         theirs = sum(timed([*LOCKED, "--offline"], folder).seconds for folder in folders)
         (ours,) = side_by_side(self.runs, self.guards(self.root, "lock-health"))
         print(
-            f"lock-health: {ours.seconds:.3f} s; cargo in {len(folders)} workspaces: {theirs:.1f} s;"
-            f" {theirs / ours.seconds:.0f} times faster"
+            f"lock-health: {ours.seconds:.3f} s; cargo in {len(folders)} workspaces:"
+            f" {theirs:.1f} s; {theirs / ours.seconds:.0f} times faster"
         )
 
     def align(self) -> None:

@@ -43,7 +43,7 @@ def render_finding(finding: Finding, terminal: Terminal) -> str:
     message = message if message.startswith("\n") else f" {message}"
     lines = [terminal.paint(label, finding.severity) + terminal.paint(f":{message}", "bold")]
     lines += _rows(finding, terminal)
-    lines += [f"  {terminal.fold(_sentence(note), 2, 4)}" for note in finding.notes]
+    lines += [f"  {_sentence(note)}" for note in finding.notes]
     if finding.help:
         advice = terminal.fold(_sentence(finding.help), 8, 8)
         lines.append(f"  {terminal.paint('help', 'help')}: {advice}")
