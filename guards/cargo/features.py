@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
 
 from guards.cargo.crate import Crate, Dependency
 
 
-class Activation(NamedTuple):
-    features: frozenset[str]
-    # Each dependency that a lock then holds, with the features that are asked of it.
-    dependencies: tuple[tuple[Dependency, frozenset[str]], ...]
+class Activation:
+    """Compared by identity, which makes it a cheap key."""
+
+    def __init__(
+        self, features: frozenset[str], dependencies: tuple[tuple[Dependency, frozenset[str]], ...]
+    ) -> None:
+        self.features = features
+        # Each dependency that a lock then holds, with the features that are asked of it.
+        self.dependencies = dependencies
 
 
 def split_feature(value: str) -> tuple[str, str]:

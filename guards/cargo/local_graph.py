@@ -1,6 +1,6 @@
 """The part of a workspace's graph that the repository's own manifests decide."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
 from guards.cargo.crate import Crate
@@ -44,15 +44,22 @@ def _path_targets(model: Model, crate: Crate) -> list[Crate | None]:
 
 def activations(
     model: Model, workspace: Workspace, also: Iterable[tuple[Crate, frozenset[str]]] = ()
-) -> dict[Crate, Activation]:
+) -> Mapping[Crate, Activation]:
     """The members and what they reach by path, each with the dependencies that a lock holds.
 
     `also` adds crates that are in the graph for another reason, with some features on.
     """
+    return _activations(model, workspace, frozenset(also))
+
+
+@cache
+def _activations(
+    model: Model, workspace: Workspace, also: frozenset[tuple[Crate, frozenset[str]]]
+) -> Mapping[Crate, Activation]:
     active = {member: activate_member(member) for member in workspace.members}
     members = set(active)
     asked: dict[Crate, frozenset[str]] = {}
-    pending = list(also)
+    pending = sorted(also, key=lambda request: request[0].folder)
     for activation in active.values():
         pending += _path_requests(model, activation)
     while pending:

@@ -1,6 +1,6 @@
 """A `Cargo.lock`, in any format from 1 to 4."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -27,6 +27,9 @@ class Package:
         "checksum",
         "commit",
         "edges",
+        "is_git",
+        "is_registry",
+        "links",
         "name",
         "origin",
         "pin",
@@ -52,6 +55,10 @@ class Package:
         self.edges = edges
         self.replace = replace
         self.source = origin.source if origin else None
+        self.is_git = origin is not None and origin.source.is_git
+        self.is_registry = origin is not None and not self.is_git
+        # What it leads to, its `[replace]` stand-in included.
+        self.links = (*edges, replace) if replace else edges
         self.commit = origin.commit if origin else ""
         self.slot = Slot(name, version.range if origin else version.text, self.source)
         # What fills the slot, in words. Two packages of one slot agree if this is equal.
@@ -59,14 +66,6 @@ class Package:
 
     def __repr__(self) -> str:
         return f"{self.name} {self.pin}" + (f" ({self.source})" if self.source else "")
-
-    @property
-    def is_git(self) -> bool:
-        return self.source is not None and self.source.is_git
-
-    @property
-    def is_registry(self) -> bool:
-        return self.source is not None and not self.source.is_git
 
     @property
     def short_pin(self) -> str:
@@ -101,6 +100,20 @@ def parse_edge(text: str) -> Edge:
     if source and not (source.startswith("(") and source.endswith(")")):
         raise ValueError(f"`{text[:200]}` is not a dependency such as `name 1.0.0 (source)`")
     return Edge(name, version, parse_origin(source[1:-1]).source if source else None)
+
+
+class _Edges(dict[str, Package | None]):
+    """Nearly every edge is a name that one package has, so that is a plain look-up."""
+
+    def __init__(
+        self, find: Callable[[str], Package | None], by_name: dict[str, list[Package]]
+    ) -> None:
+        super().__init__({name: held[0] for name, held in by_name.items() if len(held) == 1})
+        self._find = find
+
+    def __missing__(self, edge: str) -> Package | None:
+        found = self[edge] = self._find(edge)
+        return found
 
 
 class Lock:
@@ -141,13 +154,14 @@ class Lock:
                 return package
         return None
 
-    def follow(self, edge: str) -> Package | None:
+    @cached_property
+    def follow(self) -> Callable[[str], Package | None]:
         """The package that an edge names. None for a dangling one, which cargo ignores."""
-        held = self.by_name.get(edge)
-        if held:
-            return held[0] if len(held) == 1 else self._pick(held, None)
+        return _Edges(self._follow_slowly, self.by_name).__getitem__
+
+    def _follow_slowly(self, edge: str) -> Package | None:
         name, version, source = parse_edge(edge)
-        return self._pick([p for p in self.named(name) if p.version.text == version], source)
+        return self._pick([p for p in self.named(name) if version in ("", p.version.text)], source)
 
     def _pick(self, held: list[Package], source: Source | None) -> Package | None:
         if not held or any(package.version != held[0].version for package in held):
@@ -162,9 +176,7 @@ class Lock:
         return next((p for p in held if p.source == master and not source.reference_kind), None)
 
     def dependencies(self, package: Package) -> list[Package]:
-        """What the package leads to, its `[replace]` stand-in included."""
-        edges = (*package.edges, package.replace) if package.replace else package.edges
-        return [target for edge in edges if (target := self.follow(edge))]
+        return list(filter(None, map(self.follow, package.links)))
 
     @cached_property
     def _dependents(self) -> dict[Package, list[Package]]:
@@ -182,15 +194,14 @@ class Lock:
         return [package for package in self.packages if package.is_git]
 
     def reachable(
-        self, roots: Iterable[Package], avoiding: Container[Package] = ()
+        self, roots: Iterable[Package], avoiding: Collection[Package] = ()
     ) -> set[Package]:
-        reached = set(roots)
-        pending = list(reached)
-        while pending:
-            for target in self.dependencies(pending.pop()):
-                if target not in reached and target not in avoiding:
-                    reached.add(target)
-                    pending.append(target)
+        reached: set[Package] = set()
+        level = set(roots)
+        while level:
+            reached |= level
+            edges = set[str]().union(*[package.links for package in level])
+            level = set(filter(None, map(self.follow, edges))).difference(reached, avoiding)
         return reached
 
     @cached_property

@@ -8,6 +8,7 @@ from functools import cache
 from guards.repo import paths
 
 _WILDCARD = re.compile(r"[*?\[]")
+_BELOW = -1
 
 
 class Glob:
@@ -15,19 +16,25 @@ class Glob:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._parts = [part for part in text.split("/") if part not in ("", ".")]
-        self._literal = None if _WILDCARD.search(text) else "/".join(self._parts)
+        parts = [part for part in text.split("/") if part not in ("", ".")]
         # `**.md` is read as people mean it: `**/*.md`.
         self._parts = [
             piece
-            for part in self._parts
+            for part in parts
             for piece in (("**", part[1:]) if part.startswith("**") and part != "**" else (part,))
         ]
+        # A folder stands for all below it anyway.
+        stem = "/".join(parts[:-1] if parts[-1:] == ["**"] else parts)
+        self._folder = None if _WILDCARD.search(stem) else stem
+        # Text that every covered path has in it, which spares most paths the matching.
+        self._fragment = "" if "[" in stem else max(re.split("[*?/]", stem), key=len)
+        # Past the last part, and then `_BELOW` for all that lies under such a path.
+        self._ends = frozenset({len(self._parts), _BELOW})
         self._states: dict[str, frozenset[int]] = {"": self._past_globstars({0})}
 
     def names(self, path: str) -> bool:
         """Whether the pattern stands for exactly this path."""
-        return path == self._literal or len(self._parts) in self._state(path)
+        return path == "/".join(self._parts) or len(self._parts) in self._state(path)
 
     def covers(self, path: str) -> bool:
         """Whether the pattern stands for this path or for a folder above it."""
@@ -35,22 +42,12 @@ class Glob:
 
     def select(self, candidates: Iterable[str]) -> list[str]:
         """The candidates that the pattern covers."""
-        if self._literal is not None:
-            exact, prefix = self._literal, paths.child(self._literal, "")
+        if self._folder is not None:
+            exact, prefix = self._folder, paths.child(self._folder, "")
             return [path for path in candidates if path.startswith(prefix) or path == exact]
-        last = len(self._parts) - 1
-        matches_name = _name_matcher(self._parts[last])
-        verdicts: dict[str, tuple[bool, bool]] = {}
-        selected = []
-        for path in candidates:
-            folder, _, name = path.rpartition("/")
-            verdict = verdicts.get(folder)
-            if verdict is None:
-                covered = any(map(self.names, (folder, *paths.ancestors(folder))))
-                verdict = verdicts[folder] = covered, last in self._state(folder)
-            if verdict[0] or (verdict[1] and matches_name.match(name)):
-                selected.append(path)
-        return selected
+        return [
+            path for path in candidates if self._fragment in path and self._state(path) & self._ends
+        ]
 
     def _state(self, path: str) -> frozenset[int]:
         """The parts that may come next after `path`. Tracking them all avoids backtracking."""
@@ -60,8 +57,8 @@ class Glob:
             path = paths.parent(path)
         state = self._states[path]
         for below in reversed(unseen):
-            following = set()
-            for index in state - {len(self._parts)}:
+            following = {_BELOW} if state & self._ends else set()
+            for index in state - self._ends:
                 if self._parts[index] == "**":
                     following.add(index)
                 elif _name_matcher(self._parts[index]).match(paths.base_name(below)):
@@ -76,6 +73,9 @@ class Glob:
         return frozenset(state)
 
 
+_glob = cache(Glob)
+
+
 @cache
 def _name_matcher(part: str) -> re.Pattern[str]:
     return re.compile(translate(part))
@@ -86,7 +86,7 @@ class Patterns:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = tuple(texts)
-        self._rules = [(not text.startswith("!"), Glob(text.removeprefix("!"))) for text in texts]
+        self._rules = [(not text.startswith("!"), _glob(text.removeprefix("!"))) for text in texts]
         # A list that opens by taking back starts from everything.
         self._default = bool(self._rules) and not self._rules[0][0]
 

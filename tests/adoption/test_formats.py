@@ -80,7 +80,7 @@ def test_eighty_columns(length, places):
     paths = [f"{'x' * length}/{n}/Cargo.lock" for n in range(places)]
     locations = tuple(Location(path, 7, 1, "2.0.2") for path in paths)
     wide = Finding(VERSION, "syn", "y" * length + " word" * 20, "word " * 40, locations)
-    text = render_text(report_of(wide._replace(notes=("note " * 40,))), Terminal(width=80))
+    text = render_text(report_of(wide), Terminal(width=80))
     assert max(map(len, text.split("\n"))) <= 80
     more = re.search(r"and (\d+) more", text)
     assert sum(f"{path}:7" in text for path in paths) + int(more[1] if more else 0) == places

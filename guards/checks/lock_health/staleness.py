@@ -3,7 +3,8 @@
 A cause is given only where `cargo update --workspace --locked` is sure to fail.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from guards.cargo.crate import Crate, Dependency
@@ -51,13 +52,16 @@ class Fit:
         open_ended = reached_by_path(self._model, patched)
         found: list[Cause] = []
         for crate, activation in active.items():
-            is_open = not self._is_whole or crate in open_ended
-            found += self._crate_causes(crate, activation, is_open)
+            entry = self._entry(crate)
+            edges = tuple(map(self._lock.follow, entry.links)) if entry else None
+            if edges is None or not _fits_exactly(self._model, activation, edges):
+                is_open = not self._is_whole or crate in open_ended
+                found += self._crate_causes(crate, activation, is_open)
         found += self._override_causes()
         found += self._foreign_causes()
         return found or list(self._leftover_causes())
 
-    def _activations(self, patched: list[Crate]) -> dict[Crate, Activation]:
+    def _activations(self, patched: list[Crate]) -> Mapping[Crate, Activation]:
         asked = {(crate, frozenset[str]()) for crate in patched}
         while True:
             active = activations(self._model, self._workspace, asked)
@@ -197,12 +201,15 @@ class Fit:
         lock = self._lock
         overridden = {override.crate for override in self._overrides}
         may_lack_checksums = self._workspace.settings.replaces_sources
+        third_party = set[str]().union(*[p.links for p in lock.packages if p.source])
+        led_to = set(map(lock.follow, third_party))
         for package in lock.packages:
             name = package.name
-            if package.source == CRATES_IO:
-                if not package.checksum and not (may_lack_checksums or package.replace):
+            if package.is_registry:
+                is_owed = not package.checksum and package.source == CRATES_IO
+                if is_owed and not (may_lack_checksums or package.replace):
                     yield Cause(name, name, "has no checksum", package)
-            elif not package.is_registry and name not in overridden:
+            elif package in led_to and name not in overridden:
                 # Only a patch can lead from a registry crate to git, or from either to a path.
                 for dependent in lock.dependents(package):
                     if dependent.is_registry or (dependent.is_git and package.source is None):
@@ -225,6 +232,26 @@ class Fit:
         for package in tops or left[:1]:
             gone = next((d for d in lock.dependents(package) if d in ignored), package)
             yield Cause(gone.name, gone.name, "is no longer needed", gone)
+
+
+@cache
+def _fits_exactly(model: Model, activation: Activation, edges: tuple[Package | None, ...]) -> bool:
+    """The usual case, which is the same in every lock and so is judged once."""
+    serving = set()
+    for dependency, _ in activation.dependencies:
+        pin = dependency.pin
+        crate = model.crate(pin.folder) if pin.form == "path" else None
+        fitting = {
+            package
+            for package in edges
+            if package and package.name == dependency.crate and package.source == pin.source
+            if pin.accepts(package.version)
+            if pin.source or (crate and crate.version == package.version)
+        }
+        if not fitting:
+            return False
+        serving |= fitting
+    return serving == set(edges)
 
 
 def _unserved(
