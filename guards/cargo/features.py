@@ -43,6 +43,7 @@ def activate_member(crate: Crate) -> Activation:
 
 def _follow(crate: Crate, features: Iterable[str]) -> tuple[frozenset[str], dict[str, set[str]]]:
     table = crate.manifest.features
+    optional = {dependency.key for dependency in crate.dependencies if dependency.optional}
     on: set[str] = set()
     asked: dict[str, set[str]] = {}
     pending = list(features)
@@ -52,7 +53,7 @@ def _follow(crate: Crate, features: Iterable[str]) -> tuple[frozenset[str], dict
         if key:
             # For the lock, even a weak `key?/feature` brings the dependency in.
             asked.setdefault(key, set()).add(feature)
-            if "?" not in value and any(d.optional and d.key == key for d in crate.dependencies):
+            if "?" not in value and key in optional:
                 pending.append(key)
         elif value.startswith("dep:"):
             asked.setdefault(value.removeprefix("dep:"), set())

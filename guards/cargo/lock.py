@@ -87,6 +87,13 @@ class Package:
         return self.name, self.version, self.source.order if self.source else ()
 
 
+def by_name(packages: Iterable[Package]) -> dict[str, list[Package]]:
+    named: dict[str, list[Package]] = {}
+    for package in packages:
+        named.setdefault(package.name, []).append(package)
+    return named
+
+
 class Edge(NamedTuple):
     name: str
     version: str
@@ -139,10 +146,7 @@ class Lock:
 
     @cached_property
     def by_name(self) -> dict[str, list[Package]]:
-        named: dict[str, list[Package]] = {}
-        for package in self.packages:
-            named.setdefault(package.name, []).append(package)
-        return named
+        return by_name(self.packages)
 
     def named(self, name: str) -> Sequence[Package]:
         return self.by_name.get(name, ())
@@ -161,7 +165,15 @@ class Lock:
 
     def _follow_slowly(self, edge: str) -> Package | None:
         name, version, source = parse_edge(edge)
-        return self._pick([p for p in self.named(name) if version in ("", p.version.text)], source)
+        held = self._by_release.get((name, version), []) if version else self.by_name.get(name, [])
+        return self._pick(held, source)
+
+    @cached_property
+    def _by_release(self) -> dict[tuple[str, str], list[Package]]:
+        releases: dict[tuple[str, str], list[Package]] = {}
+        for package in self.packages:
+            releases.setdefault((package.name, package.version.text), []).append(package)
+        return releases
 
     def _pick(self, held: list[Package], source: Source | None) -> Package | None:
         if not held or any(package.version != held[0].version for package in held):

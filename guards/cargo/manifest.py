@@ -161,7 +161,7 @@ class Manifest(TomlReader):
     def _read_workspace(self, workspace: dict[str, Any]) -> None:
         at = ("workspace",)
         self.members, self.exclude = (
-            [paths.resolve(self.folder, entry) for entry in self.get(workspace, at, key, list, ())]
+            {paths.resolve(self.folder, entry) for entry in self.get(workspace, at, key, list, ())}
             for key in ("members", "exclude")
         )
         self.shared_package: dict[str, Any] = self.get(workspace, at, "package", dict, {})
@@ -190,6 +190,7 @@ class Manifest(TomlReader):
 
     def excludes(self, folder: str) -> bool:
         """`exclude` is a prefix, not a glob, and loses to a literal member."""
-        return any(paths.is_within(folder, entry) for entry in self.exclude) and not any(
-            paths.is_within(folder, entry) for entry in self.members
-        )
+        if not self.exclude:
+            return False
+        prefixes = (folder, *paths.ancestors(folder))
+        return not self.exclude.isdisjoint(prefixes) and self.members.isdisjoint(prefixes)

@@ -1,6 +1,5 @@
 """The repository as cargo sees it. Built once a run, and only as far as it is asked for."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,11 +7,11 @@ from guards.cargo.crate import Crate
 from guards.cargo.lock import Lock
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.manifest import Declaration, Manifest
+from guards.cargo.member_globs import member_folders
 from guards.cargo.settings import SettingsReader
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
 from guards.repo import paths
 from guards.repo.files import Files
-from guards.repo.patterns import Glob
 
 
 class Model:
@@ -51,7 +50,8 @@ class Model:
     def package_folders(self, name: str) -> list[str]:
         """Where the tree has a package of that name. An excluded one counts if no other does."""
         checked = [crate.folder for crate in self.crates if crate.name == name]
-        crates = map(self.crate, () if checked else self._manifest_folders.get("", ()))
+        every = (path for path in self.files.tree.files if paths.base_name(path) == MANIFEST)
+        crates = (self.crate(paths.parent(path)) for path in every)
         return checked or [crate.folder for crate in crates if crate and crate.name == name]
 
     @cached_property
@@ -188,24 +188,5 @@ class Model:
 
     def listed_folders(self, root: Manifest) -> Iterator[str]:
         """What `members` lists, with its globs expanded."""
-        for entry in root.members:
-            if not re.search(r"[*?\[]", entry.removeprefix(root.folder)):
-                yield entry
-                continue
-            fixed = root.folder if paths.is_within(entry, root.folder) else ""
-            glob = Glob(entry[len(fixed) :])
-            below = self._manifest_folders.get(fixed, ())
-            matched = [f for f in below if glob.names(f[len(fixed) :].lstrip("/"))]
-            # Cargo reads a glob that matches nothing as a folder's name, and fails on it.
-            yield from matched or [entry]
-
-    @cached_property
-    def _manifest_folders(self) -> dict[str, list[str]]:
-        """For each folder, those below it that hold a manifest."""
-        below: dict[str, list[str]] = {}
-        for path in self.files.tree.files:
-            if path.endswith("/" + MANIFEST):
-                folder = paths.parent(path)
-                for above in paths.ancestors(folder):
-                    below.setdefault(above, []).append(folder)
-        return below
+        for entry in sorted(root.members):
+            yield from member_folders(self.files.tree, root.folder, entry)

@@ -1,6 +1,7 @@
 """Files as git keeps them: in the index, or in a commit."""
 
 import os
+from functools import cached_property
 from pathlib import PurePath
 
 from guards.errors import CannotRun, Unreadable
@@ -40,6 +41,35 @@ class StoredTree(Tree):
     def is_link(self, path: str) -> bool:
         return bool(self._links) and not self._links.isdisjoint((path, *paths.ancestors(path)))
 
+    def subfolders(self, folder: str) -> set[str]:
+        target = self._folder_behind(folder)
+        if target is None:
+            return set()
+        submodule, inner = self._submodule_around(paths.child(target, ""))
+        if submodule:
+            return submodule.subfolders(inner)
+        links = (link for link in self._links if paths.parent(link) == target)
+        linked = (link for link in links if self._folder_behind(link) in self._folders)
+        return self._folders.get(target, set()).union(map(paths.base_name, linked))
+
+    def _folder_behind(self, path: str) -> str | None:
+        try:
+            return self._followed(path) if self.is_link(path) else path
+        except Unreadable:
+            return None
+
+    @cached_property
+    def _folders(self) -> dict[str, set[str]]:
+        """Each folder, with the names of those in it. A submodule is one too."""
+        folders: dict[str, set[str]] = {"": set()}
+        for path, entry in self._entries.items():
+            folder = path if entry.mode == SUBMODULE_MODE else paths.parent(path)
+            folders.setdefault(folder, set())
+            for above in paths.ancestors(folder):
+                folders.setdefault(above, set()).add(paths.base_name(folder))
+                folder = above
+        return folders
+
     def close(self) -> None:
         self._store.close()
         for submodule in filter(None, self._submodules.values()):
@@ -72,17 +102,21 @@ class StoredTree(Tree):
 
     def _read_in_submodule(self, path: str) -> bytes | None:
         """A submodule's files are not checked, but a workspace may depend on a crate in one."""
+        submodule, inner = self._submodule_around(path)
+        try:
+            return submodule.read(inner) if submodule else None
+        except Unreadable as fault:
+            raise type(fault)(path, fault.cause) from None
+
+    def _submodule_around(self, path: str) -> tuple["StoredTree | None", str]:
+        """The submodule that holds the path, and the path within it."""
         for folder in paths.ancestors(path):
             entry = self._entries.get(folder)
             if entry and entry.mode == SUBMODULE_MODE and entry.object_id:
                 if folder not in self._submodules:
                     self._submodules[folder] = self._open_submodule(folder, entry.object_id)
-                submodule = self._submodules[folder]
-                try:
-                    return submodule.read(path[len(folder) + 1 :]) if submodule else None
-                except Unreadable as fault:
-                    raise type(fault)(path, fault.cause) from None
-        return None
+                return self._submodules[folder], path[len(folder) + 1 :]
+        return None, ""
 
     def _open_submodule(self, folder: str, commit: str) -> "StoredTree | None":
         """None where it is not set up or lacks the commit, just as its folder would be empty."""

@@ -80,8 +80,11 @@ def quote(value: str, like: str = '"') -> str:
 def _explain(file: TextFile, error: tomli.TOMLDecodeError) -> Unreadable:
     if marker := re.search(r"^(<{7}|={7}|>{7})(?!\S)", file.text, re.MULTILINE):
         return file.unreadable(marker.start(), f"it has a merge conflict marker, `{marker[1]}`")
-    line = file.text.split("\n", error.lineno)[error.lineno - 1]
+    line = file.text.split("\n", error.lineno)[error.lineno - 1].removesuffix("\r")
     hint = "; the line looks like a template" if "{{" in line or "{%" in line else ""
+    # What an editor does not show, such as a no-break space or a lone carriage return.
+    if not (found := line[error.colno - 1 : error.colno].strip(" \t")).isprintable():
+        hint = f"; there is an invisible character here, U+{ord(found):04X}"
     cause = f"invalid TOML: {error.msg[:1].lower()}{error.msg[1:200]}{hint}"
     return Unreadable(file.path, cause, error.lineno, error.colno)
 

@@ -25,6 +25,10 @@ class Tree(ABC):
     def is_link(self, path: str) -> bool:
         """Whether the path, or a folder on the way to it, is a symlink."""
 
+    @abstractmethod
+    def subfolders(self, folder: str) -> Collection[str]:
+        """The names of the folders in it, also of those whose files are not listed."""
+
 
 def refuse_if_too_large(path: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
@@ -63,3 +67,6 @@ class Overlay(Tree):
 
     def is_link(self, path: str) -> bool:
         return self._base.is_link(path)
+
+    def subfolders(self, folder: str) -> Collection[str]:
+        return self._base.subfolders(folder)

@@ -49,6 +49,14 @@ class WorkingTree(Tree):
     def is_link(self, path: str) -> bool:
         return not self._is_plain(paths.parent(path)) or os.path.islink(self._prefix + path)
 
+    def subfolders(self, folder: str) -> list[str]:
+        on_disk = os.path.join(os.path.realpath(self._prefix + folder), "")
+        try:
+            names = os.listdir(on_disk) if on_disk.startswith(self._prefix) else []
+        except (OSError, ValueError):
+            return []
+        return [name for name in names if name != ".git" and os.path.isdir(on_disk + name)]
+
     def _is_plain(self, folder: str) -> bool:
         """Whether no symlink lies on the way to the folder."""
         unseen = []

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests.support.cargo import posix_only
 from tests.support.in_process import model_of
+from tests.support.locks import packages
 
 
 def members(repo):
@@ -92,3 +94,40 @@ def test_a_bad_dependency_gets_its_line_and_cause(repo, dependency, cause):
     (finding,) = repo.check().findings
     assert (finding["code"], finding["locations"][0]["line"]) == ("files/unreadable", 7)
     assert cause in finding["message"]
+
+
+@posix_only
+def test_a_glob_finds_members_whose_files_git_does_not_list(repo, new_repo, registry):
+    registry.publish("k", "1.0.0 1.1.0")
+    for name in ("single", "several"):
+        other = new_repo(name)
+        other.package("." if name == "single" else "inner", 'k = "1"', name=name)
+        other.commit()
+    allow = ("-c", "protocol.file.allow=always")
+    repo.git(*allow, "submodule", "add", "../single", "crates/single")
+    repo.git(*allow, "submodule", "add", "../several", "more")
+    repo.package("elsewhere", 'k = "1"', name="linked")
+    (repo.root / "crates/linked").symlink_to("../elsewhere")
+    repo.write("Cargo.toml", '[workspace]\nresolver = "2"\nmembers = ["crates/*", "more/*"]')
+    repo.lock(".", "k@1.0.0")
+    repo.commit()
+    for arguments in ([], ["--staged"], ["--rev", "HEAD"]):
+        result = repo.check(*arguments)
+        assert (result.summary, result.json["guards"]["lock-health"]["undecided"]) == ([], 0)
+
+    repo.package("crates/ignored")
+    repo.write(".gitignore", "/crates/ignored")
+    repo.lock(".")
+    assert repo.guards("bump").status == 0
+    assert [p["name"] for p in packages(repo, ".")] == [
+        "ignored",
+        "k",
+        "linked",
+        "several",
+        "single",
+    ]
+    assert repo.cargo_accepts(".")
+
+    repo.git("submodule", "deinit", "-f", "crates/single")
+    result = repo.check()
+    assert (result.summary, result.json["guards"]["lock-health"]["undecided"]) == ([], 1)

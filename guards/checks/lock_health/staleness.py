@@ -10,7 +10,7 @@ from typing import NamedTuple
 from guards.cargo.crate import Crate, Dependency
 from guards.cargo.features import Activation
 from guards.cargo.local_graph import activations, override_crates, path_closure, reached_by_path
-from guards.cargo.lock import Lock, Package
+from guards.cargo.lock import Lock, Package, by_name
 from guards.cargo.manifest import Declaration, replaced_package
 from guards.cargo.model import Model
 from guards.cargo.source import CRATES_IO, Source
@@ -34,7 +34,10 @@ class Fit:
         self._model = model
         self._workspace = workspace
         self._lock = lock
-        self._overrides = workspace.overrides
+        self._members = set(workspace.members)
+        self._overrides: dict[str, list[Declaration]] = {}
+        for override in workspace.overrides:
+            self._overrides.setdefault(override.crate, []).append(override)
         closure, self._is_whole = path_closure(model, workspace)
         self._loadable: dict[str, list[Crate]] = {}
         for crate in closure:
@@ -63,25 +66,24 @@ class Fit:
 
     def _activations(self, patched: list[Crate]) -> Mapping[Crate, Activation]:
         asked = {(crate, frozenset[str]()) for crate in patched}
+        by_entry = {self._entry(crate): crate for crate in patched}
         while True:
             active = activations(self._model, self._workspace, asked)
             more = {
-                (stand_in, features)
-                for stand_in in patched
-                for crate, activation in active.items()
+                (by_entry[edges[0]], features)
+                for crate, activation in (active.items() if patched else ())
+                for named in [self._edges_by_name(self._entry(crate))]
                 for dependency, features in activation.dependencies
-                if dependency.crate == stand_in.name
-                and dependency.pin.form != "path"
-                and self._only_edge(crate, dependency.crate) is self._entry(stand_in)
+                if dependency.pin.form != "path"
+                and len(edges := named.get(dependency.crate, [])) == 1
+                and edges[0] in by_entry
             }
             if more <= asked:
                 return active
             asked |= more
 
-    def _only_edge(self, crate: Crate, name: str) -> Package | None:
-        entry = self._entry(crate)
-        edges = [p for p in self._lock.dependencies(entry) if p.name == name] if entry else []
-        return edges[0] if len(edges) == 1 else None
+    def _edges_by_name(self, entry: Package | None) -> dict[str, list[Package]]:
+        return by_name(self._lock.dependencies(entry) if entry else ())
 
     def _entry(self, crate: Crate) -> Package | None:
         return self._lock.local(crate.name, crate.version)
@@ -91,12 +93,10 @@ class Fit:
         if entry is None:
             if old := self._lock.local(crate.name, None):
                 yield Cause(crate.name, crate.name, f"is now version {crate.version}", old)
-            elif crate in self._workspace.members:
+            elif crate in self._members:
                 yield Cause(crate.name, crate.name, "is a member that the lock lacks")
             return
-        edges: dict[str, list[Package]] = {}
-        for package in self._lock.dependencies(entry):
-            edges.setdefault(package.name, []).append(package)
+        edges = self._edges_by_name(entry)
         explained = set()
         for dependency, _ in activation.dependencies:
             namesakes = edges.get(dependency.crate, [])
@@ -106,11 +106,9 @@ class Fit:
                 yield _unserved(crate, dependency, namesakes, entry)
             elif dependency.pin.form == "path" and dependency.pin.requirement:
                 yield from self._contradictions(crate, dependency, entry)
+        possible = {d.crate for d in crate.dependencies if is_open and d.kind != "dev"}
         for package in (p for namesakes in edges.values() for p in namesakes if p not in explained):
-            is_optional = is_open and any(
-                d.crate == package.name and d.kind != "dev" for d in crate.dependencies
-            )
-            if is_optional or not crate.is_complete:
+            if package.name in possible or not crate.is_complete:
                 self.is_undecided = True
             elif self._is_loadable(package):
                 yield Cause(package.name, crate.name, f"no longer needs {package.name}", entry)
@@ -139,7 +137,7 @@ class Fit:
             and (
                 source is None or self._workspace.settings.patched_url(patch) in (None, source.url)
             )
-            for patch in self._overrides
+            for patch in self._overrides.get(package.name, ())
             if patch.kind == "patch"
         )
 
@@ -170,12 +168,11 @@ class Fit:
             yield Cause(target.name, crate.name, what, entry, is_mendable=False)
 
     def _override_causes(self) -> Iterator[Cause]:
-        for override in self._overrides:
+        for override in self._workspace.overrides:
             is_patch = override.kind == "patch"
             yield from self._patch_causes(override) if is_patch else self._replace_causes(override)
-        overridden = {override.crate for override in self._overrides}
         for unused in self._lock.unused_patches:
-            if unused.name not in overridden and self._is_loadable(unused):
+            if unused.name not in self._overrides and self._is_loadable(unused):
                 yield Cause(unused.name, f"the [patch] for {unused.name}", "is gone")
 
     def _patch_causes(self, patch: Declaration) -> Iterator[Cause]:
@@ -199,7 +196,6 @@ class Fit:
     def _foreign_causes(self) -> Iterator[Cause]:
         """What is wrong with the entries that no manifest here describes."""
         lock = self._lock
-        overridden = {override.crate for override in self._overrides}
         may_lack_checksums = self._workspace.settings.replaces_sources
         third_party = set[str]().union(*[p.links for p in lock.packages if p.source])
         led_to = set(map(lock.follow, third_party))
@@ -209,7 +205,7 @@ class Fit:
                 is_owed = not package.checksum and package.source == CRATES_IO
                 if is_owed and not (may_lack_checksums or package.replace):
                     yield Cause(name, name, "has no checksum", package)
-            elif package in led_to and name not in overridden:
+            elif package in led_to and name not in self._overrides:
                 # Only a patch can lead from a registry crate to git, or from either to a path.
                 for dependent in lock.dependents(package):
                     if dependent.is_registry or (dependent.is_git and package.source is None):
@@ -237,15 +233,15 @@ class Fit:
 @cache
 def _fits_exactly(model: Model, activation: Activation, edges: tuple[Package | None, ...]) -> bool:
     """The usual case, which is the same in every lock and so is judged once."""
+    named = by_name(filter(None, edges))
     serving = set()
     for dependency, _ in activation.dependencies:
         pin = dependency.pin
         crate = model.crate(pin.folder) if pin.form == "path" else None
         fitting = {
             package
-            for package in edges
-            if package and package.name == dependency.crate and package.source == pin.source
-            if pin.accepts(package.version)
+            for package in named.get(dependency.crate, ())
+            if package.source == pin.source and pin.accepts(package.version)
             if pin.source or (crate and crate.version == package.version)
         }
         if not fitting:
