@@ -1,5 +1,6 @@
 """`--since`: the part of a report that an earlier tree did not have."""
 
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from guards.repo.stored_tree import StoredTree
 from guards.repo.tree import Tree
 
 _UNREADABLE = "files/unreadable"
+_NO_MATCH = "config/no-match"
 
 
 class _Identity(NamedTuple):
@@ -34,16 +36,28 @@ _Item = TypeVar("_Item")
 
 
 def only_new(
-    report: Report, tree: Tree, base: StoredTree, config: Config, guards: Sequence[Guard]
+    report: Report,
+    tree: Tree,
+    base: StoredTree,
+    config: Config,
+    config_tree: Tree,
+    guards: Sequence[Guard],
 ) -> Report:
     if not report.findings:
         return report
     earlier = run_guards(build_model(base, config), config, guards).findings
     lost = [f for f in earlier if f.code == _UNREADABLE and f.subject in base.lost]
+    lines, old_lines = _line_reader(tree), _line_reader(base)
+    old_config = set(old_lines(config.path))
+    config_lines = enumerate(_line_reader(config_tree)(config.path), 1)
+    edited = {number for number, line in config_lines if line not in old_config}
     known: dict[_Identity, list[Location]] = {}
     for finding in earlier:
-        if finding.code != _UNREADABLE or finding.subject not in base.lost:
-            for at in finding.locations:
+        if finding.code == _UNREADABLE and finding.subject in base.lost:
+            continue
+        for at in finding.locations:
+            # Both sides run under today's config, so a new typo in it would pass for an old one.
+            if finding.code != _NO_MATCH or at.line not in edited:
                 identity = _Identity(finding.code, finding.subject, at.path, at.found)
                 known.setdefault(identity, []).append(at)
 
@@ -57,7 +71,6 @@ def only_new(
                 identity = identity._replace(subject=_as_it_was(finding.subject, at.path, path))
             present.setdefault(identity, []).append((number, at))
 
-    lines, old_lines = _line_reader(tree), _line_reader(base)
     new: dict[int, list[Location]] = {}
     for identity, places in present.items():
         for number, at in _surplus(places, known.get(identity, []), lines, old_lines):
@@ -112,7 +125,8 @@ def _line_reader(tree: Tree) -> _Lines:
     @cache
     def lines(path: str) -> list[bytes]:
         with suppress(Unreadable):
-            return [line.strip()[:500] for line in (tree.read(path) or b"").split(b"\n")]
+            data = (tree.read(path) or b"").removeprefix(BOM_UTF8)
+            return [line.strip()[:500] for line in data.split(b"\n")]
         return []
 
     return lines

@@ -43,8 +43,9 @@ def check_in_git(
         else:
             raise CannotRun(f"{root} has no working tree; name a commit with --rev")
 
-        takes_config_from_disk = commit and store.has_work_tree and not config_file
-        config = load_config(WorkingTree(root) if takes_config_from_disk else tree, config_file)
+        takes_config_from_disk = store.has_work_tree and (commit or (staged and config_file))
+        config_tree = WorkingTree(root) if takes_config_from_disk else tree
+        config = load_config(config_tree, config_file)
         is_left_out = staged and not config_file and CONFIG_NAME not in tree.files
         if is_left_out and (root / CONFIG_NAME).exists():
             output.warn(f"warning: {CONFIG_NAME} is not staged, so --staged does not use it")
@@ -54,7 +55,7 @@ def check_in_git(
         if since is None:
             return report, None
         base = stack.enter_context(closing(RevisionTree(store, base_commit)))
-        new = only_new(report, tree, base, config, guards)
+        new = only_new(report, tree, base, config, config_tree, guards)
         return new, Baseline(since, base_commit, max(_places(report) - _places(new), 0))
 
 

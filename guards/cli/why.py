@@ -36,7 +36,7 @@ def _crates(context: click.Context, _: click.Parameter, start: str) -> list[str]
 def command(
     crate: str, form: str, show_all: bool, root: Path | None, config_file: Path | None
 ) -> int:
-    """Show which versions of a crate are held where, and through what."""
+    """Show who holds each version of a crate, and through what."""
     model = open_project(root, config_file).model()
     name, _, version = crate.partition("@")
     held = holdings(model, name)
@@ -44,7 +44,7 @@ def command(
     if not held:
         raise CannotRun(f"no workspace locks or declares `{name}`{_hint(model, name)}")
     if version:
-        held = _at_version(held, name, version)
+        held = _at_version(held, name, version.lstrip("=v"))
     if form == "json":
         output.show(render_why_json(name, held))
     else:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from guards.cargo.lock import Package
 from guards.cargo.pin import Pin
 from guards.cargo.semver import parse_version
-from guards.cargo.source import CRATES_IO
-from guards.checks.licenses import MISSING, OUTDATED, UNUSED, freshness, spdx
+from guards.cargo.workspace import LOCK, MANIFEST
+from guards.checks.licenses import MISSING, OUTDATED, UNUSED, freshness
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.loading import load_inventory
 from guards.checks.licenses.sheet import Record
@@ -14,16 +14,13 @@ from guards.checks.licenses.survey import Survey, Use
 from guards.checks.licenses.verdicts import subject
 from guards.fixes.crate_facts import Facts, Wanted, learn, local_facts, plan
 from guards.fixes.draft import Draft, Problem
+from guards.fixes.inventory_cells import new_cells, updated_cells
 from guards.fixes.inventory_edits import InventoryEditor
+from guards.repo import paths
+from guards.repo.git_store import left_out
 from guards.words import count, some_of
 
 _MOST_NAMES = 12
-_PARTIES = {
-    "local": "1st Party (workspace)",
-    "git": "3rd Party (git)",
-    "crates.io": "3rd Party (crates.io)",
-    "registry": "3rd Party (registry)",
-}
 
 
 def mend_inventory(draft: Draft, *, prune: bool) -> None:
@@ -34,12 +31,23 @@ def mend_inventory(draft: Draft, *, prune: bool) -> None:
         return
     mending = _Mending(draft, loaded.inventory, Survey(draft.model, section))
     mending.add_missing()
-    if section["check-versions"]:
-        mending.update_outdated(prune)
-    if prune:
-        mending.remove_unused()
+    if (prune or section["check-versions"]) and _sees_every_workspace(draft):
+        if section["check-versions"]:
+            mending.update_outdated(prune)
+        if prune:
+            mending.remove_unused()
     mending.ask_cargo()
     mending.stage(is_new=not loaded.exists)
+
+
+def _sees_every_workspace(draft: Draft) -> bool:
+    """A row that looks unused or outdated may be for a lock that is not checked out."""
+    absent = (p for p in left_out(draft.tree.root) if paths.base_name(p) in (MANIFEST, LOCK))
+    unseen = [path for path in absent if not draft.config.exclude.covers(path)]
+    if unseen and any(f.code in (OUTDATED, UNUSED) for f in draft.findings("licenses")):
+        message = f"no row is updated or removed: the sparse checkout lacks {some_of(unseen, 1)}"
+        draft.problems.append(Problem(message, help="run `git sparse-checkout disable` first"))
+    return not unseen
 
 
 class _Mending:
@@ -157,23 +165,11 @@ class _Mending:
             self._remarks.append(f"would run cargo in {count(len(asked), 'workspace')}: {where}")
 
     def _update(self, row: Record, facts: Facts) -> None:
-        """Only the cells that the new version makes untrue."""
-        inventory = self._inventory
-        new = _cells(facts, with_commit="#" in inventory.cell(row, "source"))
-        claim = freshness.Claim(inventory, row)
-        package = Package(facts.name, parse_version(facts.version), facts.origin)
-        # A cell that lists several versions keeps those that are still held.
-        kept = {p.version for p in self._survey.held[facts.name.lower()] if claim.describes(p)}
-        versions = "; ".join(map(str, sorted({*kept, package.version})))
-        cells = {"version": versions} if claim.texts else {}
-        if not claim.has_source_of(package):
-            cells["source"] = new["source"]
-            if inventory.cell(row, "party") in _PARTIES.values():
-                cells["party"] = new["party"]
-        stated = inventory.cell(row, "license")
-        if facts.license and not _still_holds(stated, facts.license):
-            cells["license"] = facts.license
-            change = f"is under {facts.license}, where its row said {stated or 'nothing'}"
+        held = self._survey.held[facts.name.lower()]
+        cells = updated_cells(self._inventory, row, facts, held)
+        if "license" in cells:
+            stated = self._inventory.cell(row, "license") or "nothing"
+            change = f"is under {facts.license}, where its row said {stated}"
             self._remarks.append(f"{facts.name} {facts.version} {change}")
         self._editor.update(row, cells)
         self._updated.append(facts.name)
@@ -182,7 +178,7 @@ class _Mending:
         draft, path = self._draft, self._inventory.path
         added = []
         for facts in sorted(self._new, key=_rank):
-            if self._editor.add(_cells(facts)):
+            if self._editor.add(new_cells(facts)):
                 added.append(facts.name)
                 if not facts.license:
                     has = f"only the file {facts.license_file}" if facts.license_file else "none"
@@ -220,36 +216,3 @@ def _fits(sought: Package | Pin, other: Package | Pin) -> bool:
 def _rank(facts: Facts) -> tuple[object, ...]:
     version = parse_version(facts.version or "0.0.0")
     return facts.name, version, facts.origin.spelled() if facts.origin else ""
-
-
-def _cells(facts: Facts, *, with_commit: bool = False) -> dict[str, str]:
-    origin = facts.origin
-    if origin is None:
-        source, kind = "local (workspace)", "local"
-    else:
-        source = origin.spelled(with_commit=with_commit)
-        is_crates_io = origin.source == CRATES_IO
-        kind = "git" if origin.source.is_git else "crates.io" if is_crates_io else "registry"
-    return {
-        "name": facts.name,
-        "version": facts.version,
-        "license": facts.license,
-        "source": source,
-        "party": _PARTIES[kind],
-        "repository": facts.repository,
-        "description": facts.description,
-        "authors": facts.authors,
-    }
-
-
-def _still_holds(stated: str, actual: str) -> bool:
-    """Another spelling holds, and so does a choice among the licenses that the crate offers."""
-    try:
-        required = spdx.parse_expression(actual)
-    except ValueError:
-        # The row is someone's reading of a license that the crate does not state in SPDX.
-        return bool(stated)
-    try:
-        return spdx.implies(spdx.parse_expression(stated), required)
-    except ValueError:
-        return False

@@ -7,6 +7,8 @@ from guards.finding import Finding, Location
 from guards.repo import paths
 from guards.report.terminal import clipped, plain
 
+_MOST_NOTES = 4
+
 
 def most_useful_first(findings: Iterable[Finding]) -> Iterator[tuple[Finding, Location]]:
     """Errors come first. Every code gets a turn before any gets a second; so does every finding."""
@@ -28,7 +30,7 @@ def describe(finding: Finding, at: Location) -> list[str]:
     if expected := finding.expected:
         values.append(f"expected {clipped(expected.value)} ({expected.reason})")
     advice = f"help: {finding.help}" if finding.help else ""
-    lines = (finding.message, ", ".join(values), advice)
+    lines = (finding.message, ", ".join(values), *finding.notes[:_MOST_NOTES], advice)
     return [plain(clipped(line, 1000)) for line in lines if line]
 
 

@@ -208,3 +208,11 @@ def test_sarif_past_the_limit_keeps_every_finding_and_says_so(monkeypatch):
     assert [result["ruleId"] for result in run["results"]] == [VERSION, SOURCE, VERSION]
     (notification,) = run["invocations"][0]["toolExecutionNotifications"]
     assert notification["message"]["text"].startswith("7 more places left out")
+
+
+def test_annotations_and_sarif_results_carry_the_notes():
+    report = report_of(finding()._replace(notes=("Rust  f(a)", "C     f(a, b)")))
+    wanted = "syn drifts\nfound 2.0.2\nRust  f(a)\nC     f(a, b)\nhelp: mend it"
+    assert wanted.replace("\n", "%0A") in render_github(report, Terminal(), None, "")
+    (result,) = json.loads(sarif_report.render_sarif(report, ""))["runs"][0]["results"]
+    assert result["message"]["text"] == wanted

@@ -99,6 +99,7 @@ def test_config_findings_are_new_only_if_the_base_lacked_them(drifted):
         ]
         """,
     )
+    drifted.commit()
     assert new_since(drifted, "HEAD") == []
     drifted.git("rm", "-rq", "ex/c", "ex/d")
     findings = drifted.check("lock-parity", "--since", "HEAD").findings
@@ -107,6 +108,16 @@ def test_config_findings_are_new_only_if_the_base_lacked_them(drifted):
         ("config/unused-allow", ["needed"]),
     ]
     assert findings[0]["subject"] == "ex/c"
+
+
+def test_a_change_that_mistypes_a_pattern_does_not_pass(drifted):
+    drifted.write(
+        "guards.toml", '\ufeffexclude = ["never"]\r\n[[lock-parity]]\r\npaths = ["ex"]\r\n'
+    )
+    drifted.commit()
+    drifted.write("guards.toml", '# moved\nexclude = ["never"]\n[[lock-parity]]\npaths = ["xe"]\n')
+    result = drifted.check("lock-parity", "--since", "HEAD")
+    assert (result.status, result.summary) == (1, [("config/no-match", "xe", ["guards.toml"])])
 
 
 def test_a_root_that_the_base_lacks_is_all_new(agreed):

@@ -100,3 +100,9 @@ def test_a_list_that_may_lack_something_fails(agreed):
         assert result.status == 1
         assert "ex/a" in result.stdout
         assert "cannot read ex/b/Cargo.toml:1" in result.stderr
+
+
+def test_a_version_may_be_written_as_a_requirement_or_a_tag_is(drifted):
+    wanted = drifted.guards("why", "syn@2.0.2").stdout
+    assert wanted.startswith("syn 2.0.2 ")
+    assert [drifted.guards("why", f"syn@{mark}2.0.2").stdout for mark in "=v"] == [wanted] * 2

@@ -150,3 +150,17 @@ def test_a_bad_rule_is_a_config_error(repo, rules, message):
     result = repo.guards()
     assert result.status == 2
     assert message in result.stderr
+
+
+def test_an_entry_that_is_left_with_no_text_has_not_passed(repo):
+    repo.write("guards.toml", '[[api-paths]]\npaths = ["book"]\nbanned = { "a::b" = "no" }')
+    repo.write("book/logo.png", b"\x89PNG\0a::b")
+    assert repo.check("api-paths").summary == [
+        ("config/no-match", "book/logo.png", ["guards.toml"])
+    ]
+
+
+def test_a_group_that_is_cut_off_is_undecided(repo):
+    repo.write("guards.toml", '[[api-paths]]\nbanned = { "gpu::Config" = "no" }')
+    repo.write("a.rs", 'writeln!(f, "use gpu::{{")?;\nwriteln!(f, "Config }};")?;\n')
+    assert repo.check("api-paths").json["guards"]["api-paths"]["undecided"] == 1

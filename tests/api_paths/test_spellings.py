@@ -11,6 +11,10 @@ let c = gpu::«|simt::»Config::new(::gpu::«|simt::»memory::free);
 ---
 fn f(c:::gpu::«|simt::»Config) ->::gpu::«|simt::»Config {} impl::gpu::«|simt::»Config {}
 ---
+_gpu::«|simt::»Config_ and __gpu::«|simt::»memory::free__, not _gpu::Config or my_gpu::Config_
+---
+gpu::«|simt::»memory::free\_all, not gpu::memory\_pool
+---
 quote! { :: gpu :: «|simt::»Config }
 ---
 see ::gpu::«|simt::»Config ::gpu::«|simt::»memory and 0..gpu::«|simt::»Config::MAX

@@ -107,6 +107,11 @@ def test_a_returned_value(rust, native, expected):
         ("typedef enum { A, B } id;", "type"),
         ("enum class id : uint64_t { A };", "ok"),
         ("enum id { A };", "type"),
+        ("enum __attribute__((packed)) id { A };", "undecided"),
+        ("typedef enum { A } __attribute__((__packed__)) id;", "undecided"),
+        ("typedef int id __attribute__((vector_size(8)));", "undecided"),
+        ("typedef int id __attribute__((__mode__(__DI__)));", "undecided"),
+        ("typedef int id __attribute__((deprecated));", "type"),
         ("typedef char id[3];", "ok"),
         ("typedef void (*id)(int);", "ok"),
         ("#define id float // narrow", "type"),
@@ -120,6 +125,20 @@ def test_a_returned_value(rust, native, expected):
 )
 def test_native_aliases(definitions, expected):
     assert passing("u64", "id x", others={"include/id.h": definitions}) == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ("API BOOL", "return"),
+        ("API BOOL *", "ok"),
+        ("BOOL CALL", "return"),
+        ("API X_T", "undecided"),
+    ],
+)
+def test_a_result_in_capitals_among_macros(result, expected):
+    native = f"#define API __attribute__((used))\ntypedef int BOOL;\n{result} f(void) {{}}"
+    assert verdict({"f.c": native, "f.rs": block("fn f() -> i64;")}) == expected
 
 
 def test_a_files_own_typedef_wins_over_a_namesake():

@@ -216,3 +216,18 @@ def test_an_unreadable_inventory_is_not_rewritten(repo):
     result = fix(repo, "--prune")
     assert (result.status, repo.changed_since(before)) == (1, [])
     assert "never closed" in result.stdout
+
+
+def test_rows_for_what_a_sparse_checkout_lacks_are_neither_pruned_nor_updated(repo):
+    locked_workspace(repo, "a", "k 1.0.0")
+    locked_workspace(repo, "b", "k 2.0.0", "only-b 1.0.0")
+    configure(repo, "k", "k,2.0.0,MIT", "only-b", "gone", more="check-versions = true")
+    repo.commit()
+    repo.git("sparse-checkout", "set", "a")
+    before = repo.snapshot()
+    result = repo.guards("licenses", "--fix", "--prune")
+    assert (result.status, repo.changed_since(before)) == (1, [])
+    assert "the sparse checkout lacks b/Cargo.lock and 1 more" in result.stderr
+    repo.git("sparse-checkout", "disable")
+    assert repo.guards("licenses", "--fix", "--prune").status == 0
+    assert [row[0] for row in table(repo)] == ["k", "k", "only-b"]

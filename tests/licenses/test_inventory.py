@@ -30,6 +30,11 @@ FORMS = {
     "footer": lambda text: (text + "\nChecked by legal, in May\n").encode(),
     "header twice": lambda text: text.replace("cat", "Component,Origin,License,\ncat").encode(),
     "stray spaces": lambda text: text.replace("ant,u,MIT,", " ant\xa0,u, MIT , ").encode(),
+    "a tab before a quote": lambda text: text.replace(',"Zo', ',\t"Zo').encode(),
+    "a comment like a header": lambda text: ("# Name, License\n" + text).encode(),
+    "a header in a comment": lambda text: ("# " + text).encode(),
+    "an indented comment": lambda text: text.replace("cat", "  # a, b, c, d, e\ncat").encode(),
+    "a ruled line": lambda text: text.replace("ant", "---,---,:--,===\nant").encode(),
     "newline in a cell": lambda text: text.replace(", Bo", ",\r\nBo").encode(),
 }
 

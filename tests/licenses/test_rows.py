@@ -211,3 +211,25 @@ def test_columns_of_another_layout(repo):
     configure(repo, more='columns = { name = "Paket", license = "Lizenz" }')
     repo.write("licenses.csv", "Name;Lizenz;Paket\nsomeone;MIT;k\n")
     assert found(repo) == []
+
+
+@pytest.mark.parametrize("cell", ["'1.0.0", '="1.0.0"', "v1.0.0"])
+def test_a_version_that_a_spreadsheet_keeps_as_text_is_current(repo, cell):
+    locked_workspace(repo, "a", "k 1.0.0")
+    configure(repo, f"k,{cell},MIT", more="check-versions = true")
+    assert found(repo) == []
+
+
+def test_the_crates_of_a_workspace_without_a_lock_are_counted(repo):
+    repo.workspace("a", 'k = "1"')
+    configure(repo, "k")
+    counts = repo.check("licenses").json["guards"]["licenses"]
+    assert counts == {"workspaces": 1, "crates": 1, "rows": 1}
+
+
+def test_an_inventory_that_leads_out_of_the_root_is_not_taken_for_an_empty_one(repo, tmp_path):
+    locked_workspace(repo, "a", "k 1.0.0")
+    configure(repo, "k")
+    (repo.root / "licenses.csv").rename(tmp_path / "outside.csv")
+    (repo.root / "licenses.csv").symlink_to(tmp_path / "outside.csv")
+    assert found(repo) == [("files/unreadable", "licenses.csv")]

@@ -265,3 +265,22 @@ def test_a_bad_entry_is_a_config_error(repo, config, message):
     result = repo.guards()
     assert result.status == 2
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_pattern_that_reads_the_start_of_a_value_does_not_hide_the_rest(repo, order):
+    patterns = [r"{ pattern = 'rust (\d+\.\d+)' }", r"{ pattern = 'rust (\S+)' }"]
+    configure(repo, *patterns[::order], channel="1.85")
+    repo.write("a.md", "rust 1.85.1\n")
+    assert places(check(repo)) == [("a.md", 1, 6, "1.85.1")]
+    assert fix(repo).status == 0
+    assert repo.read("a.md") == "rust 1.85\n"
+
+
+def test_a_key_reads_files_that_are_named_with_a_wildcard_but_not_a_folders_others(repo):
+    configure(repo, '{ paths = ["**/rust-toolchain*", "ci-*", "x/*"], key = "toolchain.channel" }')
+    repo.write("a/rust-toolchain", f'[toolchain]\nchannel = "{OLD}"\n')
+    repo.write("b/rust-toolchain.toml", f'[toolchain]\nchannel = "{NEW}"\n')
+    repo.write("ci-one/ci-notes", "no TOML")
+    repo.write("x/notes", "no TOML")
+    assert check(repo).summary == [(MISMATCH, "toolchain", ["a/rust-toolchain"])]

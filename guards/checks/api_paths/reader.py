@@ -12,7 +12,9 @@ MAX_DEPTH = 100
 # Outside a group, two tokens of one path are never far apart.
 _NEAR = 8
 
-_NAME = re.compile(rf"(?:r#)?(?!\d)({LETTER}++)")
+# Markdown prose may write an underscore as `\_`.
+_NAME = re.compile(rf"(?:r#)?(?!\d)({LETTER}++(?:\\_{LETTER}*+)*+)")
+_PLAIN_PATH = re.compile(r"[\w:]{1,400}+", re.ASCII)
 _LAST_WORD = re.compile(r"([$#\\]?)(\w*)\Z", re.ASCII)
 _COLONS = re.compile(r"::(?!:)")
 _GENERICS = re.compile(r"::<(?:[^<>\n]|<(?:[^<>\n]|<[^<>\n]{0,80}+>){0,80}+>){0,160}+>(?=::)")
@@ -74,7 +76,7 @@ class _Reader:
         sigil, word = _last_word(text, start)
         if trigger[0].startswith("::"):
             return self._whole(self._node(trigger.end() - 1, None, UNKNOWN)) if word else None
-        if word:
+        if word and not self._enter_emphasis(word, start):
             return None
         if trigger[0] in ("use", "extern crate"):
             return self._import(trigger)
@@ -87,6 +89,14 @@ class _Reader:
         root = self._node(start, None, UNKNOWN if is_continued else ())
         is_lone_word = root and root.is_named and len(root.segments) == 1
         return None if is_lone_word else self._whole(root, has_colons=has_colons)
+
+    def _enter_emphasis(self, mark: str, start: int) -> bool:
+        """For Markdown's `_a::B_` and `__a::B__`: stops the reading at the closing mark."""
+        path = None if mark.strip("_") else _PLAIN_PATH.match(self._text, start, self._limit)
+        if path is None or not path[0].endswith(mark):
+            return False
+        self._limit = path.end() - len(mark)
+        return True
 
     def _whole(
         self, root: Node | None, keyword: str = "", start: int = 0, has_colons: bool = False
@@ -134,14 +144,15 @@ class _Reader:
         node = Node(at, parent, prefix)
         most = -1 if parent else _NEAR
         while name := _NAME.match(text, at, self._limit):
+            word = name[1].replace("\\_", "_")
             is_self = name[0] == "self" and parent and not node.segments
             if not is_self or text.startswith("::", name.end()):
-                node.path += (name[1],)
+                node.path += (word,)
             if len(node.path) > MAX_DEPTH:
                 raise self._file.unreadable(at, f"a path has more than {MAX_DEPTH} segments")
             generics = _GENERICS.match(text, name.end(), self._limit)
             colons = self._colons_after(generics.end() if generics else name.end(), node, most)
-            node.segments.append(Segment(name[1], *name.span(), colons, bool(generics)))
+            node.segments.append(Segment(word, *name.span(), colons, bool(generics)))
             node.end = name.end()
             if colons < 0:
                 self._alias(node, most)

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from guards.checks.api_paths.rules import Rule, Rules, spell
 from guards.checks.api_paths.sites import FileSites
-from guards.checks.guard import Outcome, select
+from guards.checks.guard import Outcome, no_match, select
 from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links, searchable
 from guards.config.config import Config
 from guards.finding import Edit, Finding
@@ -29,11 +29,16 @@ def search(files: Files, config: Config) -> Outcome:
         stated.update(rules.stated)
         selected, idle = select(entry, "paths", files.checked)
         findings += idle
+        texts = set()
         for file in searchable(files, config, selected):
-            searched.add(file.path)
+            texts.add(file.path)
             found = files.attempt(partial(FileSites, file, rules, partial(is_allowed, file.path)))
             if found and (found.sites or found.undecided):
                 results.append((rules, found))
+        if selected and not texts and files.faults.keys().isdisjoint(selected):
+            message = "`paths` leaves no text file to search"
+            findings.append(no_match(entry.location("paths"), selected[0], message))
+        searched |= texts
 
     repeats = repeats_through_links(files, (found.file for _, found in results))
     undecided: set[tuple[str, int]] = set()

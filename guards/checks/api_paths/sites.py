@@ -49,7 +49,8 @@ class FileSites:
         """Whether a stale item could be reached here under a name that no rule has."""
         path, rules = leaf.path, self._rules
         is_other_name = leaf.is_glob or leaf.has_alias or len(path) > 1
-        if tree.keyword and is_other_name and rules.are_stale_below(path):
+        is_cut_off = leaf.is_partial and not leaf.members
+        if (is_cut_off or (tree.keyword and is_other_name)) and rules.are_stale_below(path):
             return True
         # `other::gpu::Old` may be a re-export of `gpu`, or a module that only shares its name.
         tails = (path[at:] for at in range(1, len(path) - 1) if path[at] in rules.roots)

@@ -27,6 +27,9 @@ _DECORATION = re.compile(
     |\[\[[^\[\]]*+\]\]""",
     re.VERBOSE,
 )
+_RESIZING = re.compile(
+    r"(?:__attribute__|\[\[).{0,80}?(?:packed|vector_size|vector_type|mode_* ?\()"
+)
 _MACRO_LIKE = re.compile(r"\b_*+[A-Z][A-Z0-9_]++\b")
 _TYPE_WORD = re.compile(r"\b(?!const\b|volatile\b)\w")
 _DEFINITION = re.compile(r"\b(?:typedef\b|using\s++\w++\s*+=|(?:struct|class|union|enum)\b)")
@@ -146,11 +149,17 @@ class NativeTypes:
     def result(self, text: str, file: TextFile) -> Value:
         """`text` is all that stands before the function's name, or after its `->`."""
         text = one_line(text.rpartition("#")[2])
-        without_macros = _MACRO_LIKE.sub("", text)
-        if _TYPE_WORD.search(without_macros):
-            text = one_line(without_macros)
+        # Words in capitals such as `API` go. If there is no other, one may be the type: `BOOL`.
+        shorter = _MACRO_LIKE.sub("", text)
+        if not _TYPE_WORD.search(shorter):
+            shorter = _MACRO_LIKE.sub(lambda word: word[0] * self._is_type(word[0], file), text)
+        if _TYPE_WORD.search(shorter):
+            text = one_line(shorter)
         name, spelling = spell_parameter(text)
         return Value(UNKNOWN if name else self._type(spelling, file), text)
+
+    def _is_type(self, name: str, file: TextFile) -> bool:
+        return self._type(Spelling(name), file) != UNKNOWN
 
     def is_macro(self, name: str) -> bool:
         return name in self._macros
@@ -202,7 +211,7 @@ class NativeTypes:
     def _spellings(self, name: str) -> Iterator[tuple[TextFile, str, Spelling]]:
         for file, namespace, code in self._mentions.get(name.removeprefix("enum "), ()):
             if spelling := _spell_definitions(_plain(code)).get(name):
-                yield file, namespace, spelling
+                yield file, namespace, Spelling(UNKNOWN) if _RESIZING.search(code) else spelling
         for file, text in self._macros.get(name, ()):
             extra, spelling = spell_parameter(_plain(without_comments(text)))
             yield file, "", Spelling(UNKNOWN) if extra else spelling

@@ -1,5 +1,6 @@
 """tree-sitter, which is the optional extra `ffi`."""
 
+import sys
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -28,7 +29,8 @@ def require_parsers() -> None:
     except (ImportError, ValueError) as error:
         raise CannotRun(
             f"`ffi-signatures` needs tree-sitter, which cannot be loaded: {error}\n"
-            f"install the extra where guards is installed: {INSTALL_COMMAND}"
+            # Another Python's pip would look for this package on an index, where it is not.
+            f'install the extra where guards is: "{sys.executable}" -m {INSTALL_COMMAND}'
         ) from None
 
 

@@ -25,6 +25,8 @@ def audit(model: Model, config: Config) -> Outcome:
     survey = Survey(model, section)
     findings = list(survey.config_findings)
     crates = {package.name for package in survey.packages if package.source}
+    for workspace in set(survey.workspaces).difference(survey.locks):
+        crates.update(use.name for use in survey.declared(workspace, section["kinds"]))
     counts = {"workspaces": len(survey.workspaces), "crates": len(crates), "rows": 0}
     undecided = survey.undecided
 

@@ -21,8 +21,8 @@ class Claim:
     def __init__(self, inventory: Inventory, row: Record) -> None:
         self.row = row
         written = inventory.cell(row, "version").lower()
-        # People put several versions in one cell.
-        self.texts = {word.removeprefix("v") for word in re.findall(r"[^\s,;/&]+", written)}
+        # People put several versions in one cell, and keep one as text by `'1.2.3` or `="1.2.3"`.
+        self.texts = {word.removeprefix("v") for word in re.findall(r"[^\s,;/&='\"]+", written)}
         self.texts.discard("and")
         self.versions: list[Version] = []
         for text in sorted(self.texts):

@@ -84,12 +84,18 @@ class Inventory:
 
     def _find_header(self) -> tuple[str, Record]:
         nearest: tuple[int, Record | None] = (0, None)
+        commented = None
         for delimiter, record in self._possible_headers():
             roles = {self._roles.get(_bare(cell)) for cell in record.cells} - {None}
             if roles.issuperset(_REQUIRED):
-                return delimiter, record
+                if not sheet.COMMENT.match(self.file.text, record.start):
+                    return delimiter, record
+                # It is the header only if no line below is one.
+                commented = commented or (delimiter, record)
             if len(roles) > nearest[0]:
                 nearest = len(roles), record
+        if commented:
+            return commented
         if nearest[1] is None:
             cause = (
                 f"none of its first {MOST_TITLE_LINES} lines is a header with a name and a license"
@@ -129,9 +135,11 @@ class Inventory:
         return columns
 
     def _is_row(self, record: Record) -> bool:
-        """False for a blank row, a note, and the header over again."""
+        """False for a blank row, a ruled line, a note, and the header over again."""
         name, license = (self.cell(record, role) for role in _REQUIRED)
         width = len(self.header.cells)
+        if not "".join(record.cells).strip("-=:"):
+            return False
         if any(record.cells[width:]):
             cause = (
                 f"the row has {count(len(record.cells), 'cell')} but the header has {width}; "

@@ -6,6 +6,7 @@ from guards.checks.licenses import COLUMNS
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.sheet import SheetFile, written
 from guards.config.shape import Section
+from guards.errors import Unreadable
 from guards.repo.files import Files
 
 _NEW_HEADERS = {
@@ -31,6 +32,8 @@ def load_inventory(files: Files, section: Section) -> Loaded | None:
 
     def read() -> Loaded:
         data = files.tree.read(path)
+        if data is None and files.tree.is_link(path):
+            raise Unreadable(path, "it is behind a symlink that leads to no file within the root")
         file = SheetFile(path, data or b"")
         if data and file.text.strip():
             return Loaded(Inventory(path, data, headers), exists=True)

@@ -13,6 +13,7 @@ from guards.repo.text import TextFile
 
 DELIMITERS = ",;\t|"
 LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
+COMMENT = re.compile(r" *+#[^\r\n]*+")
 _BLANK_LINES = re.compile(r"[\r\n]*")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # What a paste from a web page or an old export leaves round a value.
@@ -76,7 +77,8 @@ def written(value: str, *, always_quoted: bool = False) -> str:
 @cache
 def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     plain = rf"[^{re.escape(delimiter)}\r\n]*+"
-    return re.compile(rf'[ \xa0]*+"((?:[^"]++|"")*+)("?)({plain})|{plain}')
+    space = " \xa0\t".replace(delimiter, "")
+    return re.compile(rf'[{space}]*+"((?:[^"]++|"")*+)("?)({plain})|{plain}')
 
 
 def cell_matches(file: TextFile, start: int, delimiter: str) -> Iterator[re.Match[str]]:
@@ -111,7 +113,7 @@ def read_records(file: TextFile, start: int, delimiter: str) -> Iterator[Record]
     """The records from `start` on, less empty lines and `#` comments."""
     while (blank := _BLANK_LINES.match(file.text, start)) and blank.end() < len(file.text):
         start = blank.end()
-        if file.text.startswith("#", start) and (comment := LINE.match(file.text, start)):
+        if comment := COMMENT.match(file.text, start):
             start = comment.end()
             continue
         record = read_record(file, start, delimiter)

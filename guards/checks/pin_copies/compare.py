@@ -5,7 +5,7 @@ from collections import Counter
 
 from guards.cargo.model import Model
 from guards.checks.guard import Outcome, no_match, select
-from guards.checks.pin_copies.copies import Copy, copies_in
+from guards.checks.pin_copies.copies import Copy, copies_in, named_outright
 from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links
 from guards.config.config import Config
 from guards.config.shape import Section
@@ -71,7 +71,7 @@ class _Entry:
 
     def _stated(self, source: Section) -> Expected | None:
         path = source["file"]
-        found = list(copies_in(self._files, self._config, source, [path], [path]))
+        found = list(copies_in(self._files, self._config, source, [path], {path}))
         self._source_places = {(path, place.offset) for place in found}
         values = sorted({place.value for place in found})
         if len(values) == 1 and values[0]:
@@ -97,14 +97,17 @@ class _Entry:
         for finder in self._section["copies"]:
             selected, idle = select(finder, "paths", self._files.checked)
             self.findings += idle
-            found = copies_in(self._files, self._config, finder, selected, finder["paths"].texts)
+            named = named_outright(finder["paths"].texts, selected) if finder["key"] else ()
+            found = copies_in(self._files, self._config, finder, selected, named)
             here = {(copy.file.path, copy.offset): copy for copy in found}
             is_explained = not selected or any(map(self._is_reported, selected))
             if here.keys() <= self._source_places and not is_explained:
                 what = "only the source itself" if here else "no copy"
                 where = some_of(f"`{text}`" for text in finder["paths"].texts)
                 self._no_match(finder, _finder(finder), f"finds {what} in {where}")
-            places = here | places
+            for place, copy in here.items():
+                # A pattern that reads only the start of a value must not hide the rest.
+                places[place] = max(places.get(place, copy), copy, key=lambda c: len(c.value))
         copies = [copy for place, copy in places.items() if place not in self._source_places]
         repeats = repeats_through_links(self._files, (copy.file for copy in copies))
         return [copy for copy in copies if copy.file.path not in repeats]

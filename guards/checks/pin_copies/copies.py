@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from guards.errors import Unreadable
 from guards.finding import Edit
 from guards.repo import paths
 from guards.repo.files import Files
+from guards.repo.patterns import Glob
 from guards.repo.text import TextFile
 from guards.repo.toml import quote
 
@@ -32,18 +33,23 @@ class Copy(NamedTuple):
     rewrite: Callable[[str], Edit | str]
 
 
+def named_outright(patterns: Sequence[str], selected: Sequence[str]) -> set[str]:
+    """The files that a pattern asks for by their name or a part of it, and not by their folder."""
+    globs = [Glob(text) for text in patterns if paths.base_name(text).strip("*")]
+    return {path for glob in globs for path in selected if glob.names(path)}
+
+
 def copies_in(
-    files: Files, config: Config, finder: Section, selected: Sequence[str], named: Sequence[str]
+    files: Files, config: Config, finder: Section, selected: Sequence[str], named: Collection[str]
 ) -> Iterator[Copy]:
-    """A file of no known format is read by key only if its name ends one of `named`."""
+    """A file of no known format is read by key only if it is among `named`."""
     key, pattern = finder["key"], finder["pattern"]
     if key is None:
         for file in searchable(files, config, selected):
             yield from _by_pattern(file, pattern)
         return
-    names = set(map(paths.base_name, named))
     for path in selected:
-        if path.lower().endswith(_JSON_NAMES + _TOML_NAMES) or paths.base_name(path) in names:
+        if path.lower().endswith(_JSON_NAMES + _TOML_NAMES) or path in named:
             yield from _by_key(files, path, key, pattern)
 
 

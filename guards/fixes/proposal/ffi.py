@@ -22,8 +22,8 @@ def propose_ffi(trial: Trial) -> Iterator[Entry]:
     try:
         require_parsers()
     except CannotRun:
-        comment += f" To compare their signatures, run `{INSTALL_COMMAND}` and add:"
+        comment += f" To compare them, run `{INSTALL_COMMAND}` where guards is installed, and add:"
         yield Entry("ffi-signatures", comment, ["[[ffi-signatures]]"], is_active=False)
     else:
-        comment += f" The signatures must match. CI needs the extra too: `{INSTALL_COMMAND}`."
+        comment += " The signatures must match. CI must install guards with the extra `ffi` too."
         yield Entry("ffi-signatures", comment, ["[[ffi-signatures]]"])
