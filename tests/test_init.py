@@ -233,3 +233,11 @@ def test_any_folder_name_can_be_written_as_a_pattern(name):
     [pattern] = tomli.loads(list_key("paths", [pattern_for(name)]).encode().decode())["paths"]
     assert pattern.strip()
     assert Patterns([pattern]).select([f"{name}/x", f"{name}z/x", "zz/x"]) == [f"{name}/x"]
+
+
+def test_an_inventory_with_a_broken_row_is_proposed_and_its_fault_named(repo):
+    locked_workspace(repo, "a", "k 1.0.0")
+    repo.write("benchmarks.csv", "name,seconds\nk,1\n")
+    repo.write("third-party.csv", 'Name,License\nk,MIT\nm,"MIT\n')
+    assert "Mend third-party.csv" in repo.guards("init").stdout
+    assert repo.check().summary == [("files/unreadable", "third-party.csv", ["third-party.csv"])]

@@ -113,3 +113,14 @@ def test_the_guard_parses_no_manifest_or_lock(mixed):
     mixed.write("Cargo.toml", "[broken")
     mixed.write("Cargo.lock", "[broken")
     assert [code for code, *_ in mixed.check("ffi-signatures").summary] == ["ffi-signatures/type"]
+
+
+def test_one_more_wrong_argument_in_a_wrong_function_is_new(repo):
+    repo.write("guards.toml", "[[ffi-signatures]]")
+    repo.write("f.c", "void f(int a, int b) {}")
+    repo.write("f.rs", 'extern "C" { fn f(a: i64, b: i32); }')
+    repo.commit()
+    assert repo.guards("--since", "HEAD").status == 0
+    repo.edit("f.rs", "b: i32", "b: f32")
+    (finding,) = repo.check("--since", "HEAD").findings
+    assert [at["found"] for at in finding["locations"]] == ["int a, int b", "a: i64, b: f32"]

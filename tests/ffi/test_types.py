@@ -108,6 +108,7 @@ def test_a_returned_value(rust, native, expected):
         ("enum class id : uint64_t { A };", "ok"),
         ("enum id { A };", "type"),
         ("enum __attribute__((packed)) id { A };", "undecided"),
+        ("enum id { A } __attribute__((packed));", "undecided"),
         ("typedef enum { A } __attribute__((__packed__)) id;", "undecided"),
         ("typedef int id __attribute__((vector_size(8)));", "undecided"),
         ("typedef int id __attribute__((__mode__(__DI__)));", "undecided"),

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guards.checks.licenses.inventory import Inventory, inventory_layout
+from guards.checks.licenses.inventory import Inventory
 from guards.errors import Unreadable
 from guards.fixes.inventory_edits import InventoryEditor
 
@@ -94,11 +94,9 @@ def test_a_configured_header_settles_a_tie_and_must_be_there():
 
 
 def test_the_layout_of_a_file():
-    assert inventory_layout("a.csv", CLEAN.encode("utf-16")) == "component"
-    assert inventory_layout("a.csv", b"Package Name,Version,License (SPDX)\n") == "package"
-    assert inventory_layout("a.tsv", b"license\tname\n") == "other"
-    assert inventory_layout("a.csv", b"name,seconds\nk,1\n") is None
-    assert inventory_layout("a.csv", b"") is None
+    assert read(CLEAN.encode("utf-16")).layout == "component"
+    assert read("Package Name,Version,License (SPDX)\n").layout == "packagename"
+    assert read("license\tname\n").layout is None
 
 
 @pytest.mark.parametrize(

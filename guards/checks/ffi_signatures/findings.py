@@ -88,16 +88,16 @@ def _finding(pair: Pair, differences: list[Difference]) -> Finding:
         pair.symbol,
         f"`{pair.symbol}` {first.clause}{more}",
         _HELP[first.kind],
-        (_location(pair.rust, first), _location(pair.native, first)),
+        (_location(pair.rust, differences), _location(pair.native, differences)),
         notes=side_by_side(pair, differences),
     )
 
 
-def _location(signature: Signature, difference: Difference) -> Location:
-    if difference.kind == ARITY:
-        found = compare.arity(signature)
-    elif difference.positions[0] == RESULT:
-        found = signature.result.text
-    else:
-        found = (signature.parameters or ())[difference.positions[0]].text
-    return signature.file.location(signature.offset, found)
+def _location(signature: Signature, differences: list[Difference]) -> Location:
+    """It has every value at fault, so that `--since` sees one more as new."""
+    if differences[0].kind == ARITY:
+        return signature.file.location(signature.offset, compare.arity(signature))
+    parameters = signature.parameters or ()
+    positions = dict.fromkeys(difference.positions[0] for difference in differences)
+    values = (signature.result if at == RESULT else parameters[at] for at in positions)
+    return signature.file.location(signature.offset, ", ".join(value.text for value in values))

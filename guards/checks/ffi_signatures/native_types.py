@@ -27,9 +27,7 @@ _DECORATION = re.compile(
     |\[\[[^\[\]]*+\]\]""",
     re.VERBOSE,
 )
-_RESIZING = re.compile(
-    r"(?:__attribute__|\[\[).{0,80}?(?:packed|vector_size|vector_type|mode_* ?\()"
-)
+_RESIZING = re.compile(r"(?:__attribute__|\[\[)[^;]{0,80}?(?:packed|vector_|mode_*\()")
 _MACRO_LIKE = re.compile(r"\b_*+[A-Z][A-Z0-9_]++\b")
 _TYPE_WORD = re.compile(r"\b(?!const\b|volatile\b)\w")
 _DEFINITION = re.compile(r"\b(?:typedef\b|using\s++\w++\s*+=|(?:struct|class|union|enum)\b)")
@@ -221,14 +219,17 @@ class NativeTypes:
         """For each name, the statements that may define it."""
         found: dict[str, list[_Definition]] = {}
         for source in filter(None, map(self.source, self.paths)):
-            for file, _, code, _, namespace, has_body in source.statements:
+            for number, (file, _, code, _, namespace, has_body) in enumerate(source.statements):
                 match = _DEFINITION.search(code)
                 if match is None:
                     continue
                 code = code[match.start() :]
                 is_alias = match[0].startswith(("typedef", "using"))
                 if is_alias or (has_body and not code.rstrip().endswith(")")):
-                    definition = _Definition(file, namespace, code + "{}" * has_body)
+                    # An attribute behind a body has been cut off as a statement of its own.
+                    behind = [s.code for s in source.statements[number + 1 : number + 1 + has_body]]
+                    rest = "{}" * has_body + "".join(filter(_RESIZING.match, behind))
+                    definition = _Definition(file, namespace, code + rest)
                     for name in set(_WORD.findall(code) if is_alias else _DECLARED.findall(code)):
                         found.setdefault(name, []).append(definition)
         return found

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import Literal
 
 from guards.checks.licenses import sheet
 from guards.checks.licenses.sheet import Record, SheetFile
@@ -32,22 +31,6 @@ _JUDGED = (*_REQUIRED, "version", "source")
 _CRATE_NAME = re.compile(r"[\w-]+")
 _CONFLICT = re.compile(r"^(<{7}|>{7})(?!\S)", re.MULTILINE)
 
-Layout = Literal["package", "component", "other"]
-
-
-def inventory_layout(path: str, data: bytes) -> Layout | None:
-    """None unless the bytes read as an inventory with no `columns` configured.
-
-    `package` is `Package Name,Version,License (SPDX),...`; `component` is
-    `Component,Origin,License,Copyright`; `other` has some name and license columns.
-    """
-    try:
-        inventory = Inventory(path, data, {})
-    except Unreadable:
-        return None
-    layouts: dict[str, Layout] = {"packagename": "package", "component": "component"}
-    return layouts.get(_bare(inventory.cell(inventory.header, "name")), "other")
-
 
 class Inventory:
     """Raises `Unreadable`. `headers` gives the user's own header for some roles."""
@@ -73,6 +56,12 @@ class Inventory:
     def cell(self, row: Record, role: str) -> str:
         index = self.columns.get(role, len(row.cells))
         return row.cells[index] if index < len(row.cells) else ""
+
+    @property
+    def layout(self) -> str | None:
+        """The name column's header, where it is that of a known layout."""
+        header = _bare(self.cell(self.header, "name"))
+        return header if header in ("packagename", "component") else None
 
     def spans(self, row: Record) -> list[tuple[int, int]]:
         return [match.span() for match in sheet.cell_matches(self.file, row.start, self.delimiter)]

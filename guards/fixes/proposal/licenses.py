@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from guards.cargo.model import Model
 from guards.checks.licenses import MISSING
-from guards.checks.licenses.inventory import Inventory, inventory_layout
+from guards.checks.licenses.inventory import Inventory
+from guards.errors import Unreadable
 from guards.fixes.proposal.entry import Entry, list_key, pattern_for
 from guards.fixes.proposal.folders import examples_folder, is_own_code, nearest_root
 from guards.fixes.proposal.trial import Trial
 from guards.repo import paths
+from guards.repo.text import TextFile
 from guards.repo.toml import quote
 
 _INVENTORY_NAME = re.compile(r"licen[sc]|third|3rd|depend|crates|notice|attribution|bom", re.I)
@@ -52,12 +54,20 @@ def _find_inventory(model: Model) -> Inventory | None:
     tables = [path for path in model.files.checked if path.lower().endswith((".csv", ".tsv"))]
     for path in sorted(tables, key=nearest_root):
         file = model.files.text(path) if is_own_code(paths.parent(path)) else None
-        if file is None:
-            continue
-        data = file.encode(file.text)
-        layout = inventory_layout(path, data)
-        if layout and (layout != "other" or _INVENTORY_NAME.search(paths.base_name(path))):
-            return Inventory(path, data, {})
+        inventory = _readable_part(file) if file else None
+        if inventory and (inventory.layout or _INVENTORY_NAME.search(paths.base_name(path))):
+            return inventory
+    return None
+
+
+def _readable_part(file: TextFile) -> Inventory | None:
+    """An inventory with a broken row is still the inventory, and the guard names the fault."""
+    text = file.text
+    for _ in range(2):
+        try:
+            return Inventory(file.path, file.encode(text), {})
+        except Unreadable as fault:
+            text = "\n".join(text.split("\n", fault.line)[: fault.line - 1])
     return None
 
 
@@ -66,7 +76,7 @@ def _readings(model: Model, inventory: Inventory) -> Iterator[list[str]]:
     own = [w for w in model.workspaces if is_own_code(w.folder) and not examples_folder(w.folder)]
     homes = (paths.parent(inventory.path), "")
     home = next((w for folder in homes for w in own if w.folder == folder), None)
-    if home and inventory.cell(inventory.header, "name").lower() == "component":
+    if home and inventory.layout == "component":
         yield [
             "# This layout covers one workspace, and leaves out build and test crates.",
             list_key("paths", [pattern_for(home.manifest.path)]),
