@@ -21,6 +21,9 @@ class MemoryTree(Tree):
     def is_link(self, path):
         return False
 
+    def subfolders(self, folder):
+        return ()
+
 
 def report(contents):
     config = Config(CONFIG_SHAPE, data=b"[[ffi-signatures]]")
