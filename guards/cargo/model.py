@@ -67,6 +67,12 @@ class Model:
         return set(self.files.named(LOCK))
 
     @cached_property
+    def left_out(self) -> list[str]:
+        """The manifests and locks that would be checked, but that a sparse checkout lacks."""
+        absent = (p for p in self.files.tree.left_out if paths.base_name(p) in (MANIFEST, LOCK))
+        return [path for path in absent if not self.files.exclude.covers(path)]
+
+    @cached_property
     def live_locks(self) -> dict[Workspace, Lock]:
         """The readable locks that sit beside a workspace root and are no symlinks."""
         found = ((workspace, self.live_lock(workspace)) for workspace in self.workspaces)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from guards.cargo.lock import Package
 from guards.cargo.pin import Pin
 from guards.cargo.semver import parse_version
-from guards.cargo.workspace import LOCK, MANIFEST
 from guards.checks.licenses import MISSING, OUTDATED, UNUSED, freshness
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.loading import load_inventory
@@ -16,8 +15,6 @@ from guards.fixes.crate_facts import Facts, Wanted, learn, local_facts, plan
 from guards.fixes.draft import Draft, Problem
 from guards.fixes.inventory_cells import new_cells, updated_cells
 from guards.fixes.inventory_edits import InventoryEditor
-from guards.repo import paths
-from guards.repo.git_store import left_out
 from guards.words import count, some_of
 
 _MOST_NAMES = 12
@@ -31,23 +28,15 @@ def mend_inventory(draft: Draft, *, prune: bool) -> None:
         return
     mending = _Mending(draft, loaded.inventory, Survey(draft.model, section))
     mending.add_missing()
-    if (prune or section["check-versions"]) and _sees_every_workspace(draft):
-        if section["check-versions"]:
-            mending.update_outdated(prune)
-        if prune:
-            mending.remove_unused()
+    if section["check-versions"]:
+        mending.update_outdated(prune)
+    if prune and (unseen := draft.model.left_out):
+        message = f"no row is removed: the sparse checkout lacks {some_of(unseen, 1)}"
+        draft.problems.append(Problem(message, help="run `git sparse-checkout disable` first"))
+    elif prune:
+        mending.remove_unused()
     mending.ask_cargo()
     mending.stage(is_new=not loaded.exists)
-
-
-def _sees_every_workspace(draft: Draft) -> bool:
-    """A row that looks unused or outdated may be for a lock that is not checked out."""
-    absent = (p for p in left_out(draft.tree.root) if paths.base_name(p) in (MANIFEST, LOCK))
-    unseen = [path for path in absent if not draft.config.exclude.covers(path)]
-    if unseen and any(f.code in (OUTDATED, UNUSED) for f in draft.findings("licenses")):
-        message = f"no row is updated or removed: the sparse checkout lacks {some_of(unseen, 1)}"
-        draft.problems.append(Problem(message, help="run `git sparse-checkout disable` first"))
-    return not unseen
 
 
 class _Mending:

@@ -150,13 +150,6 @@ class GitStore:
         return {name: os.environ[name] for name in _QUARANTINE_VARIABLES if name in os.environ}
 
 
-def left_out(root: Path) -> list[str]:
-    """The tracked files that a sparse checkout keeps off the disk."""
-    listing = GitStore(root).ask("ls-files", "-zt") if git.enclosing_repository(root) else None
-    skipped = (row[2:] for row in (listing or "").split("\0") if row.startswith("S"))
-    return [path for path in skipped if not os.path.lexists(root / path)]
-
-
 @contextmanager
 def _environment(variables: Mapping[str, str]) -> Iterator[None]:
     """GitPython can add to this process's environment, but cannot leave a variable out."""

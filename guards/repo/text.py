@@ -14,6 +14,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?!\S)", re.MULTILINE)
 
 
 class TextFile:
@@ -50,6 +51,14 @@ class TextFile:
                 self.text.encode()
             except UnicodeEncodeError as error:
                 raise self.unreadable(error.start, "this is not UTF-8; save it as UTF-8") from None
+
+    def conflict(self, code: str | None = None) -> Unreadable | None:
+        """The fault, if a merge left its markers. `code` is the text with its comments blanked."""
+        text = self.text if code is None else code
+        marker = _CONFLICT.search(text) if "<<<<<<<" in text or ">>>>>>>" in text else None
+        if marker is None:
+            return None
+        return self.unreadable(marker.start(), f"it has a merge conflict marker, `{marker[0]}`")
 
     @cached_property
     def _line_starts(self) -> list[int]:

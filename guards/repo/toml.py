@@ -1,7 +1,6 @@
 """A parsed TOML file that can point at, and rewrite, any of its values."""
 
 import json
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -78,8 +77,8 @@ def quote(value: str, like: str = '"') -> str:
 
 
 def _explain(file: TextFile, error: tomli.TOMLDecodeError) -> Unreadable:
-    if marker := re.search(r"^(<{7}|={7}|>{7})(?!\S)", file.text, re.MULTILINE):
-        return file.unreadable(marker.start(), f"it has a merge conflict marker, `{marker[1]}`")
+    if conflict := file.conflict():
+        return conflict
     line = file.text.split("\n", error.lineno)[error.lineno - 1].removesuffix("\r")
     hint = "; the line looks like a template" if "{{" in line or "{%" in line else ""
     # What an editor does not show, such as a no-break space or a lone carriage return.

@@ -1,7 +1,7 @@
 """A set of files to check, wherever their bytes are kept."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from guards.errors import Unreadable
@@ -13,6 +13,8 @@ class Tree(ABC):
     root: Path
     # Sorted. Symlinks are listed too.
     files: list[str]
+    # Tracked files that a sparse checkout keeps off the disk.
+    left_out: Sequence[str] = ()
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:
@@ -41,6 +43,7 @@ class Overlay(Tree):
 
     def __init__(self, base: Tree, changes: Mapping[str, bytes] | None = None) -> None:
         self.root = base.root
+        self.left_out = base.left_out
         self.changes: dict[str, bytes] = dict(changes or {})
         self._originals: dict[str, bytes | None] = {}
         self._base: Tree = base

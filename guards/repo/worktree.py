@@ -19,7 +19,7 @@ class WorkingTree(Tree):
         self._prefix = os.path.join(self.root, "")
         self._plain_folders = {"": True}
         listed = _git_files(self.root) if git.enclosing_repository(self.root) else None
-        self.files = sorted(_walk(self.root) if listed is None else listed)
+        self.files, self.left_out = listed or (sorted(_walk(self.root)), [])
 
     def read(self, path: str) -> bytes | None:
         if paths.leaves_root(path) or "\0" in path:
@@ -69,13 +69,13 @@ class WorkingTree(Tree):
         return plain
 
 
-def _git_files(root: Path) -> set[str] | None:
-    """Tracked files that are on disk, and untracked ones. None if git ignores the whole root."""
+def _git_files(root: Path) -> tuple[list[str], list[str]] | None:
+    """The files, and those that a sparse checkout leaves out. None if git ignores the root."""
     listing = _git(root, "ls-files", "-ztscod", "--exclude-standard")
     if listing.returncode:
         cause = listing.stderr.decode(errors="replace").strip()
         raise CannotRun(f"git cannot list the files of {root}:\n{cause}")
-    present, deleted = set(), set()
+    present, deleted, left_out = set(), set(), []
     for row in os.fsdecode(listing.stdout).split("\0")[:-1]:
         if row[0] == "?":
             # A nested repository is listed as a folder.
@@ -83,13 +83,15 @@ def _git_files(root: Path) -> set[str] | None:
                 present.add(row[2:])
             continue
         path = row.partition("\t")[2]
-        if row[0] == "R" or (row[0] == "S" and not os.path.lexists(root / path)):
+        if row[0] == "R":
             deleted.add(path)
+        elif row[0] == "S" and not os.path.lexists(root / path):
+            left_out.append(path)
         elif not row.startswith(_SUBMODULE_MODE, 2):
             present.add(path)
     if not present and not _git(root, "check-ignore", "-q", ".").returncode:
         return None
-    return present - deleted
+    return sorted(present - deleted), left_out
 
 
 def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:

@@ -50,7 +50,8 @@ def test_deleted_and_sparse_files_are_absent(drifted):
     drifted.commit()
     drifted.git("sparse-checkout", "set", "a", "b", "c", "d")
     shutil.rmtree(drifted.root / "d")
-    assert drifted.check().summary == [DRIFT]
+    result = drifted.check()
+    assert (result.summary, result.json["guards"]["lock-health"]["undecided"]) == ([DRIFT], 1)
 
 
 @pytest.mark.parametrize(

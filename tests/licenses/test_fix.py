@@ -225,6 +225,7 @@ def test_rows_for_what_a_sparse_checkout_lacks_are_neither_pruned_nor_updated(re
     repo.commit()
     repo.git("sparse-checkout", "set", "a")
     before = repo.snapshot()
+    assert repo.check("licenses").summary == []
     result = repo.guards("licenses", "--fix", "--prune")
     assert (result.status, repo.changed_since(before)) == (1, [])
     assert "the sparse checkout lacks b/Cargo.lock and 1 more" in result.stderr

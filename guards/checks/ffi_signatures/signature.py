@@ -10,7 +10,6 @@ MOST_NESTING = 64
 _PARENTHESIS = re.compile(r"[()]")
 _PUNCTUATION = re.compile(r"->|[,=()\[\]{}<>]")
 _OPENER = re.compile(r"[(\[{<]")
-_CONFLICT = re.compile(r"<<<<<<<(?<![^\n]<<<<<<<) ")
 
 
 class Value(NamedTuple):
@@ -72,5 +71,5 @@ def split_parameters(code: str, file: TextFile, offset: int) -> list[str]:
 
 
 def refuse_conflict(file: TextFile, code: str) -> None:
-    if match := _CONFLICT.search(code):
-        raise file.unreadable(match.start(), "it has a merge conflict")
+    if conflict := file.conflict(code):
+        raise conflict

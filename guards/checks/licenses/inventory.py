@@ -29,7 +29,6 @@ _ROLES = {header: role for role, headers in _HEADERS.items() for header in heade
 _REQUIRED = ("name", "license")
 _JUDGED = (*_REQUIRED, "version", "source")
 _CRATE_NAME = re.compile(r"[\w-]+")
-_CONFLICT = re.compile(r"^(<{7}|>{7})(?!\S)", re.MULTILINE)
 
 
 class Inventory:
@@ -41,9 +40,8 @@ class Inventory:
         self._headers = headers
         self._roles = {header: role for header, role in _ROLES.items() if role not in headers}
         self._roles |= {_bare(header): role for role, header in headers.items()}
-        if marker := _CONFLICT.search(self.file.text):
-            cause = f"it has a merge conflict marker, `{marker[1]}`"
-            raise self.file.unreadable(marker.start(), cause)
+        if conflict := self.file.conflict():
+            raise conflict
         self.delimiter, self.header = self._find_header()
         self.columns = self._columns()
         records = sheet.read_records(self.file, self.header.end, self.delimiter)

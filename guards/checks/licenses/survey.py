@@ -175,6 +175,8 @@ class Survey:
 
     @cached_property
     def _hidden(self) -> set[str] | None:
+        if self.model.left_out:
+            return None
         return self._words_in([*self._unread_locks, *self._broken_manifests])
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
-from guards.cargo.workspace import MANIFEST
+from guards.cargo.workspace import LOCK, MANIFEST
 from guards.checks.guard import Guard, Outcome, select
 from guards.checks.lock_health.staleness import Cause, Fit
 from guards.config.config import Config
@@ -19,7 +19,7 @@ _COMMIT = re.compile("[0-9a-fA-F]{7,64}")
 
 def check(model: Model, config: Config) -> Outcome:
     stale: dict[str, list[tuple[Lock, Cause]]] = {}
-    undecided = 0
+    undecided = sum(path.endswith(LOCK) for path in model.left_out)
     for workspace, lock in model.live_locks.items():
         fit = Fit(model, workspace, lock)
         causes = fit.causes()

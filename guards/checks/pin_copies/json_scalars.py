@@ -46,8 +46,8 @@ class _Reader:
 
     def fault(self, wanted: str) -> Unreadable:
         rest = self.text[self.at : self.at + 7]
-        if rest in ("<" * 7, "=" * 7, ">" * 7):
-            return self.file.unreadable(self.at, f"it has a merge conflict marker, `{rest}`")
+        if conflict := self.file.conflict():
+            return conflict
         found = f"`{rest[0]}`" if rest else "the end of the file"
         if rest.startswith(("/*", '"')) and not _STRING.match(self.text, self.at):
             found = "a string or comment that is never closed"

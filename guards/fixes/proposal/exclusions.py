@@ -9,7 +9,6 @@ from guards.fixes.proposal.entry import Entry, list_key, pattern_for
 from guards.fixes.proposal.folders import is_fixture
 from guards.repo import paths
 
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?!\S)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"\{\{|\{%|<%|\$\{\w|@[A-Z_]{2,40}@")
 _MOST_LISTED = 6
 
@@ -45,7 +44,7 @@ def propose_exclusions(model: Model) -> Iterator[Entry]:
 def _is_meant(model: Model, path: str) -> bool:
     """A merge conflict is never meant, wherever it is."""
     file = model.files.text(path)
-    if file is None or _CONFLICT.search(file.text):
+    if file is None or file.conflict():
         return False
     # A placeholder elsewhere, as in a release's file name, does not make a template.
     line = model.files.faults[path].line
