@@ -17,6 +17,7 @@ _CODE_AND_COMMENT = re.compile(r"""((?:[^"'#]++|"(?:[^"\\]|\\.)*+"|'[^']*+')*+)(
 
 def render_lock(resolution: Resolution, lock_format: int, like: Lock | None = None) -> str:
     """The lock from its format marker on. Edges to packages that it lacks are left out."""
+    lock_format = _format_for(resolution, lock_format)
     marker = f"version = {lock_format}\n\n" if lock_format > 2 else ""
     return marker + _body(resolution, lock_format, like)
 
@@ -27,11 +28,22 @@ def rewrite_lock(file: TextFile, lock: Lock, resolution: Resolution) -> bytes:
     first_table = _FIRST_TABLE.search(old)
     start = first_table.start() if first_table else len(old)
     head = old[:start] if first_table else re.sub(r"(?m)^package *=.*", "", old).rstrip() + "\n\n"
-    body = _body(resolution, lock.format, lock)
+    lock_format = _format_for(resolution, lock.format)
+    if lock_format != lock.format:
+        head, found = re.subn(r"(?m)^([ \t]*version[ \t]*=[ \t]*)3", r"\g<1>4", head)
+        head += "" if found else "version = 4\n\n"
+    body = _body(resolution, lock_format, lock)
     if re.search(r"(?:^|[\s,\]\"'])#", old[start:]):
         body = _with_comments(body, old[start:])
     text = head + (body if old.endswith("\n") else body.rstrip("\n"))
     return file.encode(text.replace("\n", file.newline))
+
+
+def _format_for(resolution: Resolution, wanted: int) -> int:
+    """Formats before 4 do not escape a git ref, so cargo would read some back as another."""
+    nodes = (*resolution.nodes.values(), *resolution.unused_patches)
+    references = (node.slot.source.reference for node in nodes if node.slot.source)
+    return 4 if any(re.search("[+&#]|%[0-9A-Fa-f]{2}", text) for text in references) else wanted
 
 
 def _body(resolution: Resolution, lock_format: int, like: Lock | None) -> str:

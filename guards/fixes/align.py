@@ -34,7 +34,8 @@ def align(draft: Draft, names: Sequence[str], to: str | None, *, verify: bool) -
         _verify(draft, campaign)
     draft.problems += campaign.misses(lambda *_: True)
     _report_what_never_moves(draft, {workspace.lock_path for workspace in written})
-    campaign.give_account(f"{count(len(written), 'lock')} already aligned")
+    idle = f"{count(len(written), 'lock')} already aligned"
+    campaign.give_account(idle if written else "there is no lock to align")
 
 
 def _preferring(model: Model, group: LockGroup, to: str | None) -> LockGroup:
@@ -63,12 +64,18 @@ def _workspaces_to_write(
         if group.section and not group.workspaces:
             at = group.section.location("paths")
             raise CannotRun(f"{at.path}:{at.line}: `paths` matches no workspace")
-    return [
+    written = [
         workspace
         for workspace in workspaces_within(model, folders)
         if workspace in grouped
         and (workspace in model.live_locks or (are_named and model.lacks_lock(workspace)))
     ]
+    for folder in folders if are_named else ():
+        seen = [*(workspace.lock_path for workspace in written), *model.files.faults]
+        if not any(paths.is_within(path, folder) for path in seen):
+            cause = "git ignores it, it is excluded, or it is a symlink"
+            raise CannotRun(f"the lock of {paths.shown(folder)} cannot be written: {cause}")
+    return written
 
 
 def _aim(draft: Draft, groups: list[LockGroup], group: LockGroup) -> Aim:
@@ -107,7 +114,9 @@ def _verify(draft: Draft, campaign: Campaign) -> None:
     refused = {workspace.lock_path: error for workspace, error in errors.items() if error}
     for path, error in refused.items():
         message = f"cargo does not accept {path}: left as it was"
-        draft.problems.append(Problem(message, error_lines(error)))
+        # Cargo's own advice is to drop a flag that the user never gave.
+        details = error_lines(error.partition("\nhelp:")[0])
+        draft.problems.append(Problem(message, details, "`guards --fix` refreshes a stale lock"))
     draft.unstage(refused)
     draft.say(f"cargo confirmed {count(len(errors) - len(refused), 'lock')}")
 

@@ -1,23 +1,20 @@
 """`guards bump`: newer registry pins, with each group left aligned."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from guards.cargo.lock import Package, Slot
 from guards.cargo.model import Model
-from guards.cargo.resolution import Node, Resolution, above, new_node, resolution_of
+from guards.cargo.resolution import Node, Resolution, new_node, node_of, resolution_of
 from guards.cargo.semver import Version, parse_version
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.fixes.campaign import Campaign, locks_by_path
 from guards.fixes.draft import Draft
 from guards.fixes.engine.catalog import Catalog, group_catalog
-from guards.fixes.engine.complaint import read_conflict
-from guards.fixes.engine.job import Job, Settled
-from guards.fixes.engine.resolver import Answer, Question, Task
-from guards.fixes.engine.splice import Splice
+from guards.fixes.engine.offers import common_version, offer
 from guards.fixes.pursuit import Aim
 from guards.fixes.unreadable import unreadable_problems
-from guards.policy.lock_groups import DRIFT, MAJORITY, LockGroup, lock_groups
+from guards.policy.lock_groups import DRIFT, LockGroup, lock_groups
 from guards.words import count, did_you_mean, some_of
 
 
@@ -42,7 +39,12 @@ def bump(draft: Draft, requests: Sequence[str]) -> None:
 
     draft.problems += campaign.misses(matters)
     if stated or not draft.dry_run:
-        campaign.give_account("every pin is already as new as it can be")
+        idle = (
+            "no pin moved"
+            if stated or draft.closing
+            else "every pin is already as new as it can be"
+        )
+        campaign.give_account(idle)
 
 
 def _read_requests(model: Model, requests: Sequence[str]) -> tuple[dict[Slot, Node], set[str]]:
@@ -93,10 +95,16 @@ def _nodes_at(copies: list[Package], version: Version) -> list[Node]:
 
 
 def _groups_of_all(model: Model, draft: Draft) -> list[LockGroup]:
-    """A lock in no group is a group of its own. A bump outvotes whatever a group prefers."""
-    groups = [group._replace(prefer=MAJORITY) for group in lock_groups(model, draft.config)]
-    grouped = {workspace for group in groups for workspace in group.workspaces}
-    return groups + [LockGroup([w]) for w in model.live_locks if w not in grouped]
+    """Groups that share a lock, or follow one, move as one. A lock in no group moves alone."""
+    owners = {lock.path: workspace for workspace, lock in model.live_locks.items()}
+    joined: list[set[Workspace]] = []
+    for group in lock_groups(model, draft.config):
+        linked = {*group.workspaces, *filter(None, [owners.get(group.prefer)])}
+        linked.update(*(other for other in joined if other & linked))
+        joined = [*(other for other in joined if not other & linked), linked]
+    grouped = {workspace for linked in joined for workspace in linked}
+    joined += ({workspace} for workspace in model.live_locks if workspace not in grouped)
+    return [LockGroup(sorted(linked, key=str)) for linked in joined]
 
 
 def _refresh(draft: Draft, campaign: Campaign, names: Collection[str]) -> set[Slot]:
@@ -117,80 +125,93 @@ def _refresh(draft: Draft, campaign: Campaign, names: Collection[str]) -> set[Sl
         crates = count(len({slot.name for slot in every_slot}), "crate")
         draft.say(f"would ask cargo for newer releases of {crates} in {count(len(wanted), 'lock')}")
         return every_slot
-    tasks = {w: _newest(model, w, slots, are_named=bool(names)) for w, slots in wanted.items()}
-    newest = {}
-    for workspace, answer in campaign.resolver.run(tasks).items():
+    answers = campaign.resolver.run({w: offer(model, w, slots) for w, slots in wanted.items()})
+    offers = {}
+    for workspace, answer in answers.items():
         if answer.error:
-            campaign.failed[workspace.folder] = (
-                workspace,
-                Settled(Resolution({}), error=answer.error),
-            )
-        newest[workspace.folder] = answer.resolution
+            campaign.give_up_on(workspace, answer.error)
+        else:
+            offers[workspace.folder] = answer.resolution
     for group in campaign.groups():
-        offers = {w: newest[w.folder] for w in group.workspaces if w.folder in newest}
-        campaign.pursue(group, _common_ground(draft, group, offers, every_slot))
+        among = {w: offers[w.folder] for w in group.workspaces if w.folder in offers}
+        campaign.pursue(group, _common_ground(draft, group, among, every_slot))
+    offered = {slot for resolution in offers.values() for slot in resolution.nodes}
+    passed_over = {
+        f"{slot.name} {slot.range}"
+        for workspace, lock in model.live_locks.items()
+        if workspace.folder in offers
+        for slot in _abandoned(resolution_of(lock), offers[workspace.folder])
+        if slot in every_slot and slot not in offered
+    }
+    if passed_over:
+        draft.closing.append(
+            f"not refreshed, since cargo would leave the range or source: "
+            f"{some_of(sorted(passed_over), 8)}; `guards bump CRATE@VERSION` sets one within it"
+        )
     return every_slot
 
 
-def _newest(model: Model, workspace: Workspace, slots: set[Slot], are_named: bool) -> Task[Answer]:
-    """What the workspace would take on its own."""
-    old = resolution_of(model.live_locks[workspace])
-    released = slots
-    if are_named:
-        # Cargo would pass over a release that needs a newer dependency than the lock has, so only
-        # the dependents stay.
-        registry = {slot for slot, node in old.nodes.items() if node.is_registry}
-        released = registry.difference(above(old.nodes, slots)) | slots
-    for freed in (released, slots):
-        job = Job(workspace, old, Catalog(), released=frozenset(freed))
-        answer = yield Question(Splice(model, job).question())
-        # A yanked crate can be kept, but not chosen afresh.
-        if freed == slots or not read_conflict(answer.error):
-            break
-    return answer
+def _abandoned(old: Resolution, new: Resolution) -> Iterator[Slot]:
+    """What a dependent gave up for a namesake, as a wide requirement or a [patch] lets it."""
+    for slot in old.nodes.keys() & new.nodes.keys():
+        before, after = old.nodes[slot], new.nodes[slot]
+        if before.version == after.version:
+            gained = {need.name for need in after.needs - before.needs}
+            yield from (need for need in before.needs - after.needs if need.name in gained)
 
 
 def _common_ground(
     draft: Draft, group: LockGroup, offers: dict[Workspace, Resolution], slots: set[Slot]
 ) -> Aim:
-    """For each slot, the highest version that all can take, but none below what some lock has."""
     catalog = group_catalog(draft.model, draft.config, group)
-    offered: dict[Slot, dict[Node, Workspace]] = {}
+    offered: dict[Slot, dict[Version, tuple[Node, Workspace]]] = {}
     for workspace, resolution in offers.items():
         for slot, node in resolution.nodes.items():
-            is_excused = draft.config.is_allowed(DRIFT, slot.name, workspace.lock_path)
-            if (
-                node.is_registry
-                and (slot in slots or slot not in catalog.targets)
-                and not is_excused
-            ):
-                offered.setdefault(slot, {}).setdefault(node, workspace)
+            is_open = node.is_registry and (slot in slots or slot not in catalog.targets)
+            if is_open and not draft.config.is_allowed(DRIFT, slot.name, workspace.lock_path):
+                offered.setdefault(slot, {}).setdefault(node.version, (node, workspace))
     targets = []
-    for slot, nodes in offered.items():
-        highest_held = catalog.in_use.get(slot, [])[-1:]
-        fit = [node for node in nodes if all(node.version >= n.version for n in highest_held)]
-        targets.append(target := min(fit or highest_held, key=lambda node: node.version))
-        newest = max(node.version for node in nodes)
-        if highest_held and target in nodes and target.version < newest:
+    for slot, by_version in offered.items():
+        held = {node.version: node for node in catalog.in_use.get(slot, ())}
+        version, newest = common_version(by_version, held), max(by_version)
+        targets.append(by_version[version][0] if version in by_version else held[version])
+        if held and version in by_version and version < newest:
+            limiter = by_version[version][1]
             draft.closing.append(
-                f"{slot.name} stops at {target.version}, not {newest}: "
-                f"{nodes[target]} can take no newer"
+                f"{slot.name} stops at {version}, not {newest}: {limiter} can take no newer"
             )
     return Aim(catalog.with_targets(targets), frozenset(node.slot for node in targets))
 
 
 def _follow_up(draft: Draft, campaign: Campaign, group: LockGroup, bumped: set[Slot]) -> Aim:
-    """Aligns the pins that had to move with the bumped ones."""
+    """Aligns the pins that the bumped ones took to a version that the group did not have."""
     now = locks_by_path(draft.model)
-    changed: set[Slot] = set()
-    for path in (workspace.lock_path for workspace in group.workspaces):
-        if path in now:
-            old = {(package.slot, package.pin) for package in campaign.before[path].packages}
-            registry = (package for package in now[path].packages if package.is_registry)
-            changed.update(p.slot for p in registry if (p.slot, p.pin) not in old)
-    slots = frozenset(changed - bumped)
-    catalog = group_catalog(draft.model, draft.config, group) if slots else Catalog()
-    return Aim(catalog, slots, may_rise=slots, frozen=frozenset(bumped))
+    had: dict[Slot, set[Version]] = {}
+    changes: list[tuple[Node, Version | None]] = []
+    for path in (w.lock_path for w in group.workspaces if w.lock_path in now):
+        old = {package.slot: package.version for package in campaign.before[path].packages}
+        for slot, version in old.items():
+            had.setdefault(slot, set()).add(version)
+        changes += (
+            (node_of(p, now[path]), old.get(p.slot))
+            for p in now[path].packages
+            if p.is_registry and p.slot not in bumped and p.version != old.get(p.slot)
+        )
+    novel: dict[Slot, dict[Version, Node]] = {}
+    for node, _ in changes:
+        if node.version not in had.get(node.slot, ()):
+            novel.setdefault(node.slot, {})[node.version] = node
+    if not novel:
+        return Aim(Catalog(), frozenset())
+    # Other locks move down only after one that had to.
+    lowered = {node.slot for node, old in changes if old and node.version < old}
+    catalog = group_catalog(draft.model, draft.config, group)
+    targets = []
+    for slot, nodes in novel.items():
+        held = {node.version: node for node in catalog.in_use[slot] if node.version not in nodes}
+        targets.append((held | nodes)[common_version(nodes, () if slot in lowered else held)])
+    slots = frozenset(novel)
+    return Aim(catalog.with_targets(targets), slots, may_rise=slots, frozen=frozenset(bumped))
 
 
 def _drifts(model: Model, campaign: Campaign, workspace: Workspace, slot: Slot) -> bool:

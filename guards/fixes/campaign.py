@@ -4,12 +4,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from guards.cargo.lock import Lock, Slot
 from guards.cargo.model import Model
-from guards.cargo.resolution import Node
+from guards.cargo.resolution import Node, is_spelling_of
 from guards.cargo.workspace import Workspace
+from guards.checks.registry import GUARDS
+from guards.checks.run import run_guards
 from guards.fixes.draft import Draft, Problem
 from guards.fixes.engine.batch import failures, stage_locks
 from guards.fixes.engine.blockers import explain_misses
-from guards.fixes.engine.job import Objection, Settled
+from guards.fixes.engine.job import Objection
 from guards.fixes.engine.movement import (
     Move,
     describe_moves,
@@ -20,7 +22,7 @@ from guards.fixes.engine.movement import (
 from guards.fixes.engine.resolver import Resolver
 from guards.fixes.pursuit import Aim, Pursuit
 from guards.policy.lock_groups import LockGroup
-from guards.words import count
+from guards.words import count, some_of
 
 # A move can bring in a crate, or free a pin, that the next round aligns.
 _MOST_ROUNDS = 8
@@ -35,10 +37,11 @@ class Campaign:
 
     def __init__(self, draft: Draft, groups: list[LockGroup], written: Iterable[Workspace]) -> None:
         self._draft = draft
+        self._first_model = draft.model
         self._groups = groups
         self.written = {workspace.folder for workspace in written}
         self.before = locks_by_path(draft.model)
-        self.failed: dict[str, tuple[Workspace, Settled]] = {}
+        self.failed: dict[str, tuple[Workspace, str]] = {}
         self._planned: set[Move] = set()
         self._misses: dict[tuple[str, Slot], tuple[Node, Objection | None]] = {}
         self._resolver: Resolver | None = None
@@ -65,6 +68,16 @@ class Campaign:
                 self.pursue(group, aim_of(group))
             if self._draft.tree is before:
                 return
+        message = f"the locks did not come to rest in {_MOST_ROUNDS} rounds"
+        self._draft.problems.append(
+            Problem(message, help="`guards lock-parity` shows what is left")
+        )
+
+    def give_up_on(self, workspace: Workspace, error: str) -> None:
+        """Leaves the lock as it was, even if an earlier round has moved it."""
+        self.failed[workspace.folder] = workspace, error
+        if workspace.lock_path in self._draft.tree.changes:
+            self._draft.unstage([workspace.lock_path])
 
     def pursue(self, group: LockGroup, aim: Aim) -> None:
         able = [w for w in group.workspaces if w.folder not in self.failed]
@@ -79,7 +92,7 @@ class Campaign:
                 self._misses.pop((workspace.folder, slot), None)
         for workspace, settled in results.items():
             if settled.error:
-                self.failed[workspace.folder] = workspace, settled
+                self.give_up_on(workspace, settled.error)
                 continue
             for slot, node in settled.resolution.nodes.items():
                 target = pursuit.targets.get(slot, node)
@@ -102,9 +115,11 @@ class Campaign:
         by_folder = {workspace.folder: workspace for workspace in self._draft.model.live_locks}
         missed: dict[Workspace, dict[Node, Objection | None]] = {}
         for (folder, slot), (target, objection) in self._misses.items():
+            if folder in self.failed:
+                continue
             workspace = by_folder[folder]
             held = self._draft.model.live_locks[workspace].named(slot.name)
-            is_off = any(p.slot == slot and p.version != target.version for p in held)
+            is_off = any(p.slot == slot and not is_spelling_of(target, p.version) for p in held)
             if is_off and matters(workspace, slot):
                 missed.setdefault(workspace, {})[target] = objection
         return explain_misses(self.resolver, missed)
@@ -125,6 +140,8 @@ class Campaign:
         if moves:
             draft.said += describe_moves(moves, "would move" if draft.dry_run else "moved")
             draft.said += describe_turnover(self.before, after)
+            if stale := self._were_stale(draft.changes):
+                draft.say(f"{count(len(stale), 'stale lock')} got refreshed too: {some_of(stale)}")
         elif not created:
             draft.say("no pin moved" if draft.problems else when_idle)
         if draft.dry_run and (moves or created):
@@ -137,3 +154,11 @@ class Campaign:
             )
             gain = f"{count(old, 'distinct resolution')} → {new:,}"
             draft.say(f"{gain}, in {count(draft.cargo.calls, 'cargo call')}")
+
+    def _were_stale(self, paths: Collection[str]) -> list[str]:
+        """Cargo settles a lock against its manifests, so more may have moved than was aimed at."""
+        report = run_guards(self._first_model, self._draft.config, [GUARDS["lock-health"]])
+        stale = (finding for finding in report.findings if finding.code == "lock-health/stale")
+        return sorted(
+            {at.path for finding in stale for at in finding.locations if at.path in paths}
+        )

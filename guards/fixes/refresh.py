@@ -3,7 +3,7 @@
 from guards.cargo.resolution import resolution_of
 from guards.fixes.campaign import locks_by_path
 from guards.fixes.draft import Draft
-from guards.fixes.engine.batch import failures, settle_alike, stage_locks
+from guards.fixes.engine.batch import errors_of, failures, settle_alike, stage_locks
 from guards.fixes.engine.catalog import workspace_catalogs
 from guards.fixes.engine.job import Job
 from guards.fixes.engine.movement import describe_changes
@@ -48,5 +48,5 @@ def refresh_locks(draft: Draft) -> None:
         )
     results = settle_alike(Resolver(draft), jobs)
     stage_locks(draft, results)
-    draft.problems += failures(results, "left as it was")
+    draft.problems += failures(errors_of(results), "left as it was")
     draft.said += describe_changes("lock-health", locks_by_path(model), locks_by_path(draft.model))

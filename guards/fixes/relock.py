@@ -6,13 +6,14 @@ from typing import NamedTuple
 from guards.cargo.local_graph import path_closure
 from guards.cargo.lock import Lock, Package, Slot
 from guards.cargo.model import Model
+from guards.cargo.pin import Pin
 from guards.cargo.resolution import Node, new_node, resolution_of
-from guards.cargo.source import Origin, Source
+from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.cargo.workspace import Workspace
 from guards.fixes.draft import Draft, Problem
-from guards.fixes.engine.batch import settle_alike, stage_locks
+from guards.fixes.engine.batch import errors_of, settle_alike, stage_locks
 from guards.fixes.engine.catalog import Catalog, workspace_catalogs
-from guards.fixes.engine.job import Job, Settled
+from guards.fixes.engine.job import Job
 from guards.fixes.engine.resolver import Resolver
 from guards.policy.pin_locks import Destination, copies_in_use
 from guards.words import count, some_of
@@ -28,8 +29,8 @@ def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str])
     return any(manifest.path in manifests for manifest in read)
 
 
-def relock(draft: Draft, itinerary: Itinerary) -> dict[Workspace, Settled]:
-    """Stages the locks that cargo can settle. The workspaces are those of the draft's model."""
+def relock(draft: Draft, itinerary: Itinerary) -> dict[Workspace, str]:
+    """Stages the locks that cargo can settle, and returns its errors for the others."""
     model = draft.model
     catalogs = workspace_catalogs(model, draft.config)
     adapted: dict[tuple[Catalog, frozenset[tuple[str, Destination]]], Catalog] = {}
@@ -41,7 +42,7 @@ def relock(draft: Draft, itinerary: Itinerary) -> dict[Workspace, Settled]:
         jobs.append(_job(model, workspace, destinations, adapted[key]))
     results = settle_alike(Resolver(draft), jobs)
     stage_locks(draft, results)
-    return results
+    return errors_of(results)
 
 
 def _without_old_pins(catalog: Catalog, destinations: Mapping[str, Destination]) -> Catalog:
@@ -62,10 +63,10 @@ def _job(
         source = workspace.settings.source_of(pin)
         if source and source.is_git:
             commits[source] = commit
-        elif source and version:
-            node = new_node(
-                name, version, Origin(source, pin.url.removeprefix("sparse+") or source.url)
-            )
+        elif (
+            version and pin.form == "registry" and (origin := _registry(name, pin, source, catalog))
+        ):
+            node = new_node(name, version, origin)
             known = (
                 n for n in catalog.in_use.get(node.slot, ()) if n.version.is_same_release(version)
             )
@@ -78,6 +79,14 @@ def _job(
         )
     old = resolution_of(lock)
     return Job(workspace, old, catalog, moves, frozenset(), frozenset(released), commits, True)
+
+
+def _registry(name: str, pin: Pin, source: Source | None, catalog: Catalog) -> Origin | None:
+    """A registry that only the user's own config defines is known from the locks."""
+    if source:
+        return Origin(source, pin.url.removeprefix("sparse+") or source.url)
+    held = (node.origin for node in catalog.named(name) if node.is_registry)
+    return next((origin for origin in held if origin and origin.source != CRATES_IO), None)
 
 
 class Holdout(NamedTuple):
@@ -118,6 +127,8 @@ def holdout_problems(found: list[Holdout]) -> list[Problem]:
         if others := sorted(declared - {name}):
             details.append(f"the manifests bring that in through {some_of(others)}")
             advice = f"repin {some_of(others)} too, or [patch] {name} in those workspaces"
+        elif any(p.name == name for holdout in alike for p in holdout.lock.unused_patches):
+            advice = f"the [patch] for {name} is unused: its version must meet the requirements"
         elif alike[0].destination.pin.form != "registry":
             advice = f"declare {name} with that pin there, or [patch] it; {advice}"
         problems.append(

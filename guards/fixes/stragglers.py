@@ -30,9 +30,8 @@ def mend_stragglers(draft: Draft) -> None:
         if draft.dry_run or not itinerary:
             break
         model = draft.model
-        results = relock(draft, itinerary)
-        draft.problems += failures(results, "left as it was")
-        failed = [workspace for workspace, settled in results.items() if settled.error]
+        failed = relock(draft, itinerary)
+        draft.problems += failures(failed, "left as it was")
         stuck.update(workspace.folder for workspace in failed)
         kept = [at for at in places if not any(reads_any_of(model, w, {at.path}) for w in failed)]
         if len(kept) == len(places):

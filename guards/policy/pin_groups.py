@@ -36,6 +36,8 @@ class PinGroup:
         self.dependencies: dict[str, Declaration] = {}
         self.patches: dict[str, Declaration] = {}
         stated = list(_stated_by(model, self.authority)) if self.authority else []
+        # Beside `k`, an `old = { package = "k" }` is not the pin.
+        stated.sort(key=lambda declaration: declaration.key != declaration.crate)
         for name in self.crates:
             for declaration in (d for d in stated if d.crate == name):
                 is_override = declaration.kind in OVERRIDE_KINDS

@@ -43,3 +43,31 @@ def is_own_folder(declaration: Declaration) -> bool:
     return (
         is_path and pin is not None and declaration.path == f"{pin.folder}/Cargo.toml".lstrip("/")
     )
+
+
+def second_names(model: Model, crate: str, pin: Pin) -> list[Declaration]:
+    """Where a manifest takes two copies of the crate under two names, those that must stay.
+
+    Cargo locks one package under two names without a word, and then refuses to build it.
+    """
+    if len({declaration.key for declaration in model.pinning(crate)}) < 2:
+        return []
+    tables = [[dependency.written for dependency in user.dependencies] for user in model.crates]
+    tables += [list(manifest.shared_dependencies.values()) for manifest in model.manifests]
+    staying = []
+    for table in tables:
+        pins = [(d, d.pin) for d in table if d.crate == crate and d.pin]
+        if pins:
+            first, its_pin = max(pins, key=lambda pair: _nearness(pair[0], pair[1], pin))
+            staying += [d for d, old in pins if d.key != first.key and not old.agrees_with(its_pin)]
+    return staying
+
+
+def _nearness(declaration: Declaration, old: Pin, new: Pin) -> tuple[bool, bool, bool, Version]:
+    lowest, wanted = (p.requirement.lower_bound if p.requirement else None for p in (old, new))
+    return (
+        old.agrees_with(new),
+        lowest is not None and wanted is not None and lowest.range == wanted.range,
+        declaration.key == declaration.crate,
+        lowest or parse_version("0.0.0"),
+    )

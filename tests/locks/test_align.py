@@ -412,3 +412,47 @@ def test_a_patch_in_cargos_config_stays_in_use(drifted, registry):
     align(drifted)
     assert versions(drifted, "c") == {"k": "1.1.0"}
     assert drifted.guards().status == 0
+
+
+@pytest.mark.parametrize("command", [["align"], ["bump", "k@1.1.0"]])
+def test_a_move_never_ends_a_replace(repo, registry, command):
+    registry.publish("k", "1.0.0")
+    repo.workspace("fork", name="k", version="1.0.0")
+    repo.workspace("a", 'k = "1"', more='[replace]\n"k:1.0.0" = { path = "../fork" }')
+    repo.lock("a")
+    registry.publish("k", "1.1.0")
+    examples(repo, 'k = "1"', b="", c="")
+    before = repo.snapshot()
+    result = repo.guards(*command)
+    assert (result.status, repo.changed_since(before)) == (1, [])
+    assert "a [replace] stands in for k 1.0.0" in result.stderr
+
+
+def test_a_member_that_git_does_not_list_is_never_dropped(repo, registry):
+    registry.publish("k", "1.0.0 1.1.0")
+    examples(repo, 'k = "1"', a="", b="")
+    repo.write("w/Cargo.toml", '[workspace]\nresolver = "2"\nmembers = ["crates/*"]\n')
+    repo.package("w/crates/seen", 'k = "1"')
+    repo.package("w/crates/generated")
+    repo.write(".gitignore", "generated\n")
+    repo.lock("w", "k@1.0.0")
+    repo.guards("align")
+    assert repo.cargo_accepts("w")
+    repo.edit("w/Cargo.toml", '"crates/*"', '"crates/*", "crates/generated"')
+    align(repo)
+    assert versions(repo, "w") == {"k": "1.1.0"}
+
+
+def test_a_stale_lock_that_is_refreshed_on_the_way_is_named(repo, registry):
+    registry.publish("k", "1.0.0 1.1.0")
+    registry.publish("new", "1.0.0")
+    examples(repo, 'k = "1"', a="", b="", c="k@1.0.0")
+    repo.edit("c/Cargo.toml", 'k = "1"', 'k = "1"\nnew = "1"')
+    assert "1 stale lock got refreshed too: c/Cargo.lock" in align(repo).stdout
+
+
+def test_naming_a_workspace_whose_lock_git_ignores_is_an_error(drifted):
+    drifted.write(".gitignore", "a/Cargo.lock\n")
+    result = drifted.guards("align", "a")
+    assert result.status == 2
+    assert "the lock of a cannot be written" in result.stderr

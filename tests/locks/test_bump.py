@@ -107,3 +107,61 @@ def test_dry_run(behind):
     assert "would ask cargo for newer releases of 1 crate in 3 locks" in result.stdout
     assert "k  1.0.0 → 1.1.0  (3 locks)" in result.stdout
     assert behind.changed_since(before) == []
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        '[[lock-parity]]\npaths = ["a", "b"]\n[[lock-parity]]\npaths = ["b", "c"]\n',
+        '[[lock-parity]]\npaths = ["b", "c"]\nprefer = "a/Cargo.lock"\n',
+    ],
+)
+def test_groups_that_share_or_follow_a_lock_move_as_one(behind, config):
+    behind.write("guards.toml", config)
+    behind.edit("a/Cargo.toml", 'k = "1"', 'k = ">=1, <1.2"')
+    bump(behind)
+    assert held(behind, "k") == ["1.1.0"] * 3
+
+
+@pytest.mark.parametrize("arguments", [(), ("k",)])
+def test_a_yanked_pin_stays_and_stops_nothing(behind, registry, arguments):
+    index = registry.folder / "index/1/j"
+    index.write_text(index.read_text().replace('"yanked": false', '"yanked": true'))
+    bump(behind, *arguments)
+    assert (held(behind, "k"), held(behind, "j")) == (["1.2.0"] * 3, ["1.0.0"] * 3)
+
+
+def test_build_metadata_may_be_left_off(behind, registry):
+    registry.publish("k", "1.3.0+lib.7 1.4.0+lib.8")
+    bump(behind, "k@1.3.0")
+    assert held(behind, "k") == ["1.3.0+lib.7"] * 3
+
+
+def test_a_pin_that_cargo_would_take_to_another_range_is_not_called_newest(behind):
+    for folder in "abc":
+        behind.edit(f"{folder}/Cargo.toml", 'k = "1"', 'k = ">=1, <3"')
+    result = bump(behind, "k")
+    assert held(behind, "k") == ["1.0.0"] * 3
+    assert "not refreshed, since cargo would leave the range or source: k 1.x" in result.stdout
+    assert "already" not in result.stdout
+
+
+def test_what_comes_along_never_takes_another_lock_down(behind, registry):
+    registry.publish("d", "1.0.0 1.1.0 1.2.0")
+    for folder, version in {"x": "1.0.0", "y": "1.0.0", "z": "1.2.0"}.items():
+        behind.workspace(folder, 'd = "1"')
+        behind.lock(folder, f"d@{version}")
+    registry.publish("k", "1.3.0", {"d": "1"})
+    before = behind.snapshot()
+    bump(behind, "k@1.3.0")
+    assert held(behind, "d") == ["1.0.0"] * 3
+    assert behind.changed_since(before) == [f"{folder}/Cargo.lock" for folder in "abc"]
+
+
+def test_a_lock_that_fails_after_a_first_move_is_as_it_was(behind, wrapped_cargo):
+    is_second_move = """'"k"\\nversion = "1.1.0"' in open(lock).read()"""
+    cargo = wrapped_cargo(before=f"if {is_second_move}: sys.exit(9)")
+    before = behind.snapshot()
+    result = behind.guards("bump", "j", "k@1.1.0", env=cargo.env)
+    assert (result.status, behind.changed_since(before)) == (1, [])
+    assert "left as it was" in result.stderr

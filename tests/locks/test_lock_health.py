@@ -207,3 +207,12 @@ def test_orphans_are_warnings(repo):
         ("warning", "cargo never reads a/m/Cargo.lock: its package is a member of the workspace a"),
         ("warning", "cargo never reads gone/Cargo.lock: there is no manifest beside it"),
     ]
+
+
+def test_a_new_patch_that_cargo_leaves_unused_is_named(repo, registry):
+    registry.publish("k", "1.0.0")
+    repo.workspace("a", 'k = "1"')
+    repo.lock("a")
+    repo.workspace("fork", name="k", version="1.1.0")
+    repo.workspace("a", 'k = "1"', more='[patch.crates-io]\nk = { path = "../fork" }')
+    assert "a/Cargo.lock leaves the [patch] k 1.1.0 unused" in repo.guards("--fix").stdout

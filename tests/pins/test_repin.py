@@ -207,3 +207,101 @@ def test_usage_errors(repo, arguments, words):
     repo.workspace("ex", 'core = "1"')
     result = repo.guards("repin", *arguments.split())
     assert (result.status, words in result.stderr) == (2, True), result
+
+
+def two_workspaces(repo, first, second):
+    for folder, dependencies in (("a", first), ("b", second)):
+        repo.workspace(folder, dependencies)
+        repo.lock(folder)
+
+
+def moved(repo, *arguments):
+    """Repins `two_workspaces`, and sees that cargo is content and a second run idle."""
+    result = repo.guards("repin", *arguments)
+    assert result.status == 0, result
+    assert repo.cargo_accepts("a") and repo.cargo_accepts("b")
+    once = repo.snapshot()
+    assert (repo.guards("repin", *arguments).status, repo.changed_since(once)) == (0, [])
+    return result
+
+
+def test_an_open_requirement_gives_every_lock_the_newest_that_all_can_take(repo, registry):
+    registry.publish("k", "0.3.0 0.3.1 0.3.2 0.3.3")
+    registry.publish("user", "1.0.0", {"k": ">=0.3, <0.3.3"})
+    two_workspaces(repo, 'k = "0.3"', 'user = "1"')
+    repo.lock("a", "k@0.3.0")
+    repo.lock("b", "k@0.3.1")
+    moved(repo, "k", "--version", "0.3")
+    assert [versions(repo, folder)["k"] for folder in "ab"] == ["0.3.2"] * 2
+
+
+def test_a_pin_that_the_release_pushes_up_lands_on_one_version(repo, registry):
+    registry.publish("d", "1.0.0")
+    registry.publish("k", "1.0.0", {"d": "1"})
+    two_workspaces(repo, 'k = "1"\nd = "<1.3"', 'k = "1"')
+    registry.publish("d", "1.2.0 1.5.0")
+    registry.publish("k", "1.1.0+lib.2 1.2.0+lib.3", {"d": "1.2"})
+    moved(repo, "k", "--version", "1.1.0")
+    assert [versions(repo, folder) for folder in "ab"] == [{"d": "1.2.0", "k": "1.1.0+lib.2"}] * 2
+
+
+@pytest.mark.parametrize(
+    ("version", "held"),
+    [("1.2.0", "0.9.0 1.2.0"), ("2.0.0", "0.9.0 2.0.0"), ("0.9.1", "0.9.1 1.0.0")],
+)
+def test_two_names_never_come_to_mean_one_package(repo, registry, version, held):
+    registry.publish("k", "0.9.0 1.0.0")
+    two_workspaces(repo, 'old = { package = "k", version = "0.9" }\nk = "1"', 'k = "0.9"')
+    registry.publish("k", "0.9.1 1.2.0 2.0.0")
+    assert "is a second k" in moved(repo, "k", "--version", version).stdout
+    assert [versions(repo, folder)["k"] for folder in "ab"] == [held, version]
+
+
+@pytest.mark.parametrize("marker", ["version = 3\n\n", ""])
+def test_a_ref_that_needs_escaping_raises_an_old_format(repo, registry, upstream, marker):
+    remote = upstream({"k": ""})
+    remote.repository.git("branch", "fix/a+b")
+    two_workspaces(repo, f"k = {remote.pin()}", "")
+    repo.edit("a/Cargo.lock", "version = 4\n\n", marker)
+    moved(repo, "k", "--branch", "fix/a+b")
+    assert "version = 4" in repo.read("a/Cargo.lock")
+    assert repo.check().summary == []
+
+
+def test_an_unused_patch_advances_with_its_branch(repo, registry, upstream):
+    registry.publish("k", "0.2.0")
+    remote = upstream({"k": ""})
+    two_workspaces(repo, f'k = "0.2"\n[patch.crates-io]\nk = {remote.pin()}', "")
+    result = repo.guards("repin", "k", "--branch", "main")
+    assert (result.status, "the [patch] for k is unused" in result.stderr) == (1, True)
+    tip = remote.release("0.2.1")
+    moved(repo, "k", "--branch", "main")
+    assert sources(repo, "a", "k") == [f"git+{remote.url}?branch=main#{tip}"]
+
+
+def test_a_registry_that_only_the_users_config_defines(repo, registry, new_repo, tmp_path):
+    registry.publish("k", "1.0.0 1.0.1 1.0.2")
+    index = new_repo("registry/index")
+    index.write("config.json", '{"dl": "file:///nowhere"}')
+    index.commit()
+    (tmp_path / "cargo-home/config.toml").write_text(
+        f'[registries.own]\nindex = "{index.root.as_uri()}"\n'
+    )
+    two_workspaces(repo, *['k = { version = "1", registry = "own" }'] * 2)
+    moved(repo, "k", "--version", "1.0.1")
+    assert versions(repo, "b") == {"k": "1.0.1"}
+
+
+def test_a_repin_that_nothing_follows_does_not_claim_success(repo, registry):
+    registry.publish("k", "1.0.0 2.0.0")
+    registry.publish("user", "1.0.0", {"k": "1"})
+    two_workspaces(repo, 'user = "1"', "")
+    result = repo.guards("repin", "k", "--version", "2.0.0", "--keep-going")
+    assert (result.status, result.stdout) == (1, "nothing moved\n")
+    assert "k is needed by user 1.0.0" in result.stderr
+
+
+def test_a_pin_that_no_lock_could_try_is_named(repo, registry):
+    repo.workspace("library", 'k = "1"')
+    result = repo.guards("repin", "k", "--version", "9.0.0")
+    assert "cargo has not tried the pin where there is no lock: library" in result.stdout

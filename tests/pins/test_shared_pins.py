@@ -222,3 +222,14 @@ def test_a_workspace_that_cannot_resolve_keeps_its_manifest_too(released):
     before = released.snapshot()
     assert released.guards("shared-pins", "--fix").status == 1
     assert released.changed_since(before) == ["b/Cargo.lock", "b/Cargo.toml"]
+
+
+def test_a_second_name_is_neither_the_authoritys_pin_nor_merged_into_it(released):
+    old = 'old = { package = "core", version = "0.2" }'
+    released.edit("Cargo.toml", "[dependencies]\n", f"[dependencies]\n{old}\n")
+    released.lock(".")
+    before = released.snapshot()
+    result = released.check("shared-pins", "--fix")
+    assert (result.status, released.changed_since(before)) == (1, [])
+    [finding] = (f for f in result.findings if f["code"] == "shared-pins/version")
+    assert ([at["found"] for at in finding["locations"]], finding["fixable"]) == (["0.2"], False)

@@ -7,7 +7,7 @@ from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.finding import Expected, Finding, Location
 from guards.policy.pin_groups import OVERRIDE_KINDS, PinGroup, Standard
-from guards.policy.pin_moves import edits_towards, is_own_folder
+from guards.policy.pin_moves import edits_towards, is_own_folder, second_names
 from guards.repo import paths
 
 _DIFFERENCES = {
@@ -20,6 +20,7 @@ def declaration_findings(
     model: Model, group: PinGroup, crate: str, standard: Standard
 ) -> Iterator[Finding]:
     wrong: dict[str, list[Location]] = {}
+    staying: dict[Pin, list[Declaration]] = {}
     agreeing = 0
     for declaration in model.pinning(crate):
         pin = declaration.pin
@@ -32,7 +33,9 @@ def declaration_findings(
         ):
             agreeing += 1
             continue
-        edits = edits_towards(model, declaration, wanted)
+        if wanted not in staying:
+            staying[wanted] = second_names(model, crate, wanted)
+        edits = [] if declaration in staying[wanted] else edits_towards(model, declaration, wanted)
         wrong.setdefault(_code(pin, wanted), []).append(declaration.location(str(pin), edits))
 
     authority = group.section["authority"]
@@ -49,13 +52,16 @@ def declaration_findings(
             expected=Expected(str(group.common_pin), "the group"),
         )
     for code, places in wrong.items():
+        is_fixable = any(place.edits for place in places)
         yield Finding(
             code,
             crate,
             f"{crate} is declared {_DIFFERENCES[code]} than in {authority}",
-            "`guards --fix` gives them the authority's pin, and relocks",
+            "`guards --fix` gives them the authority's pin, and relocks"
+            if is_fixable
+            else f"the manifest takes {crate} under two names: drop one, or add an [[allow]] entry",
             tuple(places),
-            fixable=True,
+            fixable=is_fixable,
             expected=Expected(str(standard.dependency or standard.patch), authority, agreeing),
         )
 

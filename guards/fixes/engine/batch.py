@@ -23,7 +23,7 @@ def settle_all(resolver: Resolver, jobs: Iterable[Job]) -> dict[Workspace, Settl
 
 
 def settle_alike(resolver: Resolver, jobs: list[Job]) -> dict[Workspace, Settled]:
-    """Like `settle_all`, but a crate that no lock held before gets one pin in all of them."""
+    """Like `settle_all`, but where cargo had to choose a pin, all the locks get the same."""
     results = settle_all(resolver, jobs)
     for _ in range(_MOST_ROUNDS):
         # Each lock got the highest that it can take, so the lowest suits most.
@@ -51,8 +51,10 @@ def _disagreements(jobs: list[Job], results: Mapping[Workspace, Settled]) -> lis
     chosen: dict[Slot, dict[tuple[object, ...], Node]] = {}
     for job in jobs:
         for slot, node in results[job.workspace].resolution.nodes.items():
-            is_new = slot not in job.old.nodes or slot.source in job.commits
-            if slot.source and is_new and slot not in job.catalog.targets:
+            known = job.catalog.targets.get(slot), *job.catalog.in_use.get(slot, ())
+            if slot.source not in job.commits:
+                known += job.old.nodes.get(slot), job.moves.get(slot)
+            if slot.source and all(_age(node) != _age(other) for other in known if other):
                 chosen.setdefault(slot, {})[_age(node)] = node
     return [list(nodes.values()) for nodes in chosen.values() if len(nodes) > 1]
 
@@ -75,12 +77,15 @@ def stage_locks(draft: Draft, results: Mapping[Workspace, Settled]) -> None:
     draft.stage(files)
 
 
-def failures(results: Mapping[Workspace, Settled], outcome: str) -> list[Problem]:
+def errors_of(results: Mapping[Workspace, Settled]) -> dict[Workspace, str]:
+    return {workspace: settled.error for workspace, settled in results.items() if settled.error}
+
+
+def failures(errors: Mapping[Workspace, str], outcome: str) -> list[Problem]:
     """One problem for each distinct error. `outcome` says what became of the locks."""
     by_error: dict[str, list[Workspace]] = {}
-    for workspace, settled in results.items():
-        if settled.error:
-            by_error.setdefault(settled.error, []).append(workspace)
+    for workspace, error in errors.items():
+        by_error.setdefault(error, []).append(workspace)
     return [
         Problem(
             f"cargo cannot resolve {_named(workspaces)}: {outcome}",

@@ -84,6 +84,11 @@ def describe_changes(
     yield from describe_turnover(before, after)
     if moves := moves_between(before, after):
         yield from describe_moves(moves, "moved")
+    for path in sorted(after):
+        known = {patch.name for patch in before[path].unused_patches} if path in before else ()
+        for patch in (patch for patch in after[path].unused_patches if patch.name not in known):
+            if after[path].named(patch.name):
+                yield f"{path} leaves the [patch] {patch.name} {patch.version} unused"
 
 
 def distinct_resolutions(locks: Iterable[Lock]) -> int:

@@ -123,19 +123,17 @@ class Resolver:
     def _key(self, asking: _Asking) -> Hashable:
         workspace, (resolution, arguments, verbatim), likeness = asking
         nodes, unused = _renamed(resolution, likeness.alias, _ANONYMOUS)
-        lock_format = self._format(workspace, resolution)
+        lock_format = self._format(workspace)
         return likeness.key, arguments, lock_format, frozenset(nodes.values()), unused, verbatim
 
-    def _format(self, workspace: Workspace, resolution: Resolution) -> int:
+    def _format(self, workspace: Workspace) -> int:
         """The lock's own format, which its toolchain must know. Cargo raises that of a new lock."""
-        if lock := self.model.live_locks.get(workspace):
-            return lock.format
-        references = (slot.source.reference for slot in resolution.nodes if slot.source)
-        return 4 if any(re.search("[+%&#]", reference) for reference in references) else 3
+        lock = self.model.live_locks.get(workspace)
+        return lock.format if lock else 3
 
     def _call_cargo(self, asking: _Asking) -> Completed:
         workspace, (resolution, arguments, verbatim), _ = asking
-        lock = verbatim or render_lock(resolution, self._format(workspace, resolution)).encode()
+        lock = verbatim or render_lock(resolution, self._format(workspace)).encode()
         return self._cargo.run(self.model, workspace, arguments, lock)
 
 

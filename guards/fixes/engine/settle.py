@@ -6,12 +6,15 @@ branch, or drops a `[patch]`. Nor does an error prove a pin wrong: another may b
 
 from guards.cargo.lock import Slot
 from guards.cargo.model import Model
-from guards.cargo.resolution import Node, Nodes, above
+from guards.cargo.resolution import Node, Nodes, Resolution, above, is_spelling_of
 from guards.cargo.source import Source
+from guards.cargo.workspace import Workspace
 from guards.fixes.engine.complaint import crate_with_bad_checksum, read_conflict
 from guards.fixes.engine.job import Job, Objection, Settled
 from guards.fixes.engine.resolver import Answer, Question, Task, specification
 from guards.fixes.engine.splice import Splice
+from guards.fixes.shadow import unseen_members
+from guards.words import some_of
 
 _MOST_QUESTIONS = 400
 
@@ -22,30 +25,65 @@ class _Unresolvable(Exception):
 
 def settle(model: Model, job: Job) -> Task[Settled]:
     try:
+        _require_all_members(model, job.workspace)
         return (yield from _Settling(model, job).run())
     except _Unresolvable as error:
         return Settled(job.old, error=str(error))
 
 
+def _require_all_members(model: Model, workspace: Workspace) -> None:
+    """Cargo would drop a member that it is not shown, with all that it needs."""
+    if not workspace.is_complete:
+        raise _Unresolvable("error: a member of the workspace, or its root, cannot be read")
+    if unseen := unseen_members(model, workspace):
+        raise _Unresolvable(
+            f"error: a `members` pattern takes in {some_of(unseen)}, which git ignores or "
+            "keeps in a submodule; list it in `members` by name"
+        )
+
+
 class _Settling:
     def __init__(self, model: Model, job: Job) -> None:
-        self._job = job
         self._old = job.old.nodes
-        self._splice = Splice(model, job)
         self._objections: dict[Slot, Objection] = {}
+        if not job.follows_manifests:
+            # A [replace] stands in for one version, and any other would silently end it.
+            replaced = {slot for slot, node in self._old.items() if node.replace}
+            for slot in replaced:
+                reason = f"a [replace] stands in for {slot.name} {self._old[slot].version}"
+                self._objections[slot] = Objection([], reason)
+            moves = {slot: node for slot, node in job.moves.items() if slot not in replaced}
+            job = job._replace(moves=moves, frozen=job.frozen | replaced)
+        self._job = job
+        self._splice = Splice(model, job)
 
     def run(self) -> Task[Settled]:
-        if not self._job.workspace.is_complete:
-            raise _Unresolvable("error: a member of the workspace, or its root, cannot be read")
         for _ in range(_MOST_QUESTIONS):
             answer = yield Question(self._splice.question())
             if answer.error:
                 self._mend_error(answer.error)
                 continue
             answer = yield from self._hold_commits(answer)
+            if (yield from self._respell(answer.resolution)):
+                continue
             if not self._mend_result(answer.resolution.nodes):
                 return Settled(answer.resolution, answer.written, self._objections)
         raise _Unresolvable(f"error: the lock did not settle in {_MOST_QUESTIONS} cargo calls")
+
+    def _respell(self, result: Resolution) -> Task[bool]:
+        """A stated 1.1.0 may be 1.1.0+build in the index; only that spelling holds in a lock."""
+        for slot, stated in self._job.moves.items():
+            got, pin = result.nodes.get(slot), self._splice.pins.get(slot)
+            if stated.checksum or not got or not pin or pin.version != stated.version:
+                continue
+            if not is_spelling_of(stated, got.version):
+                arguments = "update", specification(slot, result), "--precise", stated.version.text
+                got = (yield Question(result, arguments)).resolution.nodes.get(slot, got)
+            if got.version != stated.version and is_spelling_of(stated, got.version):
+                self._splice.put(got)
+                self._splice.loose.clear()
+                return True
+        return False
 
     def _mend_error(self, error: str) -> None:
         splice = self._splice

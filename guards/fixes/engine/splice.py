@@ -18,7 +18,7 @@ class Splice:
         self.pins = {
             slot: node
             for slot, node in self._old.items()
-            if slot not in job.released and not (slot.source and job.commits.get(slot.source) == "")
+            if slot not in job.released and not self._is_advancing(node)
         }
         # Left out of the next question only, to see what cargo would rather have.
         self.loose: set[Slot] = set()
@@ -36,7 +36,12 @@ class Splice:
         cut = {slot for slot, n in nodes.items() if n.is_git and names.count(slot.name) == 1}
         for slot, node in nodes.items() if cut else ():
             nodes[slot] = node._replace(needs=node.needs - cut)
-        return Resolution(nodes, self._job.old.unused_patches)
+        unused = self._job.old.unused_patches
+        return Resolution(nodes, tuple(node for node in unused if not self._is_advancing(node)))
+
+    def _is_advancing(self, node: Node) -> bool:
+        source = node.slot.source
+        return source is not None and self._job.commits.get(source) == ""
 
     def put(self, node: Node) -> None:
         """A moved package keeps its edges, so that a wide requirement stays on its range."""
