@@ -1,6 +1,6 @@
 """Moving a group of locks to its targets, which rise where some lock needs a newer version."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from guards.cargo.lock import Slot
@@ -63,17 +63,21 @@ class Pursuit:
         """Settles the written workspaces that have something to take. `targets` are then final."""
         first = dict(self.targets)
         may_rise = set(self._aim.may_rise & self._relevant)
+        # While a target rises, only the lock that is furthest above it is asked about each step.
+        witnesses: list[Workspace] = []
         while True:
-            results = settle_all(self._resolver, self._jobs(first, may_rise))
-            missed = list(self._missed(results))
+            jobs = self._jobs(first, may_rise, witnesses or [*self._written, *self._locks])
+            results = settle_all(self._resolver, jobs)
+            missed = sorted(self._missed(results), key=lambda miss: miss[0].version)
             risen = {
-                held.slot: higher
-                for held in missed
+                held.slot: (higher, workspace)
+                for held, workspace in missed
                 if held.slot in may_rise and (higher := self._next_higher(held))
             }
-            refused = {held.slot for held in missed if self.targets[held.slot] != first[held.slot]}
-            if risen:
-                self.targets |= risen
+            refused = {n.slot for n, _ in missed if self.targets[n.slot] != first[n.slot]}
+            if risen or witnesses:
+                self.targets |= {slot: higher for slot, (higher, _) in risen.items()}
+                witnesses = [workspace for _, workspace in risen.values()]
             elif refused:
                 # No version in use suits all. The rest may have risen for these, so start over.
                 may_rise -= refused
@@ -81,9 +85,11 @@ class Pursuit:
             else:
                 return {w: settled for w, settled in results.items() if w in self._written}
 
-    def _jobs(self, first: Mapping[Slot, Node], may_rise: set[Slot]) -> Iterator[Job]:
+    def _jobs(
+        self, first: Mapping[Slot, Node], may_rise: set[Slot], asked: Iterable[Workspace]
+    ) -> Iterator[Job]:
         catalog = self._aim.catalog.with_targets(self.targets.values())
-        for workspace in dict.fromkeys([*self._written, *self._locks]):
+        for workspace in dict.fromkeys(asked):
             moves = self.moves(workspace)
             lock = self._locks.get(workspace)
             if lock and not moves:
@@ -100,12 +106,12 @@ class Pursuit:
                 frozen = self._aim.frozen.intersection(old.nodes).union(excused)
                 yield Job(workspace, old, catalog, moves, frozen, follows_manifests=lock is None)
 
-    def _missed(self, results: Mapping[Workspace, Settled]) -> Iterator[Node]:
+    def _missed(self, results: Mapping[Workspace, Settled]) -> Iterator[tuple[Node, Workspace]]:
         for workspace, settled in results.items():
             for slot, node in () if settled.error else settled.resolution.nodes.items():
                 is_missed = slot in self.targets and node.version != self.targets[slot].version
                 if is_missed and not self.is_excused(workspace, slot):
-                    yield node
+                    yield node, workspace
 
     def _next_higher(self, held: Node) -> Node | None:
         target = self.targets[held.slot].version

@@ -456,3 +456,13 @@ def test_naming_a_workspace_whose_lock_git_ignores_is_an_error(drifted):
     result = drifted.guards("align", "a")
     assert result.status == 2
     assert "the lock of a cannot be written" in result.stderr
+
+
+def test_only_the_lock_that_needs_more_is_asked_about_each_step_up(repo, registry, wrapped_cargo):
+    registry.publish("k", "1.0.0 1.1.0 1.2.0 1.3.0 1.4.0")
+    examples(repo, 'k = "1"', a="k@1.0.0", b="k@1.0.0", c="k@1.1.0", d="k@1.2.0", e="k@1.3.0")
+    examples(repo, 'k = "1.3"', needy="k@1.4.0")
+    cargo = wrapped_cargo()
+    align(repo, env=cargo.env)
+    assert {versions(repo, folder)["k"] for folder in [*"abcde", "needy"]} == {"1.3.0"}
+    assert len([call for call in cargo.calls if "needy" not in call]) == 2
