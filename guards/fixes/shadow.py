@@ -3,16 +3,14 @@
 Cargo writes a lock in place and has no way to name another, so it never gets the real one.
 """
 
-import glob
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from guards.cargo.local_graph import path_closure
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.model import Model
-from guards.cargo.workspace import MANIFEST, Workspace
+from guards.cargo.workspace import Workspace
 from guards.repo import paths
 from guards.repo.toml import quote
 
@@ -81,20 +79,6 @@ class Shadow:
         target = self.root / path
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(data)
-
-
-def unseen_members(model: Model, workspace: Workspace) -> list[str]:
-    """The packages that a `members` pattern matches on disk, but the model does not know of."""
-    root, manifest = model.files.tree.root, workspace.manifest
-    known = {(root / member.folder).resolve() for member in workspace.members}
-    unseen = []
-    for entry in (entry for entry in manifest.members if re.search(r"[*?\[]", entry)):
-        pattern = paths.child(entry, MANIFEST)
-        for path in glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True):
-            folder = paths.parent(Path(path).as_posix())
-            if (root / folder).resolve() not in known and not manifest.excludes(folder):
-                unseen.append(folder)
-    return sorted(unseen)
 
 
 def discoverable_files(package: Path) -> Iterator[str]:

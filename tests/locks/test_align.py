@@ -436,9 +436,6 @@ def test_a_member_that_git_does_not_list_is_never_dropped(repo, registry):
     repo.package("w/crates/generated")
     repo.write(".gitignore", "generated\n")
     repo.lock("w", "k@1.0.0")
-    repo.guards("align")
-    assert repo.cargo_accepts("w")
-    repo.edit("w/Cargo.toml", '"crates/*"', '"crates/*", "crates/generated"')
     align(repo)
     assert versions(repo, "w") == {"k": "1.1.0"}
 

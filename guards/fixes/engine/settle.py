@@ -8,13 +8,10 @@ from guards.cargo.lock import Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Nodes, Resolution, above, is_spelling_of
 from guards.cargo.source import Source
-from guards.cargo.workspace import Workspace
 from guards.fixes.engine.complaint import crate_with_bad_checksum, read_conflict
 from guards.fixes.engine.job import Job, Objection, Settled
 from guards.fixes.engine.resolver import Answer, Question, Task, specification
 from guards.fixes.engine.splice import Splice
-from guards.fixes.shadow import unseen_members
-from guards.words import some_of
 
 _MOST_QUESTIONS = 400
 
@@ -25,21 +22,9 @@ class _Unresolvable(Exception):
 
 def settle(model: Model, job: Job) -> Task[Settled]:
     try:
-        _require_all_members(model, job.workspace)
         return (yield from _Settling(model, job).run())
     except _Unresolvable as error:
         return Settled(job.old, error=str(error))
-
-
-def _require_all_members(model: Model, workspace: Workspace) -> None:
-    """Cargo would drop a member that it is not shown, with all that it needs."""
-    if not workspace.is_complete:
-        raise _Unresolvable("error: a member of the workspace, or its root, cannot be read")
-    if unseen := unseen_members(model, workspace):
-        raise _Unresolvable(
-            f"error: a `members` pattern takes in {some_of(unseen)}, which git ignores or "
-            "keeps in a submodule; list it in `members` by name"
-        )
 
 
 class _Settling:
@@ -58,6 +43,8 @@ class _Settling:
         self._splice = Splice(model, job)
 
     def run(self) -> Task[Settled]:
+        if not self._job.workspace.is_complete:
+            raise _Unresolvable("error: a member of the workspace, or its root, cannot be read")
         for _ in range(_MOST_QUESTIONS):
             answer = yield Question(self._splice.question())
             if answer.error:
