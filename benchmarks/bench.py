@@ -12,10 +12,13 @@ import re
 import shutil
 import sys
 import tempfile
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import GUARDS, side_by_side, timed
 from benchmarks.monorepo import generate, multiply
+from guards.cargo.semver import parse_version
 
 TOMLLIB_ONLY = """
 import sys, tomllib
@@ -94,29 +97,26 @@ class Bench:
         )
         unlike = [str(lock) for lock in locks if _differ(ours_root / lock, loop_root / lock)]
         print(f"  {len(changed)} locks changed, and cargo accepts {accepted} of them")
-        print(f"  {len(unlike)} differ from the loop's", *unlike, sep="\n    ")
+        print(f"  {len(unlike)} differ from the loop's", *unlike[:10], sep="\n    ")
 
     def _one_call_a_pin(self, root: Path) -> tuple[float, int]:
-        """A pin that has moved with another is skipped, and a refused one is tried again."""
+        """Goes round until no pin moves: a call may be refused, or move another pin too."""
         report = json.loads(timed(self.guards(root, "lock-parity", "--format", "json")).stdout)
-        pins = [
-            (root / place["path"], finding["subject"], place["found"], finding["expected"])
-            for finding in report["findings"]
-            if finding["code"] == "lock-parity/version" and finding["fixable"]
-            for place in finding["locations"]
+        drift = [
+            f for f in report["findings"] if f["code"] == "lock-parity/version" and f["fixable"]
         ]
+        targets = {(f["subject"], parse_version(f["expected"]).range): f["expected"] for f in drift}
+        locks = sorted({root / place["path"] for f in drift for place in f["locations"]})
         seconds, calls = 0.0, 0
-        while True:
-            refused = []
+        seen = []
+        while (pins := list(_off_target(locks, targets))) not in seen:
+            seen.append(pins)
             for lock, name, old, new in pins:
                 if f'name = "{name}"\nversion = "{old}"' in lock.read_text():
                     command = ["cargo", "update", "--offline", f"{name}@{old}", "--precise", new]
-                    run = timed(command, lock.parent)
-                    seconds, calls = seconds + run.seconds, calls + 1
-                    refused += [(lock, name, old, new)] * bool(run.status)
-            if len(refused) == len(pins):
-                return seconds, calls
-            pins = refused
+                    seconds += timed(command, lock.parent).seconds
+                    calls += 1
+        return seconds, calls
 
     def scale(self) -> None:
         large = self.copy("large")
@@ -128,6 +128,17 @@ class Bench:
             f" {ten.mebibytes:.0f} MiB; as it is: {one.seconds:.3f} s;"
             f" ratio {ten.seconds / one.seconds:.1f}"
         )
+
+
+def _off_target(
+    locks: list[Path], targets: dict[tuple[str, str], str]
+) -> Iterator[tuple[Path, str, str, str]]:
+    for lock in locks:
+        for package in tomllib.loads(lock.read_text())["package"]:
+            name, old = package["name"], package["version"]
+            new = targets.get((name, parse_version(old).range), old)
+            if new != old and package.get("source", "").startswith(("registry", "sparse")):
+                yield lock, name, old, new
 
 
 def _differ(one: Path, other: Path) -> bool:

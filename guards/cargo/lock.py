@@ -112,10 +112,8 @@ def parse_edge(text: str) -> Edge:
 class _Edges(dict[str, Package | None]):
     """Nearly every edge is a name that one package has, so that is a plain look-up."""
 
-    def __init__(
-        self, find: Callable[[str], Package | None], by_name: dict[str, list[Package]]
-    ) -> None:
-        super().__init__({name: held[0] for name, held in by_name.items() if len(held) == 1})
+    def __init__(self, find: Callable[[str], Package | None], sole: dict[str, Package]) -> None:
+        super().__init__(sole)
         self._find = find
 
     def __missing__(self, edge: str) -> Package | None:
@@ -143,13 +141,22 @@ class Lock:
         # The package that the oldest locks keep in a `[root]` table. It is in `packages` too.
         self.root = root
         self._position = position
+        self._releases: dict[str, dict[str, list[Package]]] = {}
 
     @cached_property
-    def by_name(self) -> dict[str, list[Package]]:
-        return by_name(self.packages)
+    def _index(self) -> tuple[dict[str, Package], dict[str, list[Package]]]:
+        """The packages that have a name to themselves, and the few that share one."""
+        sole = {package.name: package for package in self.packages}
+        if len(sole) == len(self.packages):
+            return sole, {}
+        shared = {p.name for p in set(self.packages).difference(sole.values())}
+        for name in shared:
+            del sole[name]
+        return sole, by_name([package for package in self.packages if package.name in shared])
 
     def named(self, name: str) -> Sequence[Package]:
-        return self.by_name.get(name, ())
+        sole, shared = self._index
+        return (sole[name],) if name in sole else shared.get(name, ())
 
     def local(self, name: str, version: Version | None) -> Package | None:
         """The entry of a path package. Any version will do if it is not known."""
@@ -161,21 +168,23 @@ class Lock:
     @cached_property
     def follow(self) -> Callable[[str], Package | None]:
         """The package that an edge names. None for a dangling one, which cargo ignores."""
-        return _Edges(self._follow_slowly, self.by_name).__getitem__
+        return _Edges(self._follow_slowly, self._index[0]).__getitem__
 
     def _follow_slowly(self, edge: str) -> Package | None:
         name, version, source = parse_edge(edge)
-        held = self._by_release.get((name, version), []) if version else self.by_name.get(name, [])
+        held = self.named(name)
+        if version and held:
+            held = self._by_release(name).get(version, [])
         return self._pick(held, source)
 
-    @cached_property
-    def _by_release(self) -> dict[tuple[str, str], list[Package]]:
-        releases: dict[tuple[str, str], list[Package]] = {}
-        for package in self.packages:
-            releases.setdefault((package.name, package.version.text), []).append(package)
-        return releases
+    def _by_release(self, name: str) -> dict[str, list[Package]]:
+        if name not in self._releases:
+            self._releases[name] = {}
+            for package in self.named(name):
+                self._releases[name].setdefault(package.version.text, []).append(package)
+        return self._releases[name]
 
-    def _pick(self, held: list[Package], source: Source | None) -> Package | None:
+    def _pick(self, held: Sequence[Package], source: Source | None) -> Package | None:
         if not held or any(package.version != held[0].version for package in held):
             return None
         exact = [package for package in held if package.source == source]

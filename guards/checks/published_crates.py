@@ -37,7 +37,7 @@ def check(model: Model, config: Config) -> Outcome:
         elif not crate and paths.child(folder, MANIFEST) not in model.files.faults:
             message = f"there is no package in `{paths.shown(folder)}`"
             findings.append(no_match(section.location("path"), folder, message))
-    locks = [lock for lock in model.live_locks.values() if not names.isdisjoint(lock.by_name)]
+    locks = [lock for lock in model.live_locks.values() if any(map(lock.named, names))]
     pins = sum(len(model.pinning(name)) for name in names)
     return Outcome(findings, {"crates": len(names), "pins": pins, "locks": len(locks)})
 

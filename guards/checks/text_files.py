@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from guards.config.config import CONFIG_NAME, Config
+from guards.config import CONFIG_NAME
+from guards.config.config import Config
 from guards.repo.files import Files
 from guards.repo.text import TextFile
 from guards.words import count
@@ -15,7 +16,7 @@ def searchable(files: Files, config: Config, selected: Iterable[str]) -> Iterato
     """The text files among these. The config spells out what is sought, so it is not one."""
     for path in selected:
         if path not in (config.path, CONFIG_NAME):
-            file = files.text_once(path)
+            file = files.searched_text(path)
             if file and not file.is_binary:
                 yield file
 

@@ -6,11 +6,9 @@ from typing import Any
 
 import click
 
-from guards.checks.registry import GUARDS
-from guards.checks.run import choose_guards, run_guards
 from guards.cli import COMMANDS, output
 from guards.cli.cargo_options import cargo_options
-from guards.cli.project import find_root, open_project, project_options
+from guards.cli.project import Project, find_root, open_project, project_options
 from guards.errors import CannotRun
 from guards.finding import Report
 from guards.repo.git import folder_in_repository
@@ -20,6 +18,8 @@ from guards.words import did_you_mean
 
 
 def _guard_names(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    from guards.checks.registry import GUARDS
+
     given = context.params.get("names") or ()
     return [name for name in GUARDS if name.startswith(start) and name not in given]
 
@@ -64,8 +64,8 @@ def command(
         raise click.UsageError("--staged and --rev each name what to check: give one of them")
     if "" in (rev, since):
         raise click.UsageError("--rev and --since need a revision, but got an empty string")
-    if names and names[0] not in GUARDS and (hint := did_you_mean(names[0], [*GUARDS, *COMMANDS])):
-        raise CannotRun(f"`{names[0]}` is no guard or command{hint}")
+    if names:
+        _refuse_misspelling(names[0])
 
     root = find_root(root)
     status = _fix(names, prune, form != "text", root, config_file, fix_options) if fix else 0
@@ -76,11 +76,23 @@ def command(
             root, config_file, names, staged=staged, rev=rev, since=since
         )
     else:
-        project = open_project(root, config_file)
-        guards = choose_guards(project.config, names)
-        report, baseline = run_guards(project.model(), project.config, guards), None
+        report, baseline = _check(open_project(root, config_file), names), None
     _show(report, baseline, form, show_all, root)
     return status or int(report.failed)
+
+
+def _refuse_misspelling(word: str) -> None:
+    """The first word may have been meant as a command."""
+    from guards.checks.registry import GUARDS
+
+    if word not in GUARDS and (hint := did_you_mean(word, [*GUARDS, *COMMANDS])):
+        raise CannotRun(f"`{word}` is no guard or command{hint}")
+
+
+def _check(project: Project, names: tuple[str, ...]) -> Report:
+    from guards.checks.run import choose_guards, run_guards
+
+    return run_guards(project.model(), project.config, choose_guards(project.config, names))
 
 
 def _show(report: Report, baseline: Baseline | None, form: str, show_all: bool, root: Path) -> None:
@@ -122,6 +134,7 @@ def _fix(
     config_file: Path | None,
     options: dict[str, Any],
 ) -> int:
+    from guards.checks.run import choose_guards
     from guards.cli.fixing import drafting, give_account
     from guards.fixes.mend import mend
 

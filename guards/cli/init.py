@@ -11,7 +11,8 @@ from guards.checks.registry import CODES, CONFIG_SHAPE
 from guards.checks.run import build_model, choose_guards, run_guards
 from guards.cli import output
 from guards.cli.project import find_root, project_options
-from guards.config.config import CONFIG_NAME, Config
+from guards.config import CONFIG_NAME
+from guards.config.config import Config
 from guards.errors import CannotRun
 from guards.finding import Finding, Report
 from guards.fixes.proposal import propose_config

@@ -1,20 +1,26 @@
-"""`--root` and `--config`, which every command takes, and the project that they name."""
+"""`--root` and `--config`, which every command takes, and the project that they name.
+
+The guards are loaded only once git is listing the files, so that the two take their time together.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
-from guards.cargo.model import Model
-from guards.checks.registry import CONFIG_SHAPE
-from guards.checks.run import build_model
 from guards.cli import output
-from guards.config.config import CONFIG_NAME, Config
+from guards.config import CONFIG_NAME
 from guards.errors import CannotRun, Unreadable
 from guards.repo.git import enclosing_repository
 from guards.repo.tree import Tree
 from guards.repo.worktree import WorkingTree
+
+if TYPE_CHECKING:
+    from guards.cargo.model import Model
+    from guards.config.config import Config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -42,6 +48,8 @@ class Project(NamedTuple):
     config: Config
 
     def model(self) -> Model:
+        from guards.checks.run import build_model
+
         return build_model(self.tree, self.config)
 
 
@@ -67,6 +75,9 @@ def warn_of_unread_files(model: Model) -> int:
 
 def load_config(tree: Tree, config_file: Path | None) -> Config:
     """The named config, else the tree's own, else the defaults."""
+    from guards.checks.registry import CONFIG_SHAPE
+    from guards.config.config import Config
+
     if config_file is None:
         try:
             data = tree.read(CONFIG_NAME)

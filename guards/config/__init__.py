@@ -1,1 +1,3 @@
 """Reading `guards.toml`."""
+
+CONFIG_NAME = "guards.toml"

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping
 from datetime import date
 
+from guards.config import CONFIG_NAME
 from guards.config.allow import Allow, allow_shape
 from guards.config.shape import Invalid, Key, PatternList, Section, Table
 from guards.errors import CannotRun, Unreadable
 from guards.repo.patterns import Patterns
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
-
-CONFIG_NAME = "guards.toml"
 
 
 def config_shape(guards: Mapping[str, Key], codes: Iterable[str]) -> Table:

@@ -11,13 +11,15 @@ from guards.fixes.text_edits import mend_text
 
 def mend(draft: Draft, guards: Collection[str], *, prune: bool) -> None:
     # Copies may lie in manifests, manifests decide the locks, and locks decide the inventory.
-    steps: dict[str, Callable[[], None]] = {
-        "pin-copies": lambda: mend_text(draft, "pin-copies"),
-        "shared-pins": lambda: mend_stragglers(draft),
-        "lock-health": lambda: refresh_locks(draft),
-        "api-paths": lambda: mend_text(draft, "api-paths"),
-        "licenses": lambda: mend_inventory(draft, prune=prune),
-    }
-    for guard, step in steps.items():
+    # Copies come twice, since their source may be a lock.
+    steps: list[tuple[str, Callable[[], None]]] = [
+        ("pin-copies", lambda: mend_text(draft, "pin-copies")),
+        ("shared-pins", lambda: mend_stragglers(draft)),
+        ("lock-health", lambda: refresh_locks(draft)),
+        ("pin-copies", lambda: mend_text(draft, "pin-copies")),
+        ("api-paths", lambda: mend_text(draft, "api-paths")),
+        ("licenses", lambda: mend_inventory(draft, prune=prune)),
+    ]
+    for guard, step in steps:
         if guard in guards:
             step()

@@ -45,7 +45,7 @@ def destinations(model: Model, config: Config, request: RepinRequest) -> dict[st
 
 
 def _with_their_groups(model: Model, config: Config, named: Sequence[str]) -> list[str]:
-    locked = {name for lock in model.live_locks.values() for name in lock.by_name}
+    locked = {p.name for lock in model.live_locks.values() for p in lock.packages}
     known = locked.union(d.crate for m in model.manifests for d in m.declarations if d.pin)
     for name in named:
         if name not in known:

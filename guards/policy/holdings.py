@@ -96,7 +96,7 @@ def holdings(model: Model, name: str) -> list[Holding]:
 
 
 def crate_names(model: Model) -> set[str]:
-    locked = {name for lock in model.live_locks.values() for name in lock.by_name}
+    locked = {p.name for lock in model.live_locks.values() for p in lock.packages}
     declared = {dependency.crate for crate in model.crates for dependency in crate.dependencies}
     return locked | declared | {crate.name for crate in model.crates}
 

@@ -1,6 +1,6 @@
 """Sets of locks that must agree, and which pin each set prefers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -43,10 +43,10 @@ def lock_groups(model: Model, config: Config) -> list[LockGroup]:
 
 def census(locks: Mapping[str, Iterable[Package]]) -> dict[Slot, Holders]:
     """Who holds what, for the packages that have a source."""
-    holders: Holders = {}
+    holders: Holders = defaultdict(list)
     for path, packages in locks.items():
         for package in packages:
-            holders.setdefault(package, []).append(path)
+            holders[package].append(path)
     slots: dict[Slot, Holders] = {}
     for package, paths in holders.items():
         if package.source:

@@ -10,6 +10,7 @@ from guards.repo.toml import TomlFile
 from guards.repo.tree import Tree
 
 Parsed = TypeVar("Parsed")
+_ROOM_FOR_SEARCHED_TEXT = 16_000_000
 
 
 class Files:
@@ -22,6 +23,7 @@ class Files:
         self.checked = [path for path in tree.files if path not in excluded]
         self.faults: dict[str, Unreadable] = {}
         self._texts: dict[str, TextFile | None] = {}
+        self._room = _ROOM_FOR_SEARCHED_TEXT
         self._tomls: dict[str, TomlFile | None] = {}
 
     def named(self, name: str) -> list[str]:
@@ -46,6 +48,16 @@ class Files:
         """Like `text`, but not kept in memory: for a file that is parsed and then let go."""
         data = self.attempt(lambda: self.tree.read(path))
         return None if data is None else self.attempt(lambda: TextFile(path, data))
+
+    def searched_text(self, path: str) -> TextFile | None:
+        """For the guards that search many files: kept for the next one while there is room."""
+        if path in self._texts:
+            return self._texts[path]
+        file = self.text_once(path)
+        if file and len(file.text) <= self._room:
+            self._room -= len(file.text)
+            self._texts[path] = file
+        return file
 
     def toml(self, path: str) -> TomlFile | None:
         if path not in self._tomls:

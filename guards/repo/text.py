@@ -9,11 +9,14 @@ from functools import cached_property
 from guards.errors import Unreadable
 from guards.finding import Edit, Location
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_MARKS = {
+    mark: (mark, encoding)
+    for mark, encoding in (
+        (codecs.BOM_UTF8, "utf-8"),
+        (codecs.BOM_UTF16_LE, "utf-16-le"),
+        (codecs.BOM_UTF16_BE, "utf-16-be"),
+    )
+}
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?!\S)", re.MULTILINE)
 
 
@@ -25,9 +28,7 @@ class TextFile:
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
-        self._mark, self.encoding = next(
-            (pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8")
-        )
+        self._mark, self.encoding = _MARKS.get(data[:3]) or _MARKS.get(data[:2]) or (b"", "utf-8")
         self._errors = "surrogateescape" if self.encoding == "utf-8" else "surrogatepass"
         try:
             self.text = data[len(self._mark) :].decode(self.encoding, self._errors)
@@ -62,7 +63,7 @@ class TextFile:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+        return [0, *map(re.Match.end, re.finditer("\n", self.text))]
 
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self._line_starts, offset)

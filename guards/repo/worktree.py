@@ -4,6 +4,8 @@ import errno
 import os
 import stat
 import subprocess
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from guards.errors import CannotRun, Unreadable
@@ -18,8 +20,24 @@ class WorkingTree(Tree):
         self.root = root.resolve()
         self._prefix = os.path.join(self.root, "")
         self._plain_folders = {"": True}
-        listed = _git_files(self.root) if git.enclosing_repository(self.root) else None
-        self.files, self.left_out = listed or (sorted(_walk(self.root)), [])
+        # Git lists the files while the caller goes on, until it asks for them.
+        in_git = git.enclosing_repository(self.root)
+        self._git = (
+            _start_git(self.root, "ls-files", "-ztscod", "--exclude-standard") if in_git else None
+        )
+
+    @cached_property
+    def _listing(self) -> tuple[list[str], list[str]]:
+        listed = _git_files(self.root, self._git) if self._git else None
+        return listed or (sorted(_walk(self.root)), [])
+
+    @cached_property
+    def files(self) -> list[str]:  # type: ignore[override]
+        return self._listing[0]
+
+    @cached_property
+    def left_out(self) -> Sequence[str]:  # type: ignore[override]
+        return self._listing[1]
 
     def read(self, path: str) -> bytes | None:
         if paths.leaves_root(path) or "\0" in path:
@@ -38,8 +56,7 @@ class WorkingTree(Tree):
             if not stat.S_ISREG(status.st_mode):
                 raise Unreadable(path, "it is not a regular file")
             refuse_if_too_large(path, status.st_size)
-            with open(on_disk, "rb", buffering=0) as file:
-                return file.readall()
+            return _contents(on_disk, status.st_size)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
@@ -69,18 +86,32 @@ class WorkingTree(Tree):
         return plain
 
 
-def _git_files(root: Path) -> tuple[list[str], list[str]] | None:
+def _contents(path: str, size: int) -> bytes:
+    """Without Python's file objects, which take half the time of reading a small file."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        data = os.read(descriptor, size + 1)
+        while len(data) != size and (more := os.read(descriptor, len(data) + 1)):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def _git_files(root: Path, listing: subprocess.Popen[bytes]) -> tuple[list[str], list[str]] | None:
     """The files, and those that a sparse checkout leaves out. None if git ignores the root."""
-    listing = _git(root, "ls-files", "-ztscod", "--exclude-standard")
+    rows, complaint = listing.communicate()
     if listing.returncode:
-        cause = listing.stderr.decode(errors="replace").strip()
+        cause = complaint.decode(errors="replace").strip()
         raise CannotRun(f"git cannot list the files of {root}:\n{cause}")
-    present, deleted, left_out = set(), set(), []
-    for row in os.fsdecode(listing.stdout).split("\0")[:-1]:
+    # In git's order, which is nearly the sorted one.
+    present: dict[str, None] = {}
+    deleted, left_out = set(), []
+    for row in os.fsdecode(rows).split("\0")[:-1]:
         if row[0] == "?":
             # A nested repository is listed as a folder.
             if not row.endswith("/"):
-                present.add(row[2:])
+                present[row[2:]] = None
             continue
         path = row.partition("\t")[2]
         if row[0] == "R":
@@ -88,23 +119,25 @@ def _git_files(root: Path) -> tuple[list[str], list[str]] | None:
         elif row[0] == "S" and not os.path.lexists(root / path):
             left_out.append(path)
         elif not row.startswith(_SUBMODULE_MODE, 2):
-            present.add(path)
-    if not present and not _git(root, "check-ignore", "-q", ".").returncode:
-        return None
-    return sorted(present - deleted), left_out
+            present[path] = None
+    if not present:
+        with _start_git(root, "check-ignore", "-q", ".") as asking:
+            if asking.wait() == 0:
+                return None
+    return sorted(path for path in present if path not in deleted), left_out
 
 
-def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def _start_git(root: Path, *arguments: str) -> subprocess.Popen[bytes]:
     program = git.find_program("git")
     if program is None:
         raise CannotRun(f"{root} is in a git repository, but git is not on PATH")
-    return subprocess.run(
+    return subprocess.Popen(
         [program, *git.READ_ONLY_OPTIONS, *arguments],
         cwd=root,
         env=git.environment_outside_hooks() | git.READ_ONLY_VARIABLES,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
-        check=False,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 # Control characters, line separators, bidirectional overrides, and bytes that were not UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _STYLES = {
     "error": "1;31",
     "warning": "1;33",
@@ -21,7 +21,7 @@ def plain(text: str) -> str:
     """One line that can neither move the cursor nor pass for another line."""
     if text.isascii() and text.isprintable():
         return text
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def clipped(text: str, most: int = 500) -> str:

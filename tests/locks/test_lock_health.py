@@ -216,3 +216,19 @@ def test_a_new_patch_that_cargo_leaves_unused_is_named(repo, registry):
     repo.workspace("fork", name="k", version="1.1.0")
     repo.workspace("a", 'k = "1"', more='[patch.crates-io]\nk = { path = "../fork" }')
     assert "a/Cargo.lock leaves the [patch] k 1.1.0 unused" in repo.guards("--fix").stdout
+
+
+def test_one_run_also_mends_a_copy_whose_source_is_a_lock(host):
+    host.write("README.md", "We use k 1.9.0.\n")
+    host.write(
+        "guards.toml",
+        r"""
+        [[pin-copies]]
+        name = "k"
+        source = { file = "ex/Cargo.lock", pattern = 'name = "k"\nversion = "(.*)"' }
+        copies = [{ paths = ["README.md"], pattern = 'k (\d+\.\d+\.\d+)' }]
+        """,
+    )
+    host.package("host", 'k = "=1.2"')
+    mend(host)
+    assert host.read("README.md") == "We use k 1.2.0.\n"

@@ -305,3 +305,12 @@ def test_a_pin_that_no_lock_could_try_is_named(repo, registry):
     repo.workspace("library", 'k = "1"')
     result = repo.guards("repin", "k", "--version", "9.0.0")
     assert "cargo has not tried the pin where there is no lock: library" in result.stdout
+
+
+def test_a_sparse_checkout_cannot_be_swept(mono):
+    mono.commit()
+    mono.git("sparse-checkout", "set", "crates", "ex/a")
+    before = mono.snapshot()
+    result = mono.guards("repin", "core", "--version", "0.3.1")
+    assert (result.status, mono.changed_since(before)) == (1, [])
+    assert "the sparse checkout lacks ex/b/Cargo.lock and 1 more" in result.stderr

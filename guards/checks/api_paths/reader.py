@@ -13,7 +13,7 @@ MAX_DEPTH = 100
 _NEAR = 8
 
 # Markdown prose may write an underscore as `\_`.
-_NAME = re.compile(rf"(?:r#)?(?!\d)({LETTER}++(?:\\_{LETTER}*+)*+)")
+_NAME = re.compile(rf"(?:r#)?(?!\d)(?!\\)((?:{LETTER}++|\\_)++)")
 _PLAIN_PATH = re.compile(r"[\w:]{1,400}+", re.ASCII)
 _LAST_WORD = re.compile(r"([$#\\]?)(\w*)\Z", re.ASCII)
 _COLONS = re.compile(r"::(?!:)")

@@ -40,7 +40,7 @@ class Survey:
         selected, self.config_findings = select(section, "paths", roots, "workspace")
         covered = set(selected)
         self.workspaces = [w for w in model.workspaces if w.manifest.path in covered]
-        self.locks = {w: lock for w in self.workspaces if (lock := model.live_lock(w))}
+        self.locks = {w: lock for w in self.workspaces if (lock := model.live_locks.get(w))}
         self._direct = {w for w in self.workspaces if section["direct-only"].names(w.folder)}
         self.config_findings += self._idle_direct_only()
         # Workspaces of which a part can't be read.

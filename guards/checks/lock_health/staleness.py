@@ -197,9 +197,10 @@ class Fit:
         """What is wrong with the entries that no manifest here describes."""
         lock = self._lock
         may_lack_checksums = self._workspace.settings.replaces_sources
+        suspects = [p for p in lock.packages if not (p.checksum and p.is_registry)]
         third_party = set[str]().union(*[p.links for p in lock.packages if p.source])
         led_to = set(map(lock.follow, third_party))
-        for package in lock.packages:
+        for package in suspects:
             name = package.name
             if package.is_registry:
                 is_owed = not package.checksum and package.source == CRATES_IO

@@ -22,7 +22,7 @@ def check(model: Model, config: Config) -> Outcome:
     for group in pin_groups(model, config):
         findings += _group_findings(model, config, group)
         crates.update(group.crates)
-    locks = [lock for lock in model.live_locks.values() if not crates.isdisjoint(lock.by_name)]
+    locks = [lock for lock in model.live_locks.values() if any(map(lock.named, crates))]
     pins = sum(len(model.pinning(crate)) for crate in crates)
     return Outcome(findings, {"crates": len(crates), "pins": pins, "locks": len(locks)})
 
