@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from guards.cargo.lock import Lock, Slot
-from guards.cargo.model import Model
+from guards.cargo.lock import Slot
 from guards.cargo.resolution import Node, is_spelling_of
 from guards.cargo.workspace import Workspace
 from guards.checks.registry import GUARDS
@@ -17,6 +16,7 @@ from guards.fixes.engine.movement import (
     describe_moves,
     describe_turnover,
     distinct_resolutions,
+    locks_by_path,
     moves_between,
 )
 from guards.fixes.engine.resolver import Resolver
@@ -26,10 +26,6 @@ from guards.words import count, some_of
 
 # A move can bring in a crate, or free a pin, that the next round aligns.
 _MOST_ROUNDS = 8
-
-
-def locks_by_path(model: Model) -> dict[str, Lock]:
-    return {lock.path: lock for lock in model.live_locks.values()}
 
 
 class Campaign:

@@ -1,12 +1,11 @@
 """`lock-health --fix`: refreshes stale locks and creates missing ones, moving little."""
 
 from guards.cargo.resolution import resolution_of
-from guards.fixes.campaign import locks_by_path
 from guards.fixes.draft import Draft
 from guards.fixes.engine.batch import errors_of, failures, settle_alike, stage_locks
 from guards.fixes.engine.catalog import workspace_catalogs
 from guards.fixes.engine.job import Job
-from guards.fixes.engine.movement import describe_changes
+from guards.fixes.engine.movement import describe_changes, locks_by_path
 from guards.fixes.engine.resolver import Resolver
 from guards.words import count, some_of
 

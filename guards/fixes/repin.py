@@ -10,10 +10,9 @@ from guards.cargo.resolution import Node
 from guards.cargo.semver import Version
 from guards.cargo.workspace import Workspace
 from guards.finding import Location
-from guards.fixes.campaign import locks_by_path
 from guards.fixes.draft import Draft, behind_a_symlink
 from guards.fixes.engine.batch import failures
-from guards.fixes.engine.movement import describe_changes
+from guards.fixes.engine.movement import describe_changes, locks_by_path
 from guards.fixes.engine.offers import common_version, offer
 from guards.fixes.engine.resolver import Resolver
 from guards.fixes.relock import (

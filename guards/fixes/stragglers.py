@@ -1,10 +1,9 @@
 """`shared-pins --fix`: brings stragglers to the authority's pin, version and commit."""
 
 from guards.finding import Location
-from guards.fixes.campaign import locks_by_path
 from guards.fixes.draft import Draft
 from guards.fixes.engine.batch import failures
-from guards.fixes.engine.movement import describe_changes
+from guards.fixes.engine.movement import describe_changes, locks_by_path
 from guards.fixes.relock import (
     Itinerary,
     holdout_problems,

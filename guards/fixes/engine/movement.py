@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from guards.cargo.lock import Lock
+from guards.cargo.model import Model
 from guards.cargo.resolution import resolution_of
 from guards.cargo.semver import Version
 from guards.words import count, some_of
@@ -15,6 +16,10 @@ class Move(NamedTuple):
     crate: str
     old: Version
     new: Version
+
+
+def locks_by_path(model: Model) -> dict[str, Lock]:
+    return {lock.path: lock for lock in model.live_locks.values()}
 
 
 def moves_between(before: Mapping[str, Lock], after: Mapping[str, Lock]) -> list[Move]:

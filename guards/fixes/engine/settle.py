@@ -8,7 +8,7 @@ from guards.cargo.lock import Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Nodes, Resolution, above, is_spelling_of
 from guards.cargo.source import Source
-from guards.fixes.engine.complaint import crate_with_bad_checksum, read_conflict
+from guards.fixes.engine.complaint import Conflict, crate_with_bad_checksum, read_conflict
 from guards.fixes.engine.job import Job, Objection, Settled
 from guards.fixes.engine.resolver import Answer, Question, Task, specification
 from guards.fixes.engine.splice import Splice
@@ -104,17 +104,15 @@ class _Settling:
         elif bystanders and self._job.follows_manifests:
             splice.loose.add(bystanders[0])
         else:
-            self._take_back_above(splice.pins, conflict.involved, conflict.crate, error)
+            self._take_back_above(conflict, error)
 
-    def _take_back_above(
-        self, nodes: Nodes, involved: list[tuple[str, str]], crate: str, error: str
-    ) -> None:
+    def _take_back_above(self, conflict: Conflict, error: str) -> None:
         """A pin that cargo replaced on the way to the conflict shows under another version."""
-        names = [name for name, _ in involved]
-        slots = [slot for slot in nodes if slot.name in names and self._splice.is_moved(slot)]
+        names = [name for name, _ in conflict.involved]
+        slots = [s for s in self._splice.pins if s.name in names and self._splice.is_moved(s)]
         if not slots or self._job.follows_manifests:
             raise _Unresolvable(error)
-        self._take_back(slots[0], Objection([], f"no version of {crate} would then do"))
+        self._take_back(slots[0], Objection([], f"no version of {conflict.crate} would then do"))
 
     def _drop_borrowed_checksum(self, crate: str | None) -> bool:
         """A wrong checksum in the lock that a pin came from is not this lock's fault."""
