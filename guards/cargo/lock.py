@@ -83,8 +83,12 @@ class Package:
 
     @property
     def order(self) -> tuple[Any, ...]:
-        """Its place in a lock."""
-        return self.name, self.version, self.source.order if self.source else ()
+        return lock_order(self.slot, self.version)
+
+
+def lock_order(slot: Slot, version: Version) -> tuple[Any, ...]:
+    """A package's place in a lock."""
+    return slot.name, version, slot.source.order if slot.source else ()
 
 
 def by_name(packages: Iterable[Package]) -> dict[str, list[Package]]:
@@ -209,6 +213,11 @@ class Lock:
 
     def dependents(self, package: Package) -> Sequence[Package]:
         return self._dependents.get(package, ())
+
+    @property
+    def third_party(self) -> frozenset[tuple[Slot, str]]:
+        """Equal for two locks that build the same packages from registries and git."""
+        return frozenset((p.slot, p.pin) for p in self.packages if p.source)
 
     @cached_property
     def git_packages(self) -> list[Package]:

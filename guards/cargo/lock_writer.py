@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from guards.cargo.lock import Lock, Slot
+from guards.cargo.lock import Lock, Slot, lock_order
 from guards.cargo.resolution import Node, Resolution
 from guards.repo.text import TextFile
 from guards.repo.toml import quote
@@ -47,7 +47,7 @@ def _format_for(resolution: Resolution, wanted: int) -> int:
 
 
 def _body(resolution: Resolution, lock_format: int, like: Lock | None) -> str:
-    nodes = sorted(resolution.nodes.values(), key=_order)
+    nodes = sorted(resolution.nodes.values(), key=lambda node: lock_order(node.slot, node.version))
     edges = _edges(nodes, lock_format)
     root = like.root.name if like and like.root else None
     tables: list[str] = []
@@ -70,10 +70,6 @@ def _body(resolution: Resolution, lock_format: int, like: Lock | None) -> str:
         rows = (f"{_key(key)} = {quote(metadata[key])}\n" for key in sorted(metadata))
         tables.append("[metadata]\n" + "".join(rows))
     return "\n".join(tables) + ("\n" if lock_format == 1 and not metadata else "")
-
-
-def _order(node: Node) -> tuple[Any, ...]:
-    return node.slot.name, node.version, node.slot.source.order if node.slot.source else ()
 
 
 def _edges(nodes: list[Node], lock_format: int) -> dict[Slot | None, tuple[tuple[Any, ...], str]]:

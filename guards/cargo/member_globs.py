@@ -1,20 +1,19 @@
 """The folders that an entry of `workspace.members` stands for."""
 
-import re
 from bisect import bisect_left
 from fnmatch import fnmatchcase
 
+from guards.cargo.workspace import MANIFEST
 from guards.repo import paths
+from guards.repo.patterns import WILDCARD
 from guards.repo.tree import Tree
-
-_WILDCARD = re.compile(r"[*?\[]")
 
 
 def member_folders(tree: Tree, root: str, entry: str) -> list[str]:
     """Cargo looks at the disk, so a glob also finds submodules, symlinks and ignored folders."""
     start = root if paths.is_within(entry, root) else ""
     written = entry[len(start) :].lstrip("/")
-    if not _WILDCARD.search(written) or paths.leaves_root(entry):
+    if not WILDCARD.search(written) or paths.leaves_root(entry):
         return [entry]
     level = {start}
     for part in written.split("/"):
@@ -44,5 +43,5 @@ def _may_be_a_package(tree: Tree, folder: str) -> bool:
         index = bisect_left(tree.files, prefix)
         return tree.files[index] if index < len(tree.files) else ""
 
-    manifest, prefix = paths.child(folder, "Cargo.toml"), paths.child(folder, "")
+    manifest, prefix = paths.child(folder, MANIFEST), paths.child(folder, "")
     return first_from(manifest) == manifest or not first_from(prefix).startswith(prefix)

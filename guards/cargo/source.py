@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, quote_plus
 
 GIT_REFERENCES = ("tag", "branch", "rev")
+COMMIT = re.compile("[0-9a-fA-F]{7,64}")
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#@]*@)?([^/?#]*)([^?#]*)")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}

@@ -54,15 +54,14 @@ def file_findings(files: Files) -> Iterator[Finding]:
             tuple(Location(entry.path) for entry in record),
             fixable=True,
         )
-    for path, fault in files.faults.items():
-        if not files.exclude.covers(path):
-            yield Finding(
-                "files/unreadable",
-                path,
-                f"cannot read {path}: {fault.cause}",
-                "mend the file, or add it to `exclude` in guards.toml if it is so on purpose",
-                (Location(path, fault.line, fault.column),),
-            )
+    for path, fault in files.checked_faults.items():
+        yield Finding(
+            "files/unreadable",
+            path,
+            f"cannot read {path}: {fault.cause}",
+            "mend the file, or add it to `exclude` in guards.toml if it is so on purpose",
+            (Location(path, fault.line, fault.column),),
+        )
 
 
 def config_findings(files: Files, config: Config) -> Iterator[Finding]:

@@ -64,8 +64,7 @@ def open_project(root: Path | None, config_file: Path | None) -> Project:
 
 def warn_of_unread_files(model: Model) -> int:
     """For a command that lists: says what its list may lack, and returns the exit status."""
-    files = model.files
-    faults = [fault for path, fault in files.faults.items() if not files.exclude.covers(path)]
+    faults = model.files.checked_faults.values()
     for fault in faults:
         output.warn(f"error: cannot read {fault}")
     if faults:

@@ -32,7 +32,6 @@ def _distinct(model: Model) -> list[Workspace]:
     first: dict[Hashable, Workspace] = {}
     for workspace in model.workspaces:
         lock = model.live_locks.get(workspace)
-        held = lock and frozenset((p.slot, p.pin) for p in lock.packages if p.source)
         # With no lock, nothing shows that another workspace stands for this one.
-        first.setdefault(workspace if held is None else held, workspace)
+        first.setdefault(lock.third_party if lock else workspace, workspace)
     return list(first.values())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.semver import parse_requirement
-from guards.cargo.source import CRATES_IO, git_source
+from guards.cargo.source import COMMIT, CRATES_IO, git_source
 from guards.config.config import Config
 from guards.errors import CannotRun
 from guards.fixes.selection import path_from_user
@@ -81,7 +81,7 @@ def _folder(model: Model, crate: str, text: str) -> Destination:
 
 
 def _commit(model: Model, config: Config, crates: list[str], commit: str) -> Destination:
-    if not re.fullmatch("[0-9a-fA-F]{7,64}", commit):
+    if not COMMIT.fullmatch(commit):
         raise CannotRun(f"--precise takes a commit hash, not `{commit}`")
     commit = commit.lower()
     pin = _present_git_pin(model, config, crates, by_url=False)

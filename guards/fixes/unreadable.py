@@ -9,16 +9,20 @@ from guards.words import some_of
 
 
 def unreadable_problems(draft: Draft, folders: Sequence[str] = ("",)) -> list[Problem]:
-    files = draft.model.files
-    _ = draft.model.live_locks  # Reading them is what finds the faults.
-    unseen = [p for p in draft.model.left_out if any(paths.is_within(p, f) for f in folders)]
-    advice = "run `git sparse-checkout disable` first"
-    lacking = [Problem(f"the sparse checkout lacks {some_of(unseen, 1)}", help=advice)]
-    return (lacking if unseen else []) + [
+    model = draft.model
+    _ = model.live_locks  # Reading them is what finds the faults.
+
+    def is_concerned(path: str) -> bool:
+        return any(paths.is_within(path, folder) for folder in folders)
+
+    problems = []
+    if unseen := list(filter(is_concerned, model.left_out)):
+        message = f"the sparse checkout lacks {some_of(unseen, 1)}"
+        problems.append(Problem(message, help="run `git sparse-checkout disable` first"))
+    return problems + [
         Problem(f"cannot read {path}:{fault.line}: {fault.cause}", help="mend it, or exclude it")
-        for path, fault in files.faults.items()
+        for path, fault in model.files.checked_faults.items()
         if paths.base_name(path) in (MANIFEST, LOCK)
-        and any(paths.is_within(path, folder) for folder in folders)
-        and not files.exclude.covers(path)
+        and is_concerned(path)
         and not draft.config.is_allowed("files/unreadable", path, path)
     ]

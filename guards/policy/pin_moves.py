@@ -7,6 +7,7 @@ from guards.cargo.pin_edits import pin_edits, removal_edits
 from guards.cargo.semver import Version, parse_requirement, parse_version
 from guards.finding import Edit
 from guards.policy.pin_groups import OVERRIDE_KINDS
+from guards.repo import paths
 
 
 def edits_towards(model: Model, declaration: Declaration, pin: Pin) -> list[Edit]:
@@ -39,10 +40,9 @@ def _version_at(model: Model, pin: Pin) -> Version | None:
 def is_own_folder(declaration: Declaration) -> bool:
     """A crate may depend on itself by path, to turn features on in its tests."""
     pin = declaration.pin
-    is_path = pin is not None and pin.form == "path" and declaration.kind == "dev"
-    return (
-        is_path and pin is not None and declaration.path == f"{pin.folder}/Cargo.toml".lstrip("/")
-    )
+    if pin is None or pin.form != "path" or declaration.kind != "dev":
+        return False
+    return pin.folder == paths.parent(declaration.path)
 
 
 def second_names(model: Model, crate: str, pin: Pin) -> list[Declaration]:

@@ -26,6 +26,11 @@ class Files:
         self._room = _ROOM_FOR_SEARCHED_TEXT
         self._tomls: dict[str, TomlFile | None] = {}
 
+    @property
+    def checked_faults(self) -> dict[str, Unreadable]:
+        """The faults so far, less those of excluded files, which are nobody's concern."""
+        return {path: fault for path, fault in self.faults.items() if not self.exclude.covers(path)}
+
     def named(self, name: str) -> list[str]:
         """The checked files that have this name."""
         suffix = "/" + name

@@ -16,6 +16,8 @@ _REPOSITORY_VARIABLES = frozenset(
     }
 )
 
+SUBMODULE_MODE = "160000"
+
 # A file monitor is a program that the repository's config names.
 READ_ONLY_OPTIONS = ("-c", "core.fsmonitor=false")
 READ_ONLY_VARIABLES = {

@@ -15,7 +15,6 @@ from guards.repo import git
 from guards.repo.tree import refuse_if_too_large
 
 LINK_MODE = "120000"
-SUBMODULE_MODE = "160000"
 _QUARANTINE_VARIABLES = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
 
 

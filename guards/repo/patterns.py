@@ -7,7 +7,7 @@ from functools import cache
 
 from guards.repo import paths
 
-_WILDCARD = re.compile(r"[*?\[]")
+WILDCARD = re.compile(r"[*?\[]")
 _BELOW = -1
 
 
@@ -25,7 +25,7 @@ class Glob:
         ]
         # A folder stands for all below it anyway.
         stem = "/".join(parts[:-1] if parts[-1:] == ["**"] else parts)
-        self._folder = None if _WILDCARD.search(stem) else stem
+        self._folder = None if WILDCARD.search(stem) else stem
         # Text that every covered path has in it, which spares most paths the matching.
         self._fragment = "" if "[" in stem else max(re.split("[*?/]", stem), key=len)
         # Past the last part, and then `_BELOW` for all that lies under such a path.

@@ -46,10 +46,7 @@ class TomlFile:
         return starts
 
     def value(self, key: KeyPath) -> Any:
-        found: Any = self.data
-        for part in key:
-            found = found[part]
-        return found
+        return value_at(self.data, key)
 
     def offset(self, key: KeyPath) -> int:
         """Where the key is written, or else the nearest table above it."""
@@ -68,6 +65,12 @@ class TomlFile:
         span = self.spans[key]
         quoted = quote(value, like=self.file.text[span.value_start])
         return Edit(span.value_start, span.value_end, quoted)
+
+
+def value_at(data: Any, key: KeyPath) -> Any:
+    for part in key:
+        data = data[part]
+    return data
 
 
 def quote(value: str, like: str = '"') -> str:

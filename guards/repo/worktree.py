@@ -12,8 +12,6 @@ from guards.errors import CannotRun, Unreadable
 from guards.repo import git, paths
 from guards.repo.tree import Tree, refuse_if_too_large
 
-_SUBMODULE_MODE = "160000"
-
 
 class WorkingTree(Tree):
     def __init__(self, root: Path) -> None:
@@ -118,7 +116,7 @@ def _git_files(root: Path, listing: subprocess.Popen[bytes]) -> tuple[list[str],
             deleted.add(path)
         elif row[0] == "S" and not os.path.lexists(root / path):
             left_out.append(path)
-        elif not row.startswith(_SUBMODULE_MODE, 2):
+        elif not row.startswith(git.SUBMODULE_MODE, 2):
             present[path] = None
     if not present:
         with _start_git(root, "check-ignore", "-q", ".") as asking:

@@ -1,10 +1,10 @@
 """`lock-health`: each lock is there, fits its manifests, and pins what it takes from git."""
 
-import re
 from collections.abc import Iterator
 
 from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
+from guards.cargo.source import COMMIT
 from guards.cargo.workspace import LOCK, MANIFEST
 from guards.checks.guard import Guard, Outcome, select
 from guards.checks.lock_health.staleness import Cause, Fit
@@ -13,8 +13,6 @@ from guards.config.shape import Key, PatternList, Table
 from guards.finding import Code, Finding, Location
 from guards.repo import paths
 from guards.words import some_of
-
-_COMMIT = re.compile("[0-9a-fA-F]{7,64}")
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -132,7 +130,7 @@ def _contradicts_rev(package: Package) -> bool:
     """A `rev` may also name a ref, such as `refs/pull/7/head`, which no commit contradicts."""
     assert package.source is not None
     _, _, kind, reference = package.source
-    is_commit = kind == "rev" and _COMMIT.fullmatch(reference)
+    is_commit = kind == "rev" and COMMIT.fullmatch(reference)
     return bool(is_commit) and not package.commit.lower().startswith(reference.lower())
 
 

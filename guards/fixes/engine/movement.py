@@ -98,4 +98,4 @@ def describe_changes(
 
 def distinct_resolutions(locks: Iterable[Lock]) -> int:
     """How many different sets of third-party packages CI has to build."""
-    return len({frozenset((p.slot, p.pin) for p in lock.packages if p.source) for lock in locks})
+    return len({lock.third_party for lock in locks})

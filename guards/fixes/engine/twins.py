@@ -22,6 +22,7 @@ from guards.cargo.manifest import Manifest
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.fixes.shadow import discoverable_files
+from guards.repo.toml import value_at
 
 _FOLDER_SETTINGS = (".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml")
 # Keys of [package] that the resolver never reads, with the types that cargo accepts.
@@ -105,9 +106,7 @@ class Twins:
         data = deepcopy(manifest.document.data)
         for declaration in manifest.declarations:
             if declaration.pin and declaration.pin.form == "path":
-                table: Any = data
-                for part in declaration.at:
-                    table = table[part]
+                table = value_at(data, declaration.at)
                 folder = self._model.within_root(declaration.pin.folder)
                 table["path"] = [members[folder].name] if folder in members else folder
         data.pop("bin", None)
