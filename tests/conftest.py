@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.cargo import Upstream, WrappedCargo
+from tests.support.locks import locked_workspace
 from tests.support.registry import Registry
 from tests.support.repository import PROJECT, Repository
 
@@ -85,3 +86,20 @@ def upstream(new_repo):
 @pytest.fixture
 def wrapped_cargo(tmp_path):
     return lambda **hooks: WrappedCargo(tmp_path / "wrapped", **hooks)
+
+
+@pytest.fixture
+def agreed(repo):
+    """Four committed workspaces on one version of syn."""
+    for name in "abcd":
+        locked_workspace(repo, f"ex/{name}", "syn 2.0.1")
+    repo.commit()
+    return repo
+
+
+@pytest.fixture
+def drifted(agreed):
+    """The same, but `ex/d` is on another version."""
+    locked_workspace(agreed, "ex/d", "syn 2.0.2")
+    agreed.commit()
+    return agreed

@@ -7,7 +7,7 @@ import click
 from guards.cli.cargo_options import cargo_options
 from guards.cli.fixing import drafting, give_account
 from guards.cli.project import project_options
-from guards.fixes.bump import bump
+from guards.commands.bump import bump
 
 
 @click.command("bump")

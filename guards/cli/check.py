@@ -136,7 +136,7 @@ def _fix(
 ) -> int:
     from guards.checks.run import choose_guards
     from guards.cli.fixing import drafting, give_account
-    from guards.fixes.mend import mend
+    from guards.commands.fix import mend
 
     with drafting(root, config_file, **options) as draft:
         mend(draft, [guard.name for guard in choose_guards(draft.config, names)], prune=prune)

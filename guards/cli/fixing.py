@@ -8,13 +8,13 @@ from typing import Any
 
 from guards.cli import output
 from guards.cli.project import find_root, load_config
-from guards.fixes.cargo_runner import CargoOptions, CargoRunner
-from guards.fixes.draft import Draft
-from guards.fixes.exclusion import exclusive
-from guards.fixes.signals import stops_as_interrupts
-from guards.fixes.writing import recover
+from guards.edit.repository_lock import exclusive
+from guards.edit.signals import stops_as_interrupts
+from guards.edit.transaction import Draft
+from guards.edit.writing import recover
 from guards.repo.worktree import WorkingTree
 from guards.report.fix_report import render_account, render_diff, render_problems
+from guards.toolchain.runner import CargoOptions, CargoRunner
 from guards.words import count, some_of
 
 _BAR_WIDTH = 24

@@ -11,11 +11,11 @@ from guards.checks.registry import CODES, CONFIG_SHAPE
 from guards.checks.run import build_model, choose_guards, run_guards
 from guards.cli import output
 from guards.cli.project import find_root, project_options
+from guards.commands.init import propose_config
 from guards.config import CONFIG_NAME
 from guards.config.config import Config
 from guards.errors import CannotRun
 from guards.finding import Finding, Report
-from guards.fixes.proposal import propose_config
 from guards.policy.lock_groups import DRIFT
 from guards.repo.worktree import WorkingTree
 from guards.report.terminal import Terminal, plain

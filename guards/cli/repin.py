@@ -7,8 +7,8 @@ import click
 from guards.cli.cargo_options import cargo_options
 from guards.cli.fixing import drafting, give_account
 from guards.cli.project import project_options
-from guards.fixes.repin import repin
-from guards.fixes.repin_request import RepinRequest
+from guards.commands.repin import repin
+from guards.commands.repin_request import RepinRequest
 
 
 @click.command("repin")

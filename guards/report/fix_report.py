@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from guards.fixes.draft import Problem
+from guards.edit.transaction import Problem
 from guards.report.terminal import Terminal, plain
 
 _DIFF_STYLES = {"+": "added", "-": "removed", "@": "dim"}

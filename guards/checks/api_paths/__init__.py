@@ -9,7 +9,7 @@ from guards.finding import Code
 
 
 def check(model: Model, config: Config) -> Outcome:
-    from guards.checks.api_paths.search import search
+    from guards.checks.api_paths.check import search
 
     return search(model.files, config)
 

@@ -9,7 +9,7 @@ from guards.finding import Code
 
 def check(model: Model, config: Config) -> Outcome:
     # Loaded here, so that a run without this guard does not pay for it.
-    from guards.checks.ffi_signatures.findings import check_entries
+    from guards.checks.ffi_signatures.check import check_entries
 
     return check_entries(model.files, config)
 

@@ -28,7 +28,7 @@ COLUMNS = {
 
 def check(model: Model, config: Config) -> Outcome:
     # Loaded here, so that a run without this guard does not pay for it.
-    from guards.checks.licenses.audit import audit
+    from guards.checks.licenses.check import audit
 
     return audit(model, config)
 

@@ -22,7 +22,7 @@ from guards.repo.toml_spans import KeyPath
 
 
 def check(model: Model, config: Config) -> Outcome:
-    from guards.checks.pin_copies.compare import compare_entries
+    from guards.checks.pin_copies.check import compare_entries
 
     return compare_entries(model, config)
 

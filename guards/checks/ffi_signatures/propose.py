@@ -1,0 +1,29 @@
+"""`[[ffi-signatures]]`, where Rust declares a function that the repository defines natively."""
+
+from collections.abc import Iterator
+
+from guards.checks.ffi_signatures.pairing import Sources
+from guards.checks.ffi_signatures.parsers import INSTALL_COMMAND, require_parsers
+from guards.checks.proposal import Entry
+from guards.commands.init_trial import Trial
+from guards.errors import CannotRun
+from guards.words import count
+
+
+def propose_ffi(trial: Trial) -> Iterator[Entry]:
+    sources = Sources(trial.model.files)
+    declarations = sources.declarations(sources.rust_paths if sources.native_paths else ())
+    symbols = sources.functions(declarations, sources.native_paths).symbols
+    if not symbols:
+        return
+    comment = (
+        f"Rust declares {count(len(symbols), 'function')} of this repository's C, C++ or CUDA."
+    )
+    try:
+        require_parsers()
+    except CannotRun:
+        comment += f" To compare them, run `{INSTALL_COMMAND}` where guards is installed, and add:"
+        yield Entry("ffi-signatures", comment, ["[[ffi-signatures]]"], is_active=False)
+    else:
+        comment += " The signatures must match. CI must install guards with the extra `ffi` too."
+        yield Entry("ffi-signatures", comment, ["[[ffi-signatures]]"])

@@ -1,0 +1,172 @@
+"""What crates say of themselves, from `cargo metadata` on as few workspaces as will do."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+from guards.cargo.crate import Crate
+from guards.cargo.lock import Package
+from guards.cargo.pin import Pin
+from guards.cargo.semver import parse_version
+from guards.cargo.source import Origin, parse_origin
+from guards.cargo.workspace import Workspace
+from guards.edit.transaction import Draft, Problem
+from guards.words import some_of
+
+_MOST_ERROR_LINES = 12
+
+
+class Facts(NamedTuple):
+    name: str
+    version: str
+    origin: Origin | None
+    license: str = ""
+    license_file: str = ""
+    repository: str = ""
+    description: str = ""
+    authors: str = ""
+
+
+class Wanted:
+    """A package to learn about. Each workspace maps to what stands for it there."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.holders: dict[Workspace, Package | Pin] = {}
+        # Second best, and asked only when cargo has failed on all the others.
+        self.stand_ins: dict[Workspace, Package | Pin] = {}
+
+
+class _Answer(NamedTuple):
+    packages: dict[str, list[Facts]]
+    error: str = ""
+
+
+def _facts(name: str, version: str, origin: Origin | None, field: Callable[[str], Any]) -> Facts:
+    def text(key: str) -> str:
+        value = field(key)
+        words = value if isinstance(value, list) else [value]
+        return ", ".join(word for word in words if isinstance(word, str)).strip()
+
+    git_url = origin.url if origin and origin.source.is_git else ""
+    repository = text("repository") or git_url or text("homepage")
+    license_file = text("license-file") or text("license_file")
+    description, authors = text("description"), text("authors")
+    return Facts(
+        name, version, origin, text("license"), license_file, repository, description, authors
+    )
+
+
+def local_facts(crate: Crate) -> Facts:
+    return _facts(crate.name, str(crate.version or ""), None, crate.field)
+
+
+def plan(draft: Draft, wanted: Collection[Wanted], tried: Collection[Workspace]) -> list[Workspace]:
+    """Few workspaces that hold it all: sole holders, then those with most, and none to spare."""
+    offers: dict[Workspace, set[Wanted]] = {}
+    for one in wanted:
+        holders = [workspace for workspace in one.holders if workspace not in tried]
+        for workspace in holders or [w for w in one.stand_ins if w not in tried]:
+            offers.setdefault(workspace, set()).add(one)
+    costs = {workspace: _cost(draft, workspace) for workspace in offers}
+    offered = Counter(one for offer in offers.values() for one in offer)
+    chosen = [w for w in sorted(offers, key=costs.__getitem__) if 1 in map(offered.get, offers[w])]
+    left = set(offered).difference(*(offers[workspace] for workspace in chosen))
+    while left:
+        chosen.append(min(offers, key=lambda w: (-len(offers[w] & left), costs[w])))
+        left -= offers[chosen[-1]]
+    for workspace in chosen[:]:
+        others = (offers[other] for other in chosen if other is not workspace)
+        if offers[workspace] <= set[Wanted]().union(*others):
+            chosen.remove(workspace)
+    return chosen
+
+
+def _cost(draft: Draft, workspace: Workspace) -> tuple[bool, bool, int, str]:
+    """Cargo downloads every package of a workspace, and clones each git source."""
+    lock = draft.model.live_lock(workspace)
+    packages = lock.packages if lock else ()
+    return not lock, any(package.is_git for package in packages), len(packages), workspace.folder
+
+
+def learn(draft: Draft, wanted: list[Wanted]) -> dict[Wanted, Facts]:
+    """What stays unknown is left out, with a problem that says why."""
+    learned: dict[Wanted, Facts] = {}
+    tried: dict[Workspace, _Answer] = {}
+    left = wanted
+    while queue := plan(draft, left, tried):
+        draft.progress(len(tried), len(tried) + len(queue))
+        tried[queue[0]] = _metadata(draft, queue[0])
+        learned |= {one: facts for one in left if (facts := _look_up(one, tried))}
+        left = [one for one in left if one not in learned]
+    draft.progress(0, 0)
+    _report(draft, left, tried)
+    return learned
+
+
+def _look_up(wanted: Wanted, tried: dict[Workspace, _Answer]) -> Facts | None:
+    for holders in (wanted.holders, wanted.stand_ins):
+        for workspace, answer in tried.items():
+            sought = holders.get(workspace)
+            if sought and (facts := _find(answer.packages.get(wanted.name, ()), sought)):
+                return facts
+        if not tried.keys() >= holders.keys():
+            break
+    return None
+
+
+def _metadata(draft: Draft, workspace: Workspace) -> _Answer:
+    # Without a lock of its own, cargo resolves afresh in the shadow and the result is dropped.
+    is_locked = draft.model.live_lock(workspace) is not None
+    lock = draft.tree.read(workspace.lock_path) if is_locked else None
+    # A lock holds the members' optional dependencies too.
+    arguments = ["metadata", *["--locked"] * is_locked, "--format-version", "1", "--all-features"]
+    completed = draft.cargo.run(draft.model, workspace, arguments, lock)
+    if not completed.ok:
+        return _Answer({}, completed.error)
+    described: dict[str, list[Facts]] = {}
+    try:
+        for package in json.loads(completed.stdout)["packages"]:
+            origin = parse_origin(package["source"]) if package["source"] else None
+            facts = _facts(package["name"], package["version"], origin, package.get)
+            described.setdefault(facts.name, []).append(facts)
+    except (ValueError, LookupError, TypeError):
+        return _Answer({}, "error: cargo printed something other than its metadata")
+    return _Answer(described)
+
+
+def _find(namesakes: Iterable[Facts], sought: Package | Pin) -> Facts | None:
+    def fits(facts: Facts) -> bool:
+        if isinstance(sought, Package):
+            return facts.version == sought.version.text
+        return facts.origin is not None and sought.accepts(parse_version(facts.version))
+
+    def rank(facts: Facts) -> tuple[object, ...]:
+        # Another source stands in where `[patch]` or `[replace]` has put it in the place.
+        return (facts.origin and facts.origin.source) == sought.source, parse_version(facts.version)
+
+    return max(filter(fits, namesakes), key=rank, default=None)
+
+
+def _report(draft: Draft, left: list[Wanted], tried: dict[Workspace, _Answer]) -> None:
+    by_workspace: dict[Workspace, set[str]] = {}
+    for one in left:
+        first = next(w for w in tried if w in (one.holders or one.stand_ins))
+        sought = (one.holders or one.stand_ins)[first]
+        version = sought.version if isinstance(sought, Package) else sought
+        by_workspace.setdefault(first, set()).add(f"{one.name} {version}")
+    for workspace, names in by_workspace.items():
+        error = tried[workspace].error
+        outcome = "failed in" if error else "does not list it for"
+        advice = "mend that workspace and run this again, or write the rows by hand"
+        if "--locked" in error:
+            advice = "the lock is stale: run `guards lock-health --fix`, then this again"
+        draft.problems.append(
+            Problem(
+                f"no row written for {some_of(sorted(names))}: "
+                f"`cargo metadata` {outcome} {workspace.manifest.path}",
+                tuple(filter(None, error.splitlines()))[:_MOST_ERROR_LINES],
+                advice,
+            )
+        )

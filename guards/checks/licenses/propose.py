@@ -1,0 +1,98 @@
+"""`[licenses]`: the inventory and the policy, read in the way that the inventory was made."""
+
+import re
+from collections.abc import Iterator
+
+from guards.cargo.model import Model
+from guards.checks.licenses import MISSING
+from guards.checks.licenses.inventory import Inventory
+from guards.checks.proposal import Entry, list_key, pattern_for
+from guards.commands.init_trial import Trial
+from guards.errors import Unreadable
+from guards.policy.folders import examples_folder, is_own_code, nearest_root
+from guards.repo import paths
+from guards.repo.text import TextFile
+from guards.repo.toml import quote
+
+_INVENTORY_NAME = re.compile(r"licen[sc]|third|3rd|depend|crates|notice|attribution|bom", re.I)
+_POLICY_NAMES = ("deny.toml", ".deny.toml", ".cargo/deny.toml", ".config/deny.toml")
+# A stricter reading of the inventory wins unless it asks for more rows than this.
+_FEW_ROWS = 3
+
+
+def propose_licenses(trial: Trial) -> Iterator[Entry]:
+    model = trial.model
+    inventory = _find_inventory(model)
+    homes = [paths.parent(inventory.path), ""] if inventory else [""]
+    policies = (paths.child(home, name) for home in homes for name in _POLICY_NAMES)
+    policy = next((path for path in policies if _is_policy(model, path)), None)
+    lines = [
+        "[licenses]",
+        f"inventory = {quote(inventory.path if inventory else 'dependency-licenses.csv')}",
+        *([f"policy = {quote(policy)}"] if policy else []),
+    ]
+    if inventory:
+        comment = "Every third-party crate has a row" + ", and meets the policy" * bool(policy)
+        readings = _readings(model, inventory)
+        entries = [Entry("licenses", f"{comment}.", lines + more) for more in readings]
+        missing = [sum(f.code == MISSING for f in trial.outcome(e).findings) for e in entries]
+        yield entries[next(n for n, rows in enumerate(missing) if rows <= min(missing) + _FEW_ROWS)]
+    elif policy:
+        comment = "To hold every workspace to the policy (`guards --fix` then makes the inventory):"
+        yield Entry("licenses", comment, lines, is_active=False)
+
+
+def _is_policy(model: Model, path: str) -> bool:
+    """A deny.toml may hold only bans or advisories. One that is broken is for the guard to name."""
+    if path not in model.files.checked:
+        return False
+    document = model.files.toml(path)
+    return document is None or not document.data.keys().isdisjoint(("licenses", "sources"))
+
+
+def _find_inventory(model: Model) -> Inventory | None:
+    tables = [path for path in model.files.checked if path.lower().endswith((".csv", ".tsv"))]
+    for path in sorted(tables, key=nearest_root):
+        file = model.files.text(path) if is_own_code(paths.parent(path)) else None
+        inventory = _readable_part(file) if file else None
+        if inventory and (inventory.layout or _INVENTORY_NAME.search(paths.base_name(path))):
+            return inventory
+    return None
+
+
+def _readable_part(file: TextFile) -> Inventory | None:
+    """An inventory with a broken row is still the inventory, and the guard names the fault."""
+    text = file.text
+    for _ in range(2):
+        try:
+            return Inventory(file.path, file.encode(text), {})
+        except Unreadable as fault:
+            text = "\n".join(text.split("\n", fault.line)[: fault.line - 1])
+    return None
+
+
+def _readings(model: Model, inventory: Inventory) -> Iterator[list[str]]:
+    """The keys that say which crates need a row, from the strictest to the most lenient."""
+    own = [w for w in model.workspaces if is_own_code(w.folder) and not examples_folder(w.folder)]
+    homes = (paths.parent(inventory.path), "")
+    home = next((w for folder in homes for w in own if w.folder == folder), None)
+    if home and inventory.layout == "component":
+        yield [
+            "# This layout covers one workspace, and leaves out build and test crates.",
+            list_key("paths", [pattern_for(home.manifest.path)]),
+            list_key("direct-only", [pattern_for(home.folder)]),
+            'kinds = ["normal"]',
+        ]
+        return
+    yield []
+    listed = [
+        w
+        for w in own
+        if 2 * sum(m.name.lower() in inventory.by_name for m in w.members) > len(w.members)
+    ]
+    if direct := listed or ([home] if home else []):
+        yield [
+            "# These workspaces need rows only for what they declare.",
+            list_key("direct-only", [pattern_for(workspace.folder) for workspace in direct]),
+            *["members = true"] * bool(listed),
+        ]

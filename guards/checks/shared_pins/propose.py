@@ -1,0 +1,142 @@
+"""`[[shared-pins]]`: the crates whose pin is copied into many workspaces."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from guards.cargo.manifest import Declaration
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.cargo.workspace import MANIFEST
+from guards.checks.proposal import Entry, list_key
+from guards.checks.published_crates.propose import published_crates
+from guards.commands.init_trial import Trial
+from guards.policy.folders import is_own_code, nearest_root
+from guards.policy.pin_groups import OVERRIDE_KINDS
+from guards.policy.pin_locks import is_from
+from guards.repo import paths
+from guards.repo.toml import quote
+from guards.words import count
+
+# A pin is copied widely if it stands in this many workspaces, or in three that are a third of all.
+_MANY_WORKSPACES = 10
+# The share of manifests, or of locks, that may differ before it looks meant. The root's word
+# carries more weight than a majority's.
+_MOST_DISSENT_FROM_ROOT = 1 / 3
+_MOST_DISSENT = 1 / 10
+# Examples often take a release of in-tree code on purpose, so few may depart from a path.
+_MOST_DISSENT_FROM_PATH = 1 / 50
+# Unrelated crates share such a version by chance.
+_ROUND_VERSION = re.compile(r"\d+(\.0)*|0\.1(\.0)?")
+_MOST_GROUPS = 3
+_MOST_CRATES = 6
+
+
+class _Candidate(NamedTuple):
+    crate: str
+    pin: Pin
+    authority: str
+    # The manifests that state this pin, and how many workspaces they lie in.
+    manifests: frozenset[str]
+    workspaces: int
+    dissenters: frozenset[str]
+
+    @property
+    def family(self) -> Hashable:
+        """Crates that are released together: one git source, or one prefix and one pin."""
+        if self.pin.form == "git":
+            return self.pin.source
+        prefix = self.crate.replace("_", "-").partition("-")[0]
+        if self.pin.form == "path":
+            return prefix, "path"
+        is_chance = _ROUND_VERSION.fullmatch(self.pin.spelled_version or "")
+        return self.crate if is_chance else (prefix, str(self.pin))
+
+    @property
+    def rank(self) -> tuple[bool, bool, int, str]:
+        is_roots = self.authority == MANIFEST
+        return not is_roots, not (is_roots and self.pin.form == "git"), -self.workspaces, self.crate
+
+
+def _is_wide(family: list[_Candidate], workspaces: int) -> bool:
+    leader = family[0]
+    if leader.pin.form == "path":
+        dissenters = {path for member in family for path in member.dissenters}
+        if len(dissenters) > max(1, _MOST_DISSENT_FROM_PATH * leader.workspaces):
+            return False
+    # One more copy of the root's git pin is already a burden.
+    if leader.pin.form == "git" and leader.authority == MANIFEST:
+        return leader.workspaces > 1
+    return leader.workspaces >= min(_MANY_WORKSPACES, max(3, workspaces / 3))
+
+
+def propose_shared_pins(trial: Trial) -> Iterator[Entry]:
+    model = trial.model
+    names = {d.crate for manifest in model.manifests for d in manifest.declarations if d.pin}
+    # Those have a guard of their own, which would say the same again.
+    names -= {crate.name for crate, is_usual in published_crates(model) if is_usual}
+    families: dict[Hashable, list[_Candidate]] = {}
+    found = filter(None, (_candidate(model, name) for name in names))
+    for candidate in sorted(found, key=lambda candidate: candidate.rank):
+        families.setdefault(candidate.family, []).append(candidate)
+    workspaces = sum(is_own_code(workspace.folder) for workspace in model.workspaces)
+    wide = [family for family in families.values() if _is_wide(family, workspaces)]
+    lesser_paths = [family for family in wide if family[0].pin.form == "path"][1:]
+    for leader, *others in [family for family in wide if family not in lesser_paths][:_MOST_GROUPS]:
+        stated = [other for other in others if leader.authority in other.manifests]
+        crates = sorted(member.crate for member in [leader, *stated][:_MOST_CRATES])
+        lines = ["[[shared-pins]]", list_key("crates", crates)]
+        if leader.authority != MANIFEST:
+            lines.append("# The root does not state it, so this manifest has the last word.")
+            lines.append(f"authority = {quote(leader.authority)}")
+        copied = f"is copied into {count(leader.workspaces, 'workspace')}"
+        comment = f"This pin {copied}. `guards repin` moves it everywhere."
+        if leader.pin.form == "path":
+            comment = f"The path to this in-tree code {copied}. None may take another copy."
+        yield Entry("shared-pins", comment, lines)
+
+
+def _candidate(model: Model, crate: str) -> _Candidate | None:
+    declarations = [d for d in model.pinning(crate) if d.kind not in OVERRIDE_KINDS]
+    own = [d for d in declarations if is_own_code(paths.parent(d.path))]
+    if not own:
+        return None
+    at_root = [d for d in own if d.path == MANIFEST]
+    usual = Counter(str(d.pin) for d in at_root or own).most_common(1)[0][0]
+    stating = (d for d in at_root or own if str(d.pin) == usual)
+    authority = min(stating, key=lambda declaration: nearest_root(declaration.path))
+    pin = authority.pin
+    if pin is None or (pin.form == "registry" and pin.spelled_version is None):
+        return None
+    agreeing = [d for d in declarations if d.pin and d.pin.agrees_with(pin)]
+    dissenters = frozenset(d.path for d in declarations if d.pin and not d.pin.agrees_with(pin))
+    most = _MOST_DISSENT_FROM_ROOT if at_root else _MOST_DISSENT
+    if len(dissenters) > most * len(declarations):
+        return None
+    if _lock_dissent(model, crate, pin, is_exact=not at_root) > most:
+        return None
+    # `--fix` would rewrite a fixture or a template, whose pin is meant.
+    if not all(is_own_code(paths.parent(path)) for path in dissenters):
+        return None
+    copies = [d for d in agreeing if is_own_code(paths.parent(d.path))]
+    workspaces = {_workspace_folder(model, declaration) for declaration in copies}
+    manifests = frozenset(declaration.path for declaration in copies)
+    return _Candidate(crate, pin, authority.path, manifests, len(workspaces), dissenters)
+
+
+def _workspace_folder(model: Model, declaration: Declaration) -> str | None:
+    manifest = model.manifest(paths.parent(declaration.path))
+    workspace = model.workspace_of(manifest) if manifest else None
+    return workspace.folder if workspace else None
+
+
+def _lock_dissent(model: Model, crate: str, pin: Pin, *, is_exact: bool) -> float:
+    """The share of locks with a copy that the pin rules out; if exact, with any but the usual."""
+    held = {w: copies for w, lock in model.live_locks.items() if (copies := lock.named(crate))}
+    fitting = Counter(
+        copies[0].pin if is_exact else ""
+        for workspace, copies in held.items()
+        if all(is_from(copy, pin, workspace) and pin.accepts(copy.version) for copy in copies)
+    )
+    return (len(held) - max(fitting.values(), default=0)) / max(len(held), 1)

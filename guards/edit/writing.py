@@ -1,0 +1,166 @@
+"""Writing a fix's files so that a failed or killed run loses nothing.
+
+Each file is replaced in one rename. Until the last is done, a record and copies of the old bytes
+let this run, or the next, put everything back.
+"""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from guards.edit.signals import uninterrupted
+from guards.errors import CannotRun
+from guards.repo import paths
+from guards.repo.recovery_record import (
+    RECORD_FOLDER,
+    RECORD_PATH,
+    RecordEntry,
+    encode_record,
+    read_record,
+)
+from guards.repo.tree import Tree
+
+
+class Change(NamedTuple):
+    # None for a new file.
+    before: bytes | None
+    after: bytes
+
+
+class Recovery(NamedTuple):
+    restored: list[str]
+    # Edited since the broken run, and so left as they are.
+    kept: list[str]
+
+
+def is_writable(tree: Tree, path: str) -> bool:
+    return not (paths.leaves_root(path) or ".git" in path.split("/") or tree.is_link(path))
+
+
+def write_all(disk: Tree, changes: Mapping[str, Change]) -> None:
+    """Writes every file or none. Raises `CannotRun` with the cause."""
+    record = [
+        RecordEntry(path, _digest(change.before), _digest(change.after) or "")
+        for path, change in changes.items()
+    ]
+    path = RECORD_PATH
+    try:
+        _keep_record(disk, record, changes)
+        for path, change in changes.items():
+            _refuse_unless_writable(disk, path)
+            _write_beside(disk.root / path, change.after)
+        for path, change in changes.items():
+            if disk.read(path) != change.before:
+                raise CannotRun(f"{path} changed while the fix ran, so nothing was written")
+            os.replace(_pending(disk.root / path), disk.root / path)
+        with uninterrupted():
+            _drop_record(disk)
+    except BaseException as error:
+        with uninterrupted():
+            _undo(disk, record)
+        if isinstance(error, OSError):
+            cause = error.strerror or error
+            raise CannotRun(f"cannot write {path}: {cause}; every file is as it was") from error
+        raise
+
+
+def recover(disk: Tree) -> Recovery:
+    """Undoes a killed run, if there was one."""
+    if not os.path.lexists(disk.root / RECORD_FOLDER):
+        return Recovery([], [])
+    _refuse_unless_writable(disk, RECORD_PATH)
+    with uninterrupted():
+        return _undo(disk, read_record(disk) or [])
+
+
+def _undo(disk: Tree, record: list[RecordEntry]) -> Recovery:
+    recovery = Recovery([], [])
+    record = [entry for entry in record if is_writable(disk, entry.path)]
+    try:
+        # These go first: on a full disk, that makes room for the rest.
+        for entry in record:
+            if os.path.lexists(pending := _pending(disk.root / entry.path)):
+                pending.unlink()
+        for entry in record:
+            now = _digest(disk.read(entry.path))
+            if now == entry.after:
+                _restore(disk, entry)
+                recovery.restored.append(entry.path)
+            elif now != entry.before:
+                recovery.kept.append(entry.path)
+        _drop_record(disk)
+    except OSError as error:
+        cause = f"cannot put {error.filename or 'the files'} back: {error.strerror}"
+        raise CannotRun(f"{cause}; the next fix tries again from {RECORD_FOLDER}") from error
+    return recovery
+
+
+def _restore(disk: Tree, entry: RecordEntry) -> None:
+    target = disk.root / entry.path
+    if entry.before is None:
+        target.unlink()
+        return
+    copy = f"{RECORD_FOLDER}/{entry.before}"
+    old = disk.read(copy)
+    if old is None or _digest(old) != entry.before:
+        advice = f"look over the files that {RECORD_PATH} lists, then delete its folder"
+        raise CannotRun(f"cannot put {entry.path} back: {copy} is damaged; {advice}")
+    _write_beside(target, old)
+    os.replace(_pending(target), target)
+
+
+def _keep_record(disk: Tree, record: list[RecordEntry], changes: Mapping[str, Change]) -> None:
+    folder = disk.root / RECORD_FOLDER
+    folder.mkdir(mode=0o700)
+    _write_new(folder / ".gitignore", b"*\n")
+    for name, old in {entry.before: changes[entry.path].before for entry in record}.items():
+        if name and old is not None:
+            _write_new(folder / name, old)
+    _write_beside(disk.root / RECORD_PATH, encode_record(record))
+    os.replace(_pending(disk.root / RECORD_PATH), disk.root / RECORD_PATH)
+
+
+def _drop_record(disk: Tree) -> None:
+    # The record goes first: without it, what is left of the folder means nothing.
+    with suppress(FileNotFoundError):
+        (disk.root / RECORD_PATH).unlink()
+    shutil.rmtree(disk.root / RECORD_FOLDER, ignore_errors=True)
+
+
+def _refuse_unless_writable(disk: Tree, path: str) -> None:
+    if not is_writable(disk, path):
+        raise CannotRun(f"refusing to write {path}: it is behind a symlink or outside the root")
+
+
+def _pending(target: Path) -> Path:
+    return target.with_name(f".{target.name}.guards-new")
+
+
+def _write_beside(target: Path, data: bytes) -> None:
+    """Prepares the file that will replace `target`, with its mode and owner."""
+    pending = _pending(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    pending.unlink(missing_ok=True)
+    _write_new(pending, data)
+    if target.exists():
+        old = target.stat()
+        if hasattr(os, "chown"):
+            with suppress(PermissionError):
+                os.chown(pending, old.st_uid, old.st_gid)
+        pending.chmod(stat.S_IMODE(old.st_mode))
+
+
+def _write_new(path: Path, data: bytes) -> None:
+    with path.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _digest(data: bytes | None) -> str | None:
+    return None if data is None else hashlib.sha256(data).hexdigest()

@@ -1,1 +1,0 @@
-"""Plans and edits, running cargo, and safe writing."""

@@ -1,0 +1,138 @@
+"""The pins that are put to cargo for one lock, and the next best where one is refused."""
+
+from collections.abc import Iterable
+
+from guards.cargo.local_graph import activations
+from guards.cargo.lock import Slot
+from guards.cargo.model import Model
+from guards.cargo.resolution import Node, Resolution
+from guards.cargo.semver import Version
+from guards.locks.job import Job
+
+
+class Splice:
+    def __init__(self, model: Model, job: Job) -> None:
+        self._job = job
+        self._old = job.old.nodes
+        self.patched = {override.crate for override in job.workspace.overrides}
+        self.pins = {
+            slot: node
+            for slot, node in self._old.items()
+            if slot not in job.released and not self._is_advancing(node)
+        }
+        # Left out of the next question only, to see what cargo would rather have.
+        self.loose: set[Slot] = set()
+        self._refused: dict[Slot, set[Version]] = {}
+        for node in job.moves.values():
+            self.put(node)
+        self._seed_below(job.moves.values())
+        self._seed_declared(model)
+
+    def question(self) -> Resolution:
+        nodes = {slot: node for slot, node in self.pins.items() if slot not in self.loose}
+        # Cargo unlocks all that lies below an entry that it doubts, and a git branch would jump to
+        # its tip. Without an edge, a git package is found by its name and source and stays.
+        names = [slot.name for slot in nodes]
+        cut = {slot for slot, n in nodes.items() if n.is_git and names.count(slot.name) == 1}
+        for slot, node in nodes.items() if cut else ():
+            nodes[slot] = node._replace(needs=node.needs - cut)
+        unused = self._job.old.unused_patches
+        return Resolution(nodes, tuple(node for node in unused if not self._is_advancing(node)))
+
+    def _is_advancing(self, node: Node) -> bool:
+        source = node.slot.source
+        return source is not None and self._job.commits.get(source) == ""
+
+    def put(self, node: Node) -> None:
+        """A moved package keeps its edges, so that a wide requirement stays on its range."""
+        old = self._old.get(node.slot)
+        if old and (old.version, old.commit) == (node.version, node.commit):
+            node = old
+        self.pins[node.slot] = node._replace(needs=old.needs, replace=old.replace) if old else node
+
+    def is_moved(self, slot: Slot) -> bool:
+        """Whether we chose the slot's pin, rather than found it in the lock."""
+        old, pin = self._old.get(slot), self.pins.get(slot)
+        return pin is not None and pin.is_registry and (old is None or old.version != pin.version)
+
+    def adopt(self, newcomer: Node) -> bool:
+        """Pins a crate that cargo brought in, if it landed on another version than it should."""
+        slot = newcomer.slot
+        if slot in self.pins or slot in self._refused or not newcomer.is_registry:
+            return False
+        wanted = self._old.get(slot) or self._job.catalog.targets.get(slot)
+        if wanted is None or wanted.version == newcomer.version:
+            return False
+        self.put(wanted)
+        self._seed_below([wanted])
+        return True
+
+    def give_up(self, slot: Slot, acceptable: Version | None = None) -> None:
+        """Takes the next best pin for the slot; with none left, cargo chooses.
+
+        Requirements are ranges, so the pins beyond a refused one, seen from an `acceptable`
+        version, are refused too.
+        """
+        refused = self.pins.pop(slot).version
+        self.loose.discard(slot)
+        self._refused.setdefault(slot, set()).add(refused)
+        catalog = self._job.catalog
+        in_use = catalog.in_use.get(slot, [])
+        nearest_first = in_use if acceptable is None or acceptable > refused else in_use[::-1]
+        for node in (self._old.get(slot), catalog.targets.get(slot), *nearest_first):
+            if node is None or node.version in self._refused[slot]:
+                continue
+            if acceptable is None or (node.version > refused) == (acceptable > refused):
+                self.put(node)
+                self._seed_below([node])
+                return
+
+    def wanted_commit(self, node: Node) -> str:
+        """Blank if any will do."""
+        source = node.slot.source
+        if source and source in self._job.commits:
+            return self._job.commits[source]
+        if node.slot in self._old:
+            return self._old[node.slot].commit
+        siblings = (old.commit for slot, old in self._old.items() if slot.source == source)
+        return next(siblings, self._job.catalog.commit(source))
+
+    def _seed_declared(self, model: Model) -> None:
+        """Seeds what the manifests need and the lock lacks. Else cargo takes the latest."""
+        workspace = self._job.workspace
+        held: dict[str, list[Node]] = {}
+        for node in self.pins.values():
+            held.setdefault(node.slot.name, []).append(node)
+        for activation in activations(model, workspace).values():
+            for dependency, _ in activation.dependencies:
+                pin = dependency.pin
+                if pin.form == "path" or dependency.crate in self.patched:
+                    continue
+                source = workspace.settings.source_of(pin)
+                candidates = held.get(dependency.crate, [])
+                for node in (*candidates, *self._job.catalog.named(dependency.crate)):
+                    if node.slot.source == source and pin.accepts(node.version):
+                        if node.slot not in self.pins and self._seed(node):
+                            self._seed_below([node])
+                        break
+
+    def _seed_below(self, nodes: Iterable[Node]) -> None:
+        """Seeds what these packages need in the locks that they come from."""
+        pending = [slot for node in nodes for slot in node.needs]
+        while pending:
+            slot = pending.pop()
+            node = None if slot in self.pins else self._job.catalog.targets.get(slot)
+            if node and self._seed(node):
+                pending += node.needs
+
+    def _seed(self, node: Node) -> bool:
+        slot = node.slot
+        # A seed from the registry would keep a [patch] from being used.
+        if slot.name in self.patched or slot in self._refused or slot in self._job.released:
+            return False
+        if node.is_git and (not node.commit or node.commit != self.wanted_commit(node)):
+            return False
+        if any(s.source == slot.source and n.commit != node.commit for s, n in self.pins.items()):
+            return False
+        self.pins[slot] = node._replace(replace=None)
+        return True

@@ -1,0 +1,45 @@
+"""Asking cargo for the newest releases that a workspace can take."""
+
+from collections.abc import Collection, Iterable
+
+from guards.cargo.lock import Slot
+from guards.cargo.model import Model
+from guards.cargo.resolution import above, resolution_of
+from guards.cargo.semver import Version
+from guards.cargo.workspace import Workspace
+from guards.locks.candidate import Splice
+from guards.locks.job import Job
+from guards.locks.scheduler import Answer, Question, Task
+from guards.locks.targets import Catalog
+from guards.toolchain.cargo_errors import read_conflict
+
+
+def offer(model: Model, workspace: Workspace, slots: Collection[Slot]) -> Task[Answer]:
+    """What the workspace would take for these slots, on its own."""
+    old = resolution_of(model.live_locks[workspace])
+    # Cargo would pass over a release that needs a newer dependency than the lock has, so only the
+    # dependents stay. A [replace] stands in for one version, so that stays too.
+    movable = {slot for slot, node in old.nodes.items() if node.is_registry and not node.replace}
+    freed = movable.difference(set(above(old.nodes, slots)).difference(slots))
+    while True:
+        job = Job(workspace, old, Catalog(), released=frozenset(freed))
+        answer = yield Question(Splice(model, job).question())
+        conflict = read_conflict(answer.error)
+        if conflict is None:
+            return answer
+        # A yanked release can be kept, but not chosen afresh.
+        involved = {name for name, _ in conflict.involved}
+        kept = (
+            {slot for slot in freed if slot.name == conflict.crate}
+            or {slot for slot in freed if slot.name in involved}
+            or freed.difference(slots)
+        )
+        if not kept:
+            return answer
+        freed -= kept
+
+
+def common_version(offered: Iterable[Version], held: Iterable[Version]) -> Version:
+    """The highest that all can take, each offer being one lock's limit; but never a downgrade."""
+    highest_held = sorted(held)[-1:]
+    return min([v for v in offered if all(v >= h for h in highest_held)] or highest_held)

@@ -1,0 +1,150 @@
+"""Bringing locks to new pins, once the manifests state them. `repin` and `shared-pins` share it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from guards.cargo.local_graph import path_closure
+from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.cargo.resolution import Node, new_node, resolution_of
+from guards.cargo.source import CRATES_IO, Origin, Source
+from guards.cargo.workspace import Workspace
+from guards.edit.transaction import Draft, Problem
+from guards.locks.batch import errors_of, settle_alike, stage_locks
+from guards.locks.job import Job
+from guards.locks.scheduler import Resolver
+from guards.locks.targets import Catalog, workspace_catalogs
+from guards.policy.pin_locks import Destination, copies_in_use
+from guards.words import count, some_of
+
+# For each workspace, the crates that move in it.
+Itinerary = Mapping[Workspace, Mapping[str, Destination]]
+
+
+def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str]) -> bool:
+    """Whether one of these manifests bears on the workspace's lock."""
+    crates, _ = path_closure(model, workspace)
+    read = [workspace.manifest, *(m for crate in crates for m in (crate.manifest, crate.root) if m)]
+    return any(manifest.path in manifests for manifest in read)
+
+
+def relock(draft: Draft, itinerary: Itinerary) -> dict[Workspace, str]:
+    """Stages the locks that cargo can settle, and returns its errors for the others."""
+    model = draft.model
+    catalogs = workspace_catalogs(model, draft.config)
+    adapted: dict[tuple[Catalog, frozenset[tuple[str, Destination]]], Catalog] = {}
+    jobs = []
+    for workspace, destinations in itinerary.items():
+        key = catalogs[workspace], frozenset(destinations.items())
+        if key not in adapted:
+            adapted[key] = _without_old_pins(catalogs[workspace], destinations)
+        jobs.append(_job(model, workspace, destinations, adapted[key]))
+    results = settle_alike(Resolver(draft), jobs)
+    stage_locks(draft, results)
+    return errors_of(results)
+
+
+def _without_old_pins(catalog: Catalog, destinations: Mapping[str, Destination]) -> Catalog:
+    """Another lock's commit is no guide to where a branch is now."""
+    sources = {d.pin.source for d in destinations.values() if d.pin.form == "git" and not d.commit}
+    return catalog.without(lambda slot: slot.source in sources)
+
+
+def _job(
+    model: Model, workspace: Workspace, destinations: Mapping[str, Destination], catalog: Catalog
+) -> Job:
+    lock = model.live_locks[workspace]
+    moves: dict[Slot, Node] = {}
+    commits: dict[Source, str] = {}
+    released: set[Slot] = set()
+    for name, destination in destinations.items():
+        pin, version, commit = destination
+        source = workspace.settings.source_of(pin)
+        if source and source.is_git:
+            commits[source] = commit
+        elif (
+            version and pin.form == "registry" and (origin := _registry(name, pin, source, catalog))
+        ):
+            node = new_node(name, version, origin)
+            known = (
+                n for n in catalog.in_use.get(node.slot, ()) if n.version.is_same_release(version)
+            )
+            moves[node.slot] = next(known, node)
+        released.update(
+            package.slot
+            for package in lock.named(name)
+            if package.source and package.slot not in moves and package.source not in commits
+            if not destination.is_reached_by(package, workspace)
+        )
+    old = resolution_of(lock)
+    return Job(workspace, old, catalog, moves, frozenset(), frozenset(released), commits, True)
+
+
+def _registry(name: str, pin: Pin, source: Source | None, catalog: Catalog) -> Origin | None:
+    """A registry that only the user's own config defines is known from the locks."""
+    if source:
+        return Origin(source, pin.url.removeprefix("sparse+") or source.url)
+    held = (node.origin for node in catalog.named(name) if node.is_registry)
+    return next((origin for origin in held if origin and origin.source != CRATES_IO), None)
+
+
+class Holdout(NamedTuple):
+    """A copy of a crate that stayed behind in a lock."""
+
+    lock: Lock
+    package: Package
+    destination: Destination
+
+
+def holdouts(
+    workspace: Workspace, lock: Lock, destinations: Mapping[str, Destination]
+) -> Iterator[Holdout]:
+    for name, destination in destinations.items():
+        for package in copies_in_use(workspace, lock, name, destinations):
+            if not destination.is_reached_by(package, workspace):
+                yield Holdout(lock, package, destination)
+
+
+def holdout_problems(found: list[Holdout]) -> list[Problem]:
+    """Says which dependents keep each old copy, and which declared crates lead to them."""
+    grouped: dict[tuple[str, str, str], list[Holdout]] = {}
+    for holdout in found:
+        key = holdout.package.name, holdout.package.described, str(holdout.destination)
+        grouped.setdefault(key, []).append(holdout)
+    problems = []
+    for (name, held, wanted), alike in grouped.items():
+        dependents = {d for lock, package, _ in alike for d in lock.dependents(package)}
+        declared = {
+            top.name for lock, package, _ in alike for top in _declared_above(lock, package)
+        }
+        paths = [holdout.lock.path for holdout in alike]
+        details = [f"in {count(len(paths), 'lock')}: {some_of(paths)}"]
+        details += [
+            f"{name} is needed by {some_of(sorted({f'{d.name} {d.version}' for d in dependents}))}"
+        ]
+        advice = f"`guards why {name}` shows the requirements"
+        if others := sorted(declared - {name}):
+            details.append(f"the manifests bring that in through {some_of(others)}")
+            advice = f"repin {some_of(others)} too, or [patch] {name} in those workspaces"
+        elif any(p.name == name for holdout in alike for p in holdout.lock.unused_patches):
+            advice = f"the [patch] for {name} is unused: its version must meet the requirements"
+        elif alike[0].destination.pin.form != "registry":
+            advice = f"declare {name} with that pin there, or [patch] it; {advice}"
+        problems.append(
+            Problem(f"{name} {held} does not give way to {wanted}", tuple(details), advice)
+        )
+    return problems
+
+
+def _declared_above(lock: Lock, package: Package) -> Iterator[Package]:
+    """The third-party packages that a local one depends on, and that lead to this one."""
+    seen, pending = {package}, [package]
+    while pending:
+        below = pending.pop()
+        for dependent in lock.dependents(below):
+            if dependent.source is None:
+                yield below
+            elif dependent not in seen:
+                seen.add(dependent)
+                pending.append(dependent)

@@ -1,0 +1,192 @@
+"""Puts many workspaces' questions to cargo: in parallel, and each distinct question once."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Generator, Hashable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import NamedTuple, TypeVar
+
+from guards.cargo.lock import Slot
+from guards.cargo.lock_reader import read_lock
+from guards.cargo.lock_writer import render_lock
+from guards.cargo.resolution import Resolution, resolution_of
+from guards.cargo.semver import parse_version
+from guards.cargo.workspace import Workspace
+from guards.edit.transaction import Draft
+from guards.errors import Unreadable
+from guards.locks.fingerprint import Likeness, Twins, on_its_own
+from guards.repo.text import TextFile
+from guards.toolchain.cargo_errors import holds_for_twins
+from guards.toolchain.runner import Completed
+
+SETTLE = ("update", "--workspace")
+_ANONYMOUS = Slot("", "0.0.0", None)
+
+
+class Question(NamedTuple):
+    """What does `cargo ARGUMENTS` make of this lock?"""
+
+    resolution: Resolution
+    arguments: tuple[str, ...] = SETTLE
+    # The lock's own bytes, to be judged as they are. Such a question is never shared.
+    verbatim: bytes | None = None
+
+
+class Answer(NamedTuple):
+    resolution: Resolution = Resolution({})
+    # The lock as cargo wrote it, perhaps for a twin.
+    written: bytes = b""
+    error: str = ""
+
+
+Result = TypeVar("Result")
+# The work on one workspace: it yields questions, is sent the answers, and returns its result.
+Task = Generator[Question, Answer, Result]
+
+
+class _Asking(NamedTuple):
+    workspace: Workspace
+    question: Question
+    likeness: Likeness
+
+
+class Resolver:
+    """Serves the draft's manifests as they are when it is made."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.model = draft.model
+        self._cargo = draft.cargo
+        self._progress = draft.progress
+        self._twins = Twins(self.model)
+        self._answers: dict[Hashable, tuple[_Asking, Answer]] = {}
+
+    def run(self, tasks: Mapping[Workspace, Task[Result]]) -> dict[Workspace, Result]:
+        with ThreadPoolExecutor(self._cargo.options.jobs or os.cpu_count()) as pool:
+            try:
+                results = self._drive(tasks, pool)
+            except BaseException:
+                self._cargo.stop()
+                raise
+        return {workspace: results[workspace] for workspace in tasks}
+
+    def _drive(
+        self, tasks: Mapping[Workspace, Task[Result]], pool: ThreadPoolExecutor
+    ) -> dict[Workspace, Result]:
+        results: dict[Workspace, Result] = {}
+        ready: deque[tuple[Workspace, Answer | None]] = deque((w, None) for w in tasks)
+        waiting: dict[Hashable, list[_Asking]] = {}
+        running: dict[Future[Completed], Hashable] = {}
+
+        def ask(asking: _Asking) -> None:
+            key = self._key(asking)
+            if key in self._answers:
+                deliver(asking, key)
+            elif key in waiting:
+                waiting[key].append(asking)
+            else:
+                waiting[key] = [asking]
+                running[pool.submit(self._call_cargo, asking)] = key
+
+        def deliver(asking: _Asking, key: Hashable) -> None:
+            if answer := _adapted(*self._answers[key], asking):
+                ready.append((asking.workspace, answer))
+            else:
+                ask(asking._replace(likeness=on_its_own(asking.workspace)))
+
+        while ready or running:
+            while ready:
+                workspace, answer = ready.popleft()
+                try:
+                    task = tasks[workspace]
+                    question = next(task) if answer is None else task.send(answer)
+                except StopIteration as stop:
+                    results[workspace] = stop.value
+                else:
+                    ask(_Asking(workspace, question, self._likeness(workspace, question)))
+            self._progress(len(results), len(tasks))
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                key = running.pop(future)
+                askers = waiting.pop(key)
+                self._answers[key] = askers[0], _read_answer(future.result(), askers[0])
+                for asking in askers:
+                    deliver(asking, key)
+        return results
+
+    def _likeness(self, workspace: Workspace, question: Question) -> Likeness:
+        likeness = self._twins.likeness(workspace)
+        is_shareable = question.verbatim is None and _can_rename(
+            question.resolution, likeness.alias
+        )
+        return likeness if is_shareable else on_its_own(workspace)
+
+    def _key(self, asking: _Asking) -> Hashable:
+        workspace, (resolution, arguments, verbatim), likeness = asking
+        nodes, unused = _renamed(resolution, likeness.alias, _ANONYMOUS)
+        lock_format = self._format(workspace)
+        return likeness.key, arguments, lock_format, frozenset(nodes.values()), unused, verbatim
+
+    def _format(self, workspace: Workspace) -> int:
+        """The lock's own format, which its toolchain must know. Cargo raises that of a new lock."""
+        lock = self.model.live_locks.get(workspace)
+        return lock.format if lock else 3
+
+    def _call_cargo(self, asking: _Asking) -> Completed:
+        workspace, (resolution, arguments, verbatim), _ = asking
+        lock = verbatim or render_lock(resolution, self._format(workspace)).encode()
+        return self._cargo.run(self.model, workspace, arguments, lock)
+
+
+def _read_answer(completed: Completed, asking: _Asking) -> Answer:
+    if not completed.ok:
+        return Answer(error=completed.error)
+    try:
+        lock = read_lock(TextFile(asking.workspace.lock_path, completed.lock or b""))
+    except Unreadable as fault:
+        return Answer(error=f"error: cannot read the lock that cargo wrote: {fault.cause}")
+    if not all(lock.local(member.name, member.version) for member in asking.workspace.members):
+        return Answer(error="error: the lock that cargo wrote lacks a member of the workspace")
+    return Answer(resolution_of(lock), completed.lock or b"")
+
+
+def _adapted(first: _Asking, answer: Answer, twin: _Asking) -> Answer | None:
+    """The answer that one workspace got, as another would get it. None if that is not certain."""
+    if twin.workspace is first.workspace:
+        return answer
+    old, new = first.likeness.alias, twin.likeness.alias
+    if answer.error:
+        if not holds_for_twins(answer.error):
+            return None
+        if not (old and new):
+            return answer
+        package = rf"`{re.escape(old.name)} v\S+ \([^`]*\)`"
+        return answer._replace(error=re.sub(package, f"`{new.name} v{new.range}`", answer.error))
+    resolution = _renamed(answer.resolution, old, new)
+    is_sound = _can_rename(answer.resolution, old) and _can_rename(resolution, new)
+    return answer._replace(resolution=resolution) if is_sound else None
+
+
+def _can_rename(resolution: Resolution, alias: Slot | None) -> bool:
+    """Not if the member is depended on, or has the name of another package."""
+    return alias is None or not any(
+        alias in node.needs or (slot.name == alias.name and slot != alias)
+        for slot, node in resolution.nodes.items()
+    )
+
+
+def _renamed(resolution: Resolution, old: Slot | None, new: Slot | None) -> Resolution:
+    if old is None or new is None or old not in resolution.nodes:
+        return resolution
+    nodes = dict(resolution.nodes)
+    nodes[new] = nodes.pop(old)._replace(slot=new, version=parse_version(new.range))
+    return resolution._replace(nodes=nodes)
+
+
+def specification(slot: Slot, resolution: Resolution) -> str:
+    """How cargo's command line names a package of the lock."""
+    node = resolution.nodes[slot]
+    brief = f"{node.name}@{node.version}"
+    namesakes = [n for n in resolution.nodes.values() if n.name == node.name]
+    if node.origin is None or sum(n.version == node.version for n in namesakes) == 1:
+        return brief
+    return f"{node.origin.spelled(3, with_commit=False)}#{brief}"

@@ -1,0 +1,1 @@
+"""Running cargo in a scratch workspace, and reading its errors."""

@@ -1,0 +1,168 @@
+"""Running cargo on the shadow of a workspace."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from guards.cargo.model import Model
+from guards.cargo.workspace import Workspace
+from guards.edit.repository_lock import scratch_prefix
+from guards.errors import CannotRun
+from guards.repo.git import environment_outside_hooks, find_program
+from guards.toolchain.scratch import Shadow
+
+DEFAULT_TIMEOUT = 600
+TIMED_OUT = "cargo gave no answer"
+
+
+class CargoOptions(NamedTuple):
+    offline: bool = False
+    jobs: int | None = None
+    # For each call, in seconds.
+    timeout: float = DEFAULT_TIMEOUT
+
+
+class Completed(NamedTuple):
+    ok: bool
+    stdout: str
+    stderr: str
+    # The lock as cargo left it.
+    lock: bytes | None
+
+    @property
+    def error(self) -> str:
+        """Cargo's complaint, without the progress lines before it."""
+        start = ("\n" + self.stderr).find("\nerror")
+        return self.stderr[max(start, 0) :].partition("\nStack backtrace:")[0].strip()
+
+
+class CargoRunner:
+    """`run` may be called from several threads, each for another workspace."""
+
+    def __init__(self, root: Path, options: CargoOptions) -> None:
+        self.options = options
+        self.calls = 0
+        self._root = root
+        self._mutex = threading.Lock()
+        self._scratch: Path | None = None
+        self._shadow: Shadow | None = None
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._is_stopped = False
+
+    def require(self) -> None:
+        """Fails early where there is no cargo."""
+        _ = self._program
+
+    @cached_property
+    def _program(self) -> str:
+        named = os.environ.get("CARGO")
+        found = shutil.which(named) if named else find_program("cargo")
+        if found:
+            return os.path.abspath(found)
+        missing = f"$CARGO is `{named}`, which is no program" if named else "it is not on PATH"
+        raise CannotRun(
+            f"this fix needs cargo, but {missing}. Install Rust (https://rustup.rs), "
+            "or set $CARGO to cargo's path. `--dry-run` shows the plan without cargo."
+        )
+
+    def run(
+        self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
+    ) -> Completed:
+        """`cargo ARGUMENTS` on the model's manifests, with `lock` as the workspace's lock."""
+        command = [self._program, *arguments, *(["--offline"] if self.options.offline else [])]
+        with self._mutex:
+            if self._is_stopped:
+                raise KeyboardInterrupt
+            shadow = self._shadow_of(model)
+            command += shadow.place(workspace)
+            lock_file = shadow.root / workspace.lock_path
+            lock_file.unlink(missing_ok=True)
+            if lock is not None:
+                lock_file.write_bytes(lock)
+            process = self._start(command, workspace)
+        try:
+            output = process.communicate(timeout=self.options.timeout)
+        except subprocess.TimeoutExpired:
+            cause = f"error: {TIMED_OUT} in {self.options.timeout:g} s; `--timeout` sets the limit"
+            return Completed(False, "", cause, None)
+        finally:
+            self._end(process)
+        stdout, stderr = (shadow.unshadowed(data.decode(errors="replace")) for data in output)
+        if process.returncode and not stderr.strip():
+            stderr = f"error: cargo ended with status {process.returncode}"
+        left = lock_file.read_bytes() if lock_file.exists() else None
+        return Completed(not process.returncode, stdout, stderr, left)
+
+    def _start(self, command: list[str], workspace: Workspace) -> subprocess.Popen[bytes]:
+        assert self._scratch is not None
+        variables = {
+            "CARGO_TERM_COLOR": "never",
+            "CARGO_TERM_PROGRESS_WHEN": "never",
+            # Cargo keeps what it learns of rustc there, which spares later calls the asking.
+            "CARGO_TARGET_DIR": str(self._scratch),
+        }
+        try:
+            process = subprocess.Popen(
+                command,
+                # The real folder, since that picks cargo's config and rustup's toolchain.
+                cwd=self._root / workspace.folder,
+                env=environment_outside_hooks() | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CannotRun(f"cannot run {command[0]}: {error.strerror}") from error
+        self.calls += 1
+        self._running.add(process)
+        return process
+
+    def _end(self, process: subprocess.Popen[bytes]) -> None:
+        _kill(process)
+        process.wait()
+        with self._mutex:
+            self._running.discard(process)
+
+    def _shadow_of(self, model: Model) -> Shadow:
+        if self._scratch is None:
+            prefix = scratch_prefix(self._root)
+            # Only one fix runs at a time, so these are what killed runs left.
+            for left_over in Path(tempfile.gettempdir()).glob(prefix + "*"):
+                shutil.rmtree(left_over, ignore_errors=True)
+            self._scratch = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
+        if self._shadow is None or self._shadow.model is not model:
+            self._shadow = Shadow(model, Path(tempfile.mkdtemp(dir=self._scratch)))
+        return self._shadow
+
+    def stop(self) -> None:
+        """Ends the calls that are under way, and refuses new ones."""
+        with self._mutex:
+            self._is_stopped = True
+            for process in self._running:
+                _kill(process)
+
+    def close(self) -> None:
+        self.stop()
+        if self._scratch:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode is not None:
+        return
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            # With whatever it started, such as git.
+            os.killpg(process.pid, signal.SIGKILL)
