@@ -1,5 +1,10 @@
 """The two ways in which a run meets trouble."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+Parsed = TypeVar("Parsed")
+
 
 class CannotRun(Exception):
     """The command cannot go on: bad usage, a bad config or a missing program. Exit status 2."""
@@ -14,3 +19,11 @@ class Unreadable(Exception):
         self.cause = cause
         self.line = line
         self.column = column
+
+
+def attempt(read: Callable[[], Parsed]) -> Parsed | Unreadable:
+    """The result of `read`, or its error as a value."""
+    try:
+        return read()
+    except Unreadable as error:
+        return error

@@ -1,4 +1,4 @@
-"""What a check says: findings, their places, and the edits that mend them."""
+"""What a check says: findings, their places, and the edits that fix them."""
 
 from typing import Literal, NamedTuple
 

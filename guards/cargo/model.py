@@ -1,4 +1,8 @@
-"""The repository as cargo sees it. Built once a run, and only as far as it is asked for."""
+"""The repository as cargo sees it. Built once a run, and only as far as it is asked for.
+
+`read_lock`, `read_manifest` and `read_crate` return the error of what cannot be read. `lock`,
+`manifest` and `crate` give None for it, and a guard that uses them returns `read_errors`.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,19 +14,22 @@ from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.member_globs import member_folders
 from guards.cargo.settings import SettingsReader
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
+from guards.errors import Unreadable, attempt
 from guards.repo import paths
 from guards.repo.files import Files
+from guards.repo.text import TextFile
+from guards.repo.toml import TomlFile
 
 
 class Model:
     def __init__(self, files: Files) -> None:
         self.files = files
         self._settings = SettingsReader(files)
-        self._manifests: dict[str, Manifest | None] = {}
-        self._crates: dict[str, Crate | None] = {}
+        self._manifests: dict[str, Manifest | Unreadable | None] = {}
+        self._crates: dict[str, Crate | Unreadable | None] = {}
         self._workspaces: dict[str, Workspace] = {}
         self._member_folders: dict[str, set[str]] = {}
-        self._locks: dict[str, Lock | None] = {}
+        self._locks: dict[str, Lock | Unreadable | None] = {}
 
     @cached_property
     def manifests(self) -> list[Manifest]:
@@ -78,31 +85,75 @@ class Model:
         found = ((workspace, self.live_lock(workspace)) for workspace in self.workspaces)
         return {workspace: lock for workspace, lock in found if lock}
 
+    @cached_property
+    def locks_by_path(self) -> dict[str, Lock]:
+        return {lock.path: lock for lock in self.live_locks.values()}
+
     def live_lock(self, workspace: Workspace) -> Lock | None:
-        path = workspace.lock_path
-        is_live = path in self.lock_paths and not self.files.tree.is_link(path)
-        return self.lock(path) if is_live else None
+        return self.lock(workspace.lock_path) if self._is_live(workspace.lock_path) else None
+
+    def _is_live(self, lock_path: str) -> bool:
+        return lock_path in self.lock_paths and not self.files.tree.is_link(lock_path)
+
+    @cached_property
+    def read_errors(self) -> dict[str, Unreadable]:
+        """By path, what cargo would load and cannot be read, less the excluded files."""
+        results: list[object] = [*self._loaded_crates()]
+        for workspace in self.workspaces:
+            results += workspace.settings.errors
+            if self._is_live(workspace.lock_path):
+                results.append(self.read_lock(workspace.lock_path))
+        errors = {result.path: result for result in results if isinstance(result, Unreadable)}
+        return {
+            path: errors[path] for path in sorted(errors) if not self.files.exclude.covers(path)
+        }
+
+    def _loaded_crates(self) -> Iterator[Crate | Unreadable | None]:
+        """The checked packages, and the members and path dependencies that git does not list."""
+        pending = [paths.parent(path) for path in self.files.named(MANIFEST)]
+        pending += (f for w in self.workspaces for f in self._member_folders[w.folder])
+        pins = (override.pin for w in self.workspaces for override in w.overrides)
+        pending += (pin.folder for pin in pins if pin and pin.form == "path")
+        seen = set()
+        while pending:
+            if (folder := pending.pop()) not in seen:
+                seen.add(folder)
+                yield (crate := self.read_crate(folder))
+                if isinstance(crate, Crate):
+                    pending += (d.pin.folder for d in crate.dependencies if d.pin.form == "path")
+                    pending += paths.ancestors(crate.folder) if crate.root is None else ()
 
     def lacks_lock(self, workspace: Workspace) -> bool:
         """Whether a lock could be made for it: there is none, not even one that git ignores."""
         path, files = workspace.lock_path, self.files
         if path in self.lock_paths or files.exclude.covers(path) or files.tree.is_link(path):
             return False
-        return files.text(path) is None and path not in files.faults
+        return files.text(path) is None
 
-    def lock(self, path: str) -> Lock | None:
+    def read_lock(self, path: str) -> Lock | Unreadable | None:
         if path not in self._locks:
             file = self.files.text_once(path)
-            self._locks[path] = self.files.attempt(lambda: read_lock(file)) if file else None
+            self._locks[path] = (
+                attempt(lambda: read_lock(file)) if isinstance(file, TextFile) else file
+            )
         return self._locks[path]
 
-    def manifest(self, folder: str) -> Manifest | None:
+    def lock(self, path: str) -> Lock | None:
+        lock = self.read_lock(path)
+        return lock if isinstance(lock, Lock) else None
+
+    def read_manifest(self, folder: str) -> Manifest | Unreadable | None:
         """The manifest in a folder, excluded or not."""
         if folder not in self._manifests:
-            document = self.files.toml(paths.child(self.within_root(folder), MANIFEST))
-            manifest = self.files.attempt(lambda: Manifest(document)) if document else None
-            self._manifests[folder] = manifest
+            toml = self.files.toml(paths.child(self.within_root(folder), MANIFEST))
+            self._manifests[folder] = (
+                attempt(lambda: Manifest(toml)) if isinstance(toml, TomlFile) else toml
+            )
         return self._manifests[folder]
+
+    def manifest(self, folder: str) -> Manifest | None:
+        manifest = self.read_manifest(folder)
+        return manifest if isinstance(manifest, Manifest) else None
 
     def within_root(self, folder: str) -> str:
         """A path that is absolute, or goes out and comes back in, as a path from the root."""
@@ -112,18 +163,24 @@ class Model:
         absolute = paths.resolve(root, folder)
         return absolute[len(root) + 1 :] if paths.is_within(absolute, root) else folder
 
-    def crate(self, folder: str) -> Crate | None:
+    def read_crate(self, folder: str) -> Crate | Unreadable | None:
         """The package in a folder, excluded or not."""
         if folder not in self._crates:
-            manifest = self.manifest(folder)
-            if manifest is None or manifest.package is None:
+            manifest = self.read_manifest(folder)
+            if not isinstance(manifest, Manifest):
+                self._crates[folder] = manifest
+            elif manifest.package is None:
                 self._crates[folder] = None
             elif manifest.folder != folder:
-                self._crates[folder] = self.crate(manifest.folder)
+                self._crates[folder] = self.read_crate(manifest.folder)
             else:
                 root = self._root_of(manifest)
-                self._crates[folder] = self.files.attempt(lambda: Crate(manifest, root))
+                self._crates[folder] = attempt(lambda: Crate(manifest, root))
         return self._crates[folder]
+
+    def crate(self, folder: str) -> Crate | None:
+        crate = self.read_crate(folder)
+        return crate if isinstance(crate, Crate) else None
 
     def workspace_of(self, manifest: Manifest) -> Workspace | None:
         """The workspace that the manifest is the root or a member of, if that can be told."""
@@ -147,7 +204,7 @@ class Model:
         for folder in paths.ancestors(manifest.folder):
             above = self.manifest(folder)
             if above is None:
-                if paths.child(folder, MANIFEST) in self.files.faults:
+                if isinstance(self.read_manifest(folder), Unreadable):
                     return None
             elif above.workspace is not None:
                 if not above.excludes(manifest.folder):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from guards.cargo.manifest import Declaration, TomlReader
 from guards.cargo.pin import Pin
 from guards.cargo.source import CRATES_IO, Source, canonical_url, registry_source
+from guards.errors import Unreadable, attempt
 from guards.repo import paths
 from guards.repo.files import Files
 from guards.repo.toml import TomlFile
@@ -20,6 +21,7 @@ class Settings(NamedTuple):
     registries: tuple[tuple[str, Source], ...] = ()
     replaces_sources: bool = False
     is_complete: bool = True
+    errors: tuple[Unreadable, ...] = ()
 
     def registry(self, name: str) -> Source | None:
         return next((source for known, source in self.registries if known == name), None)
@@ -43,6 +45,7 @@ class Settings(NamedTuple):
             self.registries + farther.registries,
             self.replaces_sources or farther.replaces_sources,
             self.is_complete and farther.is_complete,
+            self.errors + farther.errors,
         )
 
 
@@ -64,9 +67,11 @@ class SettingsReader:
 
     def _read(self, path: str, including: tuple[str, ...]) -> Settings:
         document = None if path in including or len(including) > 8 else self._files.toml(path)
-        settings = document and self._files.attempt(lambda: _settings_in(document))
-        if not document or not settings:
-            return Settings((path,), is_complete=False)
+        if not isinstance(document, TomlFile):
+            return Settings((path,), is_complete=False, errors=(document,) if document else ())
+        settings = attempt(lambda: _settings_in(document))
+        if isinstance(settings, Unreadable):
+            return Settings((path,), is_complete=False, errors=(settings,))
         included = document.data.get("include", [])
         for entry in reversed(included if isinstance(included, list) else [included]):
             written = entry.get("path") if isinstance(entry, dict) else entry

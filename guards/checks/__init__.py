@@ -1,1 +1,1 @@
-"""One module a guard. Checks only read."""
+"""One folder a guard: its config and codes, its check, its fix and what `init` proposes."""

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
-from guards.checks.guard import no_match
+from guards.checks.guard import no_match, unreadable
 from guards.config.allow import Allow
 from guards.config.config import Config
+from guards.errors import Unreadable, attempt
 from guards.finding import Code, Finding, Location
 from guards.repo.files import Files
 from guards.repo.recovery_record import RECORD_PATH, read_record
+from guards.repo.tree import Tree
 
 CODES = (
     Code(
         "files/unreadable",
         "A file that a guard needs cannot be read or understood. The rest is still checked.",
         "A lock still has `<<<<<<<` markers from a merge.",
-        "Mend the file. If it is a template or is broken on purpose, add it to `exclude`.",
+        "Correct the file. If it is a template or is broken on purpose, add it to `exclude`.",
     ),
     Code(
         "files/interrupted-fix",
@@ -38,14 +40,16 @@ CODES = (
         "config/expired-allow",
         "An [[allow]] entry is past its `expires` date, and no longer excuses anything.",
         "`expires = 2020-01-31`.",
-        "Mend what it excused and remove the entry, or move the date.",
+        "Fix what it excused and remove the entry, or move the date.",
     ),
 )
 
 
-def file_findings(files: Files) -> Iterator[Finding]:
-    record = files.attempt(lambda: read_record(files.tree))
-    if record:
+def record_findings(tree: Tree) -> Iterator[Finding]:
+    record = attempt(lambda: read_record(tree))
+    if isinstance(record, Unreadable):
+        yield unreadable(record)
+    elif record:
         yield Finding(
             "files/interrupted-fix",
             RECORD_PATH,
@@ -53,14 +57,6 @@ def file_findings(files: Files) -> Iterator[Finding]:
             "any fixing command, such as `guards --fix`, first puts them back as they were",
             tuple(Location(entry.path) for entry in record),
             fixable=True,
-        )
-    for path, fault in files.checked_faults.items():
-        yield Finding(
-            "files/unreadable",
-            path,
-            f"cannot read {path}: {fault.cause}",
-            "mend the file, or add it to `exclude` in guards.toml if it is so on purpose",
-            (Location(path, fault.line, fault.column),),
         )
 
 
@@ -73,9 +69,9 @@ def config_findings(files: Files, config: Config) -> Iterator[Finding]:
             yield Finding(
                 "config/expired-allow",
                 allow.code,
-                f"the exception for {allow.code} expired on {allow.section['expires']}",
-                "mend what it excused and remove the entry, or move the date",
-                (allow.section.location("expires", found=allow.section["reason"]),),
+                f"the exception for {allow.code} expired on {allow.expires}",
+                "fix what it excused and remove the entry, or move the date",
+                (allow.location("expires", found=allow.reason),),
             )
 
 
@@ -86,5 +82,5 @@ def unused_allow_findings(unused: Iterable[Allow]) -> Iterator[Finding]:
             allow.code,
             f"the exception for {allow.code} excuses nothing",
             "remove the [[allow]] entry",
-            (allow.section.location(found=allow.section["reason"]),),
+            (allow.location(found=allow.reason),),
         )

@@ -1,27 +1,79 @@
 """What a guard is made of, and the findings that every guard has in common."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from guards.cargo.model import Model
 from guards.config.config import Config
-from guards.config.shape import Key, Section
+from guards.config.section import Section
+from guards.config.shape import Shape
+from guards.errors import Unreadable
 from guards.finding import Code, Finding, Location
+from guards.repo.patterns import Patterns
+
+if TYPE_CHECKING:
+    from guards.checks.proposal import Proposal, Trial
+    from guards.edit.fix_run import FixRun
+    from guards.fix_result import FixResult
 
 
 class Outcome(NamedTuple):
     findings: list[Finding]
     # How much the guard looked at, such as {"locks": 218}. "undecided" is what it could not judge.
     counts: dict[str, int]
+    # The files that the guard needed and could not read.
+    errors: Collection[Unreadable]
 
 
 class Guard(NamedTuple):
+    """Its folder holds `check.py`, and may hold `fix.py` and `propose.py`.
+
+    Each has the function of its name, and is loaded only when it is used.
+    """
+
     name: str
-    # Its table in the config. The description says what the guard checks.
-    config: Key
+    # What it checks, in a sentence.
+    purpose: str
+    # Its table in the config, or its list of tables.
+    config: Shape[Any]
     codes: tuple[Code, ...]
-    check: Callable[[Model, Config], Outcome]
-    runs_unconfigured: bool = False
+
+    @property
+    def check(self) -> Callable[[Model, Config], Outcome]:
+        check: Callable[[Model, Config], Outcome] = self._function("check")
+        return check
+
+    @property
+    def fix(self) -> Callable[[FixRun], FixResult] | None:
+        fix: Callable[[FixRun], FixResult] | None = self._function("fix")
+        return fix
+
+    @property
+    def propose(self) -> Callable[[Trial], Iterable[Proposal]] | None:
+        propose: Callable[[Trial], Iterable[Proposal]] | None = self._function("propose")
+        return propose
+
+    def _function(self, name: str) -> Any:
+        module = f"{package_of(self.name)}.{name}"
+        return getattr(import_module(module), name) if find_spec(module) else None
+
+
+def package_of(guard: str) -> str:
+    return f"guards.checks.{guard.replace('-', '_')}"
+
+
+def unreadable(error: Unreadable) -> Finding:
+    return Finding(
+        "files/unreadable",
+        error.path,
+        f"cannot read {error.path}: {error.cause}",
+        "correct the file, or add it to `exclude` in guards.toml if it is so on purpose",
+        (Location(error.path, error.line, error.column),),
+    )
 
 
 def no_match(location: Location, subject: str, message: str) -> Finding:
@@ -34,7 +86,7 @@ def select(
     section: Section, key: str, candidates: Sequence[str], noun: str = "file"
 ) -> tuple[list[str], list[Finding]]:
     """The candidates that a list of patterns covers, and findings for patterns that meet none."""
-    patterns = section[key]
+    patterns: Patterns = section.values[key]
     selected, idle = patterns.sift(candidates)
     if key in section.written and idle:
         texts = [(patterns.texts[index], section.location(key, index)) for index in idle]

@@ -1,41 +1,86 @@
-"""One commented piece of a config, and how its values are spelled."""
+"""What a guard offers to `guards init`: a commented piece of a config, tried on the repository."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from textwrap import wrap
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import tomlkit
+from tomlkit.items import Item, Table
+
+from guards.cargo.model import Model
+from guards.finding import Finding
 from guards.repo import paths
-from guards.repo.toml import quote
 
 _WIDTH = 100
 
 
-class Entry(NamedTuple):
-    guard: str
+class Proposal(NamedTuple):
+    # A guard's name, or `exclude`.
+    key: str
     # Our own words only: text from the repository could end the comment.
     comment: str
-    lines: list[str]
+    # A dictionary for `[key]`, a list of them for `[[key]]`, or None for the comment alone.
+    value: Any
     # One that is not active is a hint, written as a comment.
     is_active: bool = True
+    # The comments above some keys of the table.
+    remarks: Mapping[str, str] = {}
+
+    @property
+    def toml(self) -> str:
+        document = tomlkit.document()
+        if isinstance(self.value, dict):
+            document[self.key] = self._table(self.value)
+        elif self.value and isinstance(self.value[0], dict):
+            document[self.key] = tables = tomlkit.aot()
+            tables.extend(map(self._table, self.value))
+        elif self.value:
+            document[self.key] = _item(self.key, self.value)
+        return tomlkit.dumps(document)
 
     @property
     def text(self) -> str:
-        body = "\n".join(self.lines).split("\n") if self.lines else []
+        body = [line for line in self.toml.split("\n") if line]
         lines = [f"# {line}" for line in wrap(self.comment, _WIDTH - 2, break_on_hyphens=False)]
         lines += body if self.is_active else [f"# {line}" for line in body]
         return "\n".join(lines) + "\n"
 
+    def _table(self, values: dict[str, Any]) -> Table:
+        table = tomlkit.table(is_super_table=False)
+        for key, value in values.items():
+            if key in self.remarks:
+                table.add(tomlkit.comment(self.remarks[key]))
+            table[key] = _item(key, value)
+        return table
 
-def array(values: Iterable[str]) -> str:
-    return f"[{', '.join(map(quote, values))}]"
+
+class Trial(Protocol):
+    model: Model
+
+    def findings(self, proposal: Proposal) -> list[Finding]:
+        """What the proposal's guard would find with this proposal alone."""
 
 
-def list_key(key: str, values: list[str]) -> str:
-    line = f"{key} = {array(values)}"
-    if len(line) <= _WIDTH:
-        return line
-    return "\n".join([f"{key} = [", *(f"  {quote(value)}," for value in values), "]"])
+def _item(key: str, value: Any, is_inline: bool = False) -> Item:
+    if isinstance(value, dict):
+        pairs = (f"{k} = {_item(k, v, is_inline=True).as_string()}" for k, v in value.items())
+        return tomlkit.value(f"{{ {', '.join(pairs)} }}")
+    if key == "pattern" and "'" not in value:
+        return tomlkit.string(value, literal=True)
+    if not isinstance(value, list):
+        item: Item = tomlkit.item(value)
+        return item
+    array = tomlkit.array()
+    items = [_item("", each, is_inline=True) for each in value]
+    is_long = len(f"{key} = {tomlkit.item(items).as_string()}") > _WIDTH
+    if is_inline or not (is_long or any(isinstance(each, dict) for each in value)):
+        array.extend(items)
+        return array
+    for each in items:
+        array.add_line(each, indent="  ")
+    array.add_line(indent="")
+    return array
 
 
 def pattern_for(path: str) -> str:

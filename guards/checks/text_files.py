@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 
 from guards.config import CONFIG_NAME
 from guards.config.config import Config
-from guards.repo.files import Files
+from guards.repo.files import Files, Reader
 from guards.repo.text import TextFile
 from guards.words import count
 
 BEHIND_LINK = "a file behind a symlink is never written"
 
 
-def searchable(files: Files, config: Config, selected: Iterable[str]) -> Iterator[TextFile]:
+def searchable(reader: Reader, config: Config, selected: Iterable[str]) -> Iterator[TextFile]:
     """The text files among these. The config spells out what is sought, so it is not one."""
     for path in selected:
         if path not in (config.path, CONFIG_NAME):
-            file = files.searched_text(path)
+            file = reader.take(reader.files.searched_text(path))
             if file and not file.is_binary:
                 yield file
 
@@ -36,8 +36,8 @@ def repeats_through_links(files: Files, found: Iterable[TextFile]) -> set[str]:
     return repeats
 
 
-def fix_advice(mendable: int, refusals: Iterable[str]) -> str:
+def fix_advice(fixable: int, refusals: Iterable[str]) -> str:
     """What `--fix` does, and why it leaves each of the other places."""
-    done = [f"`guards --fix` rewrites {count(mendable, 'place')}"] if mendable else []
+    done = [f"`guards --fix` rewrites {count(fixable, 'place')}"] if fixable else []
     left = [f"`--fix` leaves {count(n, 'place')}: {why}" for why, n in Counter(refusals).items()]
     return "; ".join(done + left)

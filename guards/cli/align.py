@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from guards.cli.cargo_options import cargo_options
-from guards.cli.fixing import drafting, give_account
+from guards.cli.fixing import fix_with, show_fix
 from guards.cli.project import project_options
 from guards.commands.align import align
 
@@ -26,7 +26,8 @@ def command(names: tuple[str, ...], to: str | None, verify: bool, **options: Any
     A WORKSPACE is a path or a unique folder name, and takes those below it too. Only they are
     written, and one with no lock gets a new one.
     """
-    with drafting(**options) as draft:
-        align(draft, names, to, verify=verify)
-        draft.write(are_independent=True)
-    return give_account(draft)
+    return show_fix(
+        fix_with(
+            lambda run: align(run, names, to, verify=verify), are_files_independent=True, **options
+        )
+    )

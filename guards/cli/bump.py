@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from guards.cli.cargo_options import cargo_options
-from guards.cli.fixing import drafting, give_account
+from guards.cli.fixing import fix_with, show_fix
 from guards.cli.project import project_options
 from guards.commands.bump import bump
 
@@ -19,7 +19,6 @@ def command(requests: tuple[str, ...], **options: Any) -> int:
 
     CRATE@VERSION sets that version in every lock that holds its range. Git pins never move.
     """
-    with drafting(**options) as draft:
-        bump(draft, requests)
-        draft.write(are_independent=True)
-    return give_account(draft)
+    return show_fix(
+        fix_with(lambda run: bump(run, requests), are_files_independent=True, **options)
+    )

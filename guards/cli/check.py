@@ -37,7 +37,7 @@ def _guard_names(context: click.Context, _: click.Parameter, start: str) -> list
 @click.option("--staged", is_flag=True, help="Check what would be committed.")
 @click.option("--rev", metavar="REV", help="Check a commit, with no checkout.")
 @click.option("--since", metavar="REV", help="Report what is new since the merge base with REV.")
-@click.option("--fix", is_flag=True, help="Mend what needs no judgment. It never aligns.")
+@click.option("--fix", is_flag=True, help="Fix what needs no judgment. It never aligns.")
 @click.option("--prune", is_flag=True, help="With --fix: remove unused inventory rows.")
 @cargo_options
 @project_options
@@ -134,13 +134,8 @@ def _fix(
     config_file: Path | None,
     options: dict[str, Any],
 ) -> int:
-    from guards.checks.run import choose_guards
-    from guards.cli.fixing import drafting, give_account
-    from guards.commands.fix import mend
+    from guards.cli.fixing import fix_with, show_fix
+    from guards.commands.fix import fix
 
-    with drafting(root, config_file, **options) as draft:
-        mend(draft, [guard.name for guard in choose_guards(draft.config, names)], prune=prune)
-        draft.write()
-    if draft.said:
-        draft.closing.append("")
-    return give_account(draft, aside=aside)
+    report = fix_with(lambda run: fix(run, names), root, config_file, prune=prune, **options)
+    return show_fix(report, aside=aside, end="\n")

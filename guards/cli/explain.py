@@ -21,7 +21,7 @@ def _topics(_context: click.Context, _parameter: click.Parameter, start: str) ->
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of guards.toml.")
 @project_options
 def command(topic: str | None, schema: bool, **_: object) -> int:
-    """Describe a guard, or a code and how to mend it."""
+    """Describe a guard, or a code and how to fix it."""
     terminal = output.terminal()
     if schema and topic is not None:
         raise click.UsageError("--schema covers the whole config, and takes no guard or code")

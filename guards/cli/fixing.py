@@ -1,68 +1,69 @@
-"""What the fixing commands share: the hold on the repository, progress, and the account."""
+"""What the fixing commands share: their progress bar and their output."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import click
+
 from guards.cli import output
-from guards.cli.project import find_root, load_config
-from guards.edit.repository_lock import exclusive
-from guards.edit.signals import stops_as_interrupts
-from guards.edit.transaction import Draft
-from guards.edit.writing import recover
-from guards.repo.worktree import WorkingTree
-from guards.report.fix_report import render_account, render_diff, render_problems
-from guards.toolchain.runner import CargoOptions, CargoRunner
-from guards.words import count, some_of
-
-_BAR_WIDTH = 24
+from guards.cli.project import find_root
+from guards.commands.run_fix import FixOptions, run_fix
+from guards.edit.fix_run import FixRun
+from guards.edit.writing import Recovery
+from guards.fix_result import FixReport, FixResult
+from guards.report.fix_text import render_account, render_left, render_recovery
+from guards.toolchain.runner import DEFAULT_TIMEOUT, CargoOptions
 
 
-@contextmanager
-def drafting(
-    root: Path | None, config_file: Path | None, dry_run: bool, **cargo_options: Any
-) -> Iterator[Draft]:
-    root = find_root(root)
-    options = CargoOptions(**{k: v for k, v in cargo_options.items() if v is not None})
-    with ExitStack() as stack:
-        stack.enter_context(stops_as_interrupts())
-        if not dry_run:
-            stack.enter_context(exclusive(root))
-        disk = WorkingTree(root)
-        if not dry_run and _recover(disk):
-            disk = WorkingTree(root)
-        cargo = stack.enter_context(closing(CargoRunner(root, options)))
-        stack.callback(_show_progress, 0, 0)
-        yield Draft(disk, load_config(disk, config_file), cargo, _show_progress, dry_run)
+def fix_with(
+    work: Callable[[FixRun], FixResult],
+    root: Path | None,
+    config_file: Path | None,
+    offline: bool,
+    jobs: int | None,
+    timeout: float | None,
+    **flags: Any,
+) -> FixReport:
+    cargo = CargoOptions(offline, jobs, timeout or DEFAULT_TIMEOUT)
+    with _ProgressBar() as progress:
+        options = FixOptions(find_root(root), config_file, cargo, **flags)
+        return run_fix(work, options, progress.show, _tell_of_recovery)
 
 
-def _recover(disk: WorkingTree) -> bool:
-    restored, kept = recover(disk)
-    if restored:
-        output.warn(f"restored {count(len(restored), 'file')} that an interrupted fix had changed")
-    if kept:
-        output.warn(f"kept {some_of(kept)}, edited since a fix was interrupted")
-    return bool(restored)
+def _tell_of_recovery(recovery: Recovery) -> None:
+    output.tell(render_recovery(recovery))
 
 
-def _show_progress(done: int, total: int) -> None:
-    if not sys.stderr.isatty():
-        return
-    bar = ("=" * (_BAR_WIDTH * done // max(total, 1))).ljust(_BAR_WIDTH)
-    line = f"resolving [{bar}] {done:,}/{total:,} workspaces" if done < total else ""
-    print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+class _ProgressBar(ExitStack):
+    """One bar for each batch of cargo calls."""
+
+    _bar: Any = None
+
+    def show(self, done: int, total: int) -> None:
+        if self._bar and (total != self._bar.length or done < self._bar.pos):
+            self._end()
+        if self._bar is None and done < total and sys.stderr.isatty():
+            bar: Any = click.progressbar(
+                length=total, label="resolving", show_pos=True, file=sys.stderr
+            )
+            self._bar = self.enter_context(bar)
+        if self._bar:
+            self._bar.update(done - self._bar.pos)
+
+    def _end(self) -> None:
+        self.close()
+        self._bar = None
 
 
-def give_account(draft: Draft, *, aside: bool = False) -> int:
+def show_fix(report: FixReport, *, aside: bool = False, end: str = "") -> int:
     """Shows what the fix did or would do, and returns the exit status.
 
     `aside` keeps standard output free for a report that a program reads.
     """
-    terminal = output.terminal()
-    diff = render_diff(draft.diff(), terminal) if draft.dry_run else ""
-    account = diff + render_account([*draft.said, *draft.closing], terminal)
-    (output.tell if aside else output.show_text)(account)
-    output.tell(render_problems(draft.problems, output.terminal(stream=sys.stderr)))
-    return int(bool(draft.problems))
+    account = render_account(report, output.terminal())
+    (output.tell if aside else output.show_text)(account and account + end)
+    output.tell(render_left(report.result.left, output.terminal(stream=sys.stderr)))
+    return int(bool(report.result.left))

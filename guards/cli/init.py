@@ -87,21 +87,19 @@ def _state_today(report: Report, terminal: Terminal) -> Iterator[str]:
         advice = terminal.fold(_advice(findings), digits + width + 6, digits + width + 6)
         yield f"  {len(findings):>{digits},}  {label}  {advice}"
     if report.failed:
-        gate = (
-            "To gate pull requests before that is mended, run `guards --since origin/main` in CI."
-        )
+        gate = "To gate pull requests before that is fixed, run `guards --since origin/main` in CI."
         yield "\n" + terminal.fold(gate, 0, 0)
 
 
 def _advice(findings: list[Finding]) -> str:
     code = findings[0].code
-    mendable = sum(finding.fixable for finding in findings)
+    fixable = sum(finding.fixable for finding in findings)
     if code == "files/unreadable":
         unreadable = some_of((plain(finding.subject) for finding in findings), 1)
-        return f"Mend {unreadable}, or add to `exclude` what is broken on purpose."
-    if not mendable:
+        return f"Fix {unreadable}, or add to `exclude` what is broken on purpose."
+    if not fixable:
         return CODES[code].fix
-    mends = "`guards --align` mends" if code == DRIFT else "`guards --fix` mends"
-    if mendable == len(findings):
-        return f"{mends} {'it' if mendable == 1 else 'them'}."
-    return f"{mends} {mendable:,}; `guards` says what the rest need."
+    fixes = "`guards --align` fixes" if code == DRIFT else "`guards --fix` fixes"
+    if fixable == len(findings):
+        return f"{fixes} {'it' if fixable == 1 else 'them'}."
+    return f"{fixes} {fixable:,}; `guards` says what the rest need."

@@ -77,7 +77,7 @@ def cli() -> None:
     With no command, `guards [GUARD]...` checks. `--check`, `--align` and `--bump` are the same as
     the commands. `guards check --help` lists the options of a check.
 
-    Exit status: 0 clean or mended, 1 findings or something unmended, 2 could not run.
+    Exit status: 0 clean or fixed, 1 findings or something unfixed, 2 could not run.
     """
 
 

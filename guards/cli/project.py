@@ -13,7 +13,6 @@ import click
 
 from guards.cli import output
 from guards.config import CONFIG_NAME
-from guards.errors import CannotRun, Unreadable
 from guards.repo.git import enclosing_repository
 from guards.repo.tree import Tree
 from guards.repo.worktree import WorkingTree
@@ -59,38 +58,16 @@ def find_root(root: Path | None) -> Path:
 
 def open_project(root: Path | None, config_file: Path | None) -> Project:
     tree = WorkingTree(find_root(root))
+    from guards.commands.project import load_config
+
     return Project(tree, load_config(tree, config_file))
 
 
 def warn_of_unread_files(model: Model) -> int:
     """For a command that lists: says what its list may lack, and returns the exit status."""
-    faults = model.files.checked_faults.values()
-    for fault in faults:
-        output.warn(f"error: cannot read {fault}")
-    if faults:
-        output.warn("  help: mend such a file, or add it to `exclude` in guards.toml")
-    return int(bool(faults))
-
-
-def load_config(tree: Tree, config_file: Path | None) -> Config:
-    """The named config, else the tree's own, else the defaults."""
-    from guards.checks.registry import CONFIG_SHAPE
-    from guards.config.config import Config
-
-    if config_file is None:
-        try:
-            data = tree.read(CONFIG_NAME)
-        except Unreadable as fault:
-            raise CannotRun(str(fault)) from None
-        if data is None and CONFIG_NAME in tree.files:
-            raise CannotRun(
-                f"{CONFIG_NAME} leads to no file within the root; name it with --config"
-            )
-        return Config(CONFIG_SHAPE, CONFIG_NAME, data or b"")
-    try:
-        data = config_file.read_bytes()
-    except OSError as error:
-        raise CannotRun(f"cannot read the config {config_file}: {error.strerror}") from None
-    whole = config_file.resolve()
-    shown = whole.relative_to(tree.root) if whole.is_relative_to(tree.root) else config_file
-    return Config(CONFIG_SHAPE, shown.as_posix(), data)
+    errors = model.read_errors.values()
+    for error in errors:
+        output.warn(f"error: cannot read {error}")
+    if errors:
+        output.warn("  help: correct such a file, or add it to `exclude` in guards.toml")
+    return int(bool(errors))

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from guards.cli.cargo_options import cargo_options
-from guards.cli.fixing import drafting, give_account
+from guards.cli.fixing import fix_with, show_fix
 from guards.cli.project import project_options
 from guards.commands.repin import repin
 from guards.commands.repin_request import RepinRequest
@@ -47,7 +47,4 @@ def command(
             "--git goes with the last three"
         )
     request = RepinRequest(crates, version, git, next(iter(references), None), path, precise)
-    with drafting(**options) as draft:
-        repin(draft, request, keep_going=keep_going)
-        draft.write()
-    return give_account(draft)
+    return show_fix(fix_with(lambda run: repin(run, request, keep_going=keep_going), **options))

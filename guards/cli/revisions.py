@@ -6,7 +6,7 @@ from pathlib import Path
 from guards.checks.run import build_model, choose_guards, run_guards
 from guards.checks.since import only_new
 from guards.cli import output
-from guards.cli.project import load_config
+from guards.commands.project import load_config
 from guards.config import CONFIG_NAME
 from guards.errors import CannotRun
 from guards.finding import Report

@@ -6,36 +6,36 @@ from guards.cargo.lock import Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, node_of
 from guards.cargo.workspace import LOCK, Workspace
+from guards.checks.lock_parity.check import check
+from guards.commands.lock_state import unread_files, were_stale
 from guards.commands.selection import path_from_user, select_folders, workspaces_within
-from guards.commands.unreadable import unreadable_problems
-from guards.edit.transaction import Draft, Problem
+from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun
-from guards.locks.batch import error_lines
-from guards.locks.group_update import Aim
-from guards.locks.lock_update import Campaign
+from guards.fix_result import FixResult
+from guards.fix_result.done import Aligned, OtherFindings, Verified
+from guards.fix_result.left import NotAccepted, StillFound
+from guards.locks.group_update import UpdatePlan
+from guards.locks.lock_update import LockUpdate
 from guards.locks.scheduler import SETTLE, Question, Task
-from guards.locks.targets import group_catalog
+from guards.locks.targets import group_targets
 from guards.policy.lock_groups import DRIFT, HIGHEST, MAJORITY, LockGroup, lock_groups
 from guards.repo import paths
-from guards.words import count, some_of
 
 
-def align(draft: Draft, names: Sequence[str], to: str | None, *, verify: bool) -> None:
-    model = draft.model
-    groups = [_preferring(model, group, to) for group in lock_groups(model, draft.config)]
+def align(run: FixRun, names: Sequence[str], to: str | None, *, verify: bool) -> FixResult:
+    model = run.model
+    groups = [_preferring(model, group, to) for group in lock_groups(model, run.config)]
     folders = select_folders(model, names) or [""]
     written = _workspaces_to_write(model, groups, folders, are_named=bool(names))
-    if not draft.dry_run:
-        draft.cargo.require()
-    draft.problems += unreadable_problems(draft, folders)
-    campaign = Campaign(draft, groups, written)
-    campaign.repeat(lambda group: _aim(draft, groups, group))
-    if verify and not draft.dry_run:
-        _verify(draft, campaign)
-    draft.problems += campaign.misses(lambda *_: True)
-    _report_what_never_moves(draft, {workspace.lock_path for workspace in written})
-    idle = f"{count(len(written), 'lock')} already aligned"
-    campaign.give_account(idle if written else "there is no lock to align")
+    if not run.dry_run:
+        run.cargo.require()
+    result = unread_files(run, folders)
+    update = LockUpdate(run, groups, written)
+    update.repeat(lambda group: _plan(run, groups, group))
+    if verify and not run.dry_run:
+        result.add(_verify(run, update))
+    result.add(update.result(), were_stale(run), Aligned(len(written), update.compared))
+    return result.add(_what_never_moves(run, {workspace.lock_path for workspace in written}))
 
 
 def _preferring(model: Model, group: LockGroup, to: str | None) -> LockGroup:
@@ -45,9 +45,9 @@ def _preferring(model: Model, group: LockGroup, to: str | None) -> LockGroup:
         to = to if path is None else paths.child(path, LOCK) if is_folder else path
     group = group._replace(prefer=to or group.prefer)
     if group.prefer not in (MAJORITY, HIGHEST) and group.reference(model) is None:
-        fault = model.files.faults.get(group.prefer)
+        error = model.read_lock(group.prefer)
         wrong = f"`{group.prefer}` is not `majority`, `highest` or the path of a lock"
-        raise CannotRun(f"cannot read the reference lock {fault}" if fault else wrong)
+        raise CannotRun(f"cannot read the reference lock {error}" if error else wrong)
     return group
 
 
@@ -71,63 +71,55 @@ def _workspaces_to_write(
         and (workspace in model.live_locks or (are_named and model.lacks_lock(workspace)))
     ]
     for folder in folders if are_named else ():
-        seen = [*(workspace.lock_path for workspace in written), *model.files.faults]
+        seen = [*(workspace.lock_path for workspace in written), *model.read_errors]
         if not any(paths.is_within(path, folder) for path in seen):
             cause = "git ignores it, it is excluded, or it is a symlink"
             raise CannotRun(f"the lock of {paths.shown(folder)} cannot be written: {cause}")
     return written
 
 
-def _aim(draft: Draft, groups: list[LockGroup], group: LockGroup) -> Aim:
-    catalog = group_catalog(draft.model, draft.config, group)
-    decided = _decided_earlier(draft, groups, group)
-    catalog = catalog.with_targets(decided.values())
-    slots = frozenset(slot for slot, node in catalog.targets.items() if node.is_registry)
+def _plan(run: FixRun, groups: list[LockGroup], group: LockGroup) -> UpdatePlan:
+    decided = _decided_earlier(run, groups, group)
+    targets = group_targets(run, group).preferring(decided.values())
+    slots = frozenset(slot for slot, node in targets.preferred.items() if node.is_registry)
     may_rise = slots.difference(decided) if group.prefer == MAJORITY else frozenset()
-    return Aim(catalog, slots, may_rise)
+    return UpdatePlan(targets, slots, may_rise)
 
 
-def _decided_earlier(draft: Draft, groups: list[LockGroup], group: LockGroup) -> dict[Slot, Node]:
+def _decided_earlier(run: FixRun, groups: list[LockGroup], group: LockGroup) -> dict[Slot, Node]:
     """Where groups overlap, the later follows the locks that they share."""
     index = [each.section for each in groups].index(group.section)
     earlier = {workspace.lock_path for each in groups[:index] for workspace in each.workspaces}
     return {
         package.slot: node_of(package, lock)
-        for lock in group.locks(draft.model)
+        for lock in group.locks(run.model)
         if lock.path in earlier
         for package in lock.packages
-        if package.is_registry and not draft.config.is_allowed(DRIFT, package.name, lock.path)
+        if package.is_registry and not run.config.is_allowed(DRIFT, package.name, lock.path)
     }
 
 
-def _verify(draft: Draft, campaign: Campaign) -> None:
+def _verify(run: FixRun, update: LockUpdate) -> FixResult:
     """Has cargo confirm each lock's very bytes. One that it refuses is not written."""
 
     def confirm(workspace: Workspace) -> Task[str]:
-        data = draft.tree.read(workspace.lock_path)
+        data = run.transaction.tree.read(workspace.lock_path)
         return (yield Question(Resolution({}), (*SETTLE, "--locked"), data)).error
 
-    able = campaign.written - campaign.failed.keys()
-    errors = campaign.resolver.run(
-        {w: confirm(w) for w in draft.model.live_locks if w.folder in able}
-    )
+    able = update.written - update.failed.keys()
+    errors = update.scheduler.run({w: confirm(w) for w in run.model.live_locks if w.folder in able})
     refused = {workspace.lock_path: error for workspace, error in errors.items() if error}
-    for path, error in refused.items():
-        message = f"cargo does not accept {path}: left as it was"
-        # Cargo's own advice is to drop a flag that the user never gave.
-        details = error_lines(error.partition("\nhelp:")[0])
-        draft.problems.append(Problem(message, details, "`guards --fix` refreshes a stale lock"))
-    draft.unstage(refused)
-    draft.say(f"cargo confirmed {count(len(errors) - len(refused), 'lock')}")
+    run.transaction.unstage(refused)
+    result = FixResult([Verified(len(errors) - len(refused))])
+    return result.add(*(NotAccepted(path, error) for path, error in refused.items()))
 
 
-def _report_what_never_moves(draft: Draft, lock_paths: set[str]) -> None:
-    other = 0
-    for finding in draft.findings("lock-parity"):
-        places = [at for at in finding.locations if at.path in lock_paths]
+def _what_never_moves(run: FixRun, lock_paths: set[str]) -> FixResult:
+    findings = run.config.not_allowed(check(run.model, run.config).findings)
+    result = FixResult()
+    for finding in findings:
+        places = tuple(sorted(at for at in finding.locations if at.path in lock_paths))
         if finding.code == DRIFT and not finding.fixable and places:
-            details = (some_of(f"{at.path}:{at.line} holds {at.found}" for at in places),)
-            draft.problems.append(Problem(finding.message, details, finding.help))
-        other += finding.code != DRIFT
-    if other:
-        draft.closing.append(f"`guards lock-parity` has {count(other, 'finding')} of other kinds")
+            result.add(StillFound(finding._replace(locations=places)))
+    others = {(f.code, f.message) for f in findings if f.guard == "lock-parity" and f.code != DRIFT}
+    return result.add(OtherFindings("lock-parity", len(others)))

@@ -8,51 +8,46 @@ from guards.cargo.resolution import Node, Resolution, node_of, resolution_of
 from guards.cargo.semver import Version
 from guards.cargo.workspace import Workspace
 from guards.commands.bump_request import read_requests
-from guards.commands.unreadable import unreadable_problems
-from guards.edit.transaction import Draft
-from guards.locks.group_update import Aim
-from guards.locks.lock_update import Campaign
-from guards.locks.movement import locks_by_path
-from guards.locks.offers import common_version, offer
-from guards.locks.targets import Catalog, group_catalog
+from guards.commands.lock_state import unread_files, were_stale
+from guards.edit.fix_run import FixRun
+from guards.fix_result import FixResult, Note
+from guards.fix_result.done import Bumped, HeldBack, WouldLeaveRange, WouldLookForReleases
+from guards.locks.group_update import UpdatePlan
+from guards.locks.lock_update import LockUpdate
+from guards.locks.offers import offer
+from guards.locks.targets import Targets, group_targets
 from guards.policy.lock_groups import DRIFT, LockGroup, lock_groups
-from guards.words import count, some_of
 
 
-def bump(draft: Draft, requests: Sequence[str]) -> None:
-    model = draft.model
+def bump(run: FixRun, requests: Sequence[str]) -> FixResult:
+    model = run.model
     stated, names = read_requests(model, requests)
-    if not draft.dry_run:
-        draft.cargo.require()
-    draft.problems += unreadable_problems(draft)
-    campaign = Campaign(draft, _groups_of_all(model, draft), model.live_locks)
-    bumped: set[Slot] = set()
-    if names or not requests:
-        bumped |= _refresh(draft, campaign, names)
-    for group in campaign.groups() if stated else ():
-        catalog = group_catalog(draft.model, draft.config, group).with_targets(stated.values())
-        campaign.pursue(group, Aim(catalog, frozenset(stated), overrules_allow=True))
-    bumped.update(stated)
-    campaign.repeat(lambda group: _follow_up(draft, campaign, group, bumped))
+    if not run.dry_run:
+        run.cargo.require()
+    result = unread_files(run)
+    update = LockUpdate(run, _groups_of_all(model, run), model.live_locks)
+    wanted = _wanted(run, names) if names or not requests else {}
+    bumped = {*stated, *(slot for slots in wanted.values() for slot in slots)}
+    if wanted:
+        result.add(_refresh(run, update, wanted))
+    for group in update.groups() if stated else ():
+        targets = group_targets(run, group).preferring(stated.values())
+        update.apply(group, UpdatePlan(targets, frozenset(stated), overrules_allow=True))
+    update.repeat(lambda group: _follow_up(run, update, group, bumped))
 
     def matters(workspace: Workspace, slot: Slot) -> bool:
-        return slot in stated or _drifts(draft.model, campaign, workspace, slot)
+        return slot in stated or _drifts(run.model, update, workspace, slot)
 
-    draft.problems += campaign.misses(matters)
-    if stated or not draft.dry_run:
-        idle = (
-            "no pin moved"
-            if stated or draft.closing
-            else "every pin is already as new as it can be"
-        )
-        campaign.give_account(idle)
+    is_newest = not (stated or result.notes)
+    result.notes[:0] = were_stale(run), Bumped(update.compared, is_newest)
+    return result.add(update.result(matters))
 
 
-def _groups_of_all(model: Model, draft: Draft) -> list[LockGroup]:
+def _groups_of_all(model: Model, run: FixRun) -> list[LockGroup]:
     """Groups that share a lock, or follow one, move as one. A lock in no group moves alone."""
     owners = {lock.path: workspace for workspace, lock in model.live_locks.items()}
     joined: list[set[Workspace]] = []
-    for group in lock_groups(model, draft.config):
+    for group in lock_groups(model, run.config):
         linked = {*group.workspaces, *filter(None, [owners.get(group.prefer)])}
         linked.update(*(other for other in joined if other & linked))
         joined = [*(other for other in joined if not other & linked), linked]
@@ -61,34 +56,37 @@ def _groups_of_all(model: Model, draft: Draft) -> list[LockGroup]:
     return [LockGroup(sorted(linked, key=str)) for linked in joined]
 
 
-def _refresh(draft: Draft, campaign: Campaign, names: Collection[str]) -> set[Slot]:
-    model = draft.model
+def _wanted(run: FixRun, names: Collection[str]) -> dict[Workspace, set[Slot]]:
     wanted = {
         workspace: {
             package.slot
             for package in lock.packages
             if package.is_registry
             and (not names or package.name in names)
-            and not draft.config.is_allowed(DRIFT, package.name, lock.path)
+            and not run.config.is_allowed(DRIFT, package.name, lock.path)
         }
-        for workspace, lock in model.live_locks.items()
+        for workspace, lock in run.model.live_locks.items()
     }
-    wanted = {workspace: slots for workspace, slots in wanted.items() if slots}
+    return {workspace: slots for workspace, slots in wanted.items() if slots}
+
+
+def _refresh(run: FixRun, update: LockUpdate, wanted: dict[Workspace, set[Slot]]) -> FixResult:
+    model, result = run.model, FixResult()
     every_slot = {slot for slots in wanted.values() for slot in slots}
-    if draft.dry_run:
-        crates = count(len({slot.name for slot in every_slot}), "crate")
-        draft.say(f"would ask cargo for newer releases of {crates} in {count(len(wanted), 'lock')}")
-        return every_slot
-    answers = campaign.resolver.run({w: offer(model, w, slots) for w, slots in wanted.items()})
+    if run.dry_run:
+        return result.add(WouldLookForReleases(len({s.name for s in every_slot}), len(wanted)))
+    answers = update.scheduler.run({w: offer(model, w, slots) for w, slots in wanted.items()})
     offers = {}
     for workspace, answer in answers.items():
         if answer.error:
-            campaign.give_up_on(workspace, answer.error)
+            update.give_up_on(workspace, answer.error)
         else:
             offers[workspace.folder] = answer.resolution
-    for group in campaign.groups():
+    for group in update.groups():
         among = {w: offers[w.folder] for w in group.workspaces if w.folder in offers}
-        campaign.pursue(group, _common_ground(draft, group, among, every_slot))
+        plan, held_back = _newest_for_all(run, group, among, every_slot)
+        update.apply(group, plan)
+        result.add(*held_back)
     offered = {slot for resolution in offers.values() for slot in resolution.nodes}
     passed_over = {
         f"{slot.name} {slot.range}"
@@ -97,12 +95,7 @@ def _refresh(draft: Draft, campaign: Campaign, names: Collection[str]) -> set[Sl
         for slot in _abandoned(resolution_of(lock), offers[workspace.folder])
         if slot in every_slot and slot not in offered
     }
-    if passed_over:
-        draft.closing.append(
-            f"not refreshed, since cargo would leave the range or source: "
-            f"{some_of(sorted(passed_over), 8)}; `guards bump CRATE@VERSION` sets one within it"
-        )
-    return every_slot
+    return result.add(WouldLeaveRange(sorted(passed_over))) if passed_over else result
 
 
 def _abandoned(old: Resolution, new: Resolution) -> Iterator[Slot]:
@@ -114,36 +107,34 @@ def _abandoned(old: Resolution, new: Resolution) -> Iterator[Slot]:
             yield from (need for need in before.needs - after.needs if need.name in gained)
 
 
-def _common_ground(
-    draft: Draft, group: LockGroup, offers: dict[Workspace, Resolution], slots: set[Slot]
-) -> Aim:
-    catalog = group_catalog(draft.model, draft.config, group)
+def _newest_for_all(
+    run: FixRun, group: LockGroup, offers: dict[Workspace, Resolution], slots: set[Slot]
+) -> tuple[UpdatePlan, list[Note]]:
+    targets = group_targets(run, group)
     offered: dict[Slot, dict[Version, tuple[Node, Workspace]]] = {}
     for workspace, resolution in offers.items():
         for slot, node in resolution.nodes.items():
-            is_open = node.is_registry and (slot in slots or slot not in catalog.targets)
-            if is_open and not draft.config.is_allowed(DRIFT, slot.name, workspace.lock_path):
+            is_open = node.is_registry and (slot in slots or slot not in targets.preferred)
+            if is_open and not run.config.is_allowed(DRIFT, slot.name, workspace.lock_path):
                 offered.setdefault(slot, {}).setdefault(node.version, (node, workspace))
-    targets = []
+    chosen = []
+    held_back: list[Note] = []
     for slot, by_version in offered.items():
-        held = {node.version: node for node in catalog.in_use.get(slot, ())}
-        version, newest = common_version(by_version, held), max(by_version)
-        targets.append(by_version[version][0] if version in by_version else held[version])
+        held = targets.in_use.get(slot, [])
+        chosen.append(targets.newest_for_all([node for node, _ in by_version.values()], held))
+        version, newest = chosen[-1].version, max(by_version)
         if held and version in by_version and version < newest:
-            limiter = by_version[version][1]
-            draft.closing.append(
-                f"{slot.name} stops at {version}, not {newest}: {limiter} can take no newer"
-            )
-    return Aim(catalog.with_targets(targets), frozenset(node.slot for node in targets))
+            held_back.append(HeldBack(slot.name, version, newest, str(by_version[version][1])))
+    return UpdatePlan(targets.preferring(chosen), frozenset(offered)), held_back
 
 
-def _follow_up(draft: Draft, campaign: Campaign, group: LockGroup, bumped: set[Slot]) -> Aim:
+def _follow_up(run: FixRun, update: LockUpdate, group: LockGroup, bumped: set[Slot]) -> UpdatePlan:
     """Aligns the pins that the bumped ones took to a version that the group did not have."""
-    now = locks_by_path(draft.model)
+    now = run.model.locks_by_path
     had: dict[Slot, set[Version]] = {}
     changes: list[tuple[Node, Version | None]] = []
     for path in (w.lock_path for w in group.workspaces if w.lock_path in now):
-        old = {package.slot: package.version for package in campaign.before[path].packages}
+        old = {package.slot: package.version for package in update.before[path].packages}
         for slot, version in old.items():
             had.setdefault(slot, set()).add(version)
         changes += (
@@ -156,20 +147,20 @@ def _follow_up(draft: Draft, campaign: Campaign, group: LockGroup, bumped: set[S
         if node.version not in had.get(node.slot, ()):
             novel.setdefault(node.slot, {})[node.version] = node
     if not novel:
-        return Aim(Catalog(), frozenset())
+        return UpdatePlan(Targets(), frozenset())
     # Other locks move down only after one that had to.
     lowered = {node.slot for node, old in changes if old and node.version < old}
-    catalog = group_catalog(draft.model, draft.config, group)
-    targets = []
+    targets = group_targets(run, group)
+    chosen = []
     for slot, nodes in novel.items():
-        held = {node.version: node for node in catalog.in_use[slot] if node.version not in nodes}
-        targets.append((held | nodes)[common_version(nodes, () if slot in lowered else held)])
+        held = [node for node in targets.in_use[slot] if node.version not in nodes]
+        chosen.append(targets.newest_for_all(nodes.values(), () if slot in lowered else held))
     slots = frozenset(novel)
-    return Aim(catalog.with_targets(targets), slots, may_rise=slots, frozen=frozenset(bumped))
+    return UpdatePlan(targets.preferring(chosen), slots, slots, frozen=frozenset(bumped))
 
 
-def _drifts(model: Model, campaign: Campaign, workspace: Workspace, slot: Slot) -> bool:
+def _drifts(model: Model, update: LockUpdate, workspace: Workspace, slot: Slot) -> bool:
     """A version that no lock of the group could take is no fault."""
-    groups = (group for group in campaign.groups() if workspace in group.workspaces)
+    groups = (group for group in update.groups() if workspace in group.workspaces)
     locks = [lock for group in groups for lock in group.locks(model)]
     return len({p.pin for lock in locks for p in lock.named(slot.name) if p.slot == slot}) > 1

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 from guards.cargo.model import Model
 from guards.cargo.workspace import LOCK, MANIFEST
-from guards.checks.proposal import Entry, list_key, pattern_for
+from guards.checks.proposal import Proposal, pattern_for
 from guards.policy.folders import is_fixture
 from guards.repo import paths
+from guards.repo.text import TextFile
 
 _PLACEHOLDER = re.compile(r"\{\{|\{%|<%|\$\{\w|@[A-Z_]{2,40}@")
 _MOST_LISTED = 6
 
 
-def propose_exclusions(model: Model) -> Iterator[Entry]:
-    # Faults come to light as the files are read.
+def propose_exclusions(model: Model) -> Iterator[Proposal]:
     readable = {crate.folder for crate in model.crates} | {w.folder for w in model.live_locks}
     members = {
         folder
@@ -24,30 +24,34 @@ def propose_exclusions(model: Model) -> Iterator[Entry]:
         if not workspace.manifest.excludes(folder)
     }
     files = model.files
-    faulty = [path for path in (*files.named(MANIFEST), *files.named(LOCK)) if path in files.faults]
+    faulty = [
+        path for path in (*files.named(MANIFEST), *files.named(LOCK)) if path in model.read_errors
+    ]
     meant = {p for p in faulty if paths.parent(p) not in members and _is_meant(model, p)}
     if not meant:
         return
     folders = set(map(paths.parent, meant))
-    to_mend = {paths.parent(path) for path in faulty if path not in meant}
+    to_correct = {paths.parent(path) for path in faulty if path not in meant}
     real = {folder for folder in readable if not is_fixture(folder)} - folders
     # A folder is excluded whole only if nothing that should be checked lies in it.
-    needed = {f for folder in (*real, *to_mend) for f in (folder, *paths.ancestors(folder))} | {""}
+    needed = {f for folder in (*real, *to_correct) for f in (folder, *paths.ancestors(folder))} | {
+        ""
+    }
     chosen = {path if paths.parent(path) in needed else paths.parent(path) for path in meant}
     if len(chosen) > _MOST_LISTED:
         chosen = {_outermost_fixture(path, needed) for path in chosen}
     outermost = sorted(path for path in chosen if chosen.isdisjoint(paths.ancestors(path)))
     comment = "Fixtures and templates that cargo cannot read. No guard checks them."
-    yield Entry("", comment, [list_key("exclude", list(map(pattern_for, outermost)))])
+    yield Proposal("exclude", comment, list(map(pattern_for, outermost)))
 
 
 def _is_meant(model: Model, path: str) -> bool:
     """A merge conflict is never meant, wherever it is."""
     file = model.files.text(path)
-    if file is None or file.conflict():
+    if not isinstance(file, TextFile) or file.conflict():
         return False
     # A placeholder elsewhere, as in a release's file name, does not make a template.
-    line = model.files.faults[path].line
+    line = model.read_errors[path].line
     at_fault = file.text.split("\n", line)[line - 1 : line]
     return is_fixture(paths.parent(path)) or any(map(_PLACEHOLDER.search, at_fault))
 

@@ -1,103 +1,94 @@
 """`guards repin`: moves crates to another pin in every manifest and lock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from guards.cargo.lock import Package
 from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
-from guards.cargo.resolution import Node
-from guards.cargo.semver import Version
+from guards.cargo.resolution import Node, Resolution, resolution_of
 from guards.cargo.workspace import Workspace
-from guards.checks.text_fix import mend_text
+from guards.checks.pin_copies import PinCopiesEntry
+from guards.checks.registry import GUARDS
+from guards.checks.text_fix import apply_edits
+from guards.commands.lock_state import unread_files
 from guards.commands.repin_request import RepinRequest, destinations
-from guards.commands.unreadable import unreadable_problems
-from guards.edit.transaction import Draft, behind_a_symlink
+from guards.edit.fix_run import FixRun
 from guards.finding import Location
-from guards.locks.batch import failures
-from guards.locks.movement import describe_changes, locks_by_path
-from guards.locks.offers import common_version, offer
-from guards.locks.relock import (
-    Holdout,
-    Itinerary,
-    holdout_problems,
-    holdouts,
-    reads_any_of,
-    relock,
+from guards.fix_result import FixResult
+from guards.fix_result.done import (
+    AllOrNothing,
+    AllowedToDiffer,
+    NotTried,
+    Repinned,
+    Rewrote,
+    SecondName,
+    WouldRelock,
 )
-from guards.locks.scheduler import Resolver
+from guards.fix_result.left import BehindSymlink
+from guards.locks.batch import relocked, unresolved
+from guards.locks.offers import offer
+from guards.locks.relock import Holdout, Moving, holdouts, old_copies, reads_any_of, relock
+from guards.locks.scheduler import Scheduler
+from guards.locks.targets import Targets
 from guards.policy.pin_groups import OVERRIDE_KINDS
 from guards.policy.pin_locks import LOCK_CODE, Destination
 from guards.policy.pin_moves import edits_towards, is_own_folder, second_names
 from guards.repo import paths
-from guards.words import count, some_of
 
 _DECLARATION_CODES = ("shared-pins/source", "shared-pins/version")
 
 
-def repin(draft: Draft, request: RepinRequest, *, keep_going: bool) -> None:
-    before = draft.model
-    moving = destinations(before, draft.config, request)
-    if not draft.dry_run:
-        draft.cargo.require()
-    take_back = draft.checkpoint()
-    draft.problems += unreadable_problems(draft)
+def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> FixResult:
+    before = run.model
+    moving = destinations(before, run.config, request)
+    if not run.dry_run:
+        run.cargo.require()
+    take_back = run.transaction.checkpoint()
+    result = unread_files(run)
     staying = [d for crate, to in moving.items() for d in second_names(before, crate, to.pin)]
-    edited = set() if request.precise else _rewrite_manifests(draft, moving, staying)
-    _carry_copies(draft, moving)
-    itinerary = _itinerary(draft, moving, edited)
-    if draft.dry_run:
-        draft.say(f"repin: would have cargo settle {count(len(itinerary), 'lock')}")
-        return
-    if keep_going or not draft.problems:
-        itinerary = _with_versions(draft, moving, itinerary)
-        errors = relock(draft, itinerary)
-        outcome = "left stale" if keep_going else "the repin cannot finish"
-        draft.problems += failures(errors, outcome)
-        settled = {w.folder: here for w, here in itinerary.items() if w not in errors}
-        draft.problems += holdout_problems(_left_behind(before, draft.model, settled, staying))
-        draft.said += describe_changes("repin", locks_by_path(before), locks_by_path(draft.model))
-    if draft.problems and not keep_going:
+    if not request.precise:
+        result.add(_rewrite_manifests(run, moving, staying))
+    edited = set(run.transaction.changes)
+    result.add(_carry_copies(run, moving))
+    by_lock = _workspaces_to_relock(run, moving, edited)
+    if run.dry_run:
+        return result.add(WouldRelock("repin", [workspace.lock_path for workspace in by_lock]))
+    if keep_going or not result.left:
+        by_lock = _with_versions(run, moving, by_lock)
+        errors = relock(run, by_lock)
+        result.add(*unresolved(errors, "stale" if keep_going else "stopped"))
+        settled = {w.folder: here for w, here in by_lock.items() if w not in errors}
+        result.add(*old_copies(_left_behind(before, run.model, settled, staying)))
+        result.add(relocked("repin", before, run.model))
+    if result.left and not keep_going:
         take_back()
-        draft.say("nothing was written; `--keep-going` writes all that can be moved")
-    elif not draft.changes:
-        reason = "" if draft.problems else f": {some_of(moving)} already had that pin"
-        draft.say(f"nothing moved{reason}")
-    else:
-        calls = count(draft.cargo.calls, "cargo call")
-        draft.say(f"repinned {some_of(moving, 8)}: {count(len(draft.changes), 'file')}, {calls}")
-        model = draft.model
-        lockless = (w for w in model.workspaces if w not in model.live_locks)
-        if unseen := [str(w) for w in lockless if reads_any_of(model, w, edited)]:
-            draft.say(f"cargo has not tried the pin where there is no lock: {some_of(unseen)}")
+        return FixResult([], [AllOrNothing("repin"), *result.notes], result.left)
+    lockless = (w for w in run.model.workspaces if w not in run.model.live_locks)
+    not_tried = [str(w) for w in lockless if reads_any_of(run.model, w, edited)]
+    result.notes[:0] = Repinned(list(moving)), NotTried(not_tried)
+    return result
 
 
 def _rewrite_manifests(
-    draft: Draft, moving: Mapping[str, Destination], staying: list[Declaration]
-) -> set[str]:
-    model = draft.model
+    run: FixRun, moving: Mapping[str, Destination], staying: list[Declaration]
+) -> FixResult:
+    model, result = run.model, FixResult()
     places: list[Location] = []
-    for crate, (pin, _, _) in moving.items():
+    for crate, destination in moving.items():
         for declaration in model.pinning(crate):
-            if not _must_change(model, declaration, pin):
+            if not _must_change(model, declaration, destination.pin):
                 continue
-            place = declaration.location(edits=edits_towards(model, declaration, pin))
-            left_alone = f"{place.path}:{place.line} is left alone"
-            if any(draft.config.is_allowed(code, crate, place.path) for code in _DECLARATION_CODES):
-                draft.closing.append(f"{left_alone}: it is allowed to differ")
+            place = declaration.location(edits=edits_towards(model, declaration, destination.pin))
+            if any(run.config.is_allowed(code, crate, place.path) for code in _DECLARATION_CODES):
+                result.add(AllowedToDiffer(place))
             elif declaration in staying:
-                draft.closing.append(f"{left_alone}: `{declaration.key}` is a second {crate}")
+                result.add(SecondName(place, declaration.key, crate))
             else:
                 places.append(place)
-    taken = draft.stage_edits(places)
-    manifests = {at.path for at in taken}
-    draft.problems += map(behind_a_symlink, sorted({at.path for at in places} - manifests))
-    if taken:
-        verb = "would rewrite" if draft.dry_run else "rewrote"
-        draft.say(
-            f"repin: {verb} {count(len(taken), 'pin')} in {count(len(manifests), 'manifest')}"
-        )
-    return manifests
+    taken = run.transaction.stage_edits(places)
+    linked = sorted({at.path for at in places} - {at.path for at in taken})
+    return result.add(Rewrote("repin", "pin", taken), *map(BehindSymlink, linked))
 
 
 def _must_change(model: Model, declaration: Declaration, pin: Pin) -> bool:
@@ -112,49 +103,55 @@ def _must_change(model: Model, declaration: Declaration, pin: Pin) -> bool:
     return not (workspace and any(o.crate == declaration.crate for o in workspace.overrides))
 
 
-def _carry_copies(draft: Draft, moving: Mapping[str, Destination]) -> None:
+def _carry_copies(run: FixRun, moving: Mapping[str, Destination]) -> FixResult:
     names = {
-        entry["name"]
-        for entry in draft.config.entries("pin-copies")
-        if entry["source"] and entry["source"]["shared-pin"] in moving
+        entry.name
+        for entry in run.config.entries(PinCopiesEntry)
+        if entry.source and entry.source.shared_pin in moving
     }
-    if names:
-        mend_text(draft, "pin-copies", lambda finding: finding.subject in names)
+    if not names:
+        return FixResult()
+    check = GUARDS["pin-copies"].check
+    return apply_edits(run, "pin-copies", check, lambda finding: finding.subject in names)
 
 
-def _itinerary(draft: Draft, moving: Mapping[str, Destination], edited: set[str]) -> Itinerary:
-    model, config = draft.model, draft.config
-    itinerary = {}
+def _workspaces_to_relock(
+    run: FixRun, moving: Mapping[str, Destination], edited: set[str]
+) -> Moving:
+    model, config = run.model, run.config
+    by_lock = {}
     for workspace, lock in model.live_locks.items():
         here = {c: d for c, d in moving.items() if not config.is_allowed(LOCK_CODE, c, lock.path)}
         is_held = any(package.name in here for package in (*lock.packages, *lock.unused_patches))
         if is_held or (edited and reads_any_of(model, workspace, edited)):
-            itinerary[workspace] = here
-    return itinerary
+            by_lock[workspace] = here
+    return by_lock
 
 
-def _with_versions(
-    draft: Draft, moving: Mapping[str, Destination], itinerary: Itinerary
-) -> Itinerary:
+def _with_versions(run: FixRun, moving: Mapping[str, Destination], by_lock: Moving) -> Moving:
     """A requirement such as `0.3` leaves the version open: all get the newest that all can take."""
     pins = {c: to.pin for c, to in moving.items() if to.pin.form == "registry" and not to.version}
     if not pins:
-        return itinerary
-    model = draft.model
-    held = {w: [p for c in pins for p in model.live_locks[w].named(c)] for w in itinerary}
-    answers = Resolver(draft).run({w: offer(model, w, {p.slot for p in held[w]}) for w in held})
-    offered = {w: list(answer.resolution.nodes.values()) for w, answer in answers.items()}
+        return by_lock
+    model = run.model
+    held = {w: [p for c in pins for p in model.live_locks[w].named(c)] for w in by_lock}
+    scheduler = Scheduler(model, run.cargo)
+    answers = scheduler.run({w: offer(model, w, {p.slot for p in held[w]}) for w in held})
+    offered = {w: answer.resolution for w, answer in answers.items()}
+    locked = {w: resolution_of(model.live_locks[w]) for w in held}
 
-    def versions(crate: str, copies: Mapping[Workspace, Sequence[Node | Package]]) -> set[Version]:
-        found = (p for w in copies if crate in itinerary[w] for p in copies[w] if p.name == crate)
-        return {p.version for p in found if p.is_registry and pins[crate].accepts(p.version)}
+    def copies(crate: str, resolutions: Mapping[Workspace, Resolution]) -> list[Node]:
+        nodes = (n for w, r in resolutions.items() if crate in by_lock[w] for n in r.nodes.values())
+        return [
+            n for n in nodes if n.name == crate and n.is_registry and pins[crate].accepts(n.version)
+        ]
 
     chosen = {
-        crate: Destination(pin, common_version(newest, versions(crate, held)))
+        crate: Destination(pin, Targets().newest_for_all(newest, copies(crate, locked)).version)
         for crate, pin in pins.items()
-        if (newest := versions(crate, offered))
+        if (newest := copies(crate, offered))
     }
-    return {w: {c: chosen.get(c, to) for c, to in here.items()} for w, here in itinerary.items()}
+    return {w: {c: chosen.get(c, to) for c, to in here.items()} for w, here in by_lock.items()}
 
 
 def _left_behind(

@@ -32,7 +32,7 @@ def workspaces_within(model: Model, folders: Sequence[str]) -> list[Workspace]:
 def _folder(model: Model, name: str) -> str:
     # One whose manifest is unreadable can be named too, to learn what is wrong with it.
     roots = [workspace.folder for workspace in model.workspaces]
-    roots += [paths.parent(path) for path in model.files.faults if path.endswith(MANIFEST)]
+    roots += [paths.parent(path) for path in model.read_errors if path.endswith(MANIFEST)]
     path = path_from_user(model.files.tree.root, name)
     if path is not None:
         folder = paths.parent(path) if paths.base_name(path) in (MANIFEST, LOCK) else path

@@ -1,45 +1,56 @@
 """A whole `guards.toml`."""
 
-from collections.abc import Iterable, Mapping
-from datetime import date
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from guards.config import CONFIG_NAME
-from guards.config.allow import Allow, allow_shape
-from guards.config.shape import Invalid, Key, PatternList, Section, Table
+from guards.config.allow import Allow, CodeName, excuse
+from guards.config.section import Entry, Key, Section, Table, required
+from guards.config.shape import Invalid, ListOf, PatternList
 from guards.errors import CannotRun, Unreadable
-from guards.repo.patterns import Patterns
+from guards.finding import Finding
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 
 
-def config_shape(guards: Mapping[str, Key], codes: Iterable[str]) -> Table:
-    return Table(
-        {
-            "exclude": Key(PatternList(may_be_empty=True), "files that no guard checks", []),
-            **guards,
-            "allow": Key(allow_shape(codes), "exceptions, for any guard", []),
-        }
-    )
+class Top(Section):
+    exclude = Key(PatternList(may_be_empty=True), "files that no guard checks", [])
+
+
+def config_shape(guards: Mapping[str, Key[Any]], codes: Collection[str]) -> Table[Top]:
+    class KnownAllow(Allow):
+        code = required(CodeName(codes, guards), "a code, or a guard's name")
+
+    class Whole(Top):
+        allow = Key(ListOf(Table(KnownAllow)), "exceptions, for any guard", [])
+
+    return Table(Whole, guards)
 
 
 class Config:
-    def __init__(self, shape: Table, path: str = CONFIG_NAME, data: bytes = b"") -> None:
+    def __init__(self, shape: Table[Top], path: str = CONFIG_NAME, data: bytes = b"") -> None:
         self.path = path
         try:
             document = TomlFile(TextFile(path, data))
             try:
-                self.top: Section = shape.read(document.data, document, ())
+                self.top = shape.read(document.data, document, ())
             except Invalid as error:
                 raise document.unreadable(error.at, str(error)) from None
-        except Unreadable as fault:
-            raise CannotRun(str(fault)) from None
-        self.exclude: Patterns = self.top["exclude"]
-        self.allows = [Allow(section, date.today()) for section in self.top["allow"]]
+        except Unreadable as error:
+            raise CannotRun(str(error)) from None
+        self.exclude = self.top.exclude
+        self.allows = self.entries(Allow)
 
-    def entries(self, guard: str) -> list[Section]:
-        """A guard's tables: any number for `[[guard]]`, at most one for `[guard]`."""
-        value = self.top[guard]
+    def has(self, guard: str) -> bool:
+        return bool(self.top.values.get(guard))
+
+    def entries(self, kind: type[Entry]) -> list[Entry]:
+        """Any number for `[[table]]`, at most one for `[table]`."""
+        value = self.top.values.get(kind.table)
         return value if isinstance(value, list) else [value] if value else []
 
     def is_allowed(self, code: str, subject: str, path: str) -> bool:
         return any(allow.concerns(code, subject) and allow.covers(path) for allow in self.allows)
+
+    def not_allowed(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [left for left, _ in excuse(findings, self.allows) if left]

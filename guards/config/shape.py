@@ -2,11 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, Generic, TypeVar
 
-from guards.finding import Location
 from guards.repo import paths
 from guards.repo.patterns import Patterns
 from guards.repo.toml import TomlFile
@@ -14,6 +13,7 @@ from guards.repo.toml_spans import KeyPath
 from guards.words import did_you_mean
 
 Schema = dict[str, Any]
+Value = TypeVar("Value")
 
 
 class Invalid(Exception):
@@ -22,52 +22,31 @@ class Invalid(Exception):
         self.at = at
 
 
-class Section:
-    """A table of the config, with its defaults filled in. It knows where it is written."""
-
-    def __init__(
-        self, document: TomlFile, at: KeyPath, values: dict[str, Any], written: frozenset[str]
-    ) -> None:
-        self._document = document
-        self._values = values
-        self.at = at
-        self.written = written
-
-    def __getitem__(self, key: str) -> Any:
-        return self._values[key]
-
-    def location(self, *key: str | int, found: str = "") -> Location:
-        return self._document.location((*self.at, *key), found)
-
-    def invalid(self, cause: str, *key: str | int) -> Invalid:
-        return Invalid((*self.at, *key), cause)
-
-
-class Shape(ABC):
+class Shape(ABC, Generic[Value]):
     @abstractmethod
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Value:
         """The value as the program uses it. Raises `Invalid`."""
 
     @abstractmethod
     def schema(self) -> Schema: ...
 
 
-def _require(holds: bool, at: KeyPath, wanted: str) -> None:
+def require(holds: bool, at: KeyPath, wanted: str) -> None:
     if not holds:
         name = next(part for part in reversed(at) if isinstance(part, str))
         subject = f"each entry of `{name}`" if isinstance(at[-1], int) else f"`{name}`"
         raise Invalid(at, f"{subject} must be {wanted}")
 
 
-class Text(Shape):
+class Parsed(Shape[Value]):
     """A string that is not blank. `convert` may raise ValueError with the cause."""
 
-    def __init__(self, convert: Callable[[str], Any] = str) -> None:
+    def __init__(self, convert: Callable[[str], Value]) -> None:
         self._convert = convert
 
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
-        _require(isinstance(value, str), at, "a string")
-        _require(bool(value.strip()), at, "a string that is not blank")
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Value:
+        require(isinstance(value, str), at, "a string")
+        require(bool(value.strip()), at, "a string that is not blank")
         try:
             return self._convert(value)
         except ValueError as error:
@@ -77,51 +56,69 @@ class Text(Shape):
         return {"type": "string", "minLength": 1}
 
 
-class Choice(Shape):
+class Text(Parsed[str]):
+    def __init__(self, convert: Callable[[str], str] = str) -> None:
+        super().__init__(convert)
+
+
+class Choice(Shape[str]):
     def __init__(self, *choices: str) -> None:
         self._choices = choices
 
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> str:
         if value not in self._choices:
             hint = did_you_mean(str(value), self._choices)
             listed = f"one of {', '.join(self._choices)}" if len(self._choices) < 8 else "known"
             raise Invalid(at, f"`{str(value)[:80]}` is not {listed}{hint}")
-        return value
+        return str(value)
 
     def schema(self) -> Schema:
         return {"enum": list(self._choices)}
 
 
-class Flag(Shape):
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
-        _require(isinstance(value, bool), at, "true or false")
-        return value
+class Flag(Shape[bool]):
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> bool:
+        require(isinstance(value, bool), at, "true or false")
+        return bool(value)
 
     def schema(self) -> Schema:
         return {"type": "boolean"}
 
 
-class Day(Shape):
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
-        _require(type(value) is date, at, "a date without quotes, such as 2030-06-30")
-        return value
+class WholeNumber(Shape[int]):
+    def __init__(self, least: int = 0) -> None:
+        self._least = least
+
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> int:
+        holds = type(value) is int and value >= self._least
+        require(holds, at, f"a whole number, {self._least} or more")
+        return int(value)
+
+    def schema(self) -> Schema:
+        return {"type": "integer", "minimum": self._least}
+
+
+class Day(Shape[date]):
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> date:
+        require(type(value) is date, at, "a date without quotes, such as 2030-06-30")
+        day: date = value
+        return day
 
     def schema(self) -> Schema:
         return {"type": "string", "format": "date"}
 
 
-class ListOf(Shape):
-    def __init__(self, item: Shape, *, may_be_empty: bool = True) -> None:
+class ListOf(Shape[list[Value]]):
+    def __init__(self, item: Shape[Value], *, may_be_empty: bool = True) -> None:
         self._item = item
         self._may_be_empty = may_be_empty
 
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
-        of_tables = isinstance(self._item, Table)
-        header = f": write [[{at[0]}]]" if of_tables and len(at) == 1 else ""
-        _require(
-            isinstance(value, list), at, f"a list of tables{header}" if of_tables else "a list"
-        )
-        _require(bool(value) or self._may_be_empty, at, "a list that is not empty")
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> list[Value]:
+        if not isinstance(value, list):
+            of_tables = self._item.schema().get("type") == "object"
+            header = f": write [[{at[0]}]]" if len(at) == 1 else ""
+            require(False, at, f"a list of tables{header}" if of_tables else "a list")
+        require(bool(value) or self._may_be_empty, at, "a list that is not empty")
         return [self._item.read(item, document, (*at, index)) for index, item in enumerate(value)]
 
     def schema(self) -> Schema:
@@ -129,76 +126,32 @@ class ListOf(Shape):
         return {"type": "array", "items": self._item.schema(), **least}
 
 
-class PatternList(ListOf):
-    """Read as `Patterns`."""
-
+class PatternList(Shape[Patterns]):
     def __init__(self, *, may_be_empty: bool = False) -> None:
-        super().__init__(Text(_pattern), may_be_empty=may_be_empty)
+        self._texts = ListOf(Text(_pattern), may_be_empty=may_be_empty)
 
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
-        return Patterns(super().read(value, document, at))
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Patterns:
+        return Patterns(self._texts.read(value, document, at))
+
+    def schema(self) -> Schema:
+        return self._texts.schema()
 
 
-class MapOf(Shape):
+class MapOf(Shape[dict[str, Value]]):
     """A table whose keys are the user's. `check_key` may raise ValueError with the cause."""
 
-    def __init__(self, item: Shape, check_key: Callable[[str], object] = str) -> None:
+    def __init__(self, item: Shape[Value], check_key: Callable[[str], object] = str) -> None:
         self._item = item
-        self._key = Text(check_key)
+        self._key = Parsed(check_key)
 
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
-        _require(isinstance(value, dict), at, "a table")
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> dict[str, Value]:
+        require(isinstance(value, dict), at, "a table")
         for key in value:
             self._key.read(key, document, (*at, key))
         return {key: self._item.read(item, document, (*at, key)) for key, item in value.items()}
 
     def schema(self) -> Schema:
         return {"type": "object", "additionalProperties": self._item.schema()}
-
-
-class Key(NamedTuple):
-    shape: Shape
-    description: str
-    # As it would be written. With none, an absent key reads as None.
-    default: Any = None
-    required: bool = False
-
-
-class Table(Shape):
-    """Read as a `Section`. `check` may raise `section.invalid(...)` for keys that clash."""
-
-    def __init__(
-        self, keys: Mapping[str, Key], check: Callable[[Section], None] | None = None
-    ) -> None:
-        self.keys = keys
-        self._check = check
-
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> Any:
-        _require(isinstance(value, dict), at, "a table")
-        for name in value:
-            if name not in self.keys:
-                hint = did_you_mean(name, self.keys, cutoff=0)
-                raise Invalid((*at, name), f"unknown key `{name[:80]}`{hint}")
-        values = {}
-        for name, key in self.keys.items():
-            if key.required and name not in value:
-                raise Invalid(at, f"`{name}` is missing: {key.description}")
-            given = value.get(name, key.default)
-            values[name] = None if given is None else key.shape.read(given, document, (*at, name))
-        section = Section(document, at, values, frozenset(value))
-        if self._check:
-            self._check(section)
-        return section
-
-    def schema(self) -> Schema:
-        properties = {
-            name: {"description": key.description, **key.shape.schema()}
-            | ({} if key.default is None else {"default": key.default})
-            for name, key in self.keys.items()
-        }
-        required = [name for name, key in self.keys.items() if key.required]
-        table = {"type": "object", "additionalProperties": False, "properties": properties}
-        return table | ({"required": required} if required else {})
 
 
 def repository_path(text: str) -> str:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from guards.edit.signals import uninterrupted
 from guards.errors import CannotRun
+from guards.fix_result import FileChange
 from guards.repo import paths
 from guards.repo.recovery_record import (
     RECORD_FOLDER,
@@ -24,12 +25,6 @@ from guards.repo.recovery_record import (
     read_record,
 )
 from guards.repo.tree import Tree
-
-
-class Change(NamedTuple):
-    # None for a new file.
-    before: bytes | None
-    after: bytes
 
 
 class Recovery(NamedTuple):
@@ -42,7 +37,7 @@ def is_writable(tree: Tree, path: str) -> bool:
     return not (paths.leaves_root(path) or ".git" in path.split("/") or tree.is_link(path))
 
 
-def write_all(disk: Tree, changes: Mapping[str, Change]) -> None:
+def write_all(disk: Tree, changes: Mapping[str, FileChange]) -> None:
     """Writes every file or none. Raises `CannotRun` with the cause."""
     record = [
         RecordEntry(path, _digest(change.before), _digest(change.after) or "")
@@ -114,7 +109,7 @@ def _restore(disk: Tree, entry: RecordEntry) -> None:
     os.replace(_pending(target), target)
 
 
-def _keep_record(disk: Tree, record: list[RecordEntry], changes: Mapping[str, Change]) -> None:
+def _keep_record(disk: Tree, record: list[RecordEntry], changes: Mapping[str, FileChange]) -> None:
     folder = disk.root / RECORD_FOLDER
     folder.mkdir(mode=0o700)
     _write_new(folder / ".gitignore", b"*\n")

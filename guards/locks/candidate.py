@@ -10,7 +10,7 @@ from guards.cargo.semver import Version
 from guards.locks.job import Job
 
 
-class Splice:
+class CandidateLock:
     def __init__(self, model: Model, job: Job) -> None:
         self._job = job
         self._old = job.old.nodes
@@ -60,7 +60,7 @@ class Splice:
         slot = newcomer.slot
         if slot in self.pins or slot in self._refused or not newcomer.is_registry:
             return False
-        wanted = self._old.get(slot) or self._job.catalog.targets.get(slot)
+        wanted = self._old.get(slot) or self._job.targets.for_new_crate(slot)
         if wanted is None or wanted.version == newcomer.version:
             return False
         self.put(wanted)
@@ -68,24 +68,14 @@ class Splice:
         return True
 
     def give_up(self, slot: Slot, acceptable: Version | None = None) -> None:
-        """Takes the next best pin for the slot; with none left, cargo chooses.
-
-        Requirements are ranges, so the pins beyond a refused one, seen from an `acceptable`
-        version, are refused too.
-        """
-        refused = self.pins.pop(slot).version
+        """Takes the next best pin for the slot. `acceptable` is a version that cargo would take."""
+        failed = self.pins.pop(slot)
         self.loose.discard(slot)
-        self._refused.setdefault(slot, set()).add(refused)
-        catalog = self._job.catalog
-        in_use = catalog.in_use.get(slot, [])
-        nearest_first = in_use if acceptable is None or acceptable > refused else in_use[::-1]
-        for node in (self._old.get(slot), catalog.targets.get(slot), *nearest_first):
-            if node is None or node.version in self._refused[slot]:
-                continue
-            if acceptable is None or (node.version > refused) == (acceptable > refused):
-                self.put(node)
-                self._seed_below([node])
-                return
+        tried = self._refused.setdefault(slot, set())
+        tried.add(failed.version)
+        if node := self._job.targets.instead_of(failed, tried, self._old.get(slot), acceptable):
+            self.put(node)
+            self._seed_below([node])
 
     def wanted_commit(self, node: Node) -> str:
         """Blank if any will do."""
@@ -95,7 +85,7 @@ class Splice:
         if node.slot in self._old:
             return self._old[node.slot].commit
         siblings = (old.commit for slot, old in self._old.items() if slot.source == source)
-        return next(siblings, self._job.catalog.commit(source))
+        return next(siblings, self._job.targets.commit(source))
 
     def _seed_declared(self, model: Model) -> None:
         """Seeds what the manifests need and the lock lacks. Else cargo takes the latest."""
@@ -110,7 +100,7 @@ class Splice:
                     continue
                 source = workspace.settings.source_of(pin)
                 candidates = held.get(dependency.crate, [])
-                for node in (*candidates, *self._job.catalog.named(dependency.crate)):
+                for node in (*candidates, *self._job.targets.named(dependency.crate)):
                     if node.slot.source == source and pin.accepts(node.version):
                         if node.slot not in self.pins and self._seed(node):
                             self._seed_below([node])
@@ -121,7 +111,7 @@ class Splice:
         pending = [slot for node in nodes for slot in node.needs]
         while pending:
             slot = pending.pop()
-            node = None if slot in self.pins else self._job.catalog.targets.get(slot)
+            node = None if slot in self.pins else self._job.targets.for_new_crate(slot)
             if node and self._seed(node):
                 pending += node.needs
 

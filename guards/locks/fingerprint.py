@@ -36,7 +36,7 @@ _HARMLESS: dict[str, type | tuple[type, ...]] = {
 _ORDINARY_NAME = re.compile(r"(?!(?:build|deps|examples|incremental)$)[A-Za-z_][\w-]*", re.ASCII)
 
 
-class Likeness(NamedTuple):
+class Fingerprint(NamedTuple):
     """Workspaces with equal keys differ at most in the name and version of `alias`."""
 
     key: Hashable
@@ -44,18 +44,18 @@ class Likeness(NamedTuple):
     alias: Slot | None = None
 
 
-def on_its_own(workspace: Workspace) -> Likeness:
-    return Likeness(workspace.folder)
+def on_its_own(workspace: Workspace) -> Fingerprint:
+    return Fingerprint(workspace.folder)
 
 
-class Twins:
+class Fingerprints:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._root = model.files.tree.root
-        self.likeness = cache(self._likeness)
+        self.of = cache(self._fingerprint)
         self._settings_from = cache(self._find_settings)
 
-    def _likeness(self, workspace: Workspace) -> Likeness:
+    def _fingerprint(self, workspace: Workspace) -> Fingerprint:
         members = sorted(workspace.members, key=lambda member: member.name)
         folders = {member.folder: member for member in members}
         closure, _ = path_closure(self._model, workspace)
@@ -82,7 +82,7 @@ class Twins:
             members.index(leaf) if leaf else None,
             self._settings_from(self._root / workspace.folder),
         )
-        return Likeness(key, Slot(leaf.name, str(leaf.version), None) if leaf else None)
+        return Fingerprint(key, Slot(leaf.name, str(leaf.version), None) if leaf else None)
 
     def _is_ordinary(self, member: Crate, workspace: Workspace) -> bool:
         """Whether cargo will load it, whatever it is called."""

@@ -7,15 +7,15 @@ from guards.cargo.lock import Slot
 from guards.cargo.resolution import Nodes, Resolution
 from guards.cargo.source import Source
 from guards.cargo.workspace import Workspace
-from guards.locks.targets import Catalog
-from guards.toolchain.cargo_errors import Demand
+from guards.fix_result.left import Objection
+from guards.locks.targets import Targets
 
 
 class Job(NamedTuple):
     workspace: Workspace
     old: Resolution
     # Where a crate that comes in, or must move, should land.
-    catalog: Catalog
+    targets: Targets
     # Registry pins to take. One that the lock cannot take falls back to what it had.
     moves: Nodes = {}
     # Pins that stay even if a move needs them to go.
@@ -29,16 +29,9 @@ class Job(NamedTuple):
     follows_manifests: bool = False
 
 
-class Objection(NamedTuple):
-    """Why a move was taken back."""
-
-    demands: list[Demand]
-    reason: str = ""
-
-
 class Settled(NamedTuple):
     resolution: Resolution
-    # The lock as cargo wrote it, perhaps for a twin.
+    # The lock as cargo wrote it, perhaps for a workspace with the same fingerprint.
     written: bytes = b""
     objections: Mapping[Slot, Objection] = {}
     # Set if cargo cannot resolve the workspace. `resolution` is then the old one.

@@ -1,160 +1,125 @@
-"""What `align` and `bump` share: rounds of moves over the lock groups, and the account of them."""
+"""Rounds of moves over the lock groups, as `align` and `bump` make them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from guards.cargo.lock import Slot
+from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.lock_diff import diff_locks
 from guards.cargo.resolution import Node, is_spelling_of
 from guards.cargo.workspace import Workspace
-from guards.checks.registry import GUARDS
-from guards.checks.run import run_guards
-from guards.edit.transaction import Draft, Problem
-from guards.locks.batch import failures, stage_locks
+from guards.edit.fix_run import FixRun
+from guards.fix_result import FixResult
+from guards.fix_result.done import WouldMove
+from guards.fix_result.left import NoRest, Objection
+from guards.locks.batch import stage_locks, unresolved
 from guards.locks.blockers import explain_misses
-from guards.locks.group_update import Aim, Pursuit
-from guards.locks.job import Objection
-from guards.locks.movement import (
-    Move,
-    describe_moves,
-    describe_turnover,
-    distinct_resolutions,
-    locks_by_path,
-    moves_between,
-)
-from guards.locks.scheduler import Resolver
+from guards.locks.group_update import GroupUpdate, UpdatePlan
+from guards.locks.scheduler import Scheduler
 from guards.policy.lock_groups import LockGroup
-from guards.words import count, some_of
 
 # A move can bring in a crate, or free a pin, that the next round aligns.
-_MOST_ROUNDS = 8
+MOST_ROUNDS = 8
 
 
-class Campaign:
+class LockUpdate:
     """Workspaces are known by folder here, since each staged change makes a new model."""
 
-    def __init__(self, draft: Draft, groups: list[LockGroup], written: Iterable[Workspace]) -> None:
-        self._draft = draft
-        self._first_model = draft.model
+    def __init__(self, run: FixRun, groups: list[LockGroup], written: Iterable[Workspace]) -> None:
+        self._run = run
         self._groups = groups
         self.written = {workspace.folder for workspace in written}
-        self.before = locks_by_path(draft.model)
+        self.before = run.model.locks_by_path
         self.failed: dict[str, tuple[Workspace, str]] = {}
-        self._planned: set[Move] = set()
+        self._planned: dict[str, dict[Slot, Node]] = {}
         self._misses: dict[tuple[str, Slot], tuple[Node, Objection | None]] = {}
-        self._resolver: Resolver | None = None
+        self._scheduler: Scheduler | None = None
+        self._is_at_rest = True
 
     @property
-    def resolver(self) -> Resolver:
-        if self._resolver is None or self._resolver.model is not self._draft.model:
-            self._resolver = Resolver(self._draft)
-        return self._resolver
+    def scheduler(self) -> Scheduler:
+        if self._scheduler is None or self._scheduler.model is not self._run.model:
+            self._scheduler = Scheduler(self._run.model, self._run.cargo)
+        return self._scheduler
 
     def groups(self) -> Iterator[LockGroup]:
         """Each group that has something to write, as it is when its turn comes."""
         for group in self._groups:
             folders = {workspace.folder for workspace in group.workspaces}
             if not folders.isdisjoint(self.written):
-                now = [w for w in self._draft.model.workspaces if w.folder in folders]
+                now = [w for w in self._run.model.workspaces if w.folder in folders]
                 yield group._replace(workspaces=now)
 
-    def repeat(self, aim_of: Callable[[LockGroup], Aim]) -> None:
-        """Pursues the aims until that changes nothing, as a second run then would not."""
-        for _ in range(_MOST_ROUNDS):
-            before = self._draft.tree
+    @property
+    def compared(self) -> list[str]:
+        """The locks of those groups."""
+        return sorted({w.lock_path for group in self.groups() for w in group.workspaces})
+
+    def repeat(self, plan_for: Callable[[LockGroup], UpdatePlan]) -> None:
+        """Applies the plans until that changes nothing, as a second run then would not."""
+        for _ in range(MOST_ROUNDS):
+            before = self._run.transaction.tree
             for group in self.groups():
-                self.pursue(group, aim_of(group))
-            if self._draft.tree is before:
+                self.apply(group, plan_for(group))
+            if self._run.transaction.tree is before:
                 return
-        message = f"the locks did not come to rest in {_MOST_ROUNDS} rounds"
-        self._draft.problems.append(
-            Problem(message, help="`guards lock-parity` shows what is left")
-        )
+        self._is_at_rest = False
 
     def give_up_on(self, workspace: Workspace, error: str) -> None:
         """Leaves the lock as it was, even if an earlier round has moved it."""
         self.failed[workspace.folder] = workspace, error
-        if workspace.lock_path in self._draft.tree.changes:
-            self._draft.unstage([workspace.lock_path])
+        self._run.transaction.unstage([workspace.lock_path])
 
-    def pursue(self, group: LockGroup, aim: Aim) -> None:
+    def apply(self, group: LockGroup, plan: UpdatePlan) -> None:
         able = [w for w in group.workspaces if w.folder not in self.failed]
         written = dict.fromkeys(w for w in able if w.folder in self.written)
-        pursuit = Pursuit(self.resolver, self._draft.config, aim, able, written)
-        if self._draft.dry_run:
-            self._plan(pursuit, written)
+        update = GroupUpdate(self.scheduler, self._run.config, plan, able, written)
+        if self._run.dry_run:
+            for workspace in written:
+                self._planned.setdefault(workspace.lock_path, {}).update(update.moves(workspace))
             return
-        results = pursuit.run()
+        results = update.run()
         for workspace in written:
-            for slot in aim.slots if self._misses else ():
+            for slot in plan.slots if self._misses else ():
                 self._misses.pop((workspace.folder, slot), None)
         for workspace, settled in results.items():
             if settled.error:
                 self.give_up_on(workspace, settled.error)
                 continue
             for slot, node in settled.resolution.nodes.items():
-                target = pursuit.targets.get(slot, node)
-                if target.version != node.version and not pursuit.is_excused(workspace, slot):
+                target = update.chosen.get(slot, node)
+                if target.version != node.version and not update.is_excused(workspace, slot):
                     self._misses[workspace.folder, slot] = target, settled.objections.get(slot)
-        stage_locks(self._draft, results)
+        stage_locks(self._run.transaction, results)
 
-    def _plan(self, pursuit: Pursuit, written: Collection[Workspace]) -> None:
-        for workspace in written:
-            moves = pursuit.moves(workspace)
-            lock = self.before.get(workspace.lock_path)
-            self._planned.update(
-                Move(workspace.lock_path, old.name, old.version, moves[old.slot].version)
-                for old in (lock.packages if lock else ())
-                if old.slot in moves and moves[old.slot].version != old.version
-            )
-
-    def misses(self, matters: Callable[[Workspace, Slot], bool]) -> list[Problem]:
-        """The pins that did not take their target, each with who is in the way."""
-        by_folder = {workspace.folder: workspace for workspace in self._draft.model.live_locks}
+    def result(self, matters: Callable[[Workspace, Slot], bool] = lambda *_: True) -> FixResult:
+        """What failed, and who is in the way of each missed pin that `matters`."""
+        model = self._run.model
+        if self._run.dry_run:
+            return FixResult([self._plan()])
+        by_folder = {workspace.folder: workspace for workspace in model.live_locks}
         missed: dict[Workspace, dict[Node, Objection | None]] = {}
         for (folder, slot), (target, objection) in self._misses.items():
             if folder in self.failed:
                 continue
             workspace = by_folder[folder]
-            held = self._draft.model.live_locks[workspace].named(slot.name)
+            held = model.live_locks[workspace].named(slot.name)
             is_off = any(p.slot == slot and not is_spelling_of(target, p.version) for p in held)
             if is_off and matters(workspace, slot):
                 missed.setdefault(workspace, {})[target] = objection
-        return explain_misses(self.resolver, missed)
+        result = FixResult(left=[] if self._is_at_rest else [NoRest(MOST_ROUNDS)])
+        result.add(*explain_misses(self.scheduler, missed))
+        return result.add(*unresolved(dict(self.failed.values())))
 
-    def give_account(self, when_idle: str) -> None:
-        draft = self._draft
-        draft.problems += failures(dict(self.failed.values()), "left as it was")
-        after = locks_by_path(draft.model)
-        moves = sorted(self._planned) or moves_between(self.before, after)
-        lockless = [w for w in draft.model.workspaces if w.lock_path not in self.before]
-        created = [
-            w.lock_path
-            for w in lockless
-            if w.folder in self.written and (draft.dry_run or w.lock_path in after)
-        ]
-        for path in created:
-            draft.say(f"{'would create' if draft.dry_run else 'created'} {path}")
-        if moves:
-            draft.said += describe_moves(moves, "would move" if draft.dry_run else "moved")
-            draft.said += describe_turnover(self.before, after)
-            if stale := self._were_stale(draft.changes):
-                draft.say(f"{count(len(stale), 'stale lock')} got refreshed too: {some_of(stale)}")
-        elif not created:
-            draft.say("no pin moved" if draft.problems else when_idle)
-        if draft.dry_run and (moves or created):
-            draft.say("this plan is provisional: cargo has the last word on each lock")
-        elif moves:
-            paths = {w.lock_path for group in self.groups() for w in group.workspaces}
-            old, new = (
-                distinct_resolutions(locks[path] for path in paths & locks.keys())
-                for locks in (self.before, after)
-            )
-            gain = f"{count(old, 'distinct resolution')} → {new:,}"
-            draft.say(f"{gain}, in {count(draft.cargo.calls, 'cargo call')}")
+    def _plan(self) -> WouldMove:
+        after = {
+            path: _with_pins(lock, self._planned.get(path, {}).values())
+            for path, lock in self.before.items()
+        }
+        changes = diff_locks(self.before, after).changes
+        moves = [change for change in changes if change.kind in ("upgraded", "downgraded")]
+        return WouldMove(moves, sorted(self._planned.keys() - self.before.keys()))
 
-    def _were_stale(self, paths: Collection[str]) -> list[str]:
-        """Cargo settles a lock against its manifests, so more may have moved than was aimed at."""
-        report = run_guards(self._first_model, self._draft.config, [GUARDS["lock-health"]])
-        stale = (finding for finding in report.findings if finding.code == "lock-health/stale")
-        return sorted(
-            {at.path for finding in stale for at in finding.locations if at.path in paths}
-        )
+
+def _with_pins(lock: Lock, pins: Collection[Node]) -> Lock:
+    new = {node.slot: Package(node.name, node.version, node.origin) for node in pins}
+    packages = [new.get(package.slot, package) for package in lock.packages]
+    return Lock(lock.path, lock.format, packages, lambda *_: (1, 1))

@@ -1,16 +1,15 @@
 """Asking cargo for the newest releases that a workspace can take."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from guards.cargo.lock import Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import above, resolution_of
-from guards.cargo.semver import Version
 from guards.cargo.workspace import Workspace
-from guards.locks.candidate import Splice
+from guards.locks.candidate import CandidateLock
 from guards.locks.job import Job
 from guards.locks.scheduler import Answer, Question, Task
-from guards.locks.targets import Catalog
+from guards.locks.targets import Targets
 from guards.toolchain.cargo_errors import read_conflict
 
 
@@ -22,8 +21,8 @@ def offer(model: Model, workspace: Workspace, slots: Collection[Slot]) -> Task[A
     movable = {slot for slot, node in old.nodes.items() if node.is_registry and not node.replace}
     freed = movable.difference(set(above(old.nodes, slots)).difference(slots))
     while True:
-        job = Job(workspace, old, Catalog(), released=frozenset(freed))
-        answer = yield Question(Splice(model, job).question())
+        job = Job(workspace, old, Targets(), released=frozenset(freed))
+        answer = yield Question(CandidateLock(model, job).question())
         conflict = read_conflict(answer.error)
         if conflict is None:
             return answer
@@ -37,9 +36,3 @@ def offer(model: Model, workspace: Workspace, slots: Collection[Slot]) -> Task[A
         if not kept:
             return answer
         freed -= kept
-
-
-def common_version(offered: Iterable[Version], held: Iterable[Version]) -> Version:
-    """The highest that all can take, each offer being one lock's limit; but never a downgrade."""
-    highest_held = sorted(held)[-1:]
-    return min([v for v in offered if all(v >= h for h in highest_held)] or highest_held)

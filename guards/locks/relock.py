@@ -10,16 +10,16 @@ from guards.cargo.pin import Pin
 from guards.cargo.resolution import Node, new_node, resolution_of
 from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.cargo.workspace import Workspace
-from guards.edit.transaction import Draft, Problem
+from guards.edit.fix_run import FixRun
+from guards.fix_result.left import OldCopyStays
 from guards.locks.batch import errors_of, settle_alike, stage_locks
 from guards.locks.job import Job
-from guards.locks.scheduler import Resolver
-from guards.locks.targets import Catalog, workspace_catalogs
+from guards.locks.scheduler import Scheduler
+from guards.locks.targets import Targets, workspace_targets
 from guards.policy.pin_locks import Destination, copies_in_use
-from guards.words import count, some_of
 
 # For each workspace, the crates that move in it.
-Itinerary = Mapping[Workspace, Mapping[str, Destination]]
+Moving = Mapping[Workspace, Mapping[str, Destination]]
 
 
 def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str]) -> bool:
@@ -29,30 +29,30 @@ def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str])
     return any(manifest.path in manifests for manifest in read)
 
 
-def relock(draft: Draft, itinerary: Itinerary) -> dict[Workspace, str]:
+def relock(run: FixRun, by_lock: Moving) -> dict[Workspace, str]:
     """Stages the locks that cargo can settle, and returns its errors for the others."""
-    model = draft.model
-    catalogs = workspace_catalogs(model, draft.config)
-    adapted: dict[tuple[Catalog, frozenset[tuple[str, Destination]]], Catalog] = {}
+    model = run.model
+    by_workspace = workspace_targets(run)
+    adapted: dict[tuple[Targets, frozenset[tuple[str, Destination]]], Targets] = {}
     jobs = []
-    for workspace, destinations in itinerary.items():
-        key = catalogs[workspace], frozenset(destinations.items())
+    for workspace, destinations in by_lock.items():
+        key = by_workspace[workspace], frozenset(destinations.items())
         if key not in adapted:
-            adapted[key] = _without_old_pins(catalogs[workspace], destinations)
+            adapted[key] = _without_old_pins(by_workspace[workspace], destinations)
         jobs.append(_job(model, workspace, destinations, adapted[key]))
-    results = settle_alike(Resolver(draft), jobs)
-    stage_locks(draft, results)
+    results = settle_alike(Scheduler(model, run.cargo), jobs)
+    stage_locks(run.transaction, results)
     return errors_of(results)
 
 
-def _without_old_pins(catalog: Catalog, destinations: Mapping[str, Destination]) -> Catalog:
+def _without_old_pins(targets: Targets, destinations: Mapping[str, Destination]) -> Targets:
     """Another lock's commit is no guide to where a branch is now."""
     sources = {d.pin.source for d in destinations.values() if d.pin.form == "git" and not d.commit}
-    return catalog.without(lambda slot: slot.source in sources)
+    return targets.without(lambda slot: slot.source in sources)
 
 
 def _job(
-    model: Model, workspace: Workspace, destinations: Mapping[str, Destination], catalog: Catalog
+    model: Model, workspace: Workspace, destinations: Mapping[str, Destination], targets: Targets
 ) -> Job:
     lock = model.live_locks[workspace]
     moves: dict[Slot, Node] = {}
@@ -64,13 +64,10 @@ def _job(
         if source and source.is_git:
             commits[source] = commit
         elif (
-            version and pin.form == "registry" and (origin := _registry(name, pin, source, catalog))
+            version and pin.form == "registry" and (origin := _registry(name, pin, source, targets))
         ):
-            node = new_node(name, version, origin)
-            known = (
-                n for n in catalog.in_use.get(node.slot, ()) if n.version.is_same_release(version)
-            )
-            moves[node.slot] = next(known, node)
+            node = targets.stated(new_node(name, version, origin))
+            moves[node.slot] = node
         released.update(
             package.slot
             for package in lock.named(name)
@@ -78,14 +75,14 @@ def _job(
             if not destination.is_reached_by(package, workspace)
         )
     old = resolution_of(lock)
-    return Job(workspace, old, catalog, moves, frozenset(), frozenset(released), commits, True)
+    return Job(workspace, old, targets, moves, frozenset(), frozenset(released), commits, True)
 
 
-def _registry(name: str, pin: Pin, source: Source | None, catalog: Catalog) -> Origin | None:
+def _registry(name: str, pin: Pin, source: Source | None, targets: Targets) -> Origin | None:
     """A registry that only the user's own config defines is known from the locks."""
     if source:
         return Origin(source, pin.url.removeprefix("sparse+") or source.url)
-    held = (node.origin for node in catalog.named(name) if node.is_registry)
+    held = (node.origin for node in targets.named(name) if node.is_registry)
     return next((origin for origin in held if origin and origin.source != CRATES_IO), None)
 
 
@@ -106,35 +103,31 @@ def holdouts(
                 yield Holdout(lock, package, destination)
 
 
-def holdout_problems(found: list[Holdout]) -> list[Problem]:
-    """Says which dependents keep each old copy, and which declared crates lead to them."""
+def old_copies(found: list[Holdout]) -> list[OldCopyStays]:
+    """With the dependents that keep each old copy, and the declared crates that lead to them."""
     grouped: dict[tuple[str, str, str], list[Holdout]] = {}
     for holdout in found:
         key = holdout.package.name, holdout.package.described, str(holdout.destination)
         grouped.setdefault(key, []).append(holdout)
-    problems = []
+    copies = []
     for (name, held, wanted), alike in grouped.items():
         dependents = {d for lock, package, _ in alike for d in lock.dependents(package)}
         declared = {
             top.name for lock, package, _ in alike for top in _declared_above(lock, package)
         }
-        paths = [holdout.lock.path for holdout in alike]
-        details = [f"in {count(len(paths), 'lock')}: {some_of(paths)}"]
-        details += [
-            f"{name} is needed by {some_of(sorted({f'{d.name} {d.version}' for d in dependents}))}"
-        ]
-        advice = f"`guards why {name}` shows the requirements"
-        if others := sorted(declared - {name}):
-            details.append(f"the manifests bring that in through {some_of(others)}")
-            advice = f"repin {some_of(others)} too, or [patch] {name} in those workspaces"
-        elif any(p.name == name for holdout in alike for p in holdout.lock.unused_patches):
-            advice = f"the [patch] for {name} is unused: its version must meet the requirements"
-        elif alike[0].destination.pin.form != "registry":
-            advice = f"declare {name} with that pin there, or [patch] it; {advice}"
-        problems.append(
-            Problem(f"{name} {held} does not give way to {wanted}", tuple(details), advice)
+        copies.append(
+            OldCopyStays(
+                name,
+                held,
+                wanted,
+                tuple(holdout.lock.path for holdout in alike),
+                tuple(sorted({f"{d.name} {d.version}" for d in dependents})),
+                tuple(sorted(declared - {name})),
+                any(p.name == name for holdout in alike for p in holdout.lock.unused_patches),
+                alike[0].destination.pin.form == "registry",
+            )
         )
-    return problems
+    return copies
 
 
 def _declared_above(lock: Lock, package: Package) -> Iterator[Package]:

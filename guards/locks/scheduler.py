@@ -10,15 +10,15 @@ from typing import NamedTuple, TypeVar
 from guards.cargo.lock import Slot
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.lock_writer import render_lock
+from guards.cargo.model import Model
 from guards.cargo.resolution import Resolution, resolution_of
 from guards.cargo.semver import parse_version
 from guards.cargo.workspace import Workspace
-from guards.edit.transaction import Draft
 from guards.errors import Unreadable
-from guards.locks.fingerprint import Likeness, Twins, on_its_own
+from guards.locks.fingerprint import Fingerprint, Fingerprints, on_its_own
 from guards.repo.text import TextFile
-from guards.toolchain.cargo_errors import holds_for_twins
-from guards.toolchain.runner import Completed
+from guards.toolchain.cargo_errors import is_shareable
+from guards.toolchain.runner import CargoRunner, Completed
 
 SETTLE = ("update", "--workspace")
 _ANONYMOUS = Slot("", "0.0.0", None)
@@ -35,7 +35,7 @@ class Question(NamedTuple):
 
 class Answer(NamedTuple):
     resolution: Resolution = Resolution({})
-    # The lock as cargo wrote it, perhaps for a twin.
+    # The lock as cargo wrote it, perhaps for a workspace with the same fingerprint.
     written: bytes = b""
     error: str = ""
 
@@ -48,17 +48,14 @@ Task = Generator[Question, Answer, Result]
 class _Asking(NamedTuple):
     workspace: Workspace
     question: Question
-    likeness: Likeness
+    fingerprint: Fingerprint
 
 
-class Resolver:
-    """Serves the draft's manifests as they are when it is made."""
-
-    def __init__(self, draft: Draft) -> None:
-        self.model = draft.model
-        self._cargo = draft.cargo
-        self._progress = draft.progress
-        self._twins = Twins(self.model)
+class Scheduler:
+    def __init__(self, model: Model, cargo: CargoRunner) -> None:
+        self.model = model
+        self._cargo = cargo
+        self._fingerprints = Fingerprints(self.model)
         self._answers: dict[Hashable, tuple[_Asking, Answer]] = {}
 
     def run(self, tasks: Mapping[Workspace, Task[Result]]) -> dict[Workspace, Result]:
@@ -92,7 +89,7 @@ class Resolver:
             if answer := _adapted(*self._answers[key], asking):
                 ready.append((asking.workspace, answer))
             else:
-                ask(asking._replace(likeness=on_its_own(asking.workspace)))
+                ask(asking._replace(fingerprint=on_its_own(asking.workspace)))
 
         while ready or running:
             while ready:
@@ -103,8 +100,8 @@ class Resolver:
                 except StopIteration as stop:
                     results[workspace] = stop.value
                 else:
-                    ask(_Asking(workspace, question, self._likeness(workspace, question)))
-            self._progress(len(results), len(tasks))
+                    ask(_Asking(workspace, question, self._fingerprint(workspace, question)))
+            self._cargo.progress(len(results), len(tasks))
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 key = running.pop(future)
                 askers = waiting.pop(key)
@@ -113,18 +110,18 @@ class Resolver:
                     deliver(asking, key)
         return results
 
-    def _likeness(self, workspace: Workspace, question: Question) -> Likeness:
-        likeness = self._twins.likeness(workspace)
-        is_shareable = question.verbatim is None and _can_rename(
-            question.resolution, likeness.alias
+    def _fingerprint(self, workspace: Workspace, question: Question) -> Fingerprint:
+        fingerprint = self._fingerprints.of(workspace)
+        can_share = question.verbatim is None and _can_rename(
+            question.resolution, fingerprint.alias
         )
-        return likeness if is_shareable else on_its_own(workspace)
+        return fingerprint if can_share else on_its_own(workspace)
 
     def _key(self, asking: _Asking) -> Hashable:
-        workspace, (resolution, arguments, verbatim), likeness = asking
-        nodes, unused = _renamed(resolution, likeness.alias, _ANONYMOUS)
+        workspace, (resolution, arguments, verbatim), fingerprint = asking
+        nodes, unused = _renamed(resolution, fingerprint.alias, _ANONYMOUS)
         lock_format = self._format(workspace)
-        return likeness.key, arguments, lock_format, frozenset(nodes.values()), unused, verbatim
+        return fingerprint.key, arguments, lock_format, frozenset(nodes.values()), unused, verbatim
 
     def _format(self, workspace: Workspace) -> int:
         """The lock's own format, which its toolchain must know. Cargo raises that of a new lock."""
@@ -149,13 +146,13 @@ def _read_answer(completed: Completed, asking: _Asking) -> Answer:
     return Answer(resolution_of(lock), completed.lock or b"")
 
 
-def _adapted(first: _Asking, answer: Answer, twin: _Asking) -> Answer | None:
+def _adapted(first: _Asking, answer: Answer, other: _Asking) -> Answer | None:
     """The answer that one workspace got, as another would get it. None if that is not certain."""
-    if twin.workspace is first.workspace:
+    if other.workspace is first.workspace:
         return answer
-    old, new = first.likeness.alias, twin.likeness.alias
+    old, new = first.fingerprint.alias, other.fingerprint.alias
     if answer.error:
-        if not holds_for_twins(answer.error):
+        if not is_shareable(answer.error):
             return None
         if not (old and new):
             return answer

@@ -1,4 +1,4 @@
-"""Settling one lock: ask cargo, read back, mend what it refused, and ask again.
+"""Settling one lock: ask cargo, read back, correct what it refused, and ask again.
 
 Exit status 0 proves nothing: cargo silently replaces a pin that breaks a requirement, moves a git
 branch, or drops a `[patch]`. Nor does an error prove a pin wrong: another may be in its way.
@@ -8,8 +8,9 @@ from guards.cargo.lock import Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Nodes, Resolution, above, is_spelling_of
 from guards.cargo.source import Source
-from guards.locks.candidate import Splice
-from guards.locks.job import Job, Objection, Settled
+from guards.fix_result.left import Objection
+from guards.locks.candidate import CandidateLock
+from guards.locks.job import Job, Settled
 from guards.locks.scheduler import Answer, Question, Task, specification
 from guards.toolchain.cargo_errors import Conflict, crate_with_bad_checksum, read_conflict
 
@@ -35,90 +36,90 @@ class _Settling:
             # A [replace] stands in for one version, and any other would silently end it.
             replaced = {slot for slot, node in self._old.items() if node.replace}
             for slot in replaced:
-                reason = f"a [replace] stands in for {slot.name} {self._old[slot].version}"
-                self._objections[slot] = Objection([], reason)
+                version = self._old[slot].version.text
+                self._objections[slot] = Objection((), "replace", slot.name, version)
             moves = {slot: node for slot, node in job.moves.items() if slot not in replaced}
             job = job._replace(moves=moves, frozen=job.frozen | replaced)
         self._job = job
-        self._splice = Splice(model, job)
+        self._candidate = CandidateLock(model, job)
 
     def run(self) -> Task[Settled]:
         if not self._job.workspace.is_complete:
             raise _Unresolvable("error: a member of the workspace, or its root, cannot be read")
         for _ in range(_MOST_QUESTIONS):
-            answer = yield Question(self._splice.question())
+            answer = yield Question(self._candidate.question())
             if answer.error:
-                self._mend_error(answer.error)
+                self._correct_error(answer.error)
                 continue
             answer = yield from self._hold_commits(answer)
             if (yield from self._respell(answer.resolution)):
                 continue
-            if not self._mend_result(answer.resolution.nodes):
+            if not self._correct_result(answer.resolution.nodes):
                 return Settled(answer.resolution, answer.written, self._objections)
         raise _Unresolvable(f"error: the lock did not settle in {_MOST_QUESTIONS} cargo calls")
 
     def _respell(self, result: Resolution) -> Task[bool]:
         """A stated 1.1.0 may be 1.1.0+build in the index; only that spelling holds in a lock."""
         for slot, stated in self._job.moves.items():
-            got, pin = result.nodes.get(slot), self._splice.pins.get(slot)
+            got, pin = result.nodes.get(slot), self._candidate.pins.get(slot)
             if stated.checksum or not got or not pin or pin.version != stated.version:
                 continue
             if not is_spelling_of(stated, got.version):
                 arguments = "update", specification(slot, result), "--precise", stated.version.text
                 got = (yield Question(result, arguments)).resolution.nodes.get(slot, got)
             if got.version != stated.version and is_spelling_of(stated, got.version):
-                self._splice.put(got)
-                self._splice.loose.clear()
+                self._candidate.put(got)
+                self._candidate.loose.clear()
                 return True
         return False
 
-    def _mend_error(self, error: str) -> None:
-        splice = self._splice
+    def _correct_error(self, error: str) -> None:
+        candidate = self._candidate
         if self._drop_borrowed_checksum(crate_with_bad_checksum(error)):
             return
         conflict = read_conflict(error)
         if conflict is None:
             raise _Unresolvable(error)
         pinned = [
-            s for s, node in splice.pins.items() if node.is_registry and s not in splice.loose
+            s for s, node in candidate.pins.items() if node.is_registry and s not in candidate.loose
         ]
         named = [slot for slot in pinned if slot.name == conflict.crate]
-        contested = [s for s in named if _is_mentioned(splice.pins[s], error)] or named
-        if conflict.is_unknown_pin and not any(map(splice.is_moved, contested)):
+        contested = [s for s in named if _is_mentioned(candidate.pins[s], error)] or named
+        if conflict.is_unknown_pin and not any(map(candidate.is_moved, contested)):
             raise _Unresolvable(error)
         if contested:
-            splice.loose.update(contested)
+            candidate.loose.update(contested)
             return
         # No version of the crate would do, so the fault lies with what asks for it.
         involved = [
             slot
             for release in conflict.involved
             for slot in pinned
-            if (slot.name, splice.pins[slot].version.text) == release
+            if (slot.name, candidate.pins[slot].version.text) == release
         ]
         insisted = self._job.moves if self._job.follows_manifests else {}
-        chosen = [slot for slot in involved if splice.is_moved(slot) and slot not in insisted]
+        chosen = [slot for slot in involved if candidate.is_moved(slot) and slot not in insisted]
         bystanders = [slot for slot in involved if slot not in insisted]
         if chosen:
             self._take_back(chosen[0], Objection(conflict.demands))
         elif bystanders and self._job.follows_manifests:
-            splice.loose.add(bystanders[0])
+            candidate.loose.add(bystanders[0])
         else:
             self._take_back_above(conflict, error)
 
     def _take_back_above(self, conflict: Conflict, error: str) -> None:
         """A pin that cargo replaced on the way to the conflict shows under another version."""
         names = [name for name, _ in conflict.involved]
-        slots = [s for s in self._splice.pins if s.name in names and self._splice.is_moved(s)]
+        slots = [s for s in self._candidate.pins if s.name in names and self._candidate.is_moved(s)]
         if not slots or self._job.follows_manifests:
             raise _Unresolvable(error)
-        self._take_back(slots[0], Objection([], f"no version of {conflict.crate} would then do"))
+        self._take_back(slots[0], Objection((), "no-version", conflict.crate))
 
     def _drop_borrowed_checksum(self, crate: str | None) -> bool:
         """A wrong checksum in the lock that a pin came from is not this lock's fault."""
-        pins = self._splice.pins
+        pins = self._candidate.pins
         for slot, node in pins.items():
-            if slot.name == crate and node.checksum and self._splice.is_moved(slot):
+            if slot.name == crate and node.checksum and self._candidate.is_moved(slot):
                 pins[slot] = node._replace(checksum="")
                 return True
         return False
@@ -127,7 +128,7 @@ class _Settling:
         """Puts each git source on the commit that it should have."""
         corrected: set[Source | None] = set()
         while stray := self._off_its_commit(answer.resolution.nodes):
-            commit = self._splice.wanted_commit(stray)
+            commit = self._candidate.wanted_commit(stray)
             if stray.slot.source in corrected:
                 raise _Unresolvable(f"error: cargo will not keep {stray.name} at commit {commit}")
             corrected.add(stray.slot.source)
@@ -140,72 +141,74 @@ class _Settling:
             answer = yield Question(answer.resolution, arguments)
             if answer.error:
                 raise _Unresolvable(answer.error)
-        pins = self._splice.pins
+        pins = self._candidate.pins
         for slot in [slot for slot in pins if slot.source in corrected]:
             del pins[slot]
         for node in answer.resolution.nodes.values():
             if node.slot.source in corrected:
-                self._splice.put(node)
+                self._candidate.put(node)
         return answer
 
     def _off_its_commit(self, nodes: Nodes) -> Node | None:
-        wanted = self._splice.wanted_commit
+        wanted = self._candidate.wanted_commit
         git = (node for node in nodes.values() if node.is_git)
         return next((node for node in git if not node.commit.startswith(wanted(node))), None)
 
-    def _mend_result(self, result: Nodes) -> bool:
-        """Changes the splice where cargo's result is not what was meant. False if it all is."""
-        splice = self._splice
+    def _correct_result(self, result: Nodes) -> bool:
+        """Changes the candidate where cargo's result is not what was meant. False if it all is."""
+        candidate = self._candidate
         # The latest version of a newcomer may be all that pushed other pins aside.
-        if sum(splice.adopt(node) for node in result.values()):
+        if sum(candidate.adopt(node) for node in result.values()):
             return True
         replaced = {
             slot
-            for slot, pin in splice.pins.items()
+            for slot, pin in candidate.pins.items()
             if pin.is_registry and slot in result and result[slot].version != pin.version
         }
         if replaced:
-            splice.loose.clear()
+            candidate.loose.clear()
             # A pin below a replaced one has not had a fair try yet.
             topmost = [slot for slot in replaced if replaced.isdisjoint(above(result, [slot]))]
             for slot in sorted(topmost or replaced, key=str):
-                self._mend_replaced(slot, result)
+                self._correct_replaced(slot, result)
             return True
-        return self._mend_sources(result) or self._mend_ranges(result)
+        return self._correct_sources(result) or self._correct_ranges(result)
 
-    def _mend_replaced(self, slot: Slot, result: Nodes) -> None:
+    def _correct_replaced(self, slot: Slot, result: Nodes) -> None:
         if slot not in self._job.frozen:
-            if slot in self._splice.pins:
-                self._splice.give_up(slot, result[slot].version)
+            if slot in self._candidate.pins:
+                self._candidate.give_up(slot, result[slot].version)
             return
-        reason = f"it needs another {slot.name} than {self._old[slot].version}, which is to stay"
-        if not self._blame_move_above(slot, result, reason):
+        objection = Objection((), "frozen", slot.name, self._old[slot].version.text)
+        if not self._blame_move_above(slot, result, objection):
             raise _Unresolvable(
                 f"error: the manifests no longer accept {slot.name} as it is locked"
             )
 
-    def _mend_sources(self, result: Nodes) -> bool:
+    def _correct_sources(self, result: Nodes) -> bool:
         """A move may outgrow a `[patch]`, and bring back the crate that it stands in for."""
         for slot, node in result.items():
             if slot in self._old or slot in self._job.moves:
                 continue
-            is_patched = node.is_registry and slot.name in self._splice.patched
+            is_patched = node.is_registry and slot.name in self._candidate.patched
             for old in self._old:
                 if old.name != slot.name or old.source == slot.source or old in self._job.released:
                     continue
                 if old in result and not is_patched:
                     continue
-                change = f"from {slot.source or 'a path'} rather than {old.source or 'a path'}"
-                if self._blame_move_above(slot, result, f"it would take {slot.name} {change}"):
+                was, now = (str(each.source or "a path") for each in (old, slot))
+                if self._blame_move_above(
+                    slot, result, Objection((), "source", slot.name, was, now)
+                ):
                     return True
                 if not self._job.follows_manifests:
                     raise _Unresolvable(
-                        f"error: cargo would take {slot.name} {change}; "
+                        f"error: cargo would take {slot.name} from {now} rather than {was}; "
                         "the lock is stale, and `guards --fix` refreshes it"
                     )
         return False
 
-    def _mend_ranges(self, result: Nodes) -> bool:
+    def _correct_ranges(self, result: Nodes) -> bool:
         """Under a wide requirement, cargo answers a refused pin with one from another range."""
         for slot, node in result.items():
             old = self._old.get(slot)
@@ -213,25 +216,24 @@ class _Settling:
                 continue
             gained = {(need.name, need.source) for need in node.needs - old.needs}
             for lost in sorted(old.needs - node.needs, key=str):
-                is_flipped = (lost.name, lost.source) in gained and self._splice.is_moved(lost)
+                is_flipped = (lost.name, lost.source) in gained and self._candidate.is_moved(lost)
                 if is_flipped and not self._job.follows_manifests:
-                    reason = f"{slot.name} would leave {lost.name} {lost.range} for another range"
-                    self._take_back(lost, Objection([], reason))
+                    self._take_back(lost, Objection((), "range", slot.name, lost.range))
                     return True
         return False
 
-    def _blame_move_above(self, slot: Slot, result: Nodes, reason: str) -> bool:
+    def _blame_move_above(self, slot: Slot, result: Nodes, objection: Objection) -> bool:
         insisted = self._job.moves if self._job.follows_manifests else {}
         for dependent in above(result, [slot]):
-            if self._splice.is_moved(dependent) and dependent not in insisted:
-                self._take_back(dependent, Objection([], reason))
+            if self._candidate.is_moved(dependent) and dependent not in insisted:
+                self._take_back(dependent, objection)
                 return True
         return False
 
     def _take_back(self, slot: Slot, objection: Objection) -> None:
         self._objections.setdefault(slot, objection)
-        self._splice.give_up(slot)
-        self._splice.loose.clear()
+        self._candidate.give_up(slot)
+        self._candidate.loose.clear()
 
 
 def _is_mentioned(node: Node, error: str) -> bool:

@@ -8,7 +8,8 @@ from guards.cargo.lock import Lock, Package, Slot
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.config.config import Config
-from guards.config.shape import Section
+from guards.config.section import Key, Section
+from guards.config.shape import Flag, PatternList, Text, repository_path
 
 MAJORITY = "majority"
 HIGHEST = "highest"
@@ -18,26 +19,38 @@ DRIFT = "lock-parity/version"
 Holders = dict[Package, list[str]]
 
 
+class LockParityEntry(Section):
+    table = "lock-parity"
+
+    paths = Key(PatternList(), "the locks that must agree", ["**"])
+    prefer = Key(Text(repository_path), "`majority`, `highest`, or the path of a lock", MAJORITY)
+    unique_local_crates = Key(Flag(), "whether local crates must differ in name or version", False)
+
+
 class LockGroup(NamedTuple):
     # With or without a lock.
     workspaces: list[Workspace]
     # MAJORITY, HIGHEST or a lock's path.
     prefer: str = MAJORITY
-    section: Section | None = None
+    section: LockParityEntry | None = None
 
     def locks(self, model: Model) -> list[Lock]:
         return [lock for workspace in self.workspaces if (lock := model.live_locks.get(workspace))]
 
+    @property
+    def has_reference(self) -> bool:
+        return self.prefer not in (MAJORITY, HIGHEST)
+
     def reference(self, model: Model) -> Lock | None:
-        return None if self.prefer in (MAJORITY, HIGHEST) else model.lock(self.prefer)
+        return model.lock(self.prefer) if self.has_reference else None
 
 
 def lock_groups(model: Model, config: Config) -> list[LockGroup]:
     groups = []
-    for section in config.entries("lock-parity"):
-        chosen = set(section["paths"].select([w.lock_path for w in model.workspaces]))
+    for section in config.entries(LockParityEntry):
+        chosen = set(section.paths.select([w.lock_path for w in model.workspaces]))
         workspaces = [w for w in model.workspaces if w.lock_path in chosen]
-        groups.append(LockGroup(workspaces, section["prefer"], section))
+        groups.append(LockGroup(workspaces, section.prefer, section))
     return groups or [LockGroup(model.workspaces)]
 
 

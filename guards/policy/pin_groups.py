@@ -6,11 +6,26 @@ from typing import NamedTuple
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
+from guards.cargo.workspace import MANIFEST
 from guards.config.config import Config
-from guards.config.shape import Section
+from guards.config.section import Key, Section, required
+from guards.config.shape import ListOf, Text, repository_path
 from guards.repo import paths
 
 OVERRIDE_KINDS = ("patch", "replace")
+
+
+def _manifest_path(text: str) -> str:
+    path = repository_path(text)
+    return path if paths.base_name(path) == MANIFEST else paths.child(path, MANIFEST)
+
+
+class SharedPinsEntry(Section):
+    table = "shared-pins"
+
+    crates = required(ListOf(Text(), may_be_empty=False), "the crates that share a pin")
+    authority = Key(Text(_manifest_path), "the manifest that states the pin", MANIFEST)
+    forbid_features = Key(ListOf(Text()), "their features that nothing may turn on", [])
 
 
 class Standard(NamedTuple):
@@ -28,10 +43,10 @@ class Standard(NamedTuple):
 
 
 class PinGroup:
-    def __init__(self, model: Model, section: Section) -> None:
+    def __init__(self, model: Model, section: SharedPinsEntry) -> None:
         self.section = section
-        self.crates: list[str] = list(dict.fromkeys(section["crates"]))
-        self.authority = model.manifest(paths.parent(section["authority"]))
+        self.crates: list[str] = list(dict.fromkeys(section.crates))
+        self.authority = model.manifest(paths.parent(section.authority))
         # What the authority itself states, in the order of `crates`.
         self.dependencies: dict[str, Declaration] = {}
         self.patches: dict[str, Declaration] = {}
@@ -66,7 +81,7 @@ class PinGroup:
 
 
 def pin_groups(model: Model, config: Config) -> list[PinGroup]:
-    return [PinGroup(model, section) for section in config.entries("shared-pins")]
+    return [PinGroup(model, section) for section in config.entries(SharedPinsEntry)]
 
 
 def _stated_by(model: Model, manifest: Manifest) -> Iterator[Declaration]:

@@ -70,7 +70,7 @@ def expected_copy(
             if fits and is_from(package, pin, workspace):
                 holders.setdefault(package, []).append(lock.path)
     if not holders:
-        return Destination(pin), group.section["authority"]
+        return Destination(pin), group.section.authority
     home = model.workspace_of(group.authority) if group.authority else None
     if home and (own := [p for p, paths in holders.items() if home.lock_path in paths]):
         chosen, reason = max(own, key=lambda package: package.version), home.lock_path

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from guards.checks.registry import CODES, CONFIG_SHAPE, GUARDS
+from guards.checks.registry import ALWAYS_RUN, CONFIG_SHAPE, GUARDS, codes_of
 from guards.config.shape import Schema
 from guards.finding import Code
 from guards.report.terminal import Terminal
@@ -22,7 +22,7 @@ def render_schema() -> str:
 def render_overview(terminal: Terminal) -> str:
     lines = []
     for name in (*GUARDS, *_EVERY_RUN):
-        codes = ", ".join(code.name.partition("/")[2] for code in _codes_of(name))
+        codes = ", ".join(code.name.partition("/")[2] for code in codes_of(name))
         lines += [*_heading(name, terminal), _labelled("codes", codes, terminal), ""]
     ending = "`guards explain GUARD` and `guards explain GUARD/CODE` say more."
     return "\n".join([*lines, terminal.fold(ending, 0, 0)]) + "\n"
@@ -31,13 +31,13 @@ def render_overview(terminal: Terminal) -> str:
 def render_guard(name: str, terminal: Terminal) -> str:
     lines = _heading(name, terminal)
     if name in GUARDS:
-        schema = GUARDS[name].config.shape.schema()
+        schema = GUARDS[name].config.schema()
         header = f"[[{name}]]" if "items" in schema else f"[{name}]"
         keys = list(_keys(schema, ""))
         width = max((len(key) for key, _ in keys), default=0)
         lines += ["", f"{terminal.paint(header, 'bold')} in guards.toml"]
         lines += [f"  {k:<{width}}  {terminal.fold(t, width + 4, width + 4)}" for k, t in keys]
-    codes = (render_code(code, terminal) for code in _codes_of(name))
+    codes = (render_code(code, terminal) for code in codes_of(name))
     return "\n".join(["\n".join(lines) + "\n", *codes])
 
 
@@ -51,14 +51,10 @@ def render_code(code: Code, terminal: Terminal) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _codes_of(name: str) -> list[Code]:
-    return [code for code in CODES.values() if code.name.startswith(f"{name}/")]
-
-
 def _heading(name: str, terminal: Terminal) -> list[str]:
     guard = GUARDS.get(name)
-    runs = "always runs" if not guard or guard.runs_unconfigured else "runs when configured"
-    purpose = guard.config.description if guard else _EVERY_RUN[name]
+    runs = "always runs" if not guard or name in ALWAYS_RUN else "runs when configured"
+    purpose = guard.purpose if guard else _EVERY_RUN[name]
     return [f"{terminal.paint(name, 'bold')} ({runs})", f"  {terminal.fold(purpose, 2, 2)}"]
 
 

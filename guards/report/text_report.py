@@ -1,4 +1,4 @@
-"""The report that people read: what is wrong, where, and the command that mends it."""
+"""The report that people read: what is wrong, where, and the command that fixes it."""
 
 from collections import Counter
 from collections.abc import Iterator

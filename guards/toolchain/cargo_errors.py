@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from guards.fix_result.left import Demand
 from guards.toolchain.runner import TIMED_OUT
 
 _UNSATISFIED = re.compile(
@@ -21,21 +22,12 @@ _BAD_CHECKSUM = re.compile(r"error: checksum for `([^`\s]+) v")
 _NOT_THE_MANIFESTS_FAULT = ("failed to get ", "failed to load source", TIMED_OUT, "toolchain ")
 
 
-class Demand(NamedTuple):
-    """`dependent` at `version` requires `crate` at `requirement`."""
-
-    dependent: str
-    version: str
-    crate: str
-    requirement: str
-
-
 class Conflict(NamedTuple):
     # The crate for which no version would do.
     crate: str
     # The name and version of each package in the chains of dependents, nearest first.
     involved: list[tuple[str, str]]
-    demands: list[Demand]
+    demands: tuple[Demand, ...]
     # The pinned version is not in the index at all.
     is_unknown_pin: bool
 
@@ -52,7 +44,7 @@ def read_conflict(error: str) -> Conflict | None:
         demands.append(Demand(*involved[0], crate, first["direct"] or first["among"]))
     for name, requirement, dependent, version in _SELECTED_DEMAND.findall(error):
         demands.append(Demand(dependent, version, name, requirement))
-    return Conflict(crate, involved, demands, "(locked to " in error.partition("\n")[0])
+    return Conflict(crate, involved, tuple(demands), "(locked to " in error.partition("\n")[0])
 
 
 def crate_with_bad_checksum(error: str) -> str | None:
@@ -60,7 +52,7 @@ def crate_with_bad_checksum(error: str) -> str | None:
     return match[1] if match else None
 
 
-def holds_for_twins(error: str) -> bool:
+def is_shareable(error: str) -> bool:
     """Whether a workspace with the same resolver input would fail in the same way."""
     first_line = error.partition("\n")[0]
     is_external = any(words in first_line for words in _NOT_THE_MANIFESTS_FAULT)

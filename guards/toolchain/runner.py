@@ -1,4 +1,4 @@
-"""Running cargo on the shadow of a workspace."""
+"""Running cargo on a scratch copy of a workspace."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +15,16 @@ from typing import NamedTuple
 
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
-from guards.edit.repository_lock import scratch_prefix
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
-from guards.toolchain.scratch import Shadow
+from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
 
 DEFAULT_TIMEOUT = 600
 TIMED_OUT = "cargo gave no answer"
+
+
+# Told how many of how many workspaces are done.
+Progress = Callable[[int, int], None]
 
 
 class CargoOptions(NamedTuple):
@@ -40,7 +43,7 @@ class Completed(NamedTuple):
 
     @property
     def error(self) -> str:
-        """Cargo's complaint, without the progress lines before it."""
+        """Cargo's error, without the progress lines before it."""
         start = ("\n" + self.stderr).find("\nerror")
         return self.stderr[max(start, 0) :].partition("\nStack backtrace:")[0].strip()
 
@@ -48,13 +51,14 @@ class Completed(NamedTuple):
 class CargoRunner:
     """`run` may be called from several threads, each for another workspace."""
 
-    def __init__(self, root: Path, options: CargoOptions) -> None:
+    def __init__(self, root: Path, options: CargoOptions, progress: Progress) -> None:
+        self.progress = progress
         self.options = options
         self.calls = 0
         self._root = root
         self._mutex = threading.Lock()
         self._scratch: Path | None = None
-        self._shadow: Shadow | None = None
+        self._copy: ScratchWorkspace | None = None
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_stopped = False
 
@@ -82,9 +86,9 @@ class CargoRunner:
         with self._mutex:
             if self._is_stopped:
                 raise KeyboardInterrupt
-            shadow = self._shadow_of(model)
-            command += shadow.place(workspace)
-            lock_file = shadow.root / workspace.lock_path
+            copy = self._copy_of(model)
+            command += copy.place(workspace)
+            lock_file = copy.root / workspace.lock_path
             lock_file.unlink(missing_ok=True)
             if lock is not None:
                 lock_file.write_bytes(lock)
@@ -96,7 +100,7 @@ class CargoRunner:
             return Completed(False, "", cause, None)
         finally:
             self._end(process)
-        stdout, stderr = (shadow.unshadowed(data.decode(errors="replace")) for data in output)
+        stdout, stderr = (copy.with_real_paths(data.decode(errors="replace")) for data in output)
         if process.returncode and not stderr.strip():
             stderr = f"error: cargo ended with status {process.returncode}"
         left = lock_file.read_bytes() if lock_file.exists() else None
@@ -133,16 +137,16 @@ class CargoRunner:
         with self._mutex:
             self._running.discard(process)
 
-    def _shadow_of(self, model: Model) -> Shadow:
+    def _copy_of(self, model: Model) -> ScratchWorkspace:
         if self._scratch is None:
             prefix = scratch_prefix(self._root)
             # Only one fix runs at a time, so these are what killed runs left.
             for left_over in Path(tempfile.gettempdir()).glob(prefix + "*"):
                 shutil.rmtree(left_over, ignore_errors=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
-        if self._shadow is None or self._shadow.model is not model:
-            self._shadow = Shadow(model, Path(tempfile.mkdtemp(dir=self._scratch)))
-        return self._shadow
+        if self._copy is None or self._copy.model is not model:
+            self._copy = ScratchWorkspace(model, Path(tempfile.mkdtemp(dir=self._scratch)))
+        return self._copy
 
     def stop(self) -> None:
         """Ends the calls that are under way, and refuses new ones."""

@@ -3,6 +3,7 @@
 Cargo writes a lock in place and has no way to name another, so it never gets the real one.
 """
 
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +18,12 @@ from guards.repo.toml import quote
 _TARGET_FOLDERS = ("src/bin", "examples", "tests", "benches")
 
 
-class Shadow:
+def scratch_prefix(root: Path) -> str:
+    """How the names of this repository's temporary files begin."""
+    return f"guards-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}-"
+
+
+class ScratchWorkspace:
     def __init__(self, model: Model, scratch: Path) -> None:
         self.model = model
         # Cargo's search for a workspace root stops at `target/package`.
@@ -39,7 +45,7 @@ class Shadow:
                 arguments += ["--config", f"{key}.path={quote(self._destination(patch))}"]
         return arguments
 
-    def unshadowed(self, text: str) -> str:
+    def with_real_paths(self, text: str) -> str:
         """Cargo's words, with the real paths in them."""
         return text.replace(str(self.root), str(self.model.files.tree.root))
 
@@ -68,7 +74,7 @@ class Shadow:
         return paths.leaves_root(pin.folder) or self.model.crate(pin.folder) is None
 
     def _destination(self, declaration: Declaration) -> str:
-        """Where a path leads from the shadow. What has no copy is read where it really is."""
+        """Where a path leads from the copy. What has no copy is read where it really is."""
         assert declaration.pin is not None
         crate = self.model.crate(declaration.pin.folder)
         if crate:

@@ -8,7 +8,7 @@ import tomli
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guards.checks.proposal import list_key, pattern_for
+from guards.checks.proposal import Proposal, pattern_for
 from guards.repo.patterns import Patterns
 from tests.support.locks import locked_workspace
 
@@ -32,7 +32,7 @@ def examples(repo, *packages):
         locked_workspace(repo, f"examples/e{index}", package)
 
 
-def test_it_ends_with_what_is_wrong_and_what_mends_it(repo):
+def test_it_ends_with_what_is_wrong_and_what_fixes_it(repo):
     examples(repo, "syn 2.0.1", "syn 2.0.2")
     result = repo.guards("init", cwd="examples")
     assert result.status == 0
@@ -40,9 +40,9 @@ def test_it_ends_with_what_is_wrong_and_what_mends_it(repo):
         f"Wrote {repo.root.resolve() / 'guards.toml'}, which runs lock-parity and lock-health.",
         "",
         "Today `guards` finds 1 error:",
-        "  1  lock-parity/version  `guards --align` mends it.",
+        "  1  lock-parity/version  `guards --align` fixes it.",
         "",
-        "To gate pull requests before that is mended, run `guards --since origin/main` in CI.",
+        "To gate pull requests before that is fixed, run `guards --since origin/main` in CI.",
     ]
 
 
@@ -230,7 +230,9 @@ def test_without_the_extra_ffi_is_a_hint(repo):
 
 @given(st.text("ab*?[]!\"'\\\n\x7f é#\udcff", min_size=1, max_size=8))
 def test_any_folder_name_can_be_written_as_a_pattern(name):
-    [pattern] = tomli.loads(list_key("paths", [pattern_for(name)]).encode().decode())["paths"]
+    [pattern] = tomli.loads(Proposal("paths", "", [pattern_for(name)]).text.encode().decode())[
+        "paths"
+    ]
     assert pattern.strip()
     assert Patterns([pattern]).select([f"{name}/x", f"{name}z/x", "zz/x"]) == [f"{name}/x"]
 
@@ -239,5 +241,5 @@ def test_an_inventory_with_a_broken_row_is_proposed_and_its_fault_named(repo):
     locked_workspace(repo, "a", "k 1.0.0")
     repo.write("benchmarks.csv", "name,seconds\nk,1\n")
     repo.write("third-party.csv", 'Name,License\nk,MIT\nm,"MIT\n')
-    assert "Mend third-party.csv" in repo.guards("init").stdout
+    assert "Fix third-party.csv" in repo.guards("init").stdout
     assert repo.check().summary == [("files/unreadable", "third-party.csv", ["third-party.csv"])]

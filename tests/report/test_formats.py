@@ -29,7 +29,7 @@ awkward = st.lists(
 
 def finding(code=VERSION, subject="syn", places=1, severity="error"):
     locations = tuple(Location(f"ex/{n}/Cargo.lock", 7, 1, "2.0.2") for n in range(places))
-    return Finding(code, subject, f"{subject} drifts", "mend it", locations, severity=severity)
+    return Finding(code, subject, f"{subject} drifts", "fix it", locations, severity=severity)
 
 
 def report_of(*findings):
@@ -212,7 +212,7 @@ def test_sarif_past_the_limit_keeps_every_finding_and_says_so(monkeypatch):
 
 def test_annotations_and_sarif_results_carry_the_notes():
     report = report_of(finding()._replace(notes=("Rust  f(a)", "C     f(a, b)")))
-    wanted = "syn drifts\nfound 2.0.2\nRust  f(a)\nC     f(a, b)\nhelp: mend it"
+    wanted = "syn drifts\nfound 2.0.2\nRust  f(a)\nC     f(a, b)\nhelp: fix it"
     assert wanted.replace("\n", "%0A") in render_github(report, Terminal(), None, "")
     (result,) = json.loads(sarif_report.render_sarif(report, ""))["runs"][0]["results"]
     assert result["message"]["text"] == wanted

@@ -2,20 +2,23 @@
 
 from functools import cache, partial
 
-from guards.checks.api_paths.rules import Rule, Rules, spell
+from guards.cargo.model import Model
+from guards.checks.api_paths.rules import ApiPathsEntry, Rule, Rules, spell
 from guards.checks.api_paths.sites import FileSites
 from guards.checks.guard import Outcome, no_match, select
 from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links, searchable
 from guards.config.config import Config
 from guards.finding import Edit, Finding
-from guards.repo.files import Files
+from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
 # By path and offset, so that a place which two entries cover counts once.
 _Places = dict[tuple[str, int], tuple[TextFile, Edit | str]]
 
 
-def search(files: Files, config: Config) -> Outcome:
+def check(model: Model, config: Config) -> Outcome:
+    files, reader = model.files, Reader(model.files)
+
     @cache
     def is_allowed(path: str, rule: Rule) -> bool:
         return config.is_allowed(rule.code, spell(rule.old), path)
@@ -24,18 +27,18 @@ def search(files: Files, config: Config) -> Outcome:
     searched: set[str] = set()
     stated: set[Rule] = set()
     results: list[tuple[Rules, FileSites]] = []
-    for entry in config.entries("api-paths"):
-        rules = Rules(entry["moved"], entry["banned"])
+    for entry in config.entries(ApiPathsEntry):
+        rules = Rules(entry.moved, entry.banned)
         stated.update(rules.stated)
         selected, idle = select(entry, "paths", files.checked)
         findings += idle
         texts = set()
-        for file in searchable(files, config, selected):
+        for file in searchable(reader, config, selected):
             texts.add(file.path)
-            found = files.attempt(partial(FileSites, file, rules, partial(is_allowed, file.path)))
+            found = reader.attempt(partial(FileSites, file, rules, partial(is_allowed, file.path)))
             if found and (found.sites or found.undecided):
                 results.append((rules, found))
-        if selected and not texts and files.faults.keys().isdisjoint(selected):
+        if selected and not texts and reader.errors.keys().isdisjoint(selected):
             message = "`paths` leaves no text file to search"
             findings.append(no_match(entry.location("paths"), selected[0], message))
         searched |= texts
@@ -58,7 +61,11 @@ def search(files: Files, config: Config) -> Outcome:
             places[file.path, offset] = file, BEHIND_LINK if is_link and outcome else outcome
     findings += (_finding(rule, places) for rule, places in by_rule.items())
     counts = {"files": len(searched), "rules": len(stated)}
-    return Outcome(findings, counts | ({"undecided": len(undecided)} if undecided else {}))
+    return Outcome(
+        findings,
+        counts | ({"undecided": len(undecided)} if undecided else {}),
+        reader.errors.values(),
+    )
 
 
 def _finding(rule: Rule, places: _Places) -> Finding:
@@ -69,7 +76,7 @@ def _finding(rule: Rule, places: _Places) -> Finding:
     )
     if rule.new is None:
         return Finding(rule.code, old, f"`{old}` is banned", rule.advice, locations)
-    mendable = sum(bool(location.edits) for location in locations)
+    fixable = sum(bool(location.edits) for location in locations)
     refusals = [outcome for _, outcome in places.values() if outcome and isinstance(outcome, str)]
     message = f"`{old}` has moved to `{spell(rule.new)}`"
-    return Finding(rule.code, old, message, fix_advice(mendable, refusals), locations, mendable > 0)
+    return Finding(rule.code, old, message, fix_advice(fixable, refusals), locations, fixable > 0)

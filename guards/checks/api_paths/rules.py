@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from guards.config.shape import Section
+from guards.config.section import Key, Section
+from guards.config.shape import MapOf, Parsed, PatternList, Text
 
 MOVED = "api-paths/moved"
 BANNED = "api-paths/banned"
@@ -97,19 +98,30 @@ class Rules:
         return path in self._above_stale
 
 
-def check_rules(entry: Section) -> None:
-    if not entry["moved"] and not entry["banned"]:
+class ApiPathsEntry(Section):
+    table = "api-paths"
+
+    paths = Key(PatternList(), "the text files to search", ["**"])
+    moved = Key(MapOf(Parsed(read_path), read_path), "each old path, and its new one", {})
+    banned = Key(MapOf(Text(), read_path), "each path, and what to do instead", {})
+
+    def validate(self) -> None:
+        _check_rules(self)
+
+
+def _check_rules(entry: ApiPathsEntry) -> None:
+    if not entry.moved and not entry.banned:
         raise entry.invalid("the entry needs a rule in `moved` or `banned`")
     seen: set[RustPath] = set()
-    for table in ("moved", "banned"):
-        for old in entry[table]:
+    for table, rules in (("moved", entry.moved), ("banned", entry.banned)):
+        for old in rules:
             if read_path(old) in seen:
                 raise entry.invalid(f"`{old}` already has a rule", table, old)
             seen.add(read_path(old))
-    moves = {read_path(old): new for old, new in entry["moved"].items() if read_path(old) != new}
-    banned = set(map(read_path, entry["banned"]))
+    moves = {read_path(old): new for old, new in entry.moved.items() if read_path(old) != new}
+    banned = set(map(read_path, entry.banned))
     settled: set[RustPath] = set()
-    for old in entry["moved"]:
+    for old in entry.moved:
         path, chain = read_path(old), set()
         while path in moves and path not in settled:
             if path in chain:

@@ -1,32 +1,22 @@
 """`ffi-signatures`: Rust's `extern "C"` declarations match their C, C++ and CUDA definitions."""
 
-from guards.cargo.model import Model
-from guards.checks.guard import Guard, Outcome
-from guards.config.config import Config
-from guards.config.shape import Key, ListOf, PatternList, Table
+from guards.checks.guard import Guard
+from guards.config.section import Key, Section, Table
+from guards.config.shape import ListOf, PatternList
 from guards.finding import Code
 
 
-def check(model: Model, config: Config) -> Outcome:
-    # Loaded here, so that a run without this guard does not pay for it.
-    from guards.checks.ffi_signatures.check import check_entries
+class FfiEntry(Section):
+    table = "ffi-signatures"
 
-    return check_entries(model.files, config)
+    rust = Key(PatternList(), "the .rs files whose declarations are checked", ["**"])
+    native = Key(PatternList(), "the C, C++ and CUDA files that define them", ["**"])
 
-
-_ENTRY = Table(
-    {
-        "rust": Key(PatternList(), "the .rs files whose declarations are checked", ["**"]),
-        "native": Key(PatternList(), "the C, C++ and CUDA files that define them", ["**"]),
-    }
-)
 
 GUARD = Guard(
     "ffi-signatures",
-    Key(
-        ListOf(_ENTRY),
-        'Rust `extern "C"` declarations match their C, C++ and CUDA definitions, on 64-bit Linux.',
-    ),
+    'Rust `extern "C"` declarations match their C, C++ and CUDA definitions, on 64-bit Linux.',
+    ListOf(Table(FfiEntry)),
     (
         Code(
             "ffi-signatures/arity",
@@ -55,5 +45,4 @@ GUARD = Guard(
             "warning",
         ),
     ),
-    check,
 )

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from guards.checks.ffi_signatures import compare
+from guards.cargo.model import Model
+from guards.checks.ffi_signatures import FfiEntry, compare
 from guards.checks.ffi_signatures.compare import ARITY, RESULT, SUSPECT, UNDECIDED, Difference
 from guards.checks.ffi_signatures.pairing import Pair, Sources
 from guards.checks.ffi_signatures.parsers import require_parsers
@@ -11,9 +12,8 @@ from guards.checks.ffi_signatures.side_by_side import side_by_side
 from guards.checks.ffi_signatures.signature import Signature
 from guards.checks.guard import Outcome, no_match, select
 from guards.config.config import Config
-from guards.config.shape import Section
 from guards.finding import Finding, Location
-from guards.repo.files import Files
+from guards.repo.files import Reader
 from guards.words import count
 
 _GUARD = "ffi-signatures"
@@ -25,13 +25,14 @@ _HELP = {
 }
 
 
-def check_entries(files: Files, config: Config) -> Outcome:
+def check(model: Model, config: Config) -> Outcome:
     require_parsers()
-    sources = Sources(files)
+    reader = Reader(model.files)
+    sources = Sources(reader)
     findings: list[Finding] = []
     pairs: list[Pair] = []
     declared: dict[tuple[str, int], Declaration] = {}
-    for section in config.entries(_GUARD):
+    for section in config.entries(FfiEntry):
         rust, idle_rust = select(section, "rust", sources.rust_paths, "Rust file")
         native, idle_native = select(section, "native", sources.native_paths, "C, C++ or CUDA file")
         declarations = sources.declarations(rust)
@@ -47,10 +48,12 @@ def check_entries(files: Files, config: Config) -> Outcome:
     # What a macro will make of its text is undecided, but it is no declaration yet.
     written = sum(bool(declaration.code) for declaration in declared.values())
     counts = {"declarations": written, "pairs": len(places)}
-    return Outcome(findings, counts | {"undecided": len(declared) - decided})
+    return Outcome(
+        findings, counts | {"undecided": len(declared) - decided}, reader.errors.values()
+    )
 
 
-def _no_pair(section: Section, declarations: int, native_files: int) -> Finding:
+def _no_pair(section: FfiEntry, declarations: int, native_files: int) -> Finding:
     message = (
         f'no `extern "C"` declaration has a native twin: Rust declares '
         f"{count(declarations, 'function')}, looked for in {count(native_files, 'file')}"

@@ -96,7 +96,7 @@ class NativeFunctions:
         if symbol not in self._signatures:
             heads = self._heads.get(symbol, [])
             heads = [head for head in heads if head.statement.has_body] or heads
-            found = (self._types.files.attempt(partial(self._signature, head)) for head in heads)
+            found = (self._types.reader.attempt(partial(self._signature, head)) for head in heads)
             self._signatures[symbol] = [signature for signature in found if signature]
         return self._signatures[symbol]
 

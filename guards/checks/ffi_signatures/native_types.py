@@ -10,7 +10,7 @@ from guards.checks.ffi_signatures.abi import UNKNOWN, Spelling, Type
 from guards.checks.ffi_signatures.native_source import LANGUAGES, NativeSource, without_comments
 from guards.checks.ffi_signatures.parsers import parse_item, text_of
 from guards.checks.ffi_signatures.signature import Value, one_line
-from guards.repo.files import Files
+from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
 if TYPE_CHECKING:
@@ -125,9 +125,9 @@ class _Definition(NamedTuple):
 class NativeTypes:
     """Looks a name up in its file, and then in the whole repository."""
 
-    def __init__(self, files: Files) -> None:
-        self.files = files
-        split = (path.rpartition(".") for path in files.checked)
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        split = (path.rpartition(".") for path in reader.files.checked)
         self.paths = ["".join(parts) for parts in split if parts[0] and parts[2] in LANGUAGES]
         self._sources: dict[str, NativeSource | None] = {}
         self._meanings: dict[tuple[TextFile, str], Type] = {}
@@ -135,8 +135,8 @@ class NativeTypes:
 
     def source(self, path: str) -> NativeSource | None:
         if path not in self._sources:
-            file = self.files.text(path)
-            self._sources[path] = self.files.attempt(partial(NativeSource, file)) if file else None
+            file = self.reader.text(path)
+            self._sources[path] = self.reader.attempt(partial(NativeSource, file)) if file else None
         return self._sources[path]
 
     def parameter(self, text: str, file: TextFile) -> Value:

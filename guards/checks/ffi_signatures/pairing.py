@@ -12,7 +12,7 @@ from guards.checks.ffi_signatures.parsers import require_parsers
 from guards.checks.ffi_signatures.rust_source import Declaration
 from guards.checks.ffi_signatures.rust_types import RustTypes
 from guards.checks.ffi_signatures.signature import Signature
-from guards.repo.files import Files
+from guards.repo.files import Reader
 
 
 class Pair(NamedTuple):
@@ -29,16 +29,16 @@ class Pair(NamedTuple):
 class Sources:
     """The Rust and native files of a repository, each read once however many entries name it."""
 
-    def __init__(self, files: Files) -> None:
-        self._files = files
-        self._rust = RustTypes(files)
-        self._native = NativeTypes(files)
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._rust = RustTypes(reader)
+        self._native = NativeTypes(reader)
         self.rust_paths = self._rust.paths
         self.native_paths = self._native.paths
 
     def declarations(self, paths: Iterable[str]) -> list[Declaration]:
         sources = filter(None, map(self._rust.source, paths))
-        return [found for s in sources for found in self._files.attempt(s.declarations) or ()]
+        return [found for s in sources for found in self._reader.attempt(s.declarations) or ()]
 
     def functions(self, declarations: list[Declaration], paths: Iterable[str]) -> NativeFunctions:
         """The native functions that the declarations name. This much needs no tree-sitter."""
@@ -54,7 +54,7 @@ class Sources:
         for declaration in declarations:
             candidates = functions.candidates(declaration.symbol)
             read = partial(self._rust.signature, declaration)
-            if candidates and (rust := self._files.attempt(read)):
+            if candidates and (rust := self._reader.attempt(read)):
                 pairs = (
                     Pair(declaration.symbol, rust, c, differences(rust, c)) for c in candidates
                 )

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from guards.checks.ffi_signatures.pairing import Sources
 from guards.checks.ffi_signatures.parsers import INSTALL_COMMAND, require_parsers
-from guards.checks.proposal import Entry
-from guards.commands.init_trial import Trial
+from guards.checks.proposal import Proposal, Trial
 from guards.errors import CannotRun
+from guards.repo.files import Reader
 from guards.words import count
 
 
-def propose_ffi(trial: Trial) -> Iterator[Entry]:
-    sources = Sources(trial.model.files)
+def propose(trial: Trial) -> Iterator[Proposal]:
+    sources = Sources(Reader(trial.model.files))
     declarations = sources.declarations(sources.rust_paths if sources.native_paths else ())
     symbols = sources.functions(declarations, sources.native_paths).symbols
     if not symbols:
@@ -23,7 +23,7 @@ def propose_ffi(trial: Trial) -> Iterator[Entry]:
         require_parsers()
     except CannotRun:
         comment += f" To compare them, run `{INSTALL_COMMAND}` where guards is installed, and add:"
-        yield Entry("ffi-signatures", comment, ["[[ffi-signatures]]"], is_active=False)
+        yield Proposal("ffi-signatures", comment, [{}], is_active=False)
     else:
         comment += " The signatures must match. CI must install guards with the extra `ffi` too."
-        yield Entry("ffi-signatures", comment, ["[[ffi-signatures]]"])
+        yield Proposal("ffi-signatures", comment, [{}])

@@ -16,7 +16,7 @@ from guards.checks.ffi_signatures.signature import (
     split_parameters,
 )
 from guards.repo import paths
-from guards.repo.files import Files
+from guards.repo.files import Reader
 
 _KNOWN = abi.RUST_PRIMITIVES | abi.RUST_C_TYPES | abi.POSIX_TYPES | abi.CUDA_TYPES
 # What each wrapper adds to its argument. `Option` is passed as a pointer only if it holds one.
@@ -63,16 +63,16 @@ def spell(text: str) -> Spelling:
 class RustTypes:
     """Looks a name up in its file, then in its crate, then in the whole repository."""
 
-    def __init__(self, files: Files) -> None:
-        self._files = files
-        self.paths = [path for path in files.checked if path.endswith(".rs")]
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self.paths = [path for path in reader.files.checked if path.endswith(".rs")]
         self._sources: dict[str, RustSource | None] = {}
         self._meanings: dict[tuple[RustSource, str], Type] = {}
         self._mentions: dict[str, dict[str, list[RustSource]]] = {}
 
     def source(self, path: str) -> RustSource | None:
         if path not in self._sources:
-            file = self._files.text(path)
+            file = self._reader.text(path)
             self._sources[path] = RustSource(file) if file else None
         return self._sources[path]
 
@@ -159,9 +159,9 @@ class RustTypes:
                     yield UNKNOWN
 
     def _definitions(self, source: RustSource) -> dict[str, list[tuple[str, str]]]:
-        if source.file.path in self._files.faults:
+        if source.file.path in self._reader.errors:
             return {}
-        return self._files.attempt(lambda: source.definitions) or {}
+        return self._reader.attempt(lambda: source.definitions) or {}
 
     def _holders(self, keyword: str, name: str) -> list[RustSource]:
         """The files that may define the name. The mention may yet be in a comment."""
@@ -178,11 +178,11 @@ class RustTypes:
 
     @cached_property
     def _crate_folders(self) -> set[str]:
-        return {paths.parent(path) for path in self._files.named("Cargo.toml")}
+        return {paths.parent(path) for path in self._reader.files.named("Cargo.toml")}
 
     @cached_property
     def _crate_names(self) -> set[str]:
-        manifests = filter(None, map(self._files.text, self._files.named("Cargo.toml")))
+        manifests = filter(None, map(self._reader.text, self._reader.files.named("Cargo.toml")))
         names = (name for file in manifests for name in _PACKAGE_NAME.findall(file.text))
         return {name.replace("-", "_") for name in names}
 

@@ -1,10 +1,9 @@
 """`licenses`: every third-party crate of every workspace has a row in one inventory."""
 
 from guards.cargo.manifest import DEPENDENCY_TABLES
-from guards.cargo.model import Model
-from guards.checks.guard import Guard, Outcome
-from guards.config.config import Config
-from guards.config.shape import Choice, Flag, Key, ListOf, PatternList, Table, Text, repository_path
+from guards.checks.guard import Guard
+from guards.config.section import Key, Section, Table, optional, required
+from guards.config.shape import Choice, Flag, ListOf, PatternList, Text, repository_path
 from guards.finding import Code
 
 MISSING = "licenses/missing-row"
@@ -14,24 +13,6 @@ INVALID = "licenses/invalid-spdx"
 OUTDATED = "licenses/outdated-row"
 UNUSED = "licenses/unused-row"
 
-COLUMNS = {
-    "name": "the crate's name",
-    "version": "its version",
-    "license": "its SPDX expression",
-    "source": "its source, as a lock spells it",
-    "party": "first or third party",
-    "repository": "its repository's URL",
-    "description": "its description",
-    "authors": "its authors",
-}
-
-
-def check(model: Model, config: Config) -> Outcome:
-    # Loaded here, so that a run without this guard does not pay for it.
-    from guards.checks.licenses.check import audit
-
-    return audit(model, config)
-
 
 def _file_path(text: str) -> str:
     path = repository_path(text)
@@ -40,36 +21,46 @@ def _file_path(text: str) -> str:
     return path
 
 
-_TABLE = Table(
-    {
-        "inventory": Key(Text(_file_path), "the CSV file with a row for each crate", required=True),
-        "policy": Key(Text(_file_path), "a deny.toml whose licenses and sources are enforced"),
-        "paths": Key(PatternList(), "the workspaces that the inventory covers", ["**"]),
-        "direct-only": Key(
-            PatternList(may_be_empty=True),
-            "workspace roots that need rows only for what they declare",
-            [],
-        ),
-        "members": Key(Flag(), "whether the members of those workspaces need rows too", False),
-        "kinds": Key(
-            ListOf(Choice(*DEPENDENCY_TABLES), may_be_empty=False),
-            "which declared dependencies count",
-            list(DEPENDENCY_TABLES),
-        ),
-        "check-versions": Key(
-            Flag(), "whether a lock must hold each row's version and source", False
-        ),
-        "columns": Key(
-            Table({role: Key(Text(), f"the header over {what}") for role, what in COLUMNS.items()}),
-            "the headers of an inventory in a layout of its own",
-            {},
-        ),
-    }
-)
+class Columns(Section):
+    name = optional(Text(), "the header over the crate's name")
+    version = optional(Text(), "the header over its version")
+    license = optional(Text(), "the header over its SPDX expression")
+    source = optional(Text(), "the header over its source, as a lock spells it")
+    party = optional(Text(), "the header over first or third party")
+    repository = optional(Text(), "the header over its repository's URL")
+    description = optional(Text(), "the header over its description")
+    authors = optional(Text(), "the header over its authors")
+
+    @property
+    def by_role(self) -> dict[str, str]:
+        return {role: header for role, header in self.values.items() if header}
+
+
+class LicensesEntry(Section):
+    table = "licenses"
+
+    inventory = required(Text(_file_path), "the CSV file with a row for each crate")
+    policy = optional(Text(_file_path), "a deny.toml whose licenses and sources are enforced")
+    paths = Key(PatternList(), "the workspaces that the inventory covers", ["**"])
+    direct_only = Key(
+        PatternList(may_be_empty=True),
+        "workspace roots that need rows only for what they declare",
+        [],
+    )
+    members = Key(Flag(), "whether the members of those workspaces need rows too", False)
+    kinds = Key(
+        ListOf(Choice(*DEPENDENCY_TABLES), may_be_empty=False),
+        "which declared dependencies count",
+        list(DEPENDENCY_TABLES),
+    )
+    check_versions = Key(Flag(), "whether a lock must hold each row's version and source", False)
+    columns = Key(Table(Columns), "the headers of an inventory in a layout of its own", {})
+
 
 GUARD = Guard(
     "licenses",
-    Key(_TABLE, "Every third-party crate has a row in the inventory, and meets the policy."),
+    "Every third-party crate has a row in the inventory, and meets the policy.",
+    Table(LicensesEntry),
     (
         Code(
             MISSING,
@@ -109,5 +100,4 @@ GUARD = Guard(
             severity="warning",
         ),
     ),
-    check,
 )

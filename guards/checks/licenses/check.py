@@ -1,42 +1,39 @@
 """One run of the guard: the inventory against the workspaces, and both against the policy."""
 
-from collections.abc import Iterator
-
 from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
 from guards.checks.guard import Outcome, no_match
-from guards.checks.licenses import MISSING, OUTDATED, UNUSED, freshness, verdicts
+from guards.checks.licenses import MISSING, OUTDATED, UNUSED, LicensesEntry, freshness, verdicts
 from guards.checks.licenses.deny import EXCEPTION_FILES, LicenseRules, SourceRules
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.loading import load_inventory
 from guards.checks.licenses.survey import Survey, Use
 from guards.config.config import Config
-from guards.config.shape import Section
-from guards.finding import Finding, Location
+from guards.finding import Finding
 from guards.repo import paths
-from guards.repo.files import Files
+from guards.repo.files import Reader
 from guards.words import some_of
 
 _FIX = "guards licenses --fix"
 
 
-def audit(model: Model, config: Config) -> Outcome:
-    (section,) = config.entries("licenses")
+def check(model: Model, config: Config) -> Outcome:
+    (section,) = config.entries(LicensesEntry)
     survey = Survey(model, section)
     findings = list(survey.config_findings)
     crates = {package.name for package in survey.packages if package.source}
     for workspace in set(survey.workspaces).difference(survey.locks):
-        crates.update(use.name for use in survey.declared(workspace, section["kinds"]))
+        crates.update(use.name for use in survey.declared(workspace, section.kinds))
     counts = {"workspaces": len(survey.workspaces), "crates": len(crates), "rows": 0}
     undecided = survey.undecided
 
-    policy = section["policy"]
-    license_rules, source_rules = _read_policy(model.files, section, findings)
+    policy, reader = section.policy or "", Reader(model.files)
+    license_rules, source_rules = _read_policy(reader, section, findings)
     if source_rules:
         refused, counts["sources"] = verdicts.source_findings(survey, source_rules, policy)
         findings += refused
 
-    if loaded := load_inventory(model.files, section):
+    if loaded := reader.take(load_inventory(model.files, section)):
         inventory = loaded.inventory
         counts["rows"] = len(inventory.rows)
         if not loaded.exists:
@@ -48,42 +45,33 @@ def audit(model: Model, config: Config) -> Outcome:
         findings += verdicts.license_findings(inventory, survey, license_rules, policy)
         undecided += len(inventory.rows) if policy and not license_rules else 0
         undecided += _add_unused(inventory, survey, findings)
-        if section["check-versions"]:
+        if section.check_versions:
             undecided += _add_outdated(inventory, survey, section, findings)
-    findings += _excluded_faults(model.files, section)
-    return Outcome(findings, counts | ({"undecided": undecided} if undecided else {}))
+    errors = [*model.read_errors.values(), *reader.errors.values()]
+    return Outcome(findings, counts | ({"undecided": undecided} if undecided else {}), errors)
 
 
 def _read_policy(
-    files: Files, section: Section, findings: list[Finding]
+    reader: Reader, section: LicensesEntry, findings: list[Finding]
 ) -> tuple[LicenseRules | None, SourceRules | None]:
-    path = section["policy"]
-    document = files.toml(path) if path else None
+    path = section.policy or ""
+    document = reader.toml(path) if path else None
     if document is None:
-        if path and path not in files.faults:
+        if path and path not in reader.errors:
             message = f"the policy {path} does not exist"
             findings.append(no_match(section.location("policy"), path, message))
         return None, None
     licenses = sources = None
     if "licenses" in document.data:
         folder = paths.resolve("", paths.parent(path).removesuffix(".cargo"))
-        beside = (files.toml(paths.child(folder, name)) for name in EXCEPTION_FILES)
-        licenses = files.attempt(lambda: LicenseRules(document, next(filter(None, beside), None)))
+        beside = (reader.toml(paths.child(folder, name)) for name in EXCEPTION_FILES)
+        licenses = reader.attempt(lambda: LicenseRules(document, next(filter(None, beside), None)))
     if "sources" in document.data:
-        sources = files.attempt(lambda: SourceRules(document))
+        sources = reader.attempt(lambda: SourceRules(document))
     if not document.data.keys() & {"licenses", "sources"}:
         message = f"the policy {path} has neither [licenses] nor [sources]"
         findings.append(no_match(section.location("policy"), path, message))
     return licenses, sources
-
-
-def _excluded_faults(files: Files, section: Section) -> Iterator[Finding]:
-    """`exclude` hides that a file is unreadable, but this guard can't do without these two."""
-    for path in (section["inventory"], section["policy"]):
-        if (fault := files.faults.get(path)) and files.exclude.covers(path):
-            at = Location(path, fault.line, fault.column)
-            message = f"cannot read {path}: {fault.cause}"
-            yield Finding("files/unreadable", path, message, "mend the file", (at,))
 
 
 def _missing(name: str, uses: list[Use], survey: Survey, config: Config, path: str) -> Finding:
@@ -144,7 +132,7 @@ def _add_unused(inventory: Inventory, survey: Survey, findings: list[Finding]) -
 
 
 def _add_outdated(
-    inventory: Inventory, survey: Survey, section: Section, findings: list[Finding]
+    inventory: Inventory, survey: Survey, section: LicensesEntry, findings: list[Finding]
 ) -> int:
     roles = [role for role in ("version", "source") if role in inventory.columns]
     if not roles:

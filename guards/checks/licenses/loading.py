@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from guards.checks.licenses import COLUMNS
+from guards.checks.licenses import LicensesEntry
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.sheet import SheetFile, written
-from guards.config.shape import Section
-from guards.errors import Unreadable
+from guards.errors import Unreadable, attempt
 from guards.repo.files import Files
 
 _NEW_HEADERS = {
@@ -24,11 +23,10 @@ class Loaded(NamedTuple):
     exists: bool
 
 
-def load_inventory(files: Files, section: Section) -> Loaded | None:
-    """A file that is absent or blank reads as a bare header. None if it is unreadable."""
-    path = section["inventory"]
-    columns = section["columns"]
-    headers = {role: columns[role] for role in COLUMNS if columns[role]}
+def load_inventory(files: Files, section: LicensesEntry) -> Loaded | Unreadable:
+    """A file that is absent or blank reads as a bare header."""
+    path = section.inventory
+    headers = section.columns.by_role
 
     def read() -> Loaded:
         data = files.tree.read(path)
@@ -42,4 +40,4 @@ def load_inventory(files: Files, section: Section) -> Loaded | None:
         header = delimiter.join(map(written, titles)) + file.newline
         return Loaded(Inventory(path, file.encode(header), headers), exists=data is not None)
 
-    return files.attempt(read)
+    return attempt(read)

@@ -11,10 +11,8 @@ from guards.cargo.pin import Pin
 from guards.cargo.semver import parse_version
 from guards.cargo.source import Origin, parse_origin
 from guards.cargo.workspace import Workspace
-from guards.edit.transaction import Draft, Problem
-from guards.words import some_of
-
-_MOST_ERROR_LINES = 12
+from guards.edit.fix_run import FixRun
+from guards.fix_result.left import NoRowWritten
 
 
 class Facts(NamedTuple):
@@ -62,14 +60,14 @@ def local_facts(crate: Crate) -> Facts:
     return _facts(crate.name, str(crate.version or ""), None, crate.field)
 
 
-def plan(draft: Draft, wanted: Collection[Wanted], tried: Collection[Workspace]) -> list[Workspace]:
+def plan(run: FixRun, wanted: Collection[Wanted], tried: Collection[Workspace]) -> list[Workspace]:
     """Few workspaces that hold it all: sole holders, then those with most, and none to spare."""
     offers: dict[Workspace, set[Wanted]] = {}
     for one in wanted:
         holders = [workspace for workspace in one.holders if workspace not in tried]
         for workspace in holders or [w for w in one.stand_ins if w not in tried]:
             offers.setdefault(workspace, set()).add(one)
-    costs = {workspace: _cost(draft, workspace) for workspace in offers}
+    costs = {workspace: _cost(run, workspace) for workspace in offers}
     offered = Counter(one for offer in offers.values() for one in offer)
     chosen = [w for w in sorted(offers, key=costs.__getitem__) if 1 in map(offered.get, offers[w])]
     left = set(offered).difference(*(offers[workspace] for workspace in chosen))
@@ -83,26 +81,25 @@ def plan(draft: Draft, wanted: Collection[Wanted], tried: Collection[Workspace])
     return chosen
 
 
-def _cost(draft: Draft, workspace: Workspace) -> tuple[bool, bool, int, str]:
+def _cost(run: FixRun, workspace: Workspace) -> tuple[bool, bool, int, str]:
     """Cargo downloads every package of a workspace, and clones each git source."""
-    lock = draft.model.live_lock(workspace)
+    lock = run.model.live_lock(workspace)
     packages = lock.packages if lock else ()
     return not lock, any(package.is_git for package in packages), len(packages), workspace.folder
 
 
-def learn(draft: Draft, wanted: list[Wanted]) -> dict[Wanted, Facts]:
-    """What stays unknown is left out, with a problem that says why."""
+def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Facts], list[NoRowWritten]]:
+    """The facts, and why some stay unknown."""
     learned: dict[Wanted, Facts] = {}
     tried: dict[Workspace, _Answer] = {}
     left = wanted
-    while queue := plan(draft, left, tried):
-        draft.progress(len(tried), len(tried) + len(queue))
-        tried[queue[0]] = _metadata(draft, queue[0])
+    while queue := plan(run, left, tried):
+        run.cargo.progress(len(tried), len(tried) + len(queue))
+        tried[queue[0]] = _metadata(run, queue[0])
         learned |= {one: facts for one in left if (facts := _look_up(one, tried))}
         left = [one for one in left if one not in learned]
-    draft.progress(0, 0)
-    _report(draft, left, tried)
-    return learned
+    run.cargo.progress(0, 0)
+    return learned, _unknown(left, tried)
 
 
 def _look_up(wanted: Wanted, tried: dict[Workspace, _Answer]) -> Facts | None:
@@ -116,13 +113,13 @@ def _look_up(wanted: Wanted, tried: dict[Workspace, _Answer]) -> Facts | None:
     return None
 
 
-def _metadata(draft: Draft, workspace: Workspace) -> _Answer:
-    # Without a lock of its own, cargo resolves afresh in the shadow and the result is dropped.
-    is_locked = draft.model.live_lock(workspace) is not None
-    lock = draft.tree.read(workspace.lock_path) if is_locked else None
+def _metadata(run: FixRun, workspace: Workspace) -> _Answer:
+    # Without a lock of its own, cargo resolves afresh and the result is dropped.
+    is_locked = run.model.live_lock(workspace) is not None
+    lock = run.transaction.tree.read(workspace.lock_path) if is_locked else None
     # A lock holds the members' optional dependencies too.
     arguments = ["metadata", *["--locked"] * is_locked, "--format-version", "1", "--all-features"]
-    completed = draft.cargo.run(draft.model, workspace, arguments, lock)
+    completed = run.cargo.run(run.model, workspace, arguments, lock)
     if not completed.ok:
         return _Answer({}, completed.error)
     described: dict[str, list[Facts]] = {}
@@ -149,24 +146,14 @@ def _find(namesakes: Iterable[Facts], sought: Package | Pin) -> Facts | None:
     return max(filter(fits, namesakes), key=rank, default=None)
 
 
-def _report(draft: Draft, left: list[Wanted], tried: dict[Workspace, _Answer]) -> None:
+def _unknown(left: list[Wanted], tried: dict[Workspace, _Answer]) -> list[NoRowWritten]:
     by_workspace: dict[Workspace, set[str]] = {}
     for one in left:
         first = next(w for w in tried if w in (one.holders or one.stand_ins))
         sought = (one.holders or one.stand_ins)[first]
         version = sought.version if isinstance(sought, Package) else sought
         by_workspace.setdefault(first, set()).add(f"{one.name} {version}")
-    for workspace, names in by_workspace.items():
-        error = tried[workspace].error
-        outcome = "failed in" if error else "does not list it for"
-        advice = "mend that workspace and run this again, or write the rows by hand"
-        if "--locked" in error:
-            advice = "the lock is stale: run `guards lock-health --fix`, then this again"
-        draft.problems.append(
-            Problem(
-                f"no row written for {some_of(sorted(names))}: "
-                f"`cargo metadata` {outcome} {workspace.manifest.path}",
-                tuple(filter(None, error.splitlines()))[:_MOST_ERROR_LINES],
-                advice,
-            )
-        )
+    return [
+        NoRowWritten(tuple(sorted(names)), workspace.manifest.path, tried[workspace].error)
+        for workspace, names in by_workspace.items()
+    ]

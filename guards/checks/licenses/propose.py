@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from guards.cargo.model import Model
 from guards.checks.licenses import MISSING
 from guards.checks.licenses.inventory import Inventory
-from guards.checks.proposal import Entry, list_key, pattern_for
-from guards.commands.init_trial import Trial
+from guards.checks.proposal import Proposal, Trial, pattern_for
 from guards.errors import Unreadable
 from guards.policy.folders import examples_folder, is_own_code, nearest_root
 from guards.repo import paths
 from guards.repo.text import TextFile
-from guards.repo.toml import quote
+from guards.repo.toml import TomlFile
 
 _INVENTORY_NAME = re.compile(r"licen[sc]|third|3rd|depend|crates|notice|attribution|bom", re.I)
 _POLICY_NAMES = ("deny.toml", ".deny.toml", ".cargo/deny.toml", ".config/deny.toml")
@@ -20,26 +19,33 @@ _POLICY_NAMES = ("deny.toml", ".deny.toml", ".cargo/deny.toml", ".config/deny.to
 _FEW_ROWS = 3
 
 
-def propose_licenses(trial: Trial) -> Iterator[Entry]:
+def propose(trial: Trial) -> Iterator[Proposal]:
     model = trial.model
     inventory = _find_inventory(model)
     homes = [paths.parent(inventory.path), ""] if inventory else [""]
     policies = (paths.child(home, name) for home in homes for name in _POLICY_NAMES)
     policy = next((path for path in policies if _is_policy(model, path)), None)
-    lines = [
-        "[licenses]",
-        f"inventory = {quote(inventory.path if inventory else 'dependency-licenses.csv')}",
-        *([f"policy = {quote(policy)}"] if policy else []),
-    ]
+    keys: dict[str, object] = {
+        "inventory": inventory.path if inventory else "dependency-licenses.csv",
+        **({"policy": policy} if policy else {}),
+    }
     if inventory:
         comment = "Every third-party crate has a row" + ", and meets the policy" * bool(policy)
         readings = _readings(model, inventory)
-        entries = [Entry("licenses", f"{comment}.", lines + more) for more in readings]
-        missing = [sum(f.code == MISSING for f in trial.outcome(e).findings) for e in entries]
+        entries = [
+            Proposal(
+                "licenses",
+                f"{comment}.",
+                keys | more,
+                remarks=dict.fromkeys(list(more)[:1], remark),
+            )
+            for remark, more in readings
+        ]
+        missing = [sum(f.code == MISSING for f in trial.findings(e)) for e in entries]
         yield entries[next(n for n, rows in enumerate(missing) if rows <= min(missing) + _FEW_ROWS)]
     elif policy:
         comment = "To hold every workspace to the policy (`guards --fix` then makes the inventory):"
-        yield Entry("licenses", comment, lines, is_active=False)
+        yield Proposal("licenses", comment, keys, is_active=False)
 
 
 def _is_policy(model: Model, path: str) -> bool:
@@ -47,14 +53,16 @@ def _is_policy(model: Model, path: str) -> bool:
     if path not in model.files.checked:
         return False
     document = model.files.toml(path)
-    return document is None or not document.data.keys().isdisjoint(("licenses", "sources"))
+    return not isinstance(document, TomlFile) or not document.data.keys().isdisjoint(
+        ("licenses", "sources")
+    )
 
 
 def _find_inventory(model: Model) -> Inventory | None:
     tables = [path for path in model.files.checked if path.lower().endswith((".csv", ".tsv"))]
     for path in sorted(tables, key=nearest_root):
         file = model.files.text(path) if is_own_code(paths.parent(path)) else None
-        inventory = _readable_part(file) if file else None
+        inventory = _readable_part(file) if isinstance(file, TextFile) else None
         if inventory and (inventory.layout or _INVENTORY_NAME.search(paths.base_name(path))):
             return inventory
     return None
@@ -71,28 +79,32 @@ def _readable_part(file: TextFile) -> Inventory | None:
     return None
 
 
-def _readings(model: Model, inventory: Inventory) -> Iterator[list[str]]:
-    """The keys that say which crates need a row, from the strictest to the most lenient."""
+def _readings(model: Model, inventory: Inventory) -> Iterator[tuple[str, dict[str, object]]]:
+    """The keys that say which crates need a row, strictest first, each with a remark."""
     own = [w for w in model.workspaces if is_own_code(w.folder) and not examples_folder(w.folder)]
     homes = (paths.parent(inventory.path), "")
     home = next((w for folder in homes for w in own if w.folder == folder), None)
     if home and inventory.layout == "component":
-        yield [
-            "# This layout covers one workspace, and leaves out build and test crates.",
-            list_key("paths", [pattern_for(home.manifest.path)]),
-            list_key("direct-only", [pattern_for(home.folder)]),
-            'kinds = ["normal"]',
-        ]
+        yield (
+            "This layout covers one workspace, and leaves out build and test crates.",
+            {
+                "paths": [pattern_for(home.manifest.path)],
+                "direct-only": [pattern_for(home.folder)],
+                "kinds": ["normal"],
+            },
+        )
         return
-    yield []
+    yield "", {}
     listed = [
         w
         for w in own
         if 2 * sum(m.name.lower() in inventory.by_name for m in w.members) > len(w.members)
     ]
     if direct := listed or ([home] if home else []):
-        yield [
-            "# These workspaces need rows only for what they declare.",
-            list_key("direct-only", [pattern_for(workspace.folder) for workspace in direct]),
-            *["members = true"] * bool(listed),
-        ]
+        yield (
+            "These workspaces need rows only for what they declare.",
+            {
+                "direct-only": [pattern_for(workspace.folder) for workspace in direct],
+                **({"members": True} if listed else {}),
+            },
+        )

@@ -11,7 +11,8 @@ from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.workspace import MANIFEST, Workspace
 from guards.checks.guard import no_match, select
-from guards.config.shape import Section
+from guards.checks.licenses import LicensesEntry
+from guards.errors import Unreadable
 from guards.finding import Finding, Location
 from guards.repo import paths
 from guards.repo.patterns import Glob
@@ -33,7 +34,7 @@ class Use(NamedTuple):
 
 
 class Survey:
-    def __init__(self, model: Model, section: Section) -> None:
+    def __init__(self, model: Model, section: LicensesEntry) -> None:
         self.model = model
         self._section = section
         roots = [workspace.manifest.path for workspace in model.workspaces]
@@ -41,16 +42,16 @@ class Survey:
         covered = set(selected)
         self.workspaces = [w for w in model.workspaces if w.manifest.path in covered]
         self.locks = {w: lock for w in self.workspaces if (lock := model.live_locks.get(w))}
-        self._direct = {w for w in self.workspaces if section["direct-only"].names(w.folder)}
+        self._direct = {w for w in self.workspaces if section.direct_only.names(w.folder)}
         self.config_findings += self._idle_direct_only()
         # Workspaces of which a part can't be read.
         self.undecided = sum(
-            not w.is_complete or w.lock_path in model.files.faults for w in self.workspaces
+            not w.is_complete or w.lock_path in model.read_errors for w in self.workspaces
         )
 
     def _idle_direct_only(self) -> Iterator[Finding]:
         folders = [w.folder for w in self.workspaces] + [*map(paths.parent, self._broken_manifests)]
-        for index, text in enumerate(self._section["direct-only"].texts):
+        for index, text in enumerate(self._section.direct_only.texts):
             if not any(map(Glob(text.removeprefix("!")).names, folders)):
                 message = f"`{text}` is not the folder of a workspace that the inventory covers"
                 yield no_match(self._section.location("direct-only", index), text, message)
@@ -77,15 +78,15 @@ class Survey:
         ]
         for workspace in self.workspaces:
             if workspace in self._direct:
-                found += self.declared(workspace, self._section["kinds"], recorded)
-                members = workspace.members if self._section["members"] else ()
+                found += self.declared(workspace, self._section.kinds, recorded)
+                members = workspace.members if self._section.members else ()
                 found += (
                     Use(member.name, workspace, None, member)
                     for member in members
                     if member.name.lower() not in recorded
                 )
             elif workspace not in self.locks:
-                declared = self.declared(workspace, self._section["kinds"], recorded)
+                declared = self.declared(workspace, self._section.kinds, recorded)
                 found += (use for use in declared if use.name.lower() not in exempt)
         by_name: dict[str, list[Use]] = {}
         for use in found:
@@ -97,8 +98,8 @@ class Survey:
         locks = [self.locks[workspace] for workspace in self._direct if workspace in self.locks]
         names = {p.name.lower() for lock in locks for p in lock.packages if p.source}
         # One broken lock is one finding, not one more for each crate that it would excuse.
-        is_direct = self._section["direct-only"].names
-        broken = {*self._broken_manifests, *self.model.files.faults.keys() & self.model.lock_paths}
+        is_direct = self._section.direct_only.names
+        broken = {*self._broken_manifests, *self.model.read_errors.keys() & self.model.lock_paths}
         folders = {folder for folder in map(paths.parent, broken) if is_direct(folder)}
         unread = [path for path in self._unread_locks if paths.parent(path) in folders]
         return names | (self._words_in(unread) or set())
@@ -185,15 +186,14 @@ class Survey:
 
     @cached_property
     def _broken_manifests(self) -> list[str]:
-        faults = self.model.files.faults
-        return [path for path in self.model.files.named(MANIFEST) if path in faults]
+        return [path for path in self.model.files.named(MANIFEST) if path in self.model.read_errors]
 
     def _words_in(self, files: Iterable[str]) -> set[str] | None:
         """None if one of the files can't even be opened."""
         words: set[str] = set()
         for path in files:
             file = self.model.files.text(path)
-            if file is None and path in self.model.files.faults:
+            if isinstance(file, Unreadable):
                 return None
             words.update(re.findall(r"[\w-]+", file.text.lower()) if file else ())
         return words

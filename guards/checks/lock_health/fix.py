@@ -1,20 +1,21 @@
 """`lock-health --fix`: refreshes stale locks and creates missing ones, moving little."""
 
 from guards.cargo.resolution import resolution_of
-from guards.edit.transaction import Draft
-from guards.locks.batch import errors_of, failures, settle_alike, stage_locks
+from guards.checks.lock_health.check import check
+from guards.edit.fix_run import FixRun
+from guards.fix_result import FixResult
+from guards.fix_result.done import WouldRelock
+from guards.locks.batch import errors_of, relocked, settle_alike, stage_locks, unresolved
 from guards.locks.job import Job
-from guards.locks.movement import describe_changes, locks_by_path
-from guards.locks.scheduler import Resolver
-from guards.locks.targets import workspace_catalogs
-from guards.words import count, some_of
+from guards.locks.scheduler import Scheduler
+from guards.locks.targets import workspace_targets
 
 
-def refresh_locks(draft: Draft) -> None:
-    model = draft.model
+def fix(run: FixRun) -> FixResult:
+    model = run.model
     wanted: set[str] = set()
     floating: set[tuple[str, str]] = set()
-    for finding in draft.findings("lock-health"):
+    for finding in run.config.not_allowed(check(model, run.config).findings):
         places = [at.path for at in finding.locations]
         if finding.code == "lock-health/unpinned-git":
             places = [at.path for at in finding.locations if at.found == "no commit"]
@@ -26,26 +27,24 @@ def refresh_locks(draft: Draft) -> None:
         wanted.update(places)
     workspaces = [workspace for workspace in model.workspaces if workspace.lock_path in wanted]
     if not workspaces:
-        return
-    if draft.dry_run:
-        named = f"{count(len(wanted), 'lock')}: {some_of(sorted(wanted))}"
-        draft.say(f"lock-health: would have cargo write {named}")
-        return
-    catalogs = workspace_catalogs(model, draft.config)
+        return FixResult()
+    if run.dry_run:
+        return FixResult([WouldRelock("lock-health", sorted(wanted))])
+    by_workspace = workspace_targets(run)
     jobs = []
     for workspace in workspaces:
-        old, catalog = resolution_of(model.live_locks.get(workspace)), catalogs[workspace]
+        old, targets = resolution_of(model.live_locks.get(workspace)), by_workspace[workspace]
         loose = {
             s.source for s in old.nodes if s.source and (workspace.lock_path, s.name) in floating
         }
         released = frozenset(
             s for s, node in old.nodes.items() if s.source in loose and not node.commit
         )
-        commits = {source: catalog.commit(source) for source in loose if source.is_git}
+        commits = {source: targets.commit(source) for source in loose if source.is_git}
         jobs.append(
-            Job(workspace, old, catalog, released=released, commits=commits, follows_manifests=True)
+            Job(workspace, old, targets, released=released, commits=commits, follows_manifests=True)
         )
-    results = settle_alike(Resolver(draft), jobs)
-    stage_locks(draft, results)
-    draft.problems += failures(errors_of(results), "left as it was")
-    draft.said += describe_changes("lock-health", locks_by_path(model), locks_by_path(draft.model))
+    results = settle_alike(Scheduler(model, run.cargo), jobs)
+    stage_locks(run.transaction, results)
+    result = FixResult([relocked("lock-health", model, run.model)])
+    return result.add(*unresolved(errors_of(results)))

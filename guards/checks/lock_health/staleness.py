@@ -26,7 +26,7 @@ class Cause(NamedTuple):
     # The entry that is out of date, if there is one.
     entry: Package | None = None
     # False where the manifests contradict each other, so that no lock can fit.
-    is_mendable: bool = True
+    is_fixable: bool = True
 
 
 class Fit:
@@ -165,7 +165,7 @@ class Fit:
             what = (
                 f"needs {target.name} {wanted.pin.requirement}, but its path has {target.version}"
             )
-            yield Cause(target.name, crate.name, what, entry, is_mendable=False)
+            yield Cause(target.name, crate.name, what, entry, is_fixable=False)
 
     def _override_causes(self) -> Iterator[Cause]:
         for override in self._workspace.overrides:

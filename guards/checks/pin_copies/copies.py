@@ -6,15 +6,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from guards.checks.pin_copies import Finder
 from guards.checks.pin_copies.dotted_key import DottedKey
 from guards.checks.pin_copies.json_scalars import BARE_VALUE, Scalar, json_scalars
 from guards.checks.text_files import searchable
 from guards.config.config import Config
-from guards.config.shape import Section
 from guards.errors import Unreadable
 from guards.finding import Edit
 from guards.repo import paths
-from guards.repo.files import Files
+from guards.repo.files import Reader
 from guards.repo.patterns import Glob
 from guards.repo.text import TextFile
 from guards.repo.toml import quote
@@ -40,17 +40,18 @@ def named_outright(patterns: Sequence[str], selected: Sequence[str]) -> set[str]
 
 
 def copies_in(
-    files: Files, config: Config, finder: Section, selected: Sequence[str], named: Collection[str]
+    reader: Reader, config: Config, finder: Finder, selected: Sequence[str], named: Collection[str]
 ) -> Iterator[Copy]:
     """A file of no known format is read by key only if it is among `named`."""
-    key, pattern = finder["key"], finder["pattern"]
+    key, pattern = finder.key, finder.pattern
     if key is None:
-        for file in searchable(files, config, selected):
+        assert pattern is not None
+        for file in searchable(reader, config, selected):
             yield from _by_pattern(file, pattern)
         return
     for path in selected:
         if path.lower().endswith(_JSON_NAMES + _TOML_NAMES) or path in named:
-            yield from _by_key(files, path, key, pattern)
+            yield from _by_key(reader, path, key, pattern)
 
 
 def _by_pattern(file: TextFile, pattern: re.Pattern[str]) -> Iterator[Copy]:
@@ -98,12 +99,12 @@ def _lost(match: re.Match[str], value: str) -> str:
 
 
 def _by_key(
-    files: Files, path: str, key: DottedKey, pattern: re.Pattern[str] | None
+    reader: Reader, path: str, key: DottedKey, pattern: re.Pattern[str] | None
 ) -> Iterator[Copy]:
-    file = files.text(path)
+    file = reader.text(path)
     if file is None:
         return
-    for scalar in files.attempt(lambda: _scalars(files, file, key)) or ():
+    for scalar in reader.attempt(lambda: _scalars(reader, file, key)) or ():
         start, end = _inside_quotes(file.text, scalar)
         if pattern is None:
             yield Copy(file, start, scalar.value, partial(_rewrite_scalar, file, scalar))
@@ -117,14 +118,14 @@ def _by_key(
             )
 
 
-def _scalars(files: Files, file: TextFile, key: DottedKey) -> list[Scalar]:
+def _scalars(reader: Reader, file: TextFile, key: DottedKey) -> list[Scalar]:
     name = file.path.lower()
     if name.endswith((".yml", ".yaml")):
         raise Unreadable(file.path, "`key` reads TOML and JSON; find a YAML value with `pattern`")
     looks_like_json = file.text.lstrip().startswith(("{", "//", "/*"))
     if name.endswith(_JSON_NAMES) or (looks_like_json and not name.endswith(_TOML_NAMES)):
         return [scalar for scalar in json_scalars(file) if key.names(scalar.key)]
-    document = files.toml(file.path)
+    document = reader.toml(file.path)
     scalars = []
     for path, value in key.paths_in(document.data) if document else ():
         # A table, as in `rust-version.workspace = true`, holds no copy.

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from guards.checks.proposal import Entry, array, pattern_for
-from guards.commands.init_trial import Trial
+from guards.checks.proposal import Proposal, Trial, pattern_for
 from guards.policy.folders import is_own_code
 from guards.repo import paths
 from guards.repo.files import Files
 from guards.repo.patterns import Patterns
-from guards.repo.toml import quote
+from guards.repo.text import TextFile
 
 # rustup's order: the older name wins.
 _FILE_NAMES = ("rust-toolchain", "rust-toolchain.toml")
-_KEY = 'key = "toolchain.channel"'
-_WHOLE_LINE = r"^(\S+)$"
+_KEY = {"key": "toolchain.channel"}
+_WHOLE_LINE = {"pattern": r"^(\S+)$"}
 _CHANNEL = re.compile(
     r"""^[ \t]*(?:toolchain\.)?channel[ \t]*=[ \t]*["']([^"'\n]+)""", re.MULTILINE
 )
@@ -29,37 +28,41 @@ _PLACES = (
 _HISTORY = ("**/CHANGELOG*", "**/changelog*", "**/audits", "**/blog", "**/versioned_docs")
 
 
-def propose_toolchain(trial: Trial) -> Iterator[Entry]:
+def propose(trial: Trial) -> Iterator[Proposal]:
     files = trial.model.files
     name = next((name for name in _FILE_NAMES if name in files.checked), None)
-    channel, finder = _channel(files, name) if name else ("", "")
+    channel, finder = _channel(files, name) if name else ("", {})
     pinned = _PINNED.fullmatch(channel)
     if not name or not pinned:
         return
     pattern = pinned[1] + r"-\d{4}-\d\d-\d\d" if pinned[1] else _RELEASE
     copies = [*_toolchain_files(files, name, channel), *_mentions(files, pattern, channel)]
     if copies:
-        lines = ["[[pin-copies]]", 'name = "toolchain"']
-        lines += [f"source = {{ file = {quote(name)}, {finder} }}", "copies = ["]
-        lines += [f"  {{ paths = {array(places)}, {how} }}," for places, how in copies]
+        entry = {
+            "name": "toolchain",
+            "source": {"file": name, **finder},
+            "copies": [{"paths": places, **how} for places, how in copies],
+        }
         comment = "The toolchain is repeated in these places. `guards --fix` keeps them in step."
-        yield Entry("pin-copies", comment, [*lines, "]"])
+        yield Proposal("pin-copies", comment, [entry])
 
 
-def _channel(files: Files, path: str) -> tuple[str, str]:
+def _channel(files: Files, path: str) -> tuple[str, dict[str, str]]:
     """The channel that a toolchain file names, and the config key that finds it there."""
     file = files.text(path)
-    text = file.text if file else ""
+    text = file.text if isinstance(file, TextFile) else ""
     if match := _CHANNEL.search(text):
         return match[1], _KEY
-    return text.strip(), f"pattern = '{_WHOLE_LINE}'"
+    return text.strip(), _WHOLE_LINE
 
 
-def _toolchain_files(files: Files, source: str, channel: str) -> Iterator[tuple[list[str], str]]:
+def _toolchain_files(
+    files: Files, source: str, channel: str
+) -> Iterator[tuple[list[str], dict[str, str]]]:
     """Leaves out fixtures, and files that follow another kind of channel, such as `stable`."""
     for name in _FILE_NAMES:
         found = {path: _channel(files, path) for path in files.named(name)}
-        finder = _KEY if name.endswith(".toml") else f"pattern = '{_WHOLE_LINE}'"
+        finder = _KEY if name.endswith(".toml") else _WHOLE_LINE
         alike = {
             path
             for path, (other, how) in found.items()
@@ -74,13 +77,16 @@ def _toolchain_files(files: Files, source: str, channel: str) -> Iterator[tuple[
             yield min(inverse, list(map(pattern_for, sorted(alike))), key=len), finder
 
 
-def _mentions(files: Files, pattern: str, channel: str) -> Iterator[tuple[list[str], str]]:
+def _mentions(
+    files: Files, pattern: str, channel: str
+) -> Iterator[tuple[list[str], dict[str, str]]]:
     """The kinds of file in which most toolchains that are named are this one."""
     search = re.compile(pattern)
     places: list[str] = []
     history: set[str] = set()
     for place in _PLACES:
-        texts = filter(None, map(files.text, Patterns([place]).select(files.checked)))
+        read = map(files.text, Patterns([place]).select(files.checked))
+        texts = (file for file in read if isinstance(file, TextFile))
         named = {file.path: found for file in texts if (found := search.findall(file.text))}
         past = {text: Patterns([text]).select(list(named)) for text in _HISTORY}
         dated = {path for covered in past.values() for path in covered}
@@ -89,4 +95,4 @@ def _mentions(files: Files, pattern: str, channel: str) -> Iterator[tuple[list[s
             places.append(place)
             history.update(text for text, covered in past.items() if covered)
     if places:
-        yield [*places, *(f"!{text}" for text in sorted(history))], f"pattern = '{pattern}'"
+        yield [*places, *(f"!{text}" for text in sorted(history))], {"pattern": pattern}

@@ -38,7 +38,7 @@ def declaration_findings(
         edits = [] if declaration in staying[wanted] else edits_towards(model, declaration, wanted)
         wrong.setdefault(_code(pin, wanted), []).append(declaration.location(str(pin), edits))
 
-    authority = group.section["authority"]
+    authority = group.section.authority
     odd = _odd_one_out(group, crate)
     if odd:
         code, place = odd

@@ -1,60 +1,61 @@
-"""`shared-pins --fix`: brings stragglers to the authority's pin, version and commit."""
+"""Brings every manifest and lock to the authority's pin, version and commit."""
 
-from guards.edit.transaction import Draft
-from guards.finding import Location
-from guards.locks.batch import failures
-from guards.locks.movement import describe_changes, locks_by_path
+from guards.checks.shared_pins.check import check
+from guards.edit.fix_run import FixRun
+from guards.finding import Finding, Location
+from guards.fix_result import FixResult
+from guards.fix_result.done import Rewrote, WouldRelock
+from guards.fix_result.left import OldCopyStays
+from guards.locks.batch import relocked, unresolved
 from guards.locks.relock import (
-    Itinerary,
-    holdout_problems,
+    Moving,
     holdouts,
+    old_copies,
     reads_any_of,
     relock,
 )
 from guards.policy.pin_groups import pin_groups
 from guards.policy.pin_locks import LOCK_CODE, Destination, expected_copy
-from guards.words import count, some_of
 
 
-def mend_stragglers(draft: Draft) -> None:
-    findings = [finding for finding in draft.findings("shared-pins") if finding.fixable]
-    places = [at for finding in findings for at in finding.locations if at.edits]
-    before = locks_by_path(draft.model)
+def fix(run: FixRun) -> FixResult:
+    places = [at for f in _findings(run) if f.fixable for at in f.locations if at.edits]
+    before, result = run.model, FixResult()
     stuck: set[str] = set()
     # A workspace that cargo cannot resolve keeps its manifests too, so the rest is done again.
     while True:
-        take_back = draft.checkpoint()
-        edited = draft.stage_edits(places)
-        itinerary = _itinerary(draft, edited, stuck)
-        if draft.dry_run or not itinerary:
+        take_back = run.transaction.checkpoint()
+        edited = run.transaction.stage_edits(places)
+        by_lock = _workspaces_to_relock(run, edited, stuck)
+        if run.dry_run or not by_lock:
             break
-        model = draft.model
-        failed = relock(draft, itinerary)
-        draft.problems += failures(failed, "left as it was")
+        model = run.model
+        failed = relock(run, by_lock)
+        result.add(*unresolved(failed))
         stuck.update(workspace.folder for workspace in failed)
         kept = [at for at in places if not any(reads_any_of(model, w, {at.path}) for w in failed)]
         if len(kept) == len(places):
-            _report_holdouts(draft, itinerary, stuck)
+            result.add(*_old_copies(run, by_lock, stuck))
             break
         places = kept
         take_back()
-    if edited:
-        verb = "would rewrite" if draft.dry_run else "rewrote"
-        manifests = count(len({at.path for at in edited}), "manifest")
-        draft.say(f"shared-pins: {verb} {count(len(edited), 'pin')} in {manifests}")
-    if draft.dry_run and itinerary:
-        locks = some_of(workspace.lock_path for workspace in itinerary)
-        draft.say(f"shared-pins: would have cargo settle {count(len(itinerary), 'lock')}: {locks}")
-    draft.said += describe_changes("shared-pins", before, locks_by_path(draft.model))
+    result.add(Rewrote("shared-pins", "pin", edited))
+    if run.dry_run:
+        return result.add(WouldRelock("shared-pins", [w.lock_path for w in by_lock]))
+    return result.add(relocked("shared-pins", before, run.model))
 
 
-def _itinerary(draft: Draft, edited: list[Location], stuck: set[str]) -> Itinerary:
-    model, config = draft.model, draft.config
-    destinations = _destinations(draft)
+def _findings(run: FixRun) -> list[Finding]:
+    return run.config.not_allowed(check(run.model, run.config).findings)
+
+
+def _workspaces_to_relock(run: FixRun, edited: list[Location], stuck: set[str]) -> Moving:
+    model, config = run.model, run.config
+    destinations = _destinations(run)
     manifests = {at.path for at in edited}
     astray = {
         at.path
-        for finding in draft.findings("shared-pins")
+        for finding in _findings(run)
         if finding.code == LOCK_CODE
         for at in finding.locations
     }
@@ -70,8 +71,8 @@ def _itinerary(draft: Draft, edited: list[Location], stuck: set[str]) -> Itinera
     }
 
 
-def _destinations(draft: Draft) -> dict[str, Destination]:
-    model, config = draft.model, draft.config
+def _destinations(run: FixRun) -> dict[str, Destination]:
+    model, config = run.model, run.config
     return {
         crate: expected_copy(model, config, group, crate, standard.in_effect)[0]
         for group in pin_groups(model, config)
@@ -80,11 +81,11 @@ def _destinations(draft: Draft) -> dict[str, Destination]:
     }
 
 
-def _report_holdouts(draft: Draft, itinerary: Itinerary, stuck: set[str]) -> None:
-    by_folder = {w.folder: moving for w, moving in itinerary.items() if w.folder not in stuck}
+def _old_copies(run: FixRun, by_lock: Moving, stuck: set[str]) -> list[OldCopyStays]:
+    by_folder = {w.folder: moving for w, moving in by_lock.items() if w.folder not in stuck}
     found = [
         holdout
-        for workspace, lock in draft.model.live_locks.items()
+        for workspace, lock in run.model.live_locks.items()
         for holdout in holdouts(workspace, lock, by_folder.get(workspace.folder, {}))
     ]
-    draft.problems += holdout_problems(found)
+    return old_copies(found)

@@ -9,14 +9,12 @@ from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.workspace import MANIFEST
-from guards.checks.proposal import Entry, list_key
-from guards.checks.published_crates.propose import published_crates
-from guards.commands.init_trial import Trial
+from guards.checks.proposal import Proposal, Trial
 from guards.policy.folders import is_own_code, nearest_root
 from guards.policy.pin_groups import OVERRIDE_KINDS
 from guards.policy.pin_locks import is_from
+from guards.policy.published import published_crates
 from guards.repo import paths
-from guards.repo.toml import quote
 from guards.words import count
 
 # A pin is copied widely if it stands in this many workspaces, or in three that are a third of all.
@@ -71,7 +69,7 @@ def _is_wide(family: list[_Candidate], workspaces: int) -> bool:
     return leader.workspaces >= min(_MANY_WORKSPACES, max(3, workspaces / 3))
 
 
-def propose_shared_pins(trial: Trial) -> Iterator[Entry]:
+def propose(trial: Trial) -> Iterator[Proposal]:
     model = trial.model
     names = {d.crate for manifest in model.manifests for d in manifest.declarations if d.pin}
     # Those have a guard of their own, which would say the same again.
@@ -86,15 +84,15 @@ def propose_shared_pins(trial: Trial) -> Iterator[Entry]:
     for leader, *others in [family for family in wide if family not in lesser_paths][:_MOST_GROUPS]:
         stated = [other for other in others if leader.authority in other.manifests]
         crates = sorted(member.crate for member in [leader, *stated][:_MOST_CRATES])
-        lines = ["[[shared-pins]]", list_key("crates", crates)]
+        entry: dict[str, object] = {"crates": crates}
         if leader.authority != MANIFEST:
-            lines.append("# The root does not state it, so this manifest has the last word.")
-            lines.append(f"authority = {quote(leader.authority)}")
+            entry["authority"] = leader.authority
+        remarks = {"authority": "The root does not state it, so this manifest has the last word."}
         copied = f"is copied into {count(leader.workspaces, 'workspace')}"
         comment = f"This pin {copied}. `guards repin` moves it everywhere."
         if leader.pin.form == "path":
             comment = f"The path to this in-tree code {copied}. None may take another copy."
-        yield Entry("shared-pins", comment, lines)
+        yield Proposal("shared-pins", comment, [entry], remarks=remarks)
 
 
 def _candidate(model: Model, crate: str) -> _Candidate | None:

@@ -53,7 +53,7 @@ def test_a_banned_path_gets_the_advice_and_no_fix(repo):
     assert "`nvrtc::Ptx::from_binary` with a `cuda_core::simt::LaunchConfig`" in repo.read("a.md")
 
 
-def test_one_fix_mends_every_file_in_the_form_that_it_had(repo):
+def test_one_fix_fixes_every_file_in_the_form_that_it_had(repo):
     repo.write("guards.toml", CONFIG)
     text = "é use gpu::{{\r\n  {0}Config, // gpu::{0}memory\r\n  {0}memory }};"
     encodings = {"a b/é.md": "utf-8-sig", "b.tera": "utf-16", "c.yml": "latin-1"}
@@ -73,7 +73,7 @@ def test_one_fix_mends_every_file_in_the_form_that_it_had(repo):
     assert repo.snapshot() == after
 
 
-def test_one_fix_mends_paths_and_copies_in_the_same_line(repo):
+def test_one_fix_fixes_paths_and_copies_in_the_same_line(repo):
     copies = "source = { file = 'v.toml', key = 'v' }\ncopies = [{ pattern = 'gpu ([0-9]+)' }]"
     repo.write("guards.toml", f"{CONFIG}[[pin-copies]]\nname = 'gpu'\n{copies}")
     repo.write("v.toml", "v = 10")

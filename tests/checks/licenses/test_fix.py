@@ -41,9 +41,9 @@ def test_rows_come_from_cargo_and_nothing_else_changes(repo, registry):
         f'top,1.0.0,MIT,{CRATES_IO},https://example.com/top,"\'=A1 ""is"", text",\n'
     )
     assert repo.changed_since(before) == ["licenses.csv"]
-    mended = repo.snapshot()
+    fixed = repo.snapshot()
     assert fix(repo, env=NO_CARGO).status == 0
-    assert repo.changed_since(mended) == []
+    assert repo.changed_since(fixed) == []
 
 
 def test_the_inventory_is_created_and_no_license_is_invented(repo, registry):

@@ -27,7 +27,7 @@ def messages(repo):
     return found
 
 
-def mend(repo):
+def fix(repo):
     result = repo.guards("--fix")
     assert result.status == 0, result
     assert messages(repo) == []
@@ -62,11 +62,11 @@ def test_requirements_are_matched_as_cargo_does(host, requirement, is_stale):
         (("ex", 'name = "ex"', 'name = "renamed"'), "renamed is a member that the lock lacks"),
     ],
 )
-def test_each_cause_is_named_and_mended(host, change, message):
+def test_each_cause_is_named_and_fixed(host, change, message):
     folder, old, new = change
     host.edit(f"{folder}/Cargo.toml", old, new)
     assert messages(host) == [message]
-    mend(host)
+    fix(host)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_patch_that_comes_and_goes(host, version):
     host.write("ex/Cargo.toml", plain)
     # Cargo overlooks an unused path patch that is gone.
     assert messages(host) == ["host now needs k 1.2 from the registry"] * (version == "1.9.0")
-    mend(host)
+    fix(host)
 
 
 def test_a_moved_git_ref_and_a_branch_that_needs_escaping(host, upstream):
@@ -113,7 +113,7 @@ def test_a_moved_git_ref_and_a_branch_that_needs_escaping(host, upstream):
     assert messages(host) == []
     host.workspace("ex", f"g = {remote.pin()}")
     assert messages(host) == [f"ex now needs g from git {remote.url} branch main"]
-    mend(host)
+    fix(host)
 
 
 def test_a_path_that_leaves_the_repository_is_undecided(host, new_repo):
@@ -131,14 +131,14 @@ def test_a_crate_that_comes_in_lands_on_its_groups_version_and_nothing_else_move
     host.lock("ex", "k@1.2.0")
     host.lock("ex/inner", "k@1.2.0")
     host.package("host", 'k = "1.2"\nextra = "1"')
-    assert "lock-health: refreshed 2 locks" in mend(host).stdout
+    assert "lock-health: refreshed 2 locks" in fix(host).stdout
     assert versions(host, "ex") == versions(host, "ex/inner") == {"k": "1.2.0", "extra": "1.0.0"}
 
 
 def test_a_crate_new_to_the_repository_gets_one_version_everywhere(host):
     host.package("host", 'k = "1.2"\nextra = "1"')
     host.workspace("ex", 'host = { path = "../host" }\nextra = "<1.5"')
-    mend(host)
+    fix(host)
     assert versions(host, "ex")["extra"] == versions(host, "ex/inner")["extra"] == "1.0.0"
 
 
@@ -148,7 +148,7 @@ def test_a_new_crate_from_a_locked_branch_does_not_move_the_branch(host, upstrea
     host.lock("ex")
     remote.release("0.1.1")
     host.workspace("ex", f"g = {remote.pin()}\nh = {remote.pin()}")
-    mend(host)
+    fix(host)
     assert {sources(host, "ex", name)[0][-40:] for name in "gh"} == {remote.first}
 
 
@@ -161,7 +161,7 @@ def test_missing_locks_are_reported_where_required_and_created_aligned(host):
         ("lock-health/missing", "ex/inner/Cargo.lock", ["ex/inner/Cargo.toml"])
     ]
     assert "would have cargo write 1 lock" in host.guards("--fix", "--dry-run").stdout
-    mend(host)
+    fix(host)
     assert versions(host, "ex/inner") == {"k": "1.2.0"}
 
 
@@ -169,7 +169,7 @@ def test_an_allowed_stale_lock_is_left_alone(host):
     host.package("host", 'k = "1.2"\nextra = "1"')
     host.write("guards.toml", f'[[allow]]\ncode = "{STALE}"\npaths = ["ex/inner"]\nreason = "r"')
     before = host.snapshot()
-    mend(host)
+    fix(host)
     assert host.changed_since(before) == ["ex/Cargo.lock"]
 
 
@@ -180,7 +180,7 @@ def test_a_git_source_with_no_commit_is_found_and_pinned(host, upstream):
     host.edit("ex/Cargo.lock", f"#{remote.first}", "")
     assert host.cargo_accepts("ex")
     assert host.check().summary == [("lock-health/unpinned-git", "g", ["ex/Cargo.lock"])]
-    mend(host)
+    fix(host)
     assert sources(host, "ex", "g")[0].endswith(remote.first)
 
 
@@ -218,7 +218,7 @@ def test_a_new_patch_that_cargo_leaves_unused_is_named(repo, registry):
     assert "a/Cargo.lock leaves the [patch] k 1.1.0 unused" in repo.guards("--fix").stdout
 
 
-def test_one_run_also_mends_a_copy_whose_source_is_a_lock(host):
+def test_one_run_also_fixes_a_copy_whose_source_is_a_lock(host):
     host.write("README.md", "We use k 1.9.0.\n")
     host.write(
         "guards.toml",
@@ -230,5 +230,5 @@ def test_one_run_also_mends_a_copy_whose_source_is_a_lock(host):
         """,
     )
     host.package("host", 'k = "=1.2"')
-    mend(host)
+    fix(host)
     assert host.read("README.md") == "We use k 1.2.0.\n"

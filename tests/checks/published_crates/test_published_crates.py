@@ -32,7 +32,7 @@ def test_the_in_tree_version_is_the_lower_bound(published, requirement, is_wrong
     assert published.check("published-crates").summary == expected * is_wrong
 
 
-def test_a_path_consumer_shows_in_every_lock_and_repin_mends_it(published):
+def test_a_path_consumer_shows_in_every_lock_and_repin_fixes_it(published):
     published.package("user", 'art = { path = "../art" }')
     published.lock(".")
     published.lock("ex")

@@ -35,7 +35,7 @@ def places(repo):
         '[workspace.dependencies]\ncore = "REQ"',
     ],
 )
-def test_every_spelling_is_judged_and_mended(repo, spelling):
+def test_every_spelling_is_judged_and_fixed(repo, spelling):
     authority(repo)
     repo.workspace("ex", spelling.replace("REQ", "0.2"))
     assert repo.check().summary == [("shared-pins/version", "core", ["ex/Cargo.toml"])]

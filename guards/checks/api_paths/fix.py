@@ -1,0 +1,10 @@
+"""Each place carries its own edit."""
+
+from guards.checks.api_paths.check import check
+from guards.checks.text_fix import apply_edits
+from guards.edit.fix_run import FixRun
+from guards.fix_result import FixResult
+
+
+def fix(run: FixRun) -> FixResult:
+    return apply_edits(run, "api-paths", check)

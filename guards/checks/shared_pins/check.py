@@ -1,0 +1,72 @@
+"""Comparing each group's declarations and locks with its authority."""
+
+from collections.abc import Iterator
+
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.checks.guard import Outcome, no_match
+from guards.checks.shared_pins.declarations import declaration_findings
+from guards.checks.shared_pins.features import feature_findings
+from guards.config.config import Config
+from guards.finding import Expected, Finding
+from guards.policy.pin_groups import PinGroup, pin_groups
+from guards.policy.pin_locks import LOCK_CODE, copies_in_use, expected_copy, is_from
+from guards.repo import paths
+
+
+def check(model: Model, config: Config) -> Outcome:
+    findings: list[Finding] = []
+    crates: set[str] = set()
+    for group in pin_groups(model, config):
+        findings += _group_findings(model, config, group)
+        crates.update(group.crates)
+    locks = [lock for lock in model.live_locks.values() if any(map(lock.named, crates))]
+    pins = sum(len(model.pinning(crate)) for crate in crates)
+    counts = {"crates": len(crates), "pins": pins, "locks": len(locks)}
+    return Outcome(findings, counts, model.read_errors.values())
+
+
+def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[Finding]:
+    section, authority = group.section, group.section.authority
+    if group.authority is None:
+        if model.read_manifest(paths.parent(authority)) is None:
+            yield no_match(section.location("authority"), authority, f"there is no {authority}")
+        return
+    for crate in group.crates:
+        standard = group.standard(crate)
+        at = section.location("crates", section.crates.index(crate))
+        is_locked = any(lock.named(crate) for lock in model.live_locks.values())
+        if not is_locked and not model.pinning(crate):
+            yield no_match(at, crate, f"no manifest or lock names `{crate}`")
+        elif standard is None:
+            yield no_match(at, crate, f"the authority {authority} states no pin for `{crate}`")
+        else:
+            yield from declaration_findings(model, group, crate, standard)
+            yield from _lock_findings(model, config, group, crate, standard.in_effect)
+            if forbidden := section.forbid_features:
+                yield from feature_findings(model, crate, standard.in_effect, forbidden)
+
+
+def _lock_findings(
+    model: Model, config: Config, group: PinGroup, crate: str, pin: Pin
+) -> Iterator[Finding]:
+    expected, reason = expected_copy(model, config, group, crate, pin)
+    places, agreeing = [], 0
+    for workspace, lock in model.live_locks.items():
+        for package in copies_in_use(workspace, lock, crate, group.crates):
+            if expected.is_reached_by(package, workspace):
+                agreeing += 1
+            else:
+                field = "version" if is_from(package, pin, workspace) else "source"
+                places.append(lock.location(package, field, package.described))
+    if places:
+        authority = group.section.authority
+        yield Finding(
+            LOCK_CODE,
+            crate,
+            f"some locks hold another {crate} than {authority} pins",
+            f"`guards --fix` relocks them; `guards why {crate}` shows who asks for each copy",
+            tuple(places),
+            fixable=True,
+            expected=Expected(str(expected), reason, agreeing),
+        )

@@ -1,0 +1,56 @@
+"""What a fix returns: what it did, and what it left and why. Only `report` puts it in words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from guards.cargo.lock_diff import LockDiff
+
+
+class Done:
+    """A step that was made or, in a dry run, would be."""
+
+
+class Note:
+    """Something that is worth knowing, and is no failure."""
+
+
+class Left:
+    """Something that was not done. It makes the exit status 1."""
+
+
+@dataclass
+class FixResult:
+    done: list[Done] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    left: list[Left] = field(default_factory=list)
+
+    def add(self, *items: Done | Note | Left | FixResult) -> FixResult:
+        for item in items:
+            if isinstance(item, FixResult):
+                self.add(*item.done, *item.notes, *item.left)
+            elif isinstance(item, Done):
+                self.done.append(item)
+            elif isinstance(item, Note):
+                self.notes.append(item)
+            elif item not in self.left:
+                self.left.append(item)
+        return self
+
+
+class FileChange(NamedTuple):
+    # None for a new file.
+    before: bytes | None
+    after: bytes
+
+
+class FixReport(NamedTuple):
+    """A whole run. `files` and `diff` are what was really written, or in a dry run staged."""
+
+    result: FixResult
+    files: Mapping[str, FileChange]
+    diff: LockDiff
+    cargo_calls: int
+    is_dry_run: bool

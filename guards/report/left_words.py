@@ -1,0 +1,142 @@
+"""What a fix left, in words: what, why, and the command that would do it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from guards.fix_result import Left, left
+from guards.words import count, some_of
+
+_MOST_ERROR_LINES = 12
+_OUTCOMES = {
+    "unchanged": "left as it was",
+    "stale": "left stale",
+    "stopped": "the repin cannot finish",
+}
+
+
+class Words(NamedTuple):
+    message: str
+    paths: Sequence[str]
+    details: Sequence[str] = ()
+    help: str = ""
+
+
+def describe_left(item: Left) -> Words:
+    match item:
+        case left.Unresolved(workspaces, locks, error, outcome):
+            names = some_of(workspaces, most=len(workspaces))
+            names = f"{count(len(workspaces), 'workspace')} ({names})" if workspaces[1:] else names
+            advice = "set RUSTUP_TOOLCHAIN to an installed toolchain, or install this one"
+            return Words(
+                f"cargo cannot resolve {names}: {_OUTCOMES[outcome]}",
+                locks,
+                _error_lines(error),
+                advice if "toolchain" in error.partition("\n")[0] else "",
+            )
+        case left.Blocked():
+            return _blocked(item)
+        case left.OldCopyStays():
+            return _old_copy(item)
+        case left.NotAccepted(path, error):
+            # Cargo's own advice is to drop a flag that the user never gave.
+            details = _error_lines(error.partition("\nhelp:")[0])
+            message = f"cargo does not accept {path}: left as it was"
+            return Words(message, [path], details, "`guards --fix` refreshes a stale lock")
+        case left.NoRest(rounds):
+            message = f"the locks were still changing after {rounds} rounds"
+            return Words(message, (), help="`guards lock-parity` shows what is left")
+        case left.StillFound(finding):
+            places = some_of(f"{at.path}:{at.line} holds {at.found}" for at in finding.locations)
+            paths = sorted({at.path for at in finding.locations})
+            return Words(finding.message, paths, [places], finding.help)
+        case left.CannotRead(fault):
+            message = f"cannot read {fault.path}:{fault.line}: {fault.cause}"
+            return Words(message, [fault.path], help="correct it, or exclude it")
+        case left.SparseCheckout(absent):
+            message = f"the sparse checkout lacks {some_of(absent, 1)}"
+            return Words(message, absent, help="run `git sparse-checkout disable` first")
+        case left.BehindSymlink(path):
+            return Words(f"{path} is left alone: it is behind a symlink", [path])
+        case left.ChangedMeanwhile(path):
+            message = f"{path} changed while the fix ran, and is left as it is now"
+            return Words(message, [path], help="run the command again")
+        case left.EditsUndoEachOther(guard, path):
+            message = f"{path} is left alone: the {guard} fixes undo each other there"
+            return Words(message, [path], help="let only one entry cover each place")
+        case left.NoRowWritten(crates, manifest, error):
+            fate = "failed in" if error else "does not list it for"
+            advice = "correct that workspace and run this again, or write the rows by hand"
+            if "--locked" in error:
+                advice = "the lock is stale: run `guards lock-health --fix`, then this again"
+            message = f"no row written for {some_of(crates)}: `cargo metadata` {fate} {manifest}"
+            return Words(message, [manifest], _error_lines(error), advice)
+    raise TypeError(item)
+
+
+def in_locks(paths: Sequence[str]) -> str:
+    return paths[0] if len(paths) == 1 else f"{count(len(paths), 'lock')}: {some_of(paths)}"
+
+
+def _blocked(item: left.Blocked) -> Words:
+    crate, demands = item.crate, item.objection.demands
+    message = f"{crate} stays at {item.held}, not {item.target}, in {in_locks(item.locks)}"
+    allow = "an [[allow]] entry accepts the difference"
+    others = " ".join(dict.fromkeys(d.dependent for d in demands if d.dependent != crate))
+    if any(demand.place for demand in demands):
+        move = f"guards repin {crate} --version {item.target}"
+        advice = f"change that requirement and run this again, or run `{move}`"
+    elif item.held > item.target:
+        advice = f"`guards bump {crate}@{item.held}` moves the other locks up; {allow}"
+    elif others:
+        advice = f"`guards bump {others}` looks for a release that accepts it; {allow}"
+    else:
+        advice = f"`guards why {crate}` shows what depends on it; {allow}"
+    return Words(message, item.locks, describe_objection(item.objection, crate), advice)
+
+
+def describe_objection(objection: left.Objection, moved: str) -> list[str]:
+    demands, kind, crate, old, new = objection[:5]
+    if demands:
+        return list(map(describe_demand, demands))
+    reasons = {
+        "replace": f"a [replace] stands in for {crate} {old}",
+        "frozen": f"it needs another {crate} than {old}, which is to stay",
+        "source": f"it would take {crate} from {new} rather than {old}",
+        "range": f"{crate} would leave {moved} {old} for another range",
+        "no-version": f"no version of {crate} would then do",
+        "cargo": "; ".join(_error_lines(new)),
+    }
+    return [reasons.get(kind) or "it fits only if other pins move too"]
+
+
+def describe_demand(demand: left.Demand) -> str:
+    needs = f"requires {demand.crate} {demand.requirement}"
+    if at := demand.place:
+        return f"{demand.dependent} {needs} ({at.path}:{at.line})"
+    return f"{demand.dependent} {demand.version} {needs}"
+
+
+def _old_copy(item: left.OldCopyStays) -> Words:
+    crate = item.crate
+    details = [
+        f"in {count(len(item.locks), 'lock')}: {some_of(item.locks)}",
+        f"{crate} is needed by {some_of(item.dependents)}",
+    ]
+    advice = f"`guards why {crate}` shows the requirements"
+    if item.through:
+        details.append(f"the manifests bring that in through {some_of(item.through)}")
+        advice = f"repin {some_of(item.through)} too, or [patch] {crate} in those workspaces"
+    elif item.has_unused_patch:
+        advice = f"the [patch] for {crate} is unused: its version must meet the requirements"
+    elif not item.is_to_registry:
+        advice = f"declare {crate} with that pin there, or [patch] it; {advice}"
+    message = f"{crate} {item.held} does not give way to {item.wanted}"
+    return Words(message, item.locks, details, advice)
+
+
+def _error_lines(error: str) -> list[str]:
+    lines = [line.strip() for line in error.removeprefix("error: ").splitlines()]
+    lines = [line for line in lines if line and line != "Caused by:"]
+    if len(lines) > _MOST_ERROR_LINES:
+        lines[_MOST_ERROR_LINES - 3 : -2] = ["..."]
+    return lines
