@@ -1,5 +1,6 @@
 """What a check says: findings, their places, and the edits that fix them."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
@@ -58,11 +59,20 @@ class Code(NamedTuple):
     severity: Severity = "error"
 
 
+class Undecided(NamedTuple):
+    """Something that a guard saw and could not judge. It never fails a run."""
+
+    path: str
+    line: int
+    reason: str
+
+
 class Report(NamedTuple):
     """The result of a run: sorted findings, and how much each guard looked at."""
 
     findings: list[Finding]
     counts: dict[str, dict[str, int]]
+    undecided: Mapping[str, list[Undecided]] = {}
 
     @property
     def failed(self) -> bool:

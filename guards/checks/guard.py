@@ -12,7 +12,7 @@ from guards.config.config import Config
 from guards.config.section import Section
 from guards.config.shape import Shape
 from guards.errors import Unreadable
-from guards.finding import Code, Finding, Location
+from guards.finding import Code, Finding, Location, Undecided
 from guards.repo.patterns import Patterns
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ class Outcome(NamedTuple):
     counts: dict[str, int]
     # The files that the guard needed and could not read.
     errors: Collection[Unreadable]
+    # One for each that "undecided" counts.
+    undecided: Collection[Undecided] = ()
 
 
 class Guard(NamedTuple):

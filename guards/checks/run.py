@@ -52,7 +52,9 @@ def run_guards(model: Model, config: Config, guards: Sequence[Guard]) -> Report:
     ran = {*outcomes, *(("files", "config") if len(guards) == len(_ready(config)) else ())}
     unused = [a for a in config.allows if a not in used and a.guard in ran and not a.is_expired]
     kept += every_run.unused_allow_findings(unused)
-    return Report(_in_order(kept), {name: outcome.counts for name, outcome in outcomes.items()})
+    counts = {name: outcome.counts for name, outcome in outcomes.items()}
+    undecided = {name: sorted(outcome.undecided) for name, outcome in outcomes.items()}
+    return Report(_in_order(kept), counts, undecided)
 
 
 @cache

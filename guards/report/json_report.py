@@ -14,6 +14,11 @@ def render_json(report: Report, baseline: Baseline | None = None) -> str:
         "schema": SCHEMA_VERSION,
         "findings": [_finding(finding) for finding in report.findings],
         "guards": report.counts,
+        "undecided": [
+            {"guard": guard, **each._asdict()}
+            for guard, listed in report.undecided.items()
+            for each in listed
+        ],
     }
     if baseline:
         document["since"] = {"base": baseline.commit, "known": baseline.known}

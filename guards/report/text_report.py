@@ -25,6 +25,9 @@ def render_text(report: Report, terminal: Terminal, baseline: Baseline | None = 
         if hidden := len(findings) - len(shown):
             more = f"... and {count(hidden, f'more {code} finding')}; `--all` shows them"
             blocks.append(terminal.paint(terminal.fold(more, 0, 4), "dim"))
+    for guard, listed in report.undecided.items() if terminal.show_all else ():
+        rows = [f"  {plain(each.path)}:{each.line}  {_sentence(each.reason)}" for each in listed]
+        blocks += ["\n".join([terminal.paint(f"undecided[{guard}]", "bold"), *rows])] * bool(rows)
     summary = list(_summary(report, terminal))
     if baseline:
         summary.append(terminal.paint(terminal.fold(plain(str(baseline)), 0, 2), "dim"))
