@@ -43,6 +43,9 @@ class Finding(NamedTuple):
     expected: Expected | None = None
     # Lines shown as they are, under the message.
     notes: tuple[str, ...] = ()
+    # What this has in common with other findings of its code, as a message that is true of them
+    # all. The text and Markdown reports show those that share a cause as one entry.
+    cause: str = ""
 
     @property
     def guard(self) -> str:
