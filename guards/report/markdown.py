@@ -1,0 +1,84 @@
+"""Markdown for GitHub in which repository text stays text, and which fits in a comment."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from guards.report.terminal import clipped, plain
+from guards.words import count
+
+# GitHub counts characters. Bytes are never fewer, however it counts those outside ASCII.
+MOST_BYTES = 65_536
+_ROOM_FOR_THE_END = 100
+_LONGEST_TEXT = 2000
+
+_WORD = re.compile(r"(?:`[^`]*`|\S)+")
+_QUOTED = re.compile(r"([(\"']*)`([^`]+)`((?:'s)?[)\"'.,:;?]*)")
+# GitHub makes mentions, links, emoji and formulas of these after it has read the escapes, and
+# leaves only code alone.
+_ACTIVE = re.compile(r"(?i)[@$`]|#\d|gh-\d|://|www\.|:[\w+-]+:|\b[0-9a-f]{7,40}\b")
+_MARKUP = re.compile(r"[\\*_\[\]<>&|~#]|^[-+=:]|(?<=\d)[.)]$")
+
+
+def code(text: str) -> str:
+    """An inline code span, for prose or a table cell."""
+    # Within a span, `\|` is a bar only in a table. Between spans it is one anywhere.
+    return r"\|".join(map(_span, plain(clipped(text, _LONGEST_TEXT)).split("|")))
+
+
+def _span(text: str) -> str:
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " if text.strip(" ") and text != text.strip("` ") else ""
+    return f"{ticks}{padding}{text}{padding}{ticks}" if text else ""
+
+
+def text(text: str) -> str:
+    """One line of prose. What is in backticks stays code, as does what GitHub would link."""
+    return " ".join(
+        _MARKUP.sub(r"\\\g<0>", before) + code(quoted) + after
+        for before, quoted, after in _words(text)
+    )
+
+
+def _words(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each word as prose, code, and the punctuation after the code."""
+    for word in _WORD.findall(plain(clipped(text, _LONGEST_TEXT))):
+        if quoted := _QUOTED.fullmatch(word):
+            yield quoted[1], quoted[2], quoted[3]
+        elif _ACTIVE.search(word):
+            bare = word.rstrip(".,;")
+            yield "", bare, word[len(bare) :]
+        else:
+            yield word, "", ""
+
+
+def details(summary: str, lines: Iterable[str]) -> str:
+    """A folded block of at most half a comment. `summary` is plain text; `lines` are Markdown."""
+    # Markdown is not read within the tag.
+    title = " ".join(
+        html.escape(before) + (f"<code>{html.escape(quoted)}</code>" if quoted else "") + after
+        for before, quoted, after in _words(summary)
+    )
+    every = list(lines)
+    kept = _fitting(every, MOST_BYTES // 2 - len(title.encode()))
+    if left := len(every) - len(kept):
+        kept += ["", f"{count(left, 'more line')} did not fit."]
+    return "\n".join([f"<details><summary>{title}</summary>", "", *kept, "", "</details>"])
+
+
+def within_limit(blocks: Iterable[str]) -> str:
+    """The blocks as one document, less those at the end that a comment has no room for."""
+    every = [block for block in blocks if block]
+    kept = _fitting(every, MOST_BYTES)
+    if left := len(every) - len(kept):
+        kept.append(f"{count(left, 'more section')} did not fit in a comment.")
+    return "\n\n".join(kept) + "\n"
+
+
+def _fitting(pieces: Sequence[str], room: int) -> list[str]:
+    room -= _ROOM_FOR_THE_END
+    for number, piece in enumerate(pieces):
+        room -= len(piece.encode()) + len("\n\n")
+        if room < 0:
+            return list(pieces[:number])
+    return list(pieces)
