@@ -9,6 +9,7 @@ import click
 from guards.cli import COMMANDS, output
 from guards.cli.cargo_options import cargo_options
 from guards.cli.project import Project, find_root, open_project, project_options
+from guards.config import CONFIG_NAME
 from guards.errors import CannotRun
 from guards.finding import Report
 from guards.repo.git import folder_in_repository
@@ -29,7 +30,7 @@ def _guard_names(context: click.Context, _: click.Parameter, start: str) -> list
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["text", "json", "github", "sarif"]),
+    type=click.Choice(["text", "markdown", "json", "github", "sarif"]),
     default="text",
     help="The form of the report. Default: text.",
 )
@@ -77,7 +78,13 @@ def command(
         )
     else:
         report, baseline = _check(open_project(root, config_file), names), None
-    _show(report, baseline, form, show_all, root)
+    has_config = config_file is not None or os.path.lexists(root / CONFIG_NAME)
+    if form == "text" and not (has_config or names or show_all or reads_git or fix):
+        from guards.report.first_screen import render_first_screen
+
+        output.show_text(render_first_screen(report, output.terminal()))
+    else:
+        _show(report, baseline, form, show_all, root)
     return status or int(report.failed)
 
 
@@ -100,6 +107,10 @@ def _show(report: Report, baseline: Baseline | None, form: str, show_all: bool, 
         from guards.report.json_report import render_json
 
         output.show(render_json(report, baseline))
+    elif form == "markdown":
+        from guards.report.markdown_report import render_markdown
+
+        output.show_text(render_markdown(report, baseline, show_all))
     elif form == "sarif":
         from guards.report.sarif_report import render_sarif
 

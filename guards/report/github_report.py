@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
+from itertools import chain
 
 from guards.finding import Finding, Location, Report
 from guards.repo import paths
 from guards.report.baseline import Baseline
+from guards.report.entries import as_one, entries_by_code, worst_first
+from guards.report.markdown_report import heading
 from guards.report.places import describe, most_useful_first, path_from_top
 from guards.report.terminal import Terminal, clipped, inert_in_workflows, plain
-from guards.report.text_report import by_guard, looked_at, render_finding, render_text, verdict
+from guards.report.text_report import render_finding, render_text
 from guards.words import count
 
 # GitHub keeps the first ten errors and ten warnings of a step, and cuts a longer message.
@@ -57,26 +60,20 @@ def _data(text: str) -> str:
 
 def render_summary(report: Report, baseline: Baseline | None, room: int) -> bytes:
     """Markdown of at most `room` bytes. What comes from the repository is only ever in a fence."""
-    head = [f"## guards: {verdict(report.findings)}", ""]
-    head += ["| Guard | Result | Looked at |", "|---|---|---|"]
-    head += [
-        f"| {name} | {verdict(findings)} | {looked_at(report.counts.get(name, {}))} |"
-        for name, findings in by_guard(report).items()
-    ]
-    pieces = ["\n".join(["", *head, "", ""]).encode()]
+    pieces = ["\n".join(["", *heading(report), "", ""]).encode()]
     if baseline:
         pieces.append(_fenced(plain(str(baseline))))
     room -= sum(map(len, pieces)) + _ROOM_FOR_THE_END
     if room < 0:
         return b""
     left_out = 0
-    for finding in sorted(report.findings, key=lambda finding: finding.severity):
-        block = _fenced(render_finding(finding, Terminal()))
+    for entry in chain.from_iterable(worst_first(entries_by_code(report.findings))):
+        block = _fenced(render_finding(as_one(entry), Terminal()))
         if len(block) <= room:
             pieces.append(block)
             room -= len(block)
         else:
-            left_out += 1
+            left_out += len(entry)
     if left_out:
         ending = f"{count(left_out, 'more finding')} did not fit; `guards --all` shows them.\n"
         pieces.append(ending.encode())

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
 
 from guards.finding import Finding, Location, Report
 from guards.report.baseline import Baseline
+from guards.report.entries import Entry, as_one, by_value, entries_by_code, unit_of, width
 from guards.report.terminal import Terminal, clipped, plain
 from guards.words import count
 
-_MOST_FINDINGS_A_CODE = 10
+_MOST_ENTRIES_A_CODE = 10
 _MOST_ROWS = 6
 _MOST_PLACES_A_ROW = 2
 _WIDEST_VALUE = 24
@@ -18,34 +18,38 @@ _LONGEST_SENTENCE = 2000
 
 def render_text(report: Report, terminal: Terminal, baseline: Baseline | None = None) -> str:
     blocks = []
-    for code, same in groupby(report.findings, key=lambda finding: finding.code):
-        findings = list(same)
-        shown = findings if terminal.show_all else _widest(findings)
-        blocks += [render_finding(finding, terminal) for finding in shown]
-        if hidden := len(findings) - len(shown):
-            more = f"... and {count(hidden, f'more {code} finding')}; `--all` shows them"
-            blocks.append(terminal.paint(terminal.fold(more, 0, 4), "dim"))
+    for same in entries_by_code(report.findings, apart=terminal.show_all).values():
+        shown, hidden = (same, []) if terminal.show_all else _widest(same)
+        blocks += [render_finding(as_one(entry), terminal) for entry in shown]
+        blocks += [left_out(hidden, terminal)] if hidden else []
     for guard, listed in report.undecided.items() if terminal.show_all else ():
         rows = [f"  {plain(each.path)}:{each.line}  {_sentence(each.reason)}" for each in listed]
         blocks += ["\n".join([terminal.paint(f"undecided[{guard}]", "bold"), *rows])] * bool(rows)
-    summary = list(_summary(report, terminal))
+    ending = list(summary(report, terminal))
     if baseline:
-        summary.append(terminal.paint(terminal.fold(plain(str(baseline)), 0, 2), "dim"))
-    return "\n\n".join([*blocks, "\n".join(summary)]) + "\n"
+        ending.append(terminal.paint(terminal.fold(plain(str(baseline)), 0, 2), "dim"))
+    return "\n\n".join([*blocks, "\n".join(ending)]) + "\n"
 
 
-def _widest(findings: list[Finding]) -> list[Finding]:
-    """Those with the most places, in the order that they had."""
-    ranked = sorted(range(len(findings)), key=lambda index: -len(findings[index].locations))
-    return [findings[index] for index in sorted(ranked[:_MOST_FINDINGS_A_CODE])]
+def _widest(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """Those with the most places, in the order that they had, and the rest."""
+    ranked = sorted(range(len(entries)), key=lambda index: -width(entries[index]))
+    shown, hidden = sorted(ranked[:_MOST_ENTRIES_A_CODE]), ranked[_MOST_ENTRIES_A_CODE:]
+    return [entries[index] for index in shown], [entries[index] for index in hidden]
 
 
-def render_finding(finding: Finding, terminal: Terminal) -> str:
+def left_out(hidden: list[Entry], terminal: Terminal, indent: int = 0) -> str:
+    findings = count(sum(map(len, hidden)), f"more {hidden[0][0].code} finding")
+    said = terminal.fold(f"... and {findings}; `--all` shows them", indent, indent + 4)
+    return " " * indent + terminal.paint(said, "dim")
+
+
+def render_finding(finding: Finding, terminal: Terminal, most_rows: int = _MOST_ROWS) -> str:
     label = f"{finding.severity}[{finding.code}]"
     message = terminal.fold(_sentence(finding.message), len(label) + 2, 4)
     message = message if message.startswith("\n") else f" {message}"
     lines = [terminal.paint(label, finding.severity) + terminal.paint(f":{message}", "bold")]
-    lines += _rows(finding, terminal)
+    lines += _rows(finding, terminal, most_rows)
     lines += [f"  {_sentence(note)}" for note in finding.notes]
     if finding.help:
         advice = terminal.fold(_sentence(finding.help), 8, 8)
@@ -57,14 +61,11 @@ def _sentence(text: str) -> str:
     return plain(clipped(text, _LONGEST_SENTENCE))
 
 
-def _rows(finding: Finding, terminal: Terminal) -> Iterator[str]:
+def _rows(finding: Finding, terminal: Terminal, most_rows: int) -> Iterator[str]:
     """One row for the expected value, and one for each wrong value with its places."""
-    by_value: dict[str, list[Location]] = {}
-    for location in finding.locations:
-        by_value.setdefault(location.found, []).append(location)
-    ranked = sorted(by_value.items(), key=lambda row: -len(row[1]))
-    shown = ranked if terminal.show_all else ranked[:_MOST_ROWS]
-    unit = "lock" if all(at.path.endswith("Cargo.lock") for at in finding.locations) else "place"
+    ranked = by_value(finding)
+    shown = ranked if terminal.show_all else ranked[:most_rows]
+    unit = unit_of(finding)
     rows = [(value, len(places), [place(at) for at in places]) for value, places in shown]
     if expected := finding.expected:
         rows.insert(0, (expected.value, expected.holders, [f"({plain(expected.reason)})"]))
@@ -139,7 +140,7 @@ def by_guard(report: Report) -> dict[str, list[Finding]]:
     return grouped
 
 
-def _summary(report: Report, terminal: Terminal) -> Iterator[str]:
+def summary(report: Report, terminal: Terminal) -> Iterator[str]:
     grouped = by_guard(report)
     name_width = max(map(len, grouped), default=0)
     verdict_width = max((len(verdict(findings)) for findings in grouped.values()), default=0)

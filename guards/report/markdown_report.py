@@ -1,0 +1,93 @@
+"""`--format markdown`: the check as a comment on a pull request."""
+
+from collections.abc import Iterator
+from itertools import accumulate, chain
+
+from guards.finding import Finding, Location, Report
+from guards.report import markdown
+from guards.report.baseline import Baseline
+from guards.report.entries import Entry, as_one, by_value, entries_by_code, unit_of, worst_first
+from guards.report.markdown import code, text
+from guards.report.terminal import clipped
+from guards.report.text_report import by_guard, looked_at, place, verdict
+from guards.words import count, some_of
+
+_MOST_UNFOLDED = 3
+_MOST_ROWS = 6
+_MOST_PLACES_A_ROW = 2
+# A section's heading, its fold and its last line.
+_FRAME_BYTES = 400
+_MOST_BYTES_A_CODE = markdown.MOST_BYTES // 2 - _FRAME_BYTES
+
+
+def render_markdown(report: Report, baseline: Baseline | None, show_all: bool) -> str:
+    blocks = ["\n".join(heading(report)), text(str(baseline)) if baseline else ""]
+    codes = worst_first(entries_by_code(report.findings, apart=show_all))
+    items = [[_item(as_one(entry), show_all) for entry in same] for same in codes]
+    if show_all and _size(*chain(*items)) > _MOST_BYTES_A_CODE:
+        # More findings say more than more places.
+        items = [[_item(as_one(entry), False) for entry in same] for same in codes]
+    # No code crowds out another: each has an equal share, and passes on what it does not need.
+    room = markdown.MOST_BYTES - _size(*blocks) - _FRAME_BYTES * (len(codes) + 1)
+    for done, same in enumerate(sorted(items, key=lambda same: _size(*same))):
+        share = min(room // (len(codes) - done), _MOST_BYTES_A_CODE)
+        del same[sum(size <= share for size in accumulate(map(_size, same))) :]
+        room -= _size(*same)
+    for entries, fitting in zip(codes, items, strict=True):
+        blocks += _section(entries, fitting)
+    for guard, listed in report.undecided.items() if show_all else ():
+        rows = [f"- {code(f'{each.path}:{each.line}')} {text(each.reason)}" for each in listed]
+        blocks += [markdown.details(f"{guard}: {len(rows):,} undecided", rows)] if rows else []
+    return markdown.within_limit(blocks)
+
+
+def heading(report: Report) -> list[str]:
+    """The verdict, and a table of each guard's result."""
+    return [
+        f"## guards: {verdict(report.findings)}",
+        "",
+        "| Guard | Result | Looked at |",
+        "|---|---|---|",
+        *(
+            f"| {name} | {verdict(findings)} | {looked_at(report.counts.get(name, {}))} |"
+            for name, findings in by_guard(report).items()
+        ),
+    ]
+
+
+def _size(*pieces: str) -> int:
+    return sum(len(piece.encode()) + len("\n\n") for piece in pieces)
+
+
+def _section(entries: list[Entry], items: list[str]) -> Iterator[str]:
+    """One code. `items` are the first of its entries, in Markdown."""
+    findings = [finding for entry in entries for finding in entry]
+    yield f"### {code(findings[0].code)}: {verdict(findings)}"
+    yield "\n".join(items[:_MOST_UNFOLDED])
+    if folded := sum(map(len, entries[_MOST_UNFOLDED : len(items)])):
+        yield markdown.details(count(folded, "more finding"), items[_MOST_UNFOLDED:])
+    if hidden := sum(map(len, entries[len(items) :])):
+        yield f"{count(hidden, 'more finding')} did not fit; `guards --all` shows them."
+
+
+def _item(finding: Finding, every_place: bool) -> str:
+    every = len(finding.locations)
+    most_rows, most_places = (every, every) if every_place else (_MOST_ROWS, _MOST_PLACES_A_ROW)
+    unit = unit_of(finding)
+    rows = []
+    if expected := finding.expected:
+        holders = f" in {count(expected.holders, unit)}" if expected.holders else ""
+        rows.append(f"expected {code(clipped(expected.value))}{holders} ({text(expected.reason)})")
+    values = by_value(finding)
+    rows += [_row(value, places, most_places) for value, places in values[:most_rows]]
+    if hidden := sum(len(places) for _, places in values[most_rows:]):
+        rows.append(f"and {count(hidden, f'more {unit}')}")
+    # Notes may be aligned with each other, or quote source code.
+    rows += [text(note) if "`" in note else code(note) for note in finding.notes]
+    rows += [f"help: {text(finding.help)}"] if finding.help else []
+    return "\n".join([f"- {text(finding.message)}", *(f"  - {row}" for row in rows)])
+
+
+def _row(value: str, places: list[Location], most: int) -> str:
+    where = some_of((code(place(at)) for at in places), most)
+    return f"found {code(clipped(value))} at {where}" if value else f"at {where}"
