@@ -17,7 +17,7 @@ def searchable(reader: Reader, config: Config, selected: Iterable[str]) -> Itera
     for path in selected:
         if path not in (config.path, CONFIG_NAME):
             file = reader.take(reader.files.searched_text(path))
-            if file and not file.is_binary:
+            if file and not file.is_binary and reader.take(file.nul_byte() or file):
                 yield file
 
 

@@ -1,43 +1,61 @@
 """A file as text, which can be written back in the form that it had."""
 
-import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 
+import webencodings
+
 from guards.errors import Unreadable
 from guards.finding import Edit, Location
 
-_MARKS = {
-    mark: (mark, encoding)
-    for mark, encoding in (
-        (codecs.BOM_UTF8, "utf-8"),
-        (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF16_BE, "utf-16-be"),
-    )
-}
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?!\S)", re.MULTILINE)
+_TEXT_NAME = (
+    r"(?i)(?:\.(?:md|mdx|markdown|rst|adoc|txt|html?|rs|toml|ya?ml|jsonc?|sh|ps1|py|nix|c|h|cpp|cuh?)"
+    r"|(?:^|/)(?:readme|rust-toolchain|(?:docker|just|make)file))\Z"
+)
+_CONTROL_CHARACTER = r"[\x01-\x08\x0e-\x19]"
 
 
 class TextFile:
     """`text` has no byte order mark and keeps its line ends. Offsets count its characters.
 
-    Bytes that are not UTF-8 survive as surrogates, so a legacy encoding is written back whole.
+    A byte order mark outranks `encoding`. Bytes that are not UTF-8 survive as surrogates, so a
+    file in a legacy encoding is written back whole.
     """
 
-    def __init__(self, path: str, data: bytes) -> None:
+    def __init__(self, path: str, data: bytes, encoding: str = "utf-8") -> None:
         self.path = path
-        self._mark, self.encoding = _MARKS.get(data[:3]) or _MARKS.get(data[:2]) or (b"", "utf-8")
-        self._errors = "surrogateescape" if self.encoding == "utf-8" else "surrogatepass"
         try:
-            self.text = data[len(self._mark) :].decode(self.encoding, self._errors)
-        except UnicodeDecodeError as error:
-            raise Unreadable(path, f"it starts as UTF-16, but has {error.reason}") from error
+            self.text, used = webencodings.decode(data, encoding, "surrogateescape")
+            self.encoding = used.name
+            if self.encoding.startswith("utf-16"):
+                # Here a stray byte could not be written back.
+                self.text.encode()
+        except UnicodeError as error:
+            raise Unreadable(path, "it starts as UTF-16, but does not go on as UTF-16") from error
+        mark = "\ufeff".encode(self.encoding, "ignore")
+        self._mark = mark if data.startswith(mark) else b""
 
     @property
     def is_binary(self) -> bool:
-        return "\0" in self.text
+        """False for a text file that has a stray NUL byte, which `nul_byte` reports."""
+        nul = self.text.find("\0")
+        if nul < 0 or re.search(_TEXT_NAME, self.path):
+            return False
+        return self.text.find("\n", 0, nul) < 0 or bool(re.search(_CONTROL_CHARACTER, self.text))
+
+    def nul_byte(self) -> Unreadable | None:
+        """The error, if the text has one: a shell that appends UTF-16 to a file leaves them."""
+        nul = self.text.find("\0")
+        cause = "it has a NUL byte, as a binary file or UTF-16 does; save it as text in UTF-8"
+        return None if nul < 0 else self.unreadable(nul, cause)
+
+    def stray_byte(self) -> int | None:
+        """The offset of the first byte that could not be decoded."""
+        stray = None if self.text.isascii() else re.search("[\udc80-\udcff]", self.text)
+        return stray.start() if stray else None
 
     @property
     def newline(self) -> str:
@@ -47,14 +65,11 @@ class TextFile:
     def require_utf8(self) -> None:
         if self.encoding != "utf-8":
             raise Unreadable(self.path, "the file is UTF-16; save it as UTF-8")
-        if not self.text.isascii():
-            try:
-                self.text.encode()
-            except UnicodeEncodeError as error:
-                raise self.unreadable(error.start, "this is not UTF-8; save it as UTF-8") from None
+        if (offset := self.stray_byte()) is not None:
+            raise self.unreadable(offset, "this is not UTF-8; save it as UTF-8")
 
     def conflict(self, code: str | None = None) -> Unreadable | None:
-        """The fault, if a merge left its markers. `code` is the text with its comments blanked."""
+        """The error, if a merge left its markers. `code` is the text with its comments blanked."""
         text = self.text if code is None else code
         marker = _CONFLICT.search(text) if "<<<<<<<" in text or ">>>>>>>" in text else None
         if marker is None:
@@ -77,7 +92,7 @@ class TextFile:
 
     def encode(self, text: str) -> bytes:
         """`text` in this file's encoding, with its byte order mark."""
-        return self._mark + text.encode(self.encoding, self._errors)
+        return self._mark + text.encode(self.encoding, "surrogateescape")
 
     def edited(self, edits: Iterable[Edit]) -> bytes:
         """The file's bytes after edits that do not overlap."""

@@ -55,6 +55,11 @@ class LicensesEntry(Section):
     )
     check_versions = Key(Flag(), "whether a lock must hold each row's version and source", False)
     columns = Key(Table(Columns), "the headers of an inventory in a layout of its own", {})
+    encoding = Key(
+        Choice("utf-8", "windows-1252", "utf-16le", "utf-16be"),
+        "the encoding of an inventory that has no byte order mark",
+        "utf-8",
+    )
 
 
 GUARD = Guard(

@@ -36,7 +36,10 @@ def fix(run: FixRun) -> FixResult:
     elif run.prune:
         rows.remove_unused()
     rows.ask_cargo()
-    return rows.stage(is_new=not loaded.exists)
+    try:
+        return rows.stage(is_new=not loaded.exists)
+    except Unreadable as error:
+        return rows.result.add(CannotRead(error))
 
 
 class _Rows:

@@ -29,14 +29,22 @@ _ROLES = {header: role for role, headers in _HEADERS.items() for header in heade
 _REQUIRED = ("name", "license")
 _JUDGED = (*_REQUIRED, "version", "source")
 _CRATE_NAME = re.compile(r"[\w-]+")
+_NOT_TEXT = (
+    "it has NUL bytes, as a workbook does; save it as CSV, "
+    "or set `encoding` in [licenses] if it is UTF-16 with no byte order mark"
+)
 
 
 class Inventory:
     """Raises `Unreadable`. `headers` gives the user's own header for some roles."""
 
-    def __init__(self, path: str, data: bytes, headers: Mapping[str, str]) -> None:
+    def __init__(
+        self, path: str, data: bytes, headers: Mapping[str, str], encoding: str = "utf-8"
+    ) -> None:
         self.path = path
-        self.file = SheetFile(path, data)
+        self.file = SheetFile(path, data, encoding)
+        if "\0" in self.file.text:
+            raise self.file.unreadable(self.file.text.index("\0"), _NOT_TEXT)
         self._headers = headers
         self._roles = {header: role for header, role in _ROLES.items() if role not in headers}
         self._roles |= {_bare(header): role for role, header in headers.items()}
@@ -152,4 +160,5 @@ class Inventory:
 
 
 def _bare(header: str) -> str:
-    return re.sub(r"[\W_]+", "", header[:200].casefold()) or header
+    """Without accented letters too, so that a header matches in Windows-1252 as in UTF-8."""
+    return re.sub(r"[\W_\x80-\u017f]+", "", header[:200]).casefold() or header

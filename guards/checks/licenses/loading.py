@@ -26,18 +26,19 @@ class Loaded(NamedTuple):
 def load_inventory(files: Files, section: LicensesEntry) -> Loaded | Unreadable:
     """A file that is absent or blank reads as a bare header."""
     path = section.inventory
-    headers = section.columns.by_role
+    headers, encoding = section.columns.by_role, section.encoding
 
     def read() -> Loaded:
         data = files.tree.read(path)
         if data is None and files.tree.is_link(path):
             raise Unreadable(path, "it is behind a symlink that leads to no file within the root")
-        file = SheetFile(path, data or b"")
+        file = SheetFile(path, data or b"", encoding)
         if data and file.text.strip():
-            return Loaded(Inventory(path, data, headers), exists=True)
+            return Loaded(Inventory(path, data, headers, encoding), exists=True)
         delimiter = "\t" if path.lower().endswith(".tsv") else ","
         titles = [*(_NEW_HEADERS | headers).values(), "Notes"]
         header = delimiter.join(map(written, titles)) + file.newline
-        return Loaded(Inventory(path, file.encode(header), headers), exists=data is not None)
+        bare = Inventory(path, file.encode(file.storable(header)), headers, encoding)
+        return Loaded(bare, exists=data is not None)
 
     return attempt(read)

@@ -8,31 +8,19 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from guards.errors import Unreadable
 from guards.repo.text import TextFile
 
 DELIMITERS = ",;\t|"
 LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
 COMMENT = re.compile(r" *+#[^\r\n]*+")
 _BLANK_LINES = re.compile(r"[\r\n]*")
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# What a paste from a web page or an old export leaves round a value.
-_INVISIBLE = " \u200b\ufeff\x1a"
+# What a paste from a web page or an old export leaves round a value. The last is the byte of a
+# no-break space in Windows-1252.
+_INVISIBLE = " \u200b\ufeff\x1a\udca0"
 
 
 class SheetFile(TextFile):
-    """Also Windows-1252, UTF-16 with no byte order mark, and lines that end in a lone CR."""
-
-    def __init__(self, path: str, data: bytes) -> None:
-        if data.startswith(_WORKBOOK_MARKS):
-            raise Unreadable(path, "it is a spreadsheet's own format; save it as CSV")
-        super().__init__(path, data)
-        if not self._mark:
-            self.encoding = _unmarked_encoding(data)
-            self.text = data.decode(self.encoding, self._errors)
-        if self.is_binary:
-            cause = "it has NUL bytes; save it as CSV in UTF-8, UTF-16 or Windows-1252"
-            raise self.unreadable(self.text.index("\0"), cause)
+    """Its lines may end in a lone CR too."""
 
     @property
     def newline(self) -> str:
@@ -44,17 +32,15 @@ class SheetFile(TextFile):
         return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
 
     def storable(self, text: str) -> str:
-        """`text` with `?` for each character that the file's encoding lacks."""
+        """`text` with `?` for each character that the encoding lacks. Raises `Unreadable`."""
+        is_in_doubt = self.encoding == "utf-8" and not text.isascii()
+        if is_in_doubt and (offset := self.stray_byte()) is not None:
+            cause = (
+                f"this is not UTF-8, so `{text[:80]}` can't be added; save the file as UTF-8, "
+                'or set `encoding = "windows-1252"` in [licenses]'
+            )
+            raise self.unreadable(offset, cause)
         return text.encode(self.encoding, "replace").decode(self.encoding)
-
-
-def _unmarked_encoding(data: bytes) -> str:
-    guess = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"
-    try:
-        data.decode(guess)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return guess
 
 
 class Record(NamedTuple):
@@ -77,7 +63,7 @@ def written(value: str, *, always_quoted: bool = False) -> str:
 @cache
 def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     plain = rf"[^{re.escape(delimiter)}\r\n]*+"
-    space = " \xa0\t".replace(delimiter, "")
+    space = " \xa0\udca0\t".replace(delimiter, "")
     return re.compile(rf'[{space}]*+"((?:[^"]++|"")*+)("?)({plain})|{plain}')
 
 

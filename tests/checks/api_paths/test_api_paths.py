@@ -160,6 +160,18 @@ def test_an_entry_that_is_left_with_no_text_has_not_passed(repo):
     ]
 
 
+def test_text_with_a_nul_byte_is_reported_and_a_binary_file_is_not(repo):
+    repo.write("guards.toml", LAUNCH)
+    appended = b"Title\n" + "cuda_core::LaunchConfig\r\n".encode("utf-16-le")
+    repo.write("README.md", appended)
+    repo.write("main.hbs", appended)
+    repo.write("unmarked.md", "cuda_core::LaunchConfig".encode("utf-16-be"))
+    repo.write("paper.pdf", b"%PDF-1.4\n\0\x01cuda_core::LaunchConfig")
+    result = repo.check()
+    assert {finding["code"] for finding in result.findings} == {"files/unreadable"}
+    assert places(result) == [("README.md", 2, 2), ("main.hbs", 2, 2), ("unmarked.md", 1, 1)]
+
+
 def test_a_group_that_is_cut_off_is_undecided(repo):
     repo.write("guards.toml", '[[api-paths]]\nbanned = { "gpu::Config" = "no" }')
     repo.write("a.rs", 'writeln!(f, "use gpu::{{")?;\nwriteln!(f, "Config }};")?;\n')

@@ -20,8 +20,7 @@ FORMS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 unmarked": lambda text: text.encode("utf-16-be"),
-    "windows-1252": lambda text: text.encode("cp1252"),
+    "utf-16 big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "semicolons": lambda text: text.replace(",", ";").replace("; ", ", ").encode(),
     "tabs": lambda text: text.replace(",", "\t").replace("\t ", ", ").encode(),
     "title": lambda text: ('"Our licenses, 5\nsep=,\n,,,\n' + text).encode(),
@@ -39,18 +38,19 @@ FORMS = {
 }
 
 
-def read(data, **headers):
-    return Inventory("list.csv", data if isinstance(data, bytes) else data.encode(), headers)
+def read(data, encoding="utf-8", **headers):
+    data = data if isinstance(data, bytes) else data.encode()
+    return Inventory("list.csv", data, headers, encoding)
 
 
 def cells(inventory, *roles):
     return [tuple(inventory.cell(row, role) for role in roles) for row in inventory.rows]
 
 
-def with_rows(data, *names):
-    editor = InventoryEditor(read(data))
+def with_rows(data, *names, encoding="utf-8", authors="Åsa"):
+    editor = InventoryEditor(read(data, encoding))
     for name in names:
-        editor.add({"name": name, "license": "ISC", "repository": "u", "authors": "Åsa"})
+        editor.add({"name": name, "license": "ISC", "repository": "u", "authors": authors})
     return editor.result()
 
 
@@ -76,8 +76,10 @@ def test_each_form_reads_as_the_clean_file_and_keeps_its_form(form):
         ("title\nname,version\n", 2, "no license column"),
         ("a,MIT\nb,MIT\n", 1, "is a header"),
         ("name,license\n<<<<<<< HEAD\n", 2, "merge conflict"),
-        ("PK\x03\x04", 1, "save it as CSV"),
+        ("PK\x03\x04\x14\0", 1, "save it as CSV"),
         ("name,license\n\0", 2, "NUL"),
+        ("name,license\n".encode("utf-16-le"), 1, "set `encoding`"),
+        ("name,license\n".encode("utf-16") + b"\xe9", 1, "does not go on as UTF-16"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_cause(text, line, cause):
@@ -134,9 +136,38 @@ def test_quotes_round_every_cell_are_kept_up():
 
 
 def test_what_a_legacy_encoding_lacks_becomes_a_question_mark():
-    editor = InventoryEditor(read(CLEAN.encode("cp1252") + b"cow,u,MIT,\x81\n"))
+    editor = InventoryEditor(read(CLEAN.encode("cp1252") + b"cow,u,MIT,\x81\n", "windows-1252"))
     editor.add({"name": "dog", "authors": "李 €"})
     assert editor.result().endswith(b"\x81\ndog,,,? \x80\n")
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16le", "utf-16be"])
+def test_new_rows_take_the_configured_encoding(encoding):
+    grown = with_rows(CLEAN.encode(encoding), "dog", encoding=encoding)
+    assert grown == (CLEAN + "dog,u,ISC,Åsa\n").encode(encoding)
+
+
+def test_a_byte_order_mark_outranks_the_configured_encoding():
+    grown = with_rows(CLEAN.encode("utf-8-sig"), "dog", encoding="windows-1252")
+    assert grown == (CLEAN + "dog,u,ISC,Åsa\n").encode("utf-8-sig")
+
+
+def test_windows_1252_opens_and_keeps_its_bytes_with_no_config():
+    data = 'Dépendance,License,Authors\nant\xa0,MIT,\xa0"Zoë, Bo"\n'.encode("cp1252")
+    editor = InventoryEditor(inventory := read(data, name="DÉPENDANCE"))
+    assert cells(inventory, "name", "license") == [("ant", "MIT")]
+    editor.update(inventory.rows[0], {"license": "ISC"})
+    editor.add({"name": "bee", "license": "ISC", "authors": "Al"})
+    assert editor.result() == data.replace(b"MIT", b"ISC") + b"bee,ISC,Al\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "line"), [(CLEAN.encode("cp1252"), 2), (CLEAN.encode() + b"cow,u,MIT,It\x92s\n", 4)]
+)
+def test_an_accent_is_not_written_where_the_encoding_is_in_doubt(data, line):
+    with pytest.raises(Unreadable, match=r'`Åsa` can.t be added.*"windows-1252"') as caught:
+        with_rows(data, "dog")
+    assert caught.value.line == line
 
 
 AWKWARD = st.text(' ,;\t|"\r\n#=+-@aé\u2028', max_size=12)
