@@ -220,8 +220,26 @@ class Model:
             members = [crate for crate in crates if crate]
             is_complete = is_certain and len(members) == len(crates)
             settings = self._settings.at(root.folder)
-            self._workspaces[root.folder] = Workspace(root, members, settings, is_complete)
+            lock_path = self._lock_path(root, settings.lock_path)
+            workspace = Workspace(root, members, settings, is_complete, lock_path)
+            self._workspaces[root.folder] = workspace
         return self._workspaces[root.folder]
+
+    def _lock_path(self, root: Manifest, named: str) -> str:
+        """Cargo before 1.97 reads the lock beside the manifest, whatever its config names."""
+        beside = paths.child(root.folder, LOCK)
+        if not named or self._owner_by_named_lock.get(named) is not root:
+            return beside
+        named = self.within_root(named)
+        is_only_beside = beside in self.lock_paths and named not in self.lock_paths
+        return beside if is_only_beside or paths.leaves_root(named) else named
+
+    @cached_property
+    def _owner_by_named_lock(self) -> dict[str, Manifest]:
+        """A config names one lock for all the workspaces below it. It serves the outermost."""
+        roots = [manifest for manifest in self.manifests if self._root_of(manifest) is manifest]
+        roots.sort(key=lambda root: (root.path.count("/"), root.path), reverse=True)
+        return {self._settings.at(root.folder).lock_path: root for root in roots}
 
     def _find_members(self, root: Manifest) -> set[str]:
         found = {root.folder} if root.package is not None else set()

@@ -10,6 +10,9 @@ from guards.errors import Unreadable, attempt
 from guards.repo import paths
 from guards.repo.files import Files
 from guards.repo.toml import TomlFile
+from guards.repo.toml_spans import KeyPath
+
+_DEEPEST_INCLUDE = 50
 
 
 class Settings(NamedTuple):
@@ -20,8 +23,15 @@ class Settings(NamedTuple):
     patches: tuple[Declaration, ...] = ()
     registries: tuple[tuple[str, Source], ...] = ()
     replaces_sources: bool = False
-    is_complete: bool = True
+    # The files that cargo loads and that are no part of the repository.
+    unseen: tuple[str, ...] = ()
     errors: tuple[Unreadable, ...] = ()
+    # What `resolver.lockfile-path` names, from the root.
+    lock_path: str = ""
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.unseen or self.errors)
 
     def registry(self, name: str) -> Source | None:
         return next((source for known, source in self.registries if known == name), None)
@@ -44,8 +54,9 @@ class Settings(NamedTuple):
             self.patches + farther.patches,
             self.registries + farther.registries,
             self.replaces_sources or farther.replaces_sources,
-            self.is_complete and farther.is_complete,
+            self.unseen + farther.unseen,
             self.errors + farther.errors,
+            self.lock_path or farther.lock_path,
         )
 
 
@@ -53,35 +64,80 @@ class SettingsReader:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._by_folder: dict[str, Settings] = {}
-        self._present = {path for path in files.tree.files if ".cargo/config" in path}
+        # A `.cargo` that git lists is a symlink.
+        self._listed = {path for path in files.tree.files if ".cargo" in path}
 
     def at(self, folder: str) -> Settings:
+        if not self._listed:
+            return Settings()
         if folder not in self._by_folder:
-            settings = Settings()
-            for above in (folder, *paths.ancestors(folder)) if self._present else ():
-                names = (paths.child(above, ".cargo/config" + ending) for ending in ("", ".toml"))
-                if path := next((name for name in names if name in self._present), None):
-                    settings = settings.over(self._read(path, ()))
-            self._by_folder[folder] = settings
+            farther = self.at(paths.parent(folder)) if folder else Settings()
+            path = self._config_in(paths.child(folder, ".cargo"))
+            self._by_folder[folder] = self._read(path, (), set()).over(farther) if path else farther
         return self._by_folder[folder]
 
-    def _read(self, path: str, including: tuple[str, ...]) -> Settings:
-        document = None if path in including or len(including) > 8 else self._files.toml(path)
-        if not isinstance(document, TomlFile):
-            return Settings((path,), is_complete=False, errors=(document,) if document else ())
-        settings = attempt(lambda: _settings_in(document))
-        if isinstance(settings, Unreadable):
-            return Settings((path,), is_complete=False, errors=(settings,))
-        included = document.data.get("include", [])
-        for entry in reversed(included if isinstance(included, list) else [included]):
-            written = entry.get("path") if isinstance(entry, dict) else entry
-            target = paths.resolve(paths.parent(path), str(written))
-            settings = settings.over(self._read(target, (*including, path)))
+    def _config_in(self, folder: str) -> str | None:
+        for path in (f"{folder}/config", f"{folder}/config.toml"):
+            if path in self._listed or (folder in self._listed and self._files.text(path)):
+                return path
+        return None
+
+    def _read(self, path: str, including: tuple[str, ...], seen: set[str]) -> Settings:
+        seen.add(path)
+        document = self._files.toml(path)
+        if document is None:
+            return Settings(unseen=(path,))
+        if isinstance(document, TomlFile):
+            read = attempt(lambda: self._with_includes(document, (*including, path), seen))
+            if isinstance(read, Settings):
+                return read
+            return Settings((path,), errors=(read,))
+        return Settings((path,), errors=(document,))
+
+    def _with_includes(
+        self, document: TomlFile, including: tuple[str, ...], seen: set[str]
+    ) -> Settings:
+        settings = _settings_in(document)
+        for at, target, is_optional in reversed(_includes(document)):
+            if target in including:
+                raise document.unreadable(at, f"`include` leads in a circle, back to {target}")
+            if len(including) > _DEEPEST_INCLUDE:
+                raise document.unreadable(at, f"includes nest more than {_DEEPEST_INCLUDE} deep")
+            if target in seen:
+                continue
+            is_there = self._files.text(target) is not None
+            if is_there and self._is_listed(target):
+                settings = settings.over(self._read(target, including, seen))
+            elif is_optional:
+                # Absent, or one developer's own.
+                continue
+            elif is_there or paths.leaves_root(target) or self._files.tree.is_link(target):
+                settings = settings.over(Settings(unseen=(target,)))
+            else:
+                cause = f"it includes {target}, which is not there and is not `optional`"
+                raise document.unreadable(at, cause)
         return settings
+
+    def _is_listed(self, path: str) -> bool:
+        """Whether git lists the file, or a symlink on the way to it."""
+        return not {path, *paths.ancestors(path)}.isdisjoint(self._files.tree.files)
+
+
+def _includes(document: TomlFile) -> list[tuple[KeyPath, str, bool]]:
+    """Where each is written, the file that it names, and whether that may be absent."""
+    listed = document.data.get("include", [])
+    found: list[tuple[KeyPath, str, bool]] = []
+    for index, entry in enumerate(listed if isinstance(listed, list) else [listed]):
+        at, table = ("include", index), entry if isinstance(entry, dict) else {"path": entry}
+        if not isinstance(written := table.get("path"), str):
+            raise document.unreadable(at, "an `include` must be a path, or a table with a `path`")
+        target = paths.resolve(paths.parent(document.path), written)
+        found.append((at, target, table.get("optional") is True))
+    return found
 
 
 def _settings_in(document: TomlFile) -> Settings:
-    reader = TomlReader(document, paths.parent(paths.parent(document.path)))
+    reader = TomlReader(document, paths.resolve(paths.parent(document.path), ".."))
     tables = reader.get(document.data, (), "registries", dict, {})
     registries = []
     for name in tables:
@@ -90,5 +146,17 @@ def _settings_in(document: TomlFile) -> Settings:
         # Cargo takes a relative `file:` URL too, which names no one source.
         with suppress(ValueError):
             registries.append((name, registry_source(index)))
-    patches = tuple(reader.read_patches())
-    return Settings((document.path,), patches, tuple(registries), "source" in document.data)
+    patches, replaces_sources = tuple(reader.read_patches()), "source" in document.data
+    return Settings(
+        (document.path,), patches, tuple(registries), replaces_sources, lock_path=_lock_path(reader)
+    )
+
+
+def _lock_path(reader: TomlReader) -> str:
+    resolver = reader.get(reader.document.data, (), "resolver", dict, {})
+    written = reader.get(resolver, ("resolver",), "lockfile-path", str, None)
+    path = "" if written is None else paths.resolve(reader.folder, written)
+    if written is not None and paths.base_name(path) != "Cargo.lock":
+        cause = "`lockfile-path` must end in Cargo.lock"
+        raise reader.document.unreadable(("resolver", "lockfile-path"), cause)
+    return path

@@ -11,11 +11,17 @@ LOCK = "Cargo.lock"
 
 class Workspace:
     def __init__(
-        self, manifest: Manifest, members: list[Crate], settings: Settings, is_complete: bool
+        self,
+        manifest: Manifest,
+        members: list[Crate],
+        settings: Settings,
+        is_complete: bool,
+        lock_path: str,
     ) -> None:
         self.manifest = manifest
         self.folder = manifest.folder
-        self.lock_path = paths.child(self.folder, LOCK)
+        # Beside the manifest, unless cargo's config names another place.
+        self.lock_path = lock_path
         self.members = members
         self.settings = settings
         # False if a member, or the root above, can't be read.

@@ -17,6 +17,7 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
+from guards.toolchain.personal_config import Launch, Launcher
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
 
 DEFAULT_TIMEOUT = 600
@@ -58,6 +59,7 @@ class CargoRunner:
         self._root = root
         self._mutex = threading.Lock()
         self._scratch: Path | None = None
+        self._launcher: Launcher | None = None
         self._copy: ScratchWorkspace | None = None
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_stopped = False
@@ -87,12 +89,14 @@ class CargoRunner:
             if self._is_stopped:
                 raise KeyboardInterrupt
             copy = self._copy_of(model)
-            command += copy.place(workspace)
-            lock_file = copy.root / workspace.lock_path
+            lock_file = copy.lock_file(workspace)
+            assert self._launcher is not None
+            launch = self._launcher.launch(workspace, lock_file)
+            command += [*launch.arguments, *copy.place(workspace)]
             lock_file.unlink(missing_ok=True)
             if lock is not None:
                 lock_file.write_bytes(lock)
-            process = self._start(command, workspace)
+            process = self._start(command, launch)
         try:
             output = process.communicate(timeout=self.options.timeout)
         except subprocess.TimeoutExpired:
@@ -100,13 +104,15 @@ class CargoRunner:
             return Completed(False, "", cause, None)
         finally:
             self._end(process)
-        stdout, stderr = (copy.with_real_paths(data.decode(errors="replace")) for data in output)
+        stdout, stderr = (data.decode(errors="replace") for data in output)
+        # Not in what it prints for programs: a path in JSON is escaped.
+        stderr = copy.with_real_paths(stderr)
         if process.returncode and not stderr.strip():
             stderr = f"error: cargo ended with status {process.returncode}"
         left = lock_file.read_bytes() if lock_file.exists() else None
         return Completed(not process.returncode, stdout, stderr, left)
 
-    def _start(self, command: list[str], workspace: Workspace) -> subprocess.Popen[bytes]:
+    def _start(self, command: list[str], launch: Launch) -> subprocess.Popen[bytes]:
         assert self._scratch is not None
         variables = {
             "CARGO_TERM_COLOR": "never",
@@ -117,9 +123,8 @@ class CargoRunner:
         try:
             process = subprocess.Popen(
                 command,
-                # The real folder, since that picks cargo's config and rustup's toolchain.
-                cwd=self._root / workspace.folder,
-                env=environment_outside_hooks() | variables,
+                cwd=launch.folder,
+                env=environment_outside_hooks() | variables | launch.variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -144,6 +149,7 @@ class CargoRunner:
             for left_over in Path(tempfile.gettempdir()).glob(prefix + "*"):
                 shutil.rmtree(left_over, ignore_errors=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
+            self._launcher = Launcher(self._root, self._scratch)
         if self._copy is None or self._copy.model is not model:
             self._copy = ScratchWorkspace(model, Path(tempfile.mkdtemp(dir=self._scratch)))
         return self._copy

@@ -1,19 +1,22 @@
 """A copy of the manifests, outside the repository, for cargo to work in.
 
-Cargo writes a lock in place and has no way to name another, so it never gets the real one.
+Cargo writes a lock in place, so it never gets the real one.
 """
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from guards.cargo.local_graph import path_closure
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.model import Model
-from guards.cargo.workspace import Workspace
+from guards.cargo.workspace import LOCK, MANIFEST, Workspace
+from guards.errors import Unreadable
 from guards.repo import paths
-from guards.repo.toml import quote
+from guards.repo.text import TextFile
+from guards.repo.toml import TomlFile, quote
 
 _TARGET_FOLDERS = ("src/bin", "examples", "tests", "benches")
 
@@ -24,67 +27,108 @@ def scratch_prefix(root: Path) -> str:
 
 
 class ScratchWorkspace:
+    """Crates outside the root are copied too, since they may depend on one inside."""
+
     def __init__(self, model: Model, scratch: Path) -> None:
         self.model = model
         # Cargo's search for a workspace root stops at `target/package`.
         self.root = scratch / "target" / "package" / "repository"
-        self._placed: set[Manifest] = set()
+        self._outside = self.root.with_name("outside")
+        self._real_root = model.files.tree.root
+        self._manifest = cache(self._read_manifest)
+        self._placed: set[str] = set()
+
+    def lock_file(self, workspace: Workspace) -> Path:
+        return self.root / workspace.folder / LOCK
 
     def place(self, workspace: Workspace) -> list[str]:
         """Lays out all that cargo loads for the workspace. Returns the arguments that select it."""
-        self._place(workspace.manifest)
-        for crate in path_closure(self.model, workspace)[0]:
-            self._place(crate.manifest)
-        for folder in self.model.listed_folders(workspace.manifest):
+        listed = list(self.model.listed_folders(workspace.manifest))
+        for folder in listed:
             if workspace.manifest.excludes(folder) and not paths.leaves_root(folder):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
-        arguments = ["--manifest-path", str(self.root / workspace.manifest.path)]
-        for patch in workspace.settings.patches:
-            if patch in workspace.patches and patch.pin and patch.pin.form == "path":
-                key = ".".join(quote(str(part)) for part in patch.at)
-                arguments += ["--config", f"{key}.path={quote(self._destination(patch))}"]
+        patches = [patch for patch in workspace.settings.patches if patch in workspace.patches]
+        self._place([workspace.folder, *listed, *(folder for _, folder in _by_path(patches))])
+        arguments = ["--manifest-path", str(self.root / workspace.folder / MANIFEST)]
+        for patch, folder in _by_path(patches):
+            key = ".".join(quote(str(part)) for part in patch.at)
+            arguments += ["--config", f"{key}.path={quote(self._destination(folder))}"]
         return arguments
 
     def with_real_paths(self, text: str) -> str:
         """Cargo's words, with the real paths in them."""
-        return text.replace(str(self.root), str(self.model.files.tree.root))
+        text = text.replace(str(self.root), str(self._real_root))
+        return text.replace(os.path.join(self._outside, ""), self._real_root.anchor)
 
-    def _place(self, manifest: Manifest | None) -> None:
-        if manifest is None or manifest in self._placed:
-            return
-        self._placed.add(manifest)
-        document = manifest.document
+    def _place(self, pending: list[str]) -> None:
+        while pending:
+            folder = self._plain(pending.pop())
+            if folder in self._placed:
+                continue
+            self._placed.add(folder)
+            if manifest := self._manifest(folder):
+                self._copy(folder, manifest)
+                pending += (target for _, target in _by_path(manifest.declarations))
+                pending += self._possible_roots(folder, manifest)
+
+    def _possible_roots(self, folder: str, manifest: Manifest) -> Iterator[str]:
+        if manifest.root_pointer is not None:
+            yield manifest.root_pointer
+        if paths.is_absolute(folder):
+            yield from (above.as_posix() for above in Path(folder).parents)
+        else:
+            yield from paths.ancestors(folder)
+
+    def _copy(self, folder: str, manifest: Manifest) -> None:
+        document, copy = manifest.document, self._copy_folder(folder)
         edits = [
-            document.replace_string((*declaration.at, "path"), self._destination(declaration))
-            for declaration in manifest.declarations
-            if self._needs_redirecting(declaration)
+            document.replace_string((*declaration.at, "path"), self._destination(target))
+            for declaration, target in _by_path(manifest.declarations)
+            if paths.leaves_root(target) or self._manifest(target) is None
         ]
-        self._write(manifest.path, document.file.edited(edits))
+        _write(copy / MANIFEST, document.file.edited(edits))
         if manifest.package is not None:
-            for name in discoverable_files(self.model.files.tree.root / manifest.folder):
-                self._write(paths.child(manifest.folder, name), b"")
-        for folder in (*paths.ancestors(manifest.folder), manifest.root_pointer):
-            if folder is not None:
-                self._place(self.model.manifest(folder))
+            for name in discoverable_files(self._real_root / folder):
+                _write(copy / name, b"")
 
-    def _needs_redirecting(self, declaration: Declaration) -> bool:
-        pin = declaration.pin
-        if pin is None or pin.form != "path":
-            return False
-        return paths.leaves_root(pin.folder) or self.model.crate(pin.folder) is None
+    def _plain(self, folder: str) -> str:
+        """The folder's one name: from the root if it is within, else absolute."""
+        folder = self.model.within_root(folder)
+        is_outside = paths.leaves_root(folder)
+        return paths.resolve(self._real_root.as_posix(), folder) if is_outside else folder
 
-    def _destination(self, declaration: Declaration) -> str:
-        """Where a path leads from the copy. What has no copy is read where it really is."""
-        assert declaration.pin is not None
-        crate = self.model.crate(declaration.pin.folder)
-        if crate:
-            return str(self.root / crate.folder)
-        return os.path.normpath(self.model.files.tree.root / declaration.pin.folder)
+    def _read_manifest(self, folder: str) -> Manifest | None:
+        read = self.model.read_manifest(folder)
+        if read is not None:
+            return read if isinstance(read, Manifest) else None
+        # The model reads nothing outside the root, even behind a symlink.
+        on_disk = self._real_root / folder / MANIFEST
+        with suppress(OSError, Unreadable):
+            if os.path.isfile(on_disk):
+                file = TextFile(paths.child(folder, MANIFEST), on_disk.read_bytes())
+                return Manifest(TomlFile(file))
+        return None
 
-    def _write(self, path: str, data: bytes) -> None:
-        target = self.root / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(data)
+    def _copy_folder(self, folder: str) -> Path:
+        if paths.is_absolute(folder):
+            return self._outside.joinpath(*Path(folder).parts[1:])
+        return self.root / folder
+
+    def _destination(self, folder: str) -> str:
+        """Where a path leads from the copy. What cannot be read is left for cargo to explain."""
+        folder = self._plain(folder)
+        return str(
+            self._copy_folder(folder) if self._manifest(folder) else self._real_root / folder
+        )
+
+
+def _by_path(declarations: Iterable[Declaration]) -> Iterator[tuple[Declaration, str]]:
+    return ((d, d.pin.folder) for d in declarations if d.pin and d.pin.form == "path")
+
+
+def _write(target: Path, data: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(data)
 
 
 def discoverable_files(package: Path) -> Iterator[str]:

@@ -95,6 +95,8 @@ def _orphan_findings(model: Model) -> Iterator[Finding]:
             reason = "there is no manifest beside it"
         elif workspace and workspace.manifest is not manifest:
             reason = f"its package is a member of the workspace {workspace}"
+        elif workspace and workspace.lock_path != path:
+            reason = f"`resolver.lockfile-path` names {workspace.lock_path}"
         else:
             continue
         message = f"cargo never reads {path}: {reason}"
