@@ -1,7 +1,17 @@
-"""Finding the enclosing repository, and running git so that it only reads."""
+"""Finding the enclosing repository, and running git so that it only reads.
+
+This is all that a plain check needs of git, so it goes without GitPython, which is slow to import.
+"""
 
 import os
+import shutil
+import subprocess
+import sys
+from contextlib import AbstractContextManager, chdir
 from pathlib import Path
+from typing import NamedTuple
+
+from guards.errors import CannotRun
 
 # Git sets these for its hooks. They would point git, and cargo's git, at the wrong repository.
 _REPOSITORY_VARIABLES = frozenset(
@@ -16,20 +26,76 @@ _REPOSITORY_VARIABLES = frozenset(
     }
 )
 
+LINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
 
 # A file monitor is a program that the repository's config names.
-READ_ONLY_OPTIONS = ("-c", "core.fsmonitor=false")
+SETTINGS = ("core.fsmonitor=false", "core.longpaths=true")
 READ_ONLY_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
     # Stops a partial clone from fetching where git is too old for the variable above.
     "GIT_ALLOW_PROTOCOL": "none",
+    "LC_ALL": "C",
 }
 
 
+class Answer(NamedTuple):
+    status: int
+    # Without its last line end.
+    output: bytes
+    complaint: str
+
+
+class Call:
+    """Git at work, while the caller goes on until it asks for the answer."""
+
+    def __init__(self, folder: Path, *arguments: str, variables: dict[str, str] | None = None):
+        if variables is None:
+            variables = _named_repository(folder)
+        self._process = subprocess.Popen(
+            [program(), *(word for setting in SETTINGS for word in ("-c", setting)), *arguments],
+            cwd=folder,
+            env=environment_outside_hooks() | READ_ONLY_VARIABLES | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    def answer(self) -> Answer:
+        output, complaint = self._process.communicate()
+        said = complaint.decode(errors="surrogateescape").strip()
+        return Answer(self._process.returncode, output.removesuffix(b"\n"), said)
+
+
 def enclosing_repository(folder: Path) -> Path | None:
+    """The top of the working tree that holds the folder."""
+    named = _named_repository(folder)
+    return Path(named["GIT_WORK_TREE"]) if named else _nearest_dot_git(folder)
+
+
+def _nearest_dot_git(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
+def _named_repository(folder: Path) -> dict[str, str]:
+    """`GIT_DIR` and `GIT_WORK_TREE` as absolute paths, if the folder needs them to find its own.
+
+    A hook's may be those of another repository, or be right only in the hook's first folder.
+    """
+    given = {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
+    if "GIT_DIR" not in given:
+        return {}
+    nearest = _nearest_dot_git(folder)
+    if nearest and "GIT_WORK_TREE" not in given:
+        return {}
+    found = Call(Path(), "rev-parse", "--show-toplevel", variables=given).answer()
+    top, git_dir = Path(os.fsdecode(found.output)).resolve(), Path(given["GIT_DIR"]).resolve()
+    if found.status or not folder.is_relative_to(top):
+        return {}
+    if nearest and (nearest / ".git" == git_dir or not top.is_relative_to(nearest)):
+        return {}
+    return {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(top)}
 
 
 def folder_in_repository(root: Path) -> str:
@@ -41,12 +107,19 @@ def environment_outside_hooks() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
 
 
+def program() -> str:
+    found = find_program("git")
+    if found is None:
+        raise CannotRun("this needs git, which is not on PATH")
+    return found
+
+
 def find_program(name: str) -> str | None:
-    """Like `shutil.which`, but never from the current folder, which is the checked tree's."""
-    suffixes = ("", ".exe") if os.name == "nt" else ("",)
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        for suffix in suffixes:
-            candidate = os.path.join(folder, name + suffix)
-            if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
-                return candidate
-    return None
+    with away_from_the_tree():
+        found = shutil.which(name)
+        return found and os.path.abspath(found)
+
+
+def away_from_the_tree() -> AbstractContextManager[None]:
+    """Windows, and a `.` in PATH, seek programs in the current folder, the checked tree."""
+    return chdir(sys.base_prefix)

@@ -5,16 +5,16 @@ None of these commands looks at a working file, so no filter, diff driver or hoo
 
 import os
 import subprocess
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from guards.errors import CannotRun, Unreadable
-from guards.repo import git
+from guards.repo import git, paths
+from guards.repo.git_python import open_git
 from guards.repo.tree import refuse_if_too_large
 
-LINK_MODE = "120000"
+REFETCH = "`git fetch --refetch --no-filter` gets what a partial clone left out"
 _QUARANTINE_VARIABLES = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
 
 
@@ -30,34 +30,32 @@ class LostObject(Unreadable):
 
 class GitStore:
     def __init__(self, root: Path) -> None:
-        program = git.find_program("git")
-        if program is None:
-            raise CannotRun("--staged, --rev and --since need git, which is not on PATH")
         self.root = root
-        self._command = [program, *git.READ_ONLY_OPTIONS]
-        self._variables = git.environment_outside_hooks() | git.READ_ONLY_VARIABLES
+        facts = self._locate("--is-inside-work-tree", "--is-shallow-repository", "--show-cdup")
+        inside, shallow, way_up, *_ = [*facts.split("\n"), ""]
+        self.has_work_tree, self.is_shallow = inside == "true", shallow == "true"
+        self._top = (root / way_up).resolve()
+        self._git_dir = Path(self._locate("--absolute-git-dir")).resolve()
+        common_dir = (root / self._locate("--git-common-dir")).resolve()
+        self._git = open_git(
+            root, work_tree=self._top, git_dir=self._git_dir, common_dir=common_dir
+        )
+        self._git.update_environment(**git.READ_ONLY_VARIABLES, **self._quarantine())
         self._reader: Any = None
-        # GitPython runs git as it is imported, and would take one from the current folder.
-        with _environment(self._variables | {"GIT_PYTHON_GIT_EXECUTABLE": program}):
-            try:
-                from git.cmd import Git
-            except ImportError as error:
-                raise CannotRun(f"cannot load GitPython: {error}") from None
-        self._git: Any = Git(root)
 
-        questions = ("--is-inside-work-tree", "--is-shallow-repository", "--absolute-git-dir")
-        answers = self._require("find a repository", "rev-parse", *questions).split("\n", 2)
-        self.has_work_tree, self.is_shallow = (answer == "true" for answer in answers[:2])
-        self._git_dir = Path(answers[2]).resolve()
-        self._variables |= self._quarantine()
-
-    def ask(self, *arguments: str) -> str | None:
-        """Git's answer, or None if it fails."""
-        status, answer, _ = self._execute(arguments, with_extended_output=True)
-        return None if status else os.fsdecode(answer)
+    def ask(self, command: str, *arguments: str) -> str | None:
+        """Git's answer, or None for its "no", which is exit status 1."""
+        status, answer, complaint = self._run(command, *arguments)
+        if status not in (0, 1):
+            raise CannotRun(f"git {command} failed in {self.root}:\n{complaint.strip()}")
+        return None if status else answer
 
     def revision_entries(self, commit: str) -> dict[str, Entry]:
-        listing = self._require(f"list the files of {commit[:10]}", "ls-tree", "-rz", commit)
+        try:
+            listing = self._require(f"list the files of {commit[:10]}", "ls-tree", "-rz", commit)
+        except CannotRun as error:
+            is_partial = self.ask("config", "--get-regexp", r"^remote\..*\.promisor$")
+            raise CannotRun(f"{error}\n  help: {REFETCH}") if is_partial else error from None
         entries = {}
         for row in listing.split("\0")[:-1]:
             facts, _, path = row.partition("\t")
@@ -69,7 +67,7 @@ class GitStore:
         """What a commit would hold. `ls-files` would list what is only meant to be added too."""
         if not self.has_work_tree:
             raise CannotRun(f"{self.root} has no working tree, so nothing is staged; use --rev")
-        self._variables |= self._hook_index()
+        self._git.update_environment(**self._hook_index())
         nothing = self._require("read the index", "hash-object", "-t", "tree", "--stdin")
         fields = self._require(
             "read the index",
@@ -82,10 +80,19 @@ class GitStore:
             entries[path] = Entry(mode, None if status == "U" else object_id)
         return entries
 
+    def unmerged_entries(self) -> dict[str, dict[int, str]]:
+        """For each file with a conflict, the object of each stage that it has."""
+        stages: dict[str, dict[int, str]] = {}
+        for row in self._require("read the index", "ls-files", "--unmerged", "-z").split("\0")[:-1]:
+            facts, _, path = row.partition("\t")
+            mode, object_id, stage = facts.split()
+            if mode != git.SUBMODULE_MODE:
+                stages.setdefault(path, {})[int(stage)] = object_id
+        return stages
+
     def blob(self, path: str, object_id: str) -> bytes:
         if self._reader is None:
-            batch = ("cat-file", "--batch")
-            self._reader = self._execute(batch, as_process=True, istream=subprocess.PIPE)
+            self._reader = self._git.cat_file(batch=True, as_process=True, istream=subprocess.PIPE)
         process = self._reader.proc
         try:
             with suppress(OSError):
@@ -106,33 +113,33 @@ class GitStore:
             raise
 
     def close(self) -> None:
-        if self._reader is not None:
-            process = self._reader.proc
-            for pipe in (process.stdin, process.stdout, process.stderr):
-                with suppress(OSError):
-                    pipe.close()
-            process.wait()
-            self._reader = None
+        # GitPython ends the process when its handle is let go.
+        self._reader = None
 
-    def _require(self, purpose: str, *arguments: str) -> str:
-        status, answer, complaint = self._execute(arguments, with_extended_output=True)
+    def _locate(self, *questions: str) -> str:
+        status, answer, complaint = git.Call(self.root, "rev-parse", *questions).answer()
         if status:
-            raise CannotRun(f"git cannot {purpose} in {self.root}:\n{complaint.strip()}")
+            raise CannotRun(f"git cannot find a repository in {self.root}:\n{complaint}")
         return os.fsdecode(answer)
 
-    def _execute(self, arguments: tuple[str, ...], **options: Any) -> Any:
-        with _environment(self._variables):
-            command = [*self._command, *arguments]
-            return self._git.execute(
-                command, with_exceptions=False, stdout_as_string=False, **options
-            )
+    def _require(self, purpose: str, command: str, *arguments: str) -> str:
+        status, answer, complaint = self._run(command, *arguments)
+        if status:
+            raise CannotRun(f"git cannot {purpose} in {self.root}:\n{complaint.strip()}")
+        return answer
+
+    def _run(self, command: str, *arguments: str) -> tuple[int, str, str]:
+        status, answer, complaint = getattr(self._git, command)(
+            *arguments, with_extended_output=True, with_exceptions=False, stdout_as_string=False
+        )
+        return status, paths.decode(answer), complaint
 
     def _hook_index(self) -> dict[str, str]:
         """`git commit -a` and `git commit PATH` give their hooks an index of their own."""
         named = os.environ.get("GIT_INDEX_FILE")
         if not named or named == ".git/index":
             return {}
-        index = ((git.enclosing_repository(self.root) or self.root) / named).resolve()
+        index = (self._top / named).resolve()
         if index.parent != self._git_dir:
             if (index.parent / "HEAD").exists():
                 # The hook is another repository's, such as this submodule's parent.
@@ -147,20 +154,3 @@ class GitStore:
         if not folder or not Path(folder).resolve().is_relative_to(self._git_dir):
             return {}
         return {name: os.environ[name] for name in _QUARANTINE_VARIABLES if name in os.environ}
-
-
-@contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """GitPython can add to this process's environment, but cannot leave a variable out."""
-    before = dict(os.environ)
-    _set_environment(variables)
-    try:
-        yield
-    finally:
-        _set_environment(before)
-
-
-def _set_environment(variables: Mapping[str, str]) -> None:
-    for name in os.environ.keys() - variables.keys():
-        del os.environ[name]
-    os.environ.update({k: v for k, v in variables.items() if os.environ.get(k) != v})

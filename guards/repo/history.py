@@ -1,12 +1,40 @@
-"""From the names that users give revisions to commits."""
+"""The commits that users name, and the sides of a merge that is under way."""
 
 import re
 from shlex import quote
+from typing import NamedTuple
 
 from guards.errors import CannotRun
 from guards.repo.git_store import GitStore
 
 _ON_GITHUB = "in GitHub Actions, give actions/checkout `fetch-depth: 0`"
+
+
+class Conflict(NamedTuple):
+    """A file as git stores it on each side. None where that side lacks it.
+
+    In a rebase, `ours` is the branch that is built on, and `theirs` the commit being replayed.
+    """
+
+    base: bytes | None
+    ours: bytes | None
+    theirs: bytes | None
+
+
+class Conflicts:
+    """The files that a merge, rebase, cherry-pick, revert or stash has left unresolved."""
+
+    def __init__(self, store: GitStore) -> None:
+        self._store = store
+        self._stages = store.unmerged_entries()
+        self.paths = sorted(self._stages)
+
+    def sides(self, path: str) -> Conflict | None:
+        """None if the index has no conflict there. Raises `Unreadable`."""
+        if path not in self._stages:
+            return None
+        objects = map(self._stages[path].get, (1, 2, 3))
+        return Conflict(*(self._store.blob(path, name) if name else None for name in objects))
 
 
 def find_commit(store: GitStore, revision: str) -> str:

@@ -6,8 +6,8 @@ from pathlib import PurePath
 
 from guards.errors import CannotRun, Unreadable
 from guards.repo import paths
-from guards.repo.git import SUBMODULE_MODE
-from guards.repo.git_store import LINK_MODE, Entry, GitStore, LostObject
+from guards.repo.git import LINK_MODE, SUBMODULE_MODE
+from guards.repo.git_store import Entry, GitStore, LostObject
 from guards.repo.tree import Tree
 
 _MOST_LINKS = 40

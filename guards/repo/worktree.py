@@ -3,7 +3,6 @@
 import errno
 import os
 import stat
-import subprocess
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +20,7 @@ class WorkingTree(Tree):
         # Git lists the files while the caller goes on, until it asks for them.
         in_git = git.enclosing_repository(self.root)
         self._git = (
-            _start_git(self.root, "ls-files", "-ztscod", "--exclude-standard") if in_git else None
+            git.Call(self.root, "ls-files", "-ztscod", "--exclude-standard") if in_git else None
         )
 
     @cached_property
@@ -96,11 +95,10 @@ def _contents(path: str, size: int) -> bytes:
         os.close(descriptor)
 
 
-def _git_files(root: Path, listing: subprocess.Popen[bytes]) -> tuple[list[str], list[str]] | None:
+def _git_files(root: Path, listing: git.Call) -> tuple[list[str], list[str]] | None:
     """The files, and those that a sparse checkout leaves out. None if git ignores the root."""
-    rows, complaint = listing.communicate()
-    if listing.returncode:
-        cause = complaint.decode(errors="replace").strip()
+    status, rows, cause = listing.answer()
+    if status:
         raise CannotRun(f"git cannot list the files of {root}:\n{cause}")
     # In git's order, which is nearly the sorted one.
     present: dict[str, None] = {}
@@ -118,25 +116,9 @@ def _git_files(root: Path, listing: subprocess.Popen[bytes]) -> tuple[list[str],
             left_out.append(path)
         elif not row.startswith(git.SUBMODULE_MODE, 2):
             present[path] = None
-    if not present:
-        with _start_git(root, "check-ignore", "-q", ".") as asking:
-            if asking.wait() == 0:
-                return None
+    if not present and git.Call(root, "check-ignore", "-q", ".").answer().status == 0:
+        return None
     return sorted(path for path in present if path not in deleted), left_out
-
-
-def _start_git(root: Path, *arguments: str) -> subprocess.Popen[bytes]:
-    program = git.find_program("git")
-    if program is None:
-        raise CannotRun(f"{root} is in a git repository, but git is not on PATH")
-    return subprocess.Popen(
-        [program, *git.READ_ONLY_OPTIONS, *arguments],
-        cwd=root,
-        env=git.environment_outside_hooks() | git.READ_ONLY_VARIABLES,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    )
 
 
 def _walk(root: Path) -> list[str]:

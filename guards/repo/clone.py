@@ -1,0 +1,113 @@
+"""A local copy of someone else's repository, kept as cargo-audit keeps its database."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from guards.errors import CannotRun
+from guards.repo import git
+from guards.repo.git_python import open_git
+
+_LOCK_SECONDS = 300
+# Credential helpers and ssh agents still answer. Nobody is asked, and a stalled transfer ends.
+_UNATTENDED = {
+    "GCM_INTERACTIVE": "never",
+    "GIT_ASKPASS": "",
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+    "GIT_HTTP_LOW_SPEED_TIME": "60",
+    "GIT_TERMINAL_PROMPT": "0",
+    "SSH_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "force",
+}
+
+
+class Head(NamedTuple):
+    commit: str
+    committed: datetime
+
+
+class Fetched(NamedTuple):
+    # None for a new clone.
+    before: Head | None
+    after: Head
+
+
+def head_of(folder: Path) -> Head | None:
+    """The last commit of the clone, or None if the folder is no clone. It needs no GitPython.
+
+    The time of `FETCH_HEAD` would not do: git also touches that file when a fetch fails.
+    """
+    if not (folder / ".git").exists():
+        return None
+    # Named, so that git takes neither a repository above it, nor offence at another owner.
+    own = {"GIT_DIR": ".git"}
+    call = git.Call(folder, "rev-list", "-1", "--timestamp", "HEAD", "--", variables=own)
+    status, answer, complaint = call.answer()
+    if status:
+        raise CannotRun(f"git cannot read the clone in {folder}:\n{complaint}")
+    seconds, commit = answer.decode().split()
+    return Head(commit, datetime.fromtimestamp(int(seconds), UTC))
+
+
+def clone_or_update(url: str, folder: Path) -> Fetched:
+    """Brings the folder to the default branch of `url`. It only ever fast-forwards."""
+    from filelock import FileLock, Timeout
+
+    url = os.path.abspath(url) if os.path.exists(url) else url
+    # The lock that cargo-audit takes.
+    lock = folder.absolute().with_suffix(".lock")
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(lock, timeout=_LOCK_SECONDS):
+            if before := head_of(folder):
+                _Clone(folder).update(url)
+            else:
+                _create(url, folder)
+            after = head_of(folder)
+    except Timeout:
+        raise CannotRun(f"another program has held {lock} for {_LOCK_SECONDS} s") from None
+    assert after is not None
+    return Fetched(before, after)
+
+
+def _create(url: str, folder: Path) -> None:
+    from tempfile import TemporaryDirectory
+
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+        raise CannotRun(f"{folder} is no git clone, and is left as it is; move it away first")
+    # Made beside its place, so that half a clone is never taken for a whole one.
+    with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
+        new = Path(scratch, "clone")
+        new.mkdir()
+        clone = _Clone(new)
+        clone.run(f"cannot create {folder}", "init", "--quiet")
+        clone.run(f"cannot create {folder}", "remote", "add", "--", "origin", url)
+        clone.update(url)
+        if folder.exists():
+            folder.rmdir()
+        new.rename(folder)
+
+
+class _Clone:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        git_dir = folder / ".git"
+        self._git = open_git(folder, work_tree=folder, git_dir=git_dir, common_dir=git_dir)
+        self._git.update_environment(**_UNATTENDED)
+
+    def update(self, url: str) -> None:
+        self.run("cannot fetch", "fetch", "--quiet", "--no-tags", "--", url, "HEAD")
+        self.run(
+            f"{self._folder} has changes of its own or another history, and is left as it is; "
+            "move it away to get a new clone",
+            *("merge", "--quiet", "--ff-only", "--no-autostash", "FETCH_HEAD"),
+        )
+
+    def run(self, failure: str, command: str, *arguments: str) -> None:
+        status, _, complaint = getattr(self._git, command)(
+            *arguments, with_extended_output=True, with_exceptions=False
+        )
+        if status:
+            raise CannotRun(f"{failure}:\n{complaint.strip()}")
