@@ -1,13 +1,15 @@
 """The findings that belong to no one guard: about the files and about the config."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from guards.checks.guard import no_match, unreadable
 from guards.config.allow import Allow
 from guards.config.config import Config
 from guards.errors import Unreadable, attempt
 from guards.finding import Code, Finding, Location
+from guards.repo import paths
 from guards.repo.files import Files
+from guards.repo.patterns import Glob
 from guards.repo.recovery_record import RECORD_PATH, read_record
 from guards.repo.tree import Tree
 
@@ -60,8 +62,17 @@ def record_findings(tree: Tree) -> Iterator[Finding]:
         )
 
 
+def file_findings(files: Files, errors: Collection[Unreadable]) -> Iterator[Finding]:
+    """For the files that the guards could not read, and the folders that hide others from them."""
+    yield from map(unreadable, errors)
+    for folder in files.unlisted:
+        if not any(paths.is_within(error.path, folder.path) for error in errors):
+            advice = "make the folder readable, or have git ignore it"
+            yield unreadable(folder)._replace(help=advice)
+
+
 def config_findings(files: Files, config: Config) -> Iterator[Finding]:
-    for index in config.exclude.sift(files.tree.files)[1]:
+    for index in config.exclude.sift(_known_paths(files.tree))[1]:
         text = config.exclude.texts[index]
         yield no_match(config.top.location("exclude", index), text, f"`{text}` matches no file")
     for allow in config.allows:
@@ -75,8 +86,36 @@ def config_findings(files: Files, config: Config) -> Iterator[Finding]:
             )
 
 
-def unused_allow_findings(unused: Iterable[Allow]) -> Iterator[Finding]:
+def mistyped_allow_findings(
+    tree: Tree, used: Iterable[Allow], found: Collection[Finding]
+) -> Iterator[Finding]:
+    """For a path that matches nothing, in an exception whose other paths excuse something."""
+    known: list[str] = []
+    for allow in used:
+        if allow.paths:
+            # A finding may lie in a file that is missing, or that git ignores.
+            known = known or [*_known_paths(tree), *{at.path for f in found for at in f.locations}]
+            for index in allow.paths.sift(known)[1]:
+                text = allow.paths.texts[index]
+                yield no_match(allow.location("paths", index), text, f"`{text}` matches no file")
+
+
+def takes_back_vendored(finding: Finding, files: Files) -> bool:
+    """Whether it only says that a pattern like `!vendor` has nothing left to take back."""
+    if finding.code != "config/no-match" or not finding.subject.startswith("!"):
+        return False
+    return any(map(files.exclude.is_vendored, Glob(finding.subject[1:]).select(files.tree.files)))
+
+
+def _known_paths(tree: Tree) -> list[str]:
+    return [*tree.files, *tree.left_out, *(folder.path for folder in tree.unlisted)]
+
+
+def unused_allow_findings(tree: Tree, unused: Iterable[Allow]) -> Iterator[Finding]:
     for allow in unused:
+        # What it excuses may lie in the part that a sparse checkout lacks.
+        if any(map(allow.covers, tree.left_out)):
+            continue
         yield Finding(
             "config/unused-allow",
             allow.code,

@@ -5,7 +5,7 @@ from functools import cache
 
 from guards.cargo.model import Model
 from guards.checks import every_run
-from guards.checks.guard import Guard, unreadable
+from guards.checks.guard import Guard
 from guards.checks.registry import ALWAYS_RUN, CODE_PREFIXES, CODES, GUARDS, NAMES, codes_of
 from guards.config.allow import excuse
 from guards.config.config import Config
@@ -40,18 +40,22 @@ def _ready(config: Config) -> list[str]:
 
 def run_guards(model: Model, config: Config, guards: Sequence[Guard]) -> Report:
     outcomes = {guard.name: guard.check(model, config) for guard in guards}
+    files = model.files
     found = [finding for outcome in outcomes.values() for finding in outcome.findings]
+    found = [finding for finding in found if not every_run.takes_back_vendored(finding, files)]
     errors = {error.path: error for o in reversed(outcomes.values()) for error in o.errors}
-    found += map(unreadable, errors.values())
-    found += every_run.record_findings(model.files.tree)
-    found += every_run.config_findings(model.files, config)
+    found += every_run.file_findings(files, errors.values())
+    found += every_run.record_findings(files.tree)
+    found += every_run.config_findings(files, config)
 
     excused = list(excuse(found, config.allows))
-    kept = [finding for finding, _ in excused if finding]
     used = {allow for _, allows in excused for allow in allows}
+    excused += excuse(every_run.mistyped_allow_findings(files.tree, used, found), config.allows)
+    used = {allow for _, allows in excused for allow in allows}
+    kept = [finding for finding, _ in excused if finding]
     ran = {*outcomes, *(("files", "config") if len(guards) == len(_ready(config)) else ())}
     unused = [a for a in config.allows if a not in used and a.guard in ran and not a.is_expired]
-    kept += every_run.unused_allow_findings(unused)
+    kept += every_run.unused_allow_findings(files.tree, unused)
     counts = {name: outcome.counts for name, outcome in outcomes.items()}
     undecided = {name: sorted(outcome.undecided) for name, outcome in outcomes.items()}
     return Report(_in_order(kept), counts, undecided)

@@ -7,17 +7,17 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from guards.checks.guard import Guard
+from guards.checks.guard import Guard, unreadable
 from guards.checks.run import build_model, run_guards
 from guards.config.config import Config
 from guards.errors import Unreadable
 from guards.finding import Finding, Location, Report
 from guards.repo import paths
+from guards.repo.git_store import REFETCH
 from guards.repo.renames import find_renames
 from guards.repo.stored_tree import StoredTree
 from guards.repo.tree import Tree
 
-_UNREADABLE = "files/unreadable"
 _NO_MATCH = "config/no-match"
 
 
@@ -43,18 +43,15 @@ def only_new(
     config_tree: Tree,
     guards: Sequence[Guard],
 ) -> Report:
-    if not report.findings:
-        return report
     earlier = run_guards(build_model(base, config), config, guards).findings
-    lost = [f for f in earlier if f.code == _UNREADABLE and f.subject in base.lost]
     lines, old_lines = _line_reader(tree), _line_reader(base)
-    old_config = set(old_lines(config.path))
-    config_lines = enumerate(_line_reader(config_tree)(config.path), 1)
-    edited = {number for number, line in config_lines if line not in old_config}
+    edited = set()
+    if any(finding.code == _NO_MATCH for finding in earlier):
+        old_config = set(old_lines(config.path))
+        config_lines = enumerate(_line_reader(config_tree)(config.path), 1)
+        edited = {number for number, line in config_lines if line not in old_config}
     known: dict[_Identity, list[Location]] = {}
     for finding in earlier:
-        if finding.code == _UNREADABLE and finding.subject in base.lost:
-            continue
         for at in finding.locations:
             # Both sides run under today's config, so a new typo in it would pass for an old one.
             if finding.code != _NO_MATCH or at.line not in edited:
@@ -76,9 +73,7 @@ def only_new(
         for number, at in _surplus(places, known.get(identity, []), lines, old_lines):
             new.setdefault(number, []).append(at)
     findings = [report.findings[n]._replace(locations=tuple(sorted(new[n]))) for n in sorted(new)]
-    reported = {finding.subject for finding in findings if finding.code == _UNREADABLE}
-    unjudged = [_lost_at_base(finding, base) for finding in lost if finding.subject not in reported]
-    return report._replace(findings=unjudged + findings)
+    return report._replace(findings=_lost_findings(base) or findings)
 
 
 def _as_it_was(subject: str, path: str, old_path: str) -> str:
@@ -132,10 +127,14 @@ def _line_reader(tree: Tree) -> _Lines:
     return lines
 
 
-def _lost_at_base(finding: Finding, base: StoredTree) -> Finding:
-    """Without the file, nobody can tell what was wrong already."""
-    cause = base.lost[finding.subject].cause
-    return finding._replace(
-        message=f"cannot read {finding.subject} at the merge base: {cause}",
-        help="`git fetch --refetch --no-filter` gets what a partial clone left out",
-    )
+def _lost_findings(base: StoredTree) -> list[Finding]:
+    """Without one file of the base, nobody can tell which findings it had already."""
+    cause = "git lacks these files of the merge base, so what is new cannot be told"
+    return [
+        unreadable(error)._replace(
+            message=f"cannot read {path} at the merge base: {error.cause}",
+            help=REFETCH,
+            cause=cause,
+        )
+        for path, error in sorted(base.lost.items())
+    ]

@@ -1,133 +1,65 @@
-"""The entry point: picks the command, and turns errors into exit statuses."""
+"""The entry point, which turns errors into exit statuses.
+
+It imports the rest only inside `run`, where Ctrl-C ends in a word and not in a traceback.
+"""
 
 import gc
-import io
 import os
 import sys
-from contextlib import suppress
-from importlib import import_module
-from typing import TYPE_CHECKING, NoReturn
 
-import click
-
-from guards import __version__
-from guards.cli import COMMANDS, output
-from guards.errors import CannotRun, Unreadable
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
-_COMMAND_FLAGS = {"--check": "check", "--align": "align", "--bump": "bump"}
-_OPTIONS_WITH_A_VALUE = (
-    *("--root", "--config", "--format", "--rev", "--since", "--to", "--jobs", "-j", "--timeout"),
-)
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"guards.cli.{cmd_name}").command
-        return command
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, _command_first(args, ctx.resilient_parsing))
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
-        """The first word may also be anything that `check` takes."""
-        from click.shell_completion import CompletionItem
-
-        from guards.checks.registry import GUARDS
-        from guards.cli.check import command as check
-
-        is_option = incomplete.startswith("-")
-        words = [*_COMMAND_FLAGS, "--version"] if is_option else [*COMMANDS, *GUARDS]
-        items = [CompletionItem(word) for word in words if word.startswith(incomplete)]
-        return items + check.shell_complete(click.Context(check, parent=ctx), incomplete)
-
-
-def _command_first(arguments: list[str], is_completing: bool) -> list[str]:
-    """Moves the command to the front, wherever and however it was spelled."""
-    if arguments[:1] in (["--help"], ["-h"], ["--version"]) or (is_completing and not arguments):
-        return arguments
-    if arguments[:1] == ["help"]:
-        return [*arguments[1:], "--help"]
-    is_first_word = True
-    for index, word in enumerate(arguments):
-        if word == "--":
-            break
-        if index and arguments[index - 1] in _OPTIONS_WITH_A_VALUE:
-            continue
-        if word in _COMMAND_FLAGS or (is_first_word and word in COMMANDS):
-            return [_COMMAND_FLAGS.get(word, word), *arguments[:index], *arguments[index + 1 :]]
-        is_first_word = is_first_word and word.startswith("-")
-    return ["check", *arguments]
-
-
-@click.group("guards", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message="guards %(version)s")
-def cli() -> None:
-    """Keep the Cargo workspaces of a monorepo in agreement.
-
-    With no command, `guards [GUARD]...` checks. `--check`, `--align` and `--bump` are the same as
-    the commands. `guards check --help` lists the options of a check.
-
-    Exit status: 0 clean or fixed, 1 findings or something unfixed, 2 could not run.
-    """
-
-
 def run(arguments: list[str]) -> int:
+    try:
+        return _run_command(arguments)
+    except KeyboardInterrupt:
+        from guards.cli import output
+
+        output.warn("interrupted")
+        return _INTERRUPTED
+
+
+def _run_command(arguments: list[str]) -> int:
+    import click
+
+    from guards.cli import output
+    from guards.cli.group import cli
+    from guards.errors import CannotRun, Unreadable
+
     try:
         return int(cli.main(arguments, "guards", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return 2
-    except (CannotRun, Unreadable) as error:
-        output.warn(f"error: {error}")
-        return 2
-    except (KeyboardInterrupt, click.Abort):
-        output.warn("interrupted")
-        return _INTERRUPTED
+    except click.Abort:
+        raise KeyboardInterrupt from None
     except output.PipeClosed:
-        # Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except OSError as error:
+    except (CannotRun, Unreadable, OSError) as error:
         output.warn(f"error: {error}")
         return 2
 
 
-def _restart_in_utf8_mode() -> None:
-    """Git and cargo take file names as UTF-8 in any locale. Python can only choose at its start."""
-    if (
-        os.name == "posix"
-        and sys.getfilesystemencoding() != "utf-8"
-        and "utf8" not in sys._xoptions
-    ):
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+def _prepare_streams() -> None:
+    """UTF-8 and LF on every system. What goes to a stream that was closed is dropped."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+        setattr(sys, name, stream)
 
 
-def main() -> NoReturn:
-    _restart_in_utf8_mode()
+def main() -> None:
     # A run builds one model and ends, so collecting cycles would only cost time.
     gc.disable()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     status = run(sys.argv[1:])
-    with suppress(OSError):
-        sys.stdout.flush()
-        sys.stderr.flush()
-    # Nor is the model worth taking apart.
+    # Nor is the model worth taking apart. All output is flushed as it is written.
     os._exit(status)
 
 
-def cargo_main() -> NoReturn:
+def cargo_main() -> None:
     """`cargo guards ARGS` runs `cargo-guards guards ARGS`."""
     if sys.argv[1:2] == ["guards"]:
         del sys.argv[1]

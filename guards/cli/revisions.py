@@ -54,9 +54,13 @@ def check_in_git(
         report = run_guards(build_model(tree, config), config, guards)
         if since is None:
             return report, None
+        if not report.findings:
+            # Nothing is new, whatever the base held, and a partial clone may not have it.
+            return report, Baseline(since, base_commit, 0)
         base = stack.enter_context(closing(RevisionTree(store, base_commit)))
         new = only_new(report, tree, base, config, config_tree, guards)
-        return new, Baseline(since, base_commit, max(_places(report) - _places(new), 0))
+        known = 0 if base.lost else _places(report) - _places(new)
+        return new, Baseline(since, base_commit, known)
 
 
 def _places(report: Report) -> int:

@@ -1,8 +1,9 @@
 """The files of one run, each read and decoded once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from guards.errors import Parsed, Unreadable, attempt
+from guards.repo import paths
 from guards.repo.patterns import Patterns
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
@@ -11,14 +12,37 @@ from guards.repo.tree import Tree
 _ROOM_FOR_SEARCHED_TEXT = 16_000_000
 
 
+class Excluded:
+    """What no guard checks and no fix edits: the config's `exclude`, and vendored crates."""
+
+    def __init__(self, tree: Tree, patterns: Patterns) -> None:
+        self._patterns = patterns
+        # `cargo vendor` leaves this file in each crate, and cargo refuses a crate that differs.
+        listed = (*tree.files, *tree.left_out)
+        self._vendored = {paths.parent(p) for p in listed if p.endswith("/.cargo-checksum.json")}
+
+    def covers(self, path: str) -> bool:
+        return self._patterns.covers(path) or self.is_vendored(path)
+
+    def is_vendored(self, path: str) -> bool:
+        vendored = self._vendored
+        return bool(vendored) and not vendored.isdisjoint((path, *paths.ancestors(path)))
+
+    def others(self, candidates: Sequence[str]) -> list[str]:
+        covered = set(self._patterns.select(candidates))
+        covered.update(filter(self.is_vendored, candidates) if self._vendored else ())
+        return [path for path in candidates if path not in covered]
+
+
 class Files:
     """A read gives the file, the error that it met, or None if there is no such file."""
 
     def __init__(self, tree: Tree, exclude: Patterns) -> None:
         self.tree = tree
-        self.exclude = exclude
-        excluded = set(exclude.select(tree.files))
-        self.checked = [path for path in tree.files if path not in excluded]
+        self.exclude = Excluded(tree, exclude)
+        self.checked = self.exclude.others(tree.files)
+        # The folders that cannot be opened, and may hold files to check.
+        self.unlisted = [error for error in tree.unlisted if not self.exclude.covers(error.path)]
         self._texts: dict[str, TextFile | Unreadable | None] = {}
         self._room = _ROOM_FOR_SEARCHED_TEXT
         self._tomls: dict[str, TomlFile | Unreadable | None] = {}

@@ -1,6 +1,5 @@
 """Repository paths: relative to the root, with `/`. The root folder itself is the empty string."""
 
-import os
 import posixpath
 from collections.abc import Iterator
 from functools import cache
@@ -9,11 +8,6 @@ from functools import cache
 def decode(name: bytes) -> str:
     """Git and cargo take file names as UTF-8 in any locale."""
     return name.decode(errors="surrogateescape")
-
-
-def on_disk(root: os.PathLike[str] | str, path: str) -> str:
-    """The name that the system knows the path by."""
-    return os.path.join(root, os.fsdecode(path.encode(errors="surrogateescape")))
 
 
 def parent(path: str) -> str:

@@ -2,33 +2,34 @@
 
 import os
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path
 
 from guards.errors import CannotRun, Unreadable
-from guards.repo import paths
+from guards.repo import disk, paths
 from guards.repo.git import LINK_MODE, SUBMODULE_MODE
 from guards.repo.git_store import Entry, GitStore, LostObject
+from guards.repo.links import Links
 from guards.repo.tree import Tree
-
-_MOST_LINKS = 40
 
 
 class StoredTree(Tree):
     def __init__(self, store: GitStore, entries: dict[str, Entry]) -> None:
         self.root = store.root
         self.files = sorted(path for path in entries if entries[path].mode != SUBMODULE_MODE)
+        self.submodules = [path for path in entries if entries[path].mode == SUBMODULE_MODE]
         # The files that were asked for, and whose bytes git lacks.
         self.lost: dict[str, LostObject] = {}
         self._store = store
         self._entries = entries
-        self._links = {path for path, entry in entries.items() if entry.mode == LINK_MODE}
-        self._submodules: dict[str, StoredTree | None] = {}
+        links = {path for path, entry in entries.items() if entry.mode == LINK_MODE}
+        self._links = Links(self.root, links, lambda link: self._bytes(link, entries[link]))
+        self._opened: dict[str, StoredTree | None] = {}
 
     def read(self, path: str) -> bytes | None:
         if paths.leaves_root(path):
             return None
         try:
-            target = self._followed(path) if self.is_link(path) else path
+            target = self._links.follow(path)
             if target is None:
                 return None
             entry = self._entries.get(target)
@@ -40,23 +41,25 @@ class StoredTree(Tree):
             raise
 
     def is_link(self, path: str) -> bool:
-        return bool(self._links) and not self._links.isdisjoint((path, *paths.ancestors(path)))
+        return self._links.lie_on(path)
 
     def subfolders(self, folder: str) -> set[str]:
-        target = self._folder_behind(folder)
+        target = self.real_path(folder)
         if target is None:
             return set()
         submodule, inner = self._submodule_around(paths.child(target, ""))
         if submodule:
             return submodule.subfolders(inner)
-        links = (link for link in self._links if paths.parent(link) == target)
-        linked = (link for link in links if self._folder_behind(link) in self._folders)
+        links = (link for link in self._links.paths if paths.parent(link) == target)
+        linked = (link for link in links if self.real_path(link) in self._folders)
         return self._folders.get(target, set()).union(map(paths.base_name, linked))
 
-    def _folder_behind(self, path: str) -> str | None:
+    def real_path(self, path: str) -> str | None:
         try:
-            return self._followed(path) if self.is_link(path) else path
-        except Unreadable:
+            return self._links.follow(path)
+        except Unreadable as error:
+            if isinstance(error, LostObject):
+                self.lost[error.path] = error
             return None
 
     @cached_property
@@ -73,33 +76,13 @@ class StoredTree(Tree):
 
     def close(self) -> None:
         self._store.close()
-        for submodule in filter(None, self._submodules.values()):
+        for submodule in filter(None, self._opened.values()):
             submodule.close()
 
     def _bytes(self, path: str, entry: Entry) -> bytes:
         if entry.object_id is None:
             raise Unreadable(path, "it has a merge conflict; resolve it, then `git add` it")
         return self._store.blob(path, entry.object_id)
-
-    def _followed(self, path: str) -> str | None:
-        """Where the symlinks lead, as they would on disk. None if that is outside the root."""
-        top = list(self.root.parts)
-        reached, ahead, followed = top.copy(), path.split("/")[::-1], 0
-        while ahead:
-            part = ahead.pop()
-            if part == "..":
-                del reached[max(len(reached) - 1, 1) :]
-                continue
-            reached.append(part)
-            here = "/".join(reached[len(top) :])
-            if here in self._links and reached[: len(top)] == top:
-                followed += 1
-                if followed > _MOST_LINKS:
-                    raise Unreadable(path, "cannot open the file: it is a symlink loop")
-                target = PurePath(os.fsdecode(self._bytes(path, self._entries[here])))
-                reached = [] if target.anchor else reached[:-1]
-                ahead += target.parts[::-1]
-        return "/".join(reached[len(top) :]) if reached[: len(top)] == top else None
 
     def _read_in_submodule(self, path: str) -> bytes | None:
         """A submodule's files are not checked, but a workspace may depend on a crate in one."""
@@ -114,15 +97,15 @@ class StoredTree(Tree):
         for folder in paths.ancestors(path):
             entry = self._entries.get(folder)
             if entry and entry.mode == SUBMODULE_MODE and entry.object_id:
-                if folder not in self._submodules:
-                    self._submodules[folder] = self._open_submodule(folder, entry.object_id)
-                return self._submodules[folder], path[len(folder) + 1 :]
+                if folder not in self._opened:
+                    self._opened[folder] = self._open_submodule(folder, entry.object_id)
+                return self._opened[folder], path[len(folder) + 1 :]
         return None, ""
 
     def _open_submodule(self, folder: str, commit: str) -> "StoredTree | None":
         """None where it is not set up or lacks the commit, just as its folder would be empty."""
-        on_disk = self.root / folder
-        if os.path.realpath(on_disk) != str(on_disk) or not os.path.exists(on_disk / ".git"):
+        on_disk = Path(disk.on_disk(self.root, folder))
+        if disk.resolved(self.root, folder) != folder or not os.path.exists(on_disk / ".git"):
             return None
         try:
             return RevisionTree(GitStore(on_disk), commit)

@@ -15,6 +15,10 @@ class Tree(ABC):
     files: list[str]
     # Tracked files that a sparse checkout keeps off the disk.
     left_out: Sequence[str] = ()
+    # Their folders, checked out or not.
+    submodules: Sequence[str] = ()
+    # The folders that may hold more files, but cannot be opened.
+    unlisted: Sequence[Unreadable] = ()
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:
@@ -26,6 +30,10 @@ class Tree(ABC):
     @abstractmethod
     def is_link(self, path: str) -> bool:
         """Whether the path, or a folder on the way to it, is a symlink."""
+
+    def real_path(self, path: str) -> str | None:
+        """Where the symlinks on the way lead. None if that is outside the root, or a loop."""
+        return path
 
     @abstractmethod
     def subfolders(self, folder: str) -> Collection[str]:
@@ -44,6 +52,8 @@ class Overlay(Tree):
     def __init__(self, base: Tree, changes: Mapping[str, bytes] | None = None) -> None:
         self.root = base.root
         self.left_out = base.left_out
+        self.submodules = base.submodules
+        self.unlisted = base.unlisted
         self.changes: dict[str, bytes] = dict(changes or {})
         self._originals: dict[str, bytes | None] = {}
         self._base: Tree = base
@@ -70,6 +80,9 @@ class Overlay(Tree):
 
     def is_link(self, path: str) -> bool:
         return self._base.is_link(path)
+
+    def real_path(self, path: str) -> str | None:
+        return self._base.real_path(path)
 
     def subfolders(self, folder: str) -> Collection[str]:
         return self._base.subfolders(folder)

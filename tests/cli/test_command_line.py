@@ -14,7 +14,8 @@ import yaml
 from guards import __version__
 from guards.checks.registry import CODES, CONFIG_SHAPE, GUARDS
 from guards.cli import COMMANDS
-from guards.cli.main import cli, run
+from guards.cli.group import cli
+from guards.cli.main import run
 from guards.config.config import Config
 from guards.errors import CannotRun
 from tests.support import repository
