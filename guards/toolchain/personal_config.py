@@ -71,11 +71,9 @@ class Launcher:
         repository, real = git.enclosing_repository(self._root), path.resolve()
         if not real.is_relative_to(repository or self._root):
             return True
-        program = git.find_program("git")
-        if repository is None or program is None:
+        if repository is None:
             return False
-        command = [program, *git.READ_ONLY_OPTIONS, "check-ignore", "-q", "--", str(real)]
-        return _ask(command, repository).returncode == 0
+        return git.Call(repository, "check-ignore", "-q", "--", str(real)).answer().status == 0
 
     def _write_copy(self, path: Path) -> str:
         import tomlkit
