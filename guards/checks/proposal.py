@@ -1,7 +1,7 @@
 """What a guard offers to `guards init`: a commented piece of a config, tried on the repository."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from textwrap import wrap
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ import tomlkit
 from tomlkit.items import Item, Table
 
 from guards.cargo.model import Model
+from guards.config.config import Config
 from guards.finding import Finding
 from guards.repo import paths
 
@@ -26,6 +27,8 @@ class Proposal(NamedTuple):
     is_active: bool = True
     # The comments above some keys of the table.
     remarks: Mapping[str, str] = {}
+    # The `[[allow]]` entries that keep a first `--fix` off what may differ on purpose.
+    allows: Sequence[dict[str, Any]] = ()
 
     @property
     def toml(self) -> str:
@@ -44,6 +47,9 @@ class Proposal(NamedTuple):
         body = [line for line in self.toml.split("\n") if line]
         lines = [f"# {line}" for line in wrap(self.comment, _WIDTH - 2, break_on_hyphens=False)]
         lines += body if self.is_active else [f"# {line}" for line in body]
+        if self.allows and self.is_active:
+            lines += [""] if body else []
+            lines.append(Proposal("allow", "", list(self.allows)).toml.strip())
         return "\n".join(lines) + "\n"
 
     def _table(self, values: dict[str, Any]) -> Table:
@@ -58,8 +64,22 @@ class Proposal(NamedTuple):
 class Trial(Protocol):
     model: Model
 
+    @property
+    def stale_locks(self) -> set[str]:
+        """The locks that no longer fit their manifests."""
+
+    def config(self, proposal: Proposal | None = None) -> Config:
+        """What earlier guards have proposed, and this proposal, with no `[[allow]]`."""
+
     def findings(self, proposal: Proposal) -> list[Finding]:
-        """What the proposal's guard would find with this proposal alone."""
+        """What the proposal's guard would find under that config."""
+
+
+def allow(code: str, subject: str, files: Iterable[str], reason: str) -> list[dict[str, Any]]:
+    """The `[[allow]]` entry for these files, if there are any."""
+    patterns = [pattern_for(path) for path in sorted(files)]
+    named = {"subject": subject} if subject else {}
+    return [{"code": code, **named, "paths": patterns, "reason": reason}] if patterns else []
 
 
 def _item(key: str, value: Any, is_inline: bool = False) -> Item:

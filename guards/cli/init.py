@@ -20,7 +20,7 @@ from guards.policy.lock_groups import DRIFT
 from guards.repo.worktree import WorkingTree
 from guards.report.terminal import Terminal, plain
 from guards.report.text_report import verdict
-from guards.words import some_of
+from guards.words import count, some_of
 
 
 @click.command("init")
@@ -44,6 +44,11 @@ def command(root: Path | None, config_file: Path | None) -> int:
     if config.exclude.texts:
         excluded = some_of(config.exclude.texts, 1)
         sentences.append(f"It excludes what looks like a broken fixture or template: {excluded}.")
+    if config.allows:
+        sentences.append(
+            f"It has {count(len(config.allows), '[[allow]] entry')} for what may differ on "
+            "purpose. Remove one to have `guards --fix` bring its files in line."
+        )
     if not model.manifests:
         sentences.append(f"There is no readable Cargo.toml in {folder}.")
     lines = [terminal.fold(plain(sentence), 0, 2) for sentence in sentences]

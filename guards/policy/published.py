@@ -10,34 +10,42 @@ from guards.policy.pin_groups import OVERRIDE_KINDS
 from guards.policy.pin_locks import copies_in_use
 
 
-def published_crates(model: Model) -> Iterator[tuple[Crate, bool]]:
-    """Each crate that is taken from a registry, and whether that is the usual way to take it."""
+def publishable_crates(model: Model) -> Iterator[Crate]:
     namesakes = Counter(crate.name for crate in model.crates)
     for crate in model.crates:
-        name, version = crate.name, crate.version
         is_library = is_own_code(crate.folder) and not examples_folder(crate.folder)
-        if not (version and is_library) or namesakes[name] > 1:
-            continue
-        declarations = model.pinning(name)
         # A [patch] says that the tree's copy is the one to use.
-        is_fork = any(d.kind in OVERRIDE_KINDS for d in declarations)
-        if is_fork or crate.field("publish") in (False, []):
+        is_fork = any(d.kind in OVERRIDE_KINDS for d in model.pinning(crate.name))
+        is_private = crate.field("publish") in (False, [])
+        if is_library and namesakes[crate.name] == 1 and not (is_fork or is_private):
+            yield crate
+
+
+def published_crates(model: Model) -> Iterator[tuple[Crate, bool]]:
+    """Each crate that is taken from a registry, and whether that is the usual way to take it."""
+    for crate in publishable_crates(model):
+        name, version = crate.name, crate.version
+        if not version:
             continue
-        pins = [d.pin for d in declarations if d.pin]
-        locked = [
-            copy
+        pins = [d.pin for d in model.pinning(name) if d.pin]
+        by_lock = [
+            copies_in_use(workspace, lock, name, [name])
             for workspace, lock in model.live_locks.items()
             if lock.named(name)
-            for copy in copies_in_use(workspace, lock, name, [name])
         ]
+        locked = [copy for copies in by_lock for copy in copies]
         required = [p.requirement for p in pins if p.form == "registry" and p.requirement]
         releases = [copy.version for copy in locked if copy.is_registry]
         releases += [bound for requirement in required if (bound := requirement.lower_bound)]
         # A release that is ahead of the tree belongs to a stranger of the same name.
         if not releases or max(releases) > version:
             continue
-        # What only third parties ask for is their choice, and no rule of this repository.
-        is_chosen = bool(required) or not pins
+        # What only third parties ask for is their choice, unless most locks hold nothing else.
+        only_released = sum(
+            bool(copies) and all(c.is_registry and c.version.range == version.range for c in copies)
+            for copies in by_lock
+        )
+        is_chosen = bool(required) or not pins or only_released > max(1, len(by_lock) / 2)
         is_usual = is_chosen and 2 * len(releases) >= len(pins) + len(locked)
         if is_usual or (required and any(r.range == version.range for r in releases)):
             yield crate, is_usual

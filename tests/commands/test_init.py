@@ -10,21 +10,11 @@ from hypothesis import strategies as st
 
 from guards.checks.proposal import Proposal, pattern_for
 from guards.repo.patterns import Patterns
+from tests.commands.proposed import check, init
 from tests.support.locks import locked_workspace
 
 CONFLICT = "<<<<<<< ours\n[package]\n=======\n[workspace]\n>>>>>>> theirs\n"
 NIGHTLY = '[toolchain]\nchannel = "nightly-2030-01-02"\n'
-
-
-def init(repo):
-    """The config that is written, and the codes of the first run, none of them `config/*`."""
-    before = repo.snapshot()
-    result = repo.guards("init")
-    assert result.status == 0, result
-    assert repo.changed_since(before) == ["guards.toml"]
-    codes = sorted({code for code, *_ in repo.check().summary})
-    assert not [code for code in codes if code.startswith("config/")]
-    return tomli.loads(repo.read("guards.toml")), codes
 
 
 def examples(repo, *packages):
@@ -34,8 +24,9 @@ def examples(repo, *packages):
 
 def test_it_ends_with_what_is_wrong_and_what_fixes_it(repo):
     examples(repo, "syn 2.0.1", "syn 2.0.2")
+    before = repo.snapshot()
     result = repo.guards("init", cwd="examples")
-    assert result.status == 0
+    assert (result.status, repo.changed_since(before)) == (0, ["guards.toml"])
     assert result.stdout.splitlines() == [
         f"Wrote {repo.root.resolve() / 'guards.toml'}, which runs lock-parity and lock-health.",
         "",
@@ -81,7 +72,9 @@ def test_examples_are_one_group_and_fixtures_are_in_none(repo):
     locked_workspace(repo, "tests/fixtures/old", "syn 2.0.0")
     repo.workspace("library")
     config, codes = init(repo)
-    assert config["lock-parity"] == [{"paths": ["examples"]}, {"paths": ["boards"]}]
+    assert config["lock-parity"] == [
+        {"paths": [folder], "prefer": "highest"} for folder in ("examples", "boards")
+    ]
     assert config["lock-health"] == {"require-locks": ["examples"]}
     assert "Compared with no other: 1 lock." in repo.read("guards.toml")
     assert codes == []
@@ -91,7 +84,8 @@ def test_locks_with_nothing_to_tell_them_apart_are_all_compared(repo):
     locked_workspace(repo, "client", "syn 2.0.1")
     locked_workspace(repo, "server", "syn 2.0.2")
     config, codes = init(repo)
-    assert (config["lock-parity"], codes) == ([{"paths": ["**"]}], ["lock-parity/version"])
+    assert config["lock-parity"] == [{"paths": ["**"], "prefer": "highest"}]
+    assert codes == ["lock-parity/version"]
 
 
 def test_broken_fixtures_and_templates_are_excluded(repo):
@@ -117,7 +111,7 @@ def test_a_real_workspace_that_is_broken_is_reported_and_not_excluded(repo):
     repo.write("tests/member/Cargo.toml", "[package")
     config, codes = init(repo)
     assert "exclude" not in config
-    assert (codes, len(repo.check().findings)) == (["files/unreadable"], 4)
+    assert (codes, len(check(repo))) == (["files/unreadable"], 4)
 
 
 def test_a_widely_copied_pin_is_shared_and_its_straggler_found(repo):
@@ -125,7 +119,7 @@ def test_a_widely_copied_pin_is_shared_and_its_straggler_found(repo):
     repo.workspace(".", pins + 'rare = "1.2"')
     for name in "abc":
         repo.workspace(f"examples/{name}", pins)
-    repo.edit("examples/c/Cargo.toml", 'rt-core = "0.3.1"', 'rt-core = "0.2"')
+    repo.edit("examples/c/Cargo.toml", 'rt-core = "0.3.1"', 'rt-core = "0.3"')
     config, codes = init(repo)
     assert config["shared-pins"] == [{"crates": ["rt-async", "rt-core"]}]
     assert codes == ["shared-pins/version"]
@@ -182,6 +176,34 @@ def test_a_policy_without_an_inventory_is_a_hint(repo):
     repo.write("deny.toml", '[licenses]\nallow = ["MIT"]\n')
     assert "licenses" not in init(repo)[0]
     assert '# policy = "deny.toml"\n' in repo.read("guards.toml")
+
+
+@pytest.mark.parametrize(
+    ("policy", "scope"),
+    [("rust/deny.toml", "rust/"), ("rust/.cargo/deny.toml", "rust/"), ("ci/deny.toml", "")],
+)
+def test_a_nested_policy_covers_the_workspaces_in_its_folder_if_there_are_any(repo, policy, scope):
+    repo.workspace("rust/app")
+    repo.write(policy, '[licenses]\nallow = ["MIT"]\n')
+    for stranger in ("vendor/deny.toml", "a/fixtures/deny.toml"):
+        repo.write(stranger, "[licenses]\n")
+    init(repo)
+    hint = f'# inventory = "{scope}dependency-licenses.csv"\n# policy = "{policy}"\n'
+    assert repo.read("guards.toml").endswith(hint + '# paths = ["rust"]\n' * bool(scope))
+
+
+def test_a_nested_inventory_gets_no_rows_for_the_workspaces_outside(repo):
+    locked_workspace(repo, "rust/app", "syn 2.0.1")
+    locked_workspace(repo, "tool", *(f"k{n} 1.0.0" for n in range(4)))
+    repo.write("rust/licenses.csv", "Name,License\nsyn,MIT\n")
+    repo.write("rust/app/deny.toml", '[licenses]\nallow = ["ISC"]\n')
+    config, codes = init(repo)
+    assert config["licenses"] == {
+        "inventory": "rust/licenses.csv",
+        "policy": "rust/app/deny.toml",
+        "paths": ["rust"],
+    }
+    assert codes == ["licenses/not-allowed"]
 
 
 def test_toolchain_copies_but_not_history_or_other_channels(repo):

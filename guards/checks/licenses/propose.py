@@ -22,11 +22,12 @@ _FEW_ROWS = 3
 def propose(trial: Trial) -> Iterator[Proposal]:
     model = trial.model
     inventory = _find_inventory(model)
-    homes = [paths.parent(inventory.path), ""] if inventory else [""]
-    policies = (paths.child(home, name) for home in homes for name in _POLICY_NAMES)
-    policy = next((path for path in policies if _is_policy(model, path)), None)
+    home = paths.parent(inventory.path) if inventory else ""
+    policy = _find_policy(model, home)
+    if policy and not inventory:
+        home = _governed_folder(model, policy)
     keys: dict[str, object] = {
-        "inventory": inventory.path if inventory else "dependency-licenses.csv",
+        "inventory": inventory.path if inventory else paths.child(home, "dependency-licenses.csv"),
         **({"policy": policy} if policy else {}),
     }
     if inventory:
@@ -44,8 +45,28 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         missing = [sum(f.code == MISSING for f in trial.findings(e)) for e in entries]
         yield entries[next(n for n, rows in enumerate(missing) if rows <= min(missing) + _FEW_ROWS)]
     elif policy:
-        comment = "To hold every workspace to the policy (`guards --fix` then makes the inventory):"
-        yield Proposal("licenses", comment, keys, is_active=False)
+        which = "these workspaces" if home else "every workspace"
+        comment = f"To hold {which} to the policy (`guards --fix` then makes the inventory):"
+        scope = {"paths": [pattern_for(home)]} if home else {}
+        yield Proposal("licenses", comment, keys | scope, is_active=False)
+
+
+def _find_policy(model: Model, home: str) -> str | None:
+    """The nearest at or above the inventory's folder, else the outermost of the rest."""
+    above = (
+        paths.child(f, name) for f in (home, *paths.ancestors(home), "") for name in _POLICY_NAMES
+    )
+    others = (path for name in _POLICY_NAMES if "/" not in name for path in model.files.named(name))
+    own = sorted((path for path in others if is_own_code(paths.parent(path))), key=nearest_root)
+    return next((path for path in (*above, *own) if _is_policy(model, path)), None)
+
+
+def _governed_folder(model: Model, path: str) -> str:
+    """The folder whose workspaces a file is about. One in `ci/` or `legal/` is about all."""
+    folder = paths.parent(path)
+    if paths.base_name(folder) in (".cargo", ".config"):
+        folder = paths.parent(folder)
+    return folder if any(paths.is_within(w.folder, folder) for w in model.workspaces) else ""
 
 
 def _is_policy(model: Model, path: str) -> bool:
@@ -95,6 +116,11 @@ def _readings(model: Model, inventory: Inventory) -> Iterator[tuple[str, dict[st
         )
         return
     yield "", {}
+    scope: dict[str, object] = {}
+    if folder := _governed_folder(model, inventory.path):
+        scope = {"paths": [pattern_for(folder)]}
+        own = [w for w in own if paths.is_within(w.folder, folder)]
+        yield "The inventory covers the workspaces in its own folder.", scope
     listed = [
         w
         for w in own
@@ -106,5 +132,6 @@ def _readings(model: Model, inventory: Inventory) -> Iterator[tuple[str, dict[st
             {
                 "direct-only": [pattern_for(workspace.folder) for workspace in direct],
                 **({"members": True} if listed else {}),
+                **scope,
             },
         )

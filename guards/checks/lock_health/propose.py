@@ -1,13 +1,23 @@
-"""`[lock-health]`: the workspaces that must have a lock."""
+"""`[lock-health]`: the workspaces that must have a lock, and the locks that may stay stale."""
 
 from collections.abc import Iterator
 
 from guards.checks.lock_families import covered, lock_families
-from guards.checks.proposal import Proposal, Trial
-from guards.policy.folders import is_own_code
+from guards.checks.proposal import Proposal, Trial, allow
+from guards.policy.folders import is_fixture, is_own_code
+from guards.repo import paths
 
 
 def propose(trial: Trial) -> Iterator[Proposal]:
+    yield from _required_locks(trial)
+    fixtures = [path for path in trial.stale_locks if is_fixture(paths.parent(path))]
+    reason = "Test input that was stale when `guards init` ran."
+    if allows := allow("lock-health/stale", "", fixtures, reason):
+        comment = "A test may need these locks as they are, so `guards --fix` leaves them."
+        yield Proposal("lock-health", comment, None, allows=allows)
+
+
+def _required_locks(trial: Trial) -> Iterator[Proposal]:
     """Only where every workspace has a lock today: libraries often commit none."""
     model = trial.model
     everything = model.workspaces

@@ -39,7 +39,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
                 f"{len(core)} more locks build the same in-tree crates, and differ in "
                 f"{count(drift, 'crate')}. To hold them together too:"
             )
-            entry = entry._replace(comment=comment, is_active=False)
+            entry = entry._replace(comment=comment, is_active=False, remarks={})
         else:
             grouped.update(core)
         entries.append(entry)
@@ -53,7 +53,11 @@ def propose(trial: Trial) -> Iterator[Proposal]:
 
 
 def _group(comment: str, patterns: list[str]) -> Proposal:
-    return Proposal("lock-parity", comment, [{"paths": patterns}])
+    remarks = {
+        "prefer": "`guards --align` never moves a pin down: the newer may be a security fix."
+    }
+    entry = {"paths": patterns, "prefer": "highest"}
+    return Proposal("lock-parity", comment, [entry], remarks=remarks)
 
 
 def _linked(model: Model, workspaces: list[Workspace]) -> list[Workspace]:

@@ -10,6 +10,7 @@ from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.workspace import MANIFEST
 from guards.checks.proposal import Proposal, Trial
+from guards.checks.shared_pins.propose_allows import made_safe
 from guards.policy.folders import is_own_code, nearest_root
 from guards.policy.pin_groups import OVERRIDE_KINDS
 from guards.policy.pin_locks import is_from
@@ -28,7 +29,6 @@ _MOST_DISSENT_FROM_PATH = 1 / 50
 # Unrelated crates share such a version by chance.
 _ROUND_VERSION = re.compile(r"\d+(\.0)*|0\.1(\.0)?")
 _MOST_GROUPS = 3
-_MOST_CRATES = 6
 
 
 class _Candidate(NamedTuple):
@@ -39,6 +39,8 @@ class _Candidate(NamedTuple):
     manifests: frozenset[str]
     workspaces: int
     dissenters: frozenset[str]
+    # Whether a lock or a manifest takes the crate from a registry or from git.
+    is_also_outside: bool
 
     @property
     def family(self) -> Hashable:
@@ -47,9 +49,14 @@ class _Candidate(NamedTuple):
             return self.pin.source
         prefix = self.crate.replace("_", "-").partition("-")[0]
         if self.pin.form == "path":
-            return prefix, "path"
+            # `repin` moves a whole group, and must not send out what exists only in the tree.
+            return prefix, "path", self.is_also_outside
         is_chance = _ROUND_VERSION.fullmatch(self.pin.spelled_version or "")
         return self.crate if is_chance else (prefix, str(self.pin))
+
+    @property
+    def is_only_in_tree(self) -> bool:
+        return self.pin.form == "path" and not self.is_also_outside
 
     @property
     def rank(self) -> tuple[bool, bool, int, str]:
@@ -80,19 +87,29 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         families.setdefault(candidate.family, []).append(candidate)
     workspaces = sum(is_own_code(workspace.folder) for workspace in model.workspaces)
     wide = [family for family in families.values() if _is_wide(family, workspaces)]
-    lesser_paths = [family for family in wide if family[0].pin.form == "path"][1:]
-    for leader, *others in [family for family in wide if family not in lesser_paths][:_MOST_GROUPS]:
-        stated = [other for other in others if leader.authority in other.manifests]
-        crates = sorted(member.crate for member in [leader, *stated][:_MOST_CRATES])
-        entry: dict[str, object] = {"crates": crates}
+    lesser = [family for family in wide if family[0].is_only_in_tree][1:]
+    for leader, *others in [family for family in wide if family not in lesser][:_MOST_GROUPS]:
+        # A pin moves as a whole, but a path that few copy needs no guard.
+        stated = [
+            other
+            for other in others
+            if leader.authority in other.manifests
+            and (not other.is_only_in_tree or _is_wide([other], workspaces))
+        ]
+        entry: dict[str, object] = {"crates": sorted(each.crate for each in [leader, *stated])}
         if leader.authority != MANIFEST:
             entry["authority"] = leader.authority
         remarks = {"authority": "The root does not state it, so this manifest has the last word."}
         copied = f"is copied into {count(leader.workspaces, 'workspace')}"
         comment = f"This pin {copied}. `guards repin` moves it everywhere."
-        if leader.pin.form == "path":
+        if leader.is_only_in_tree:
             comment = f"The path to this in-tree code {copied}. None may take another copy."
-        yield Proposal("shared-pins", comment, [entry], remarks=remarks)
+        elif leader.pin.form == "path":
+            comment = (
+                f"This code also exists outside the tree, and the path to it {copied}. "
+                "`guards repin` moves them all to a release or to git."
+            )
+        yield made_safe(trial, Proposal("shared-pins", comment, [entry], remarks=remarks))
 
 
 def _candidate(model: Model, crate: str) -> _Candidate | None:
@@ -120,7 +137,12 @@ def _candidate(model: Model, crate: str) -> _Candidate | None:
     copies = [d for d in agreeing if is_own_code(paths.parent(d.path))]
     workspaces = {_workspace_folder(model, declaration) for declaration in copies}
     manifests = frozenset(declaration.path for declaration in copies)
-    return _Candidate(crate, pin, authority.path, manifests, len(workspaces), dissenters)
+    is_outside = any(d.pin and d.pin.form != "path" for d in declarations) or any(
+        package.source for lock in model.live_locks.values() for package in lock.named(crate)
+    )
+    return _Candidate(
+        crate, pin, authority.path, manifests, len(workspaces), dissenters, is_outside
+    )
 
 
 def _workspace_folder(model: Model, declaration: Declaration) -> str | None:
