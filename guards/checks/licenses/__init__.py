@@ -13,6 +13,8 @@ INVALID = "licenses/invalid-spdx"
 OUTDATED = "licenses/outdated-row"
 UNUSED = "licenses/unused-row"
 
+FIX_COMMAND = "guards licenses --fix"
+
 
 def _file_path(text: str) -> str:
     path = repository_path(text)

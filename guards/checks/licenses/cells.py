@@ -1,13 +1,17 @@
-"""What a row of the inventory should say of a crate, by the role of each column."""
+"""Putting what is known of crates into the inventory's cells, by the role of each column."""
 
 from guards.cargo.lock import Package
 from guards.cargo.semver import parse_version
 from guards.cargo.source import CRATES_IO
 from guards.checks.licenses import spdx
+from guards.checks.licenses.editor import InventoryEditor
 from guards.checks.licenses.freshness import Claim
 from guards.checks.licenses.inventory import Inventory
+from guards.checks.licenses.known import KnownCrates
 from guards.checks.licenses.metadata import Facts
 from guards.checks.licenses.sheet import Record
+from guards.fix_result import Done
+from guards.fix_result.done import InventoryEdited, LicenseChanged, NoLicenseStated
 
 _PARTIES = {
     "local": "1st Party (workspace)",
@@ -17,7 +21,44 @@ _PARTIES = {
 }
 
 
-def new_cells(facts: Facts, *, with_commit: bool = False) -> dict[str, str]:
+def edited(
+    inventory: Inventory,
+    known: KnownCrates,
+    changes: list[tuple[Facts, Record | None]],
+    removed: list[Record],
+    is_new: bool,
+) -> tuple[bytes, list[Done]]:
+    """The new bytes, and what was done. Facts with no row get a new one. Raises `Unreadable`."""
+    editor = InventoryEditor(inventory)
+    added, updated = [], []
+    remarks: list[Done] = []
+    for facts, row in sorted(changes, key=lambda change: _rank(change[0])):
+        if row:
+            cells = _updated_cells(inventory, row, facts, known.held[facts.name.lower()])
+            if editor.update(row, cells):
+                updated.append(facts.name)
+            if "license" in cells:
+                stated = inventory.cell(row, "license")
+                remarks.append(LicenseChanged(facts.name, facts.version, stated, facts.license))
+        elif editor.add(_new_cells(facts)):
+            added.append(facts.name)
+            if not facts.license:
+                remarks.append(NoLicenseStated(facts.name, facts.license_file))
+    for row in removed:
+        editor.remove(row)
+    gone = [inventory.cell(row, "name") for row in removed]
+    return editor.result(), [
+        InventoryEdited(inventory.path, is_new, added, updated, gone),
+        *remarks,
+    ]
+
+
+def _rank(facts: Facts) -> tuple[object, ...]:
+    version = parse_version(facts.version or "0.0.0")
+    return facts.name, version, facts.origin.spelled() if facts.origin else ""
+
+
+def _new_cells(facts: Facts, *, with_commit: bool = False) -> dict[str, str]:
     origin = facts.origin
     if origin is None:
         source, kind = "local (workspace)", "local"
@@ -37,11 +78,11 @@ def new_cells(facts: Facts, *, with_commit: bool = False) -> dict[str, str]:
     }
 
 
-def updated_cells(
+def _updated_cells(
     inventory: Inventory, row: Record, facts: Facts, held: list[Package]
 ) -> dict[str, str]:
     """Only the cells that the new version makes untrue."""
-    new = new_cells(facts, with_commit="#" in inventory.cell(row, "source"))
+    new = _new_cells(facts, with_commit="#" in inventory.cell(row, "source"))
     claim = Claim(inventory, row)
     package = Package(facts.name, parse_version(facts.version), facts.origin)
     # A cell that lists several versions keeps those that are still held.

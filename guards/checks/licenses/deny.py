@@ -1,6 +1,5 @@
 """The `[licenses]` and `[sources]` tables of a `deny.toml`, read as cargo-deny reads them."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlsplit
@@ -14,17 +13,20 @@ from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 from guards.words import did_you_mean
 
-EXCEPTION_FILES = ("deny.exceptions.toml", ".deny.exceptions.toml", ".cargo/deny.exceptions.toml")
-
 _LEVELS = ("allow", "warn", "deny")
 # From the loosest to the tightest.
 _GIT_SPECS = ("any", "branch", "tag", "rev")
 _HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
 _REMOVED_KEYS = ("allow-osi-fsf-free", "copyleft", "default", "deny", "unlicensed")
-_LICENSE_KEYS = ("allow", "exceptions", "private")
+# With those that are not used here, so that no valid key is searched for a typo.
+_TABLES = ("advisories", "bans", "graph", "licenses", "output", "sources")
+_LICENSE_KEYS = (
+    *("allow", "exceptions", "private", "clarify", "confidence-threshold", "include-build"),
+    *("include-dev", "unused-allowed-license", "unused-license-exception", "version"),
+)
 _SOURCE_KEYS = (
-    *("allow-git", "allow-org", "allow-registry", "private"),
-    *("required-git-spec", "unknown-git", "unknown-registry"),
+    *("allow-git", "allow-org", "allow-registry", "private", "required-git-spec"),
+    *("unknown-git", "unknown-registry", "unused-allowed-source"),
 )
 
 Item = TypeVar("Item")
@@ -69,12 +71,15 @@ class _Table:
         return TomlReader(self.document, "").get(self.values, self.at, key, kind, default)
 
     def table(self, key: str, used: Sequence[str]) -> "_Table":
-        """Keys that newer versions add are passed over, but a slip of the pen is not."""
         table = _Table(self.document, (*self.at, key), self.get(key, dict, {}))
-        for name in table.values:
-            if name not in used and (hint := did_you_mean(name, used, cutoff=0.8)):
-                raise self.document.unreadable((*table.at, name), f"unknown key `{name}`{hint}")
+        table.refuse_typos(used)
         return table
+
+    def refuse_typos(self, used: Sequence[str]) -> None:
+        """Keys that newer versions add are passed over, but not one that is nearly a used key."""
+        for name in self.values:
+            if name not in used and (hint := did_you_mean(name, used, cutoff=0.8)):
+                raise self.document.unreadable((*self.at, name), f"unknown key `{name}`{hint}")
 
     def convert(self, convert: Callable[[str], Item], text: str, *at: str | int) -> Item:
         try:
@@ -96,6 +101,11 @@ class _Table:
         return value
 
 
+def refuse_mistyped_tables(document: TomlFile) -> None:
+    """With `[source]` for `[sources]`, half of the policy would go unenforced."""
+    _Table(document, (), document.data).refuse_typos(_TABLES)
+
+
 class LicenseException(NamedTuple):
     name: str
     requirement: Requirement | None
@@ -103,7 +113,7 @@ class LicenseException(NamedTuple):
 
 
 class LicenseRules:
-    def __init__(self, document: TomlFile, more_exceptions: TomlFile | None) -> None:
+    def __init__(self, document: TomlFile) -> None:
         table = _Table(document, (), document.data).table("licenses", _LICENSE_KEYS)
         for key in _REMOVED_KEYS:
             if key in table.values:
@@ -111,16 +121,16 @@ class LicenseRules:
                 raise document.unreadable(("licenses", key), cause)
         self.allowed = table.each("allow", _licensee)
         self._exceptions = _exceptions(table)
-        if more_exceptions:
-            self._exceptions += _exceptions(_Table(more_exceptions, (), more_exceptions.data))
         private = table.table("private", ("ignore", "ignore-sources", "registries"))
         self.ignores_private: bool = private.get("ignore", bool, False)
         self._private_registries = private.each("registries", str)
         self._private_sources = private.each("ignore-sources", _git_address)
 
-    def allowed_for(self, name: str, version: Version | None) -> list[Term]:
+    def allowed_for(
+        self, name: str, version: Version | None, more: list[LicenseException]
+    ) -> list[Term]:
         """Only the first exception that matches counts."""
-        for exception in self._exceptions:
+        for exception in (*self._exceptions, *more):
             wanted = exception.requirement
             if exception.name == name and (not wanted or (version and wanted.matches(version))):
                 return [*exception.allowed, *self.allowed]
@@ -142,6 +152,13 @@ def _licensee(text: str) -> Term:
     return term
 
 
+def read_exceptions(document: TomlFile) -> list[LicenseException]:
+    """A `deny.exceptions.toml`."""
+    if "exceptions" not in document.data:
+        raise document.file.unreadable(0, "it needs an `exceptions` list, outside any table")
+    return _exceptions(_Table(document, (), document.data))
+
+
 def _exceptions(table: _Table) -> list[LicenseException]:
     at = (*table.at, "exceptions")
     entries = table.values.get("exceptions", [])
@@ -155,7 +172,7 @@ def _exception(entry: _Table) -> LicenseException:
     if specification := entry.get("crate", str, ""):
         # `name@1.2.3` is that very version, and `name:1.2` is a requirement.
         name, mark, rest = specification.partition("@" if "@" in specification else ":")
-        exact = "=" + re.sub("^[ =<>^~]+", "", rest)
+        exact = rest if rest.strip() in ("*", "x", "X") else "=" + rest.lstrip(" =<>^~")
         version, key = {"@": exact, ":": rest}.get(mark), "crate"
     if not name or "allow" not in entry.values:
         raise entry.document.unreadable(entry.at, "an exception needs `crate` and `allow`")

@@ -42,7 +42,8 @@ class InventoryEditor:
     def remove(self, row: Record) -> None:
         self._replaced[row.start] = row, ""
 
-    def update(self, row: Record, cells: Cells) -> None:
+    def update(self, row: Record, cells: Cells) -> bool:
+        """False if the row says so already."""
         inventory = self._inventory
         text, spans = inventory.file.text, inventory.spans(row)
         written = [text[start:end] for start, end in spans]
@@ -52,7 +53,9 @@ class InventoryEditor:
                 written += [""] * (index + 1 - len(written))
                 written[index] = self._written(value, written[index].startswith('"'))
         line_end = text[spans[-1][1] : row.end]
-        self._replaced[row.start] = row, inventory.delimiter.join(written) + line_end
+        line = inventory.delimiter.join(written) + line_end
+        self._replaced[row.start] = row, line
+        return line != text[row.start : row.end]
 
     def result(self) -> bytes:
         file = self._inventory.file

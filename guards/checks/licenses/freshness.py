@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from guards.cargo.lock import Package
 from guards.cargo.semver import Version, parse_version
-from guards.cargo.source import CRATES_IO, parse_origin
+from guards.cargo.source import CRATES_IO, Origin, parse_origin
 from guards.checks.licenses.inventory import Inventory
+from guards.checks.licenses.known import KnownCrates
 from guards.checks.licenses.sheet import Record
-from guards.checks.licenses.survey import Survey
+from guards.finding import Undecided
 
 _LOCAL = ("local", "path", "workspace")
+_HIDDEN = "a lock or manifest that cannot be read, or is not checked out, may name it"
 
 
 class Claim:
@@ -28,22 +30,20 @@ class Claim:
         for text in sorted(self.texts):
             with suppress(ValueError):
                 self.versions.append(parse_version(text))
-        self._source = inventory.cell(row, "source")
+        source = inventory.cell(row, "source").lower()
+        self._is_local = source.startswith(_LOCAL)
+        self._origin = Origin(CRATES_IO, CRATES_IO.url) if source == "crates.io" else None
+        with suppress(ValueError):
+            self._origin = self._origin or (parse_origin(source) if "+" in source else None)
+        self.has_unknown_source = bool(source) and not (self._is_local or self._origin)
 
     def has_source_of(self, package: Package) -> bool:
-        """True too for a cell in words of people's own, which can't be judged."""
-        text = self._source.lower()
-        if text.startswith(_LOCAL):
-            return package.origin is None
-        if text == "crates.io":
-            return package.source == CRATES_IO
-        try:
-            parse_origin(text)
-        except ValueError:
-            return True
+        """True too for a cell that is blank, or in words of people's own."""
+        if self._origin is None:
+            return package.origin is None or not self._is_local
         if package.origin is None:
             return False
-        stated, held = parse_origin(text), parse_origin(package.origin.spelled().lower())
+        stated, held = self._origin, parse_origin(package.origin.spelled().lower())
         # A bare repository stands for any of its references.
         is_same = stated.source in (
             held.source,
@@ -54,6 +54,12 @@ class Claim:
     def describes(self, package: Package) -> bool:
         is_stated = not self.texts or not self.texts.isdisjoint(_spellings(package))
         return is_stated and self.has_source_of(package)
+
+    def nearest(self, held: list[Package]) -> list[Package]:
+        """The packages that it describes, or else those that are compatible with its versions."""
+        ranges = {version.range for version in self.versions}
+        exact = [package for package in held if self.describes(package)]
+        return exact or [package for package in held if package.version.range in ranges]
 
     def is_current(self, held: list[Package]) -> bool:
         described = [package for package in held if self.describes(package)]
@@ -71,32 +77,44 @@ class Outdated(NamedTuple):
     successor: Package | None
 
 
-def unused_rows(inventory: Inventory, survey: Survey) -> tuple[dict[str, list[Record]], int]:
-    """The unused rows by lowercase name, and how many more may be."""
-    unnamed = {name: rows for name, rows in inventory.by_name.items() if not survey.is_named(name)}
-    unused = {name: rows for name, rows in unnamed.items() if not survey.may_be_hidden(name)}
-    return unused, sum(len(rows) for name, rows in unnamed.items() if name not in unused)
+def crate_name(inventory: Inventory, known: KnownCrates, key: str) -> str:
+    """The crate's name as cargo spells it, or else as its rows do."""
+    held = known.held.get(key)
+    return held[0].name if held else min(inventory.cell(r, "name") for r in inventory.by_name[key])
+
+
+def unused_rows(
+    inventory: Inventory, known: KnownCrates
+) -> tuple[dict[str, list[Record]], list[Undecided]]:
+    """The unused rows by lowercase name, and those that may be."""
+    unnamed = {name: rows for name, rows in inventory.by_name.items() if not known.is_named(name)}
+    unused = {name: rows for name, rows in unnamed.items() if not known.may_be_hidden(name)}
+    doubtful = (row for name, rows in unnamed.items() if name not in unused for row in rows)
+    return unused, [inventory.undecided(row, "may be unused", _HIDDEN) for row in doubtful]
 
 
 def outdated_rows(
-    inventory: Inventory, survey: Survey, is_preferred: Callable[[Package], bool] = bool
-) -> tuple[dict[str, list[Outdated]], int]:
-    """The outdated rows by lowercase name, and how many rows no lock can vouch for."""
-    outdated, undecided = {}, 0
+    inventory: Inventory, known: KnownCrates, is_preferred: Callable[[Package], bool] = bool
+) -> tuple[dict[str, list[Outdated]], list[Undecided]]:
+    """The outdated rows by lowercase name, and those that no lock can vouch for."""
+    outdated: dict[str, list[Outdated]] = {}
+    doubtful: list[tuple[Record, str]] = []
     for name, rows in inventory.by_name.items():
-        held = survey.held.get(name)
+        held = known.held.get(name)
         if not held:
-            undecided += len(rows) * survey.is_named(name)
+            doubtful += ((row, "no lock holds the crate") for row in rows if known.is_named(name))
             continue
         claims = [Claim(inventory, row) for row in rows]
         stale = [claim for claim in claims if not claim.is_current(held)]
-        if stale and survey.may_be_hidden(name):
-            undecided += len(stale)
+        worded = (claim for claim in claims if claim.has_unknown_source and claim not in stale)
+        doubtful += ((claim.row, "its source is not spelled as in a lock") for claim in worded)
+        if stale and known.may_be_hidden(name):
+            doubtful += ((claim.row, _HIDDEN) for claim in stale)
         elif stale:
             current = set(claims).difference(stale)
             free = [p for p in held if not any(claim.describes(p) for claim in current)]
             outdated[name] = _pair(stale, {package: is_preferred(package) for package in free})
-    return outdated, undecided
+    return outdated, [inventory.undecided(row, "may be out of date", why) for row, why in doubtful]
 
 
 def _pair(stale: list[Claim], free: dict[Package, bool]) -> list[Outdated]:

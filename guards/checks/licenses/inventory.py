@@ -1,14 +1,14 @@
 """The license inventory: a table whose columns are found by their headers."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 
 from guards.checks.licenses import sheet
 from guards.checks.licenses.sheet import Record, SheetFile
 from guards.errors import Unreadable
-from guards.finding import Location
+from guards.finding import Location, Undecided
 from guards.words import count
 
 MOST_TITLE_LINES = 50
@@ -54,10 +54,14 @@ class Inventory:
         self.columns = self._columns()
         records = sheet.read_records(self.file, self.header.end, self.delimiter)
         self.rows = [record for record in records if self._is_row(record)]
-        # By lowercase name, as crates.io tells names apart.
         self.by_name: dict[str, list[Record]] = {}
+        self.group_rows(str.lower)
+
+    def group_rows(self, key: Callable[[str], str]) -> None:
+        """Fills `by_name`. `key` gives the lowercase name of the crate that a row's name means."""
+        self.by_name = {}
         for row in self.rows:
-            self.by_name.setdefault(self.cell(row, "name").lower(), []).append(row)
+            self.by_name.setdefault(key(self.cell(row, "name")), []).append(row)
 
     def cell(self, row: Record, role: str) -> str:
         index = self.columns.get(role, len(row.cells))
@@ -76,6 +80,12 @@ class Inventory:
         spans, index = self.spans(row), self.columns[role]
         offset = spans[index][0] if index < len(spans) else spans[-1][1]
         return self.file.location(offset, found[:200])
+
+    def undecided(self, row: Record, doubt: str, reason: str) -> Undecided:
+        line, _ = self.file.position(row.start)
+        return Undecided(
+            self.path, line, f"the row for {self.cell(row, 'name')[:200]} {doubt}: {reason}"
+        )
 
     def _find_header(self) -> tuple[str, Record]:
         nearest: tuple[int, Record | None] = (0, None)

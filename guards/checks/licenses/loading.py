@@ -5,8 +5,8 @@ from typing import NamedTuple
 from guards.checks.licenses import LicensesEntry
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.sheet import SheetFile, written
+from guards.checks.licenses.survey import Survey
 from guards.errors import Unreadable, attempt
-from guards.repo.files import Files
 
 _NEW_HEADERS = {
     "name": "Package Name",
@@ -23,9 +23,9 @@ class Loaded(NamedTuple):
     exists: bool
 
 
-def load_inventory(files: Files, section: LicensesEntry) -> Loaded | Unreadable:
+def load_inventory(survey: Survey, section: LicensesEntry) -> Loaded | Unreadable:
     """A file that is absent or blank reads as a bare header."""
-    path = section.inventory
+    files, path = survey.model.files, section.inventory
     headers, encoding = section.columns.by_role, section.encoding
 
     def read() -> Loaded:
@@ -34,7 +34,9 @@ def load_inventory(files: Files, section: LicensesEntry) -> Loaded | Unreadable:
             raise Unreadable(path, "it is behind a symlink that leads to no file within the root")
         file = SheetFile(path, data or b"", encoding)
         if data and file.text.strip():
-            return Loaded(Inventory(path, data, headers, encoding), exists=True)
+            inventory = Inventory(path, data, headers, encoding)
+            inventory.group_rows(survey.known.key_of)
+            return Loaded(inventory, exists=True)
         delimiter = "\t" if path.lower().endswith(".tsv") else ","
         titles = [*(_NEW_HEADERS | headers).values(), "Notes"]
         header = delimiter.join(map(written, titles)) + file.newline

@@ -11,6 +11,7 @@ from guards.cargo.pin import Pin
 from guards.cargo.semver import parse_version
 from guards.cargo.source import Origin, parse_origin
 from guards.cargo.workspace import Workspace
+from guards.checks.licenses.outages import Outages
 from guards.edit.fix_run import FixRun
 from guards.fix_result.left import NoRowWritten
 
@@ -92,10 +93,16 @@ def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Facts], list[
     """The facts, and why some stay unknown."""
     learned: dict[Wanted, Facts] = {}
     tried: dict[Workspace, _Answer] = {}
-    left = wanted
+    left, outages = wanted, Outages(run.model)
     while queue := plan(run, left, tried):
         run.cargo.progress(len(tried), len(tried) + len(queue))
-        tried[queue[0]] = _metadata(run, queue[0])
+        answer = tried[queue[0]] = _metadata(run, queue[0])
+        if answer.error:
+            outages.add(queue[0], answer.error)
+            untried = {
+                w: None for one in left for w in one.holders | one.stand_ins if w not in tried
+            }
+            tried |= {w: _Answer({}, error) for w in untried if (error := outages.error_in(w))}
         learned |= {one: facts for one in left if (facts := _look_up(one, tried))}
         left = [one for one in left if one not in learned]
     run.cargo.progress(0, 0)
@@ -147,12 +154,15 @@ def _find(namesakes: Iterable[Facts], sought: Package | Pin) -> Facts | None:
 
 
 def _unknown(left: list[Wanted], tried: dict[Workspace, _Answer]) -> list[NoRowWritten]:
+    """One for each error, at the workspace that gave it first."""
     by_workspace: dict[Workspace, set[str]] = {}
+    first_with = {answer.error: w for w, answer in reversed(tried.items()) if answer.error}
     for one in left:
-        first = next(w for w in tried if w in (one.holders or one.stand_ins))
-        sought = (one.holders or one.stand_ins)[first]
+        holder = next(w for w in tried if w in (one.holders or one.stand_ins))
+        sought = (one.holders or one.stand_ins)[holder]
         version = sought.version if isinstance(sought, Package) else sought
-        by_workspace.setdefault(first, set()).add(f"{one.name} {version}")
+        failed = first_with.get(tried[holder].error, holder)
+        by_workspace.setdefault(failed, set()).add(f"{one.name} {version}")
     return [
         NoRowWritten(tuple(sorted(names)), workspace.manifest.path, tried[workspace].error)
         for workspace, names in by_workspace.items()

@@ -17,7 +17,12 @@ COMMON_LICENSES = (
     *("GPL-2.0-only", "GPL-3.0-only", "LGPL-2.1-or-later", "LGPL-3.0-or-later", "MIT", "MIT-0"),
     *("MPL-2.0", "OpenSSL", "Unicode-3.0", "Unicode-DFS-2016", "Unlicense", "Zlib"),
 )
-_COMMON = {name.lower(): name for name in COMMON_LICENSES}
+# cargo-deny knows these too, though the SPDX list does not have them.
+_UNLISTED = (
+    "NOASSERTION",
+    *(f"GFDL-1.{minor}-{no}invariants" for minor in "123" for no in ("", "no-")),
+)
+_COMMON = {name.lower(): name for name in (*COMMON_LICENSES, *_UNLISTED)}
 _TOKEN = re.compile(r"[()/]|[^\s()/]+")
 _REFERENCE = r"(?i)(?:DocumentRef-[a-z0-9.-]+:)?{}Ref-[a-z0-9.-]+"
 _GNU = ("AGPL-", "GFDL-", "GPL-", "LGPL-")

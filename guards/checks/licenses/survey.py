@@ -1,21 +1,23 @@
-"""What the workspaces use: which crates need a row, and which names are still in use."""
+"""What the workspaces use: which crates need a row, and where each is used."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from guards.cargo.crate import Crate, Dependency
+from guards.cargo.local_graph import path_closure
 from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
-from guards.cargo.workspace import MANIFEST, Workspace
+from guards.cargo.workspace import LOCK, Workspace
 from guards.checks.guard import no_match, select
 from guards.checks.licenses import LicensesEntry
-from guards.errors import Unreadable
-from guards.finding import Finding, Location
+from guards.checks.licenses.known import KnownCrates
+from guards.finding import Finding, Location, Undecided
 from guards.repo import paths
 from guards.repo.patterns import Glob
+
+_MAY_LACK = "crates may lack a row"
 
 
 class Use(NamedTuple):
@@ -36,6 +38,7 @@ class Use(NamedTuple):
 class Survey:
     def __init__(self, model: Model, section: LicensesEntry) -> None:
         self.model = model
+        self.known = KnownCrates(model)
         self._section = section
         roots = [workspace.manifest.path for workspace in model.workspaces]
         selected, self.config_findings = select(section, "paths", roots, "workspace")
@@ -44,13 +47,29 @@ class Survey:
         self.locks = {w: lock for w in self.workspaces if (lock := model.live_locks.get(w))}
         self._direct = {w for w in self.workspaces if section.direct_only.names(w.folder)}
         self.config_findings += self._idle_direct_only()
-        # Workspaces of which a part can't be read.
-        self.undecided = sum(
-            not w.is_complete or w.lock_path in model.read_errors for w in self.workspaces
-        )
+
+    def undecided(self) -> Iterator[Undecided]:
+        """The workspaces that may use more crates than can be seen."""
+        for workspace in self.workspaces:
+            manifest = workspace.manifest.path
+            if workspace.lock_path in self.model.read_errors:
+                yield Undecided(workspace.lock_path, 1, f"{_MAY_LACK}: the lock cannot be read")
+            elif not workspace.is_complete:
+                yield Undecided(
+                    manifest, 1, f"{_MAY_LACK}: a manifest of the workspace cannot be read"
+                )
+            elif workspace not in self._direct and self._unlocked.get(workspace):
+                yield Undecided(
+                    manifest, 1, f"{_MAY_LACK}: no lock lists the indirect dependencies"
+                )
+        for path in self.model.left_out:
+            if paths.base_name(path) == LOCK:
+                yield Undecided(path, 1, f"{_MAY_LACK}: the sparse checkout lacks this lock")
 
     def _idle_direct_only(self) -> Iterator[Finding]:
-        folders = [w.folder for w in self.workspaces] + [*map(paths.parent, self._broken_manifests)]
+        folders = [w.folder for w in self.workspaces] + [
+            *map(paths.parent, self.known.broken_manifests)
+        ]
         for index, text in enumerate(self._section.direct_only.texts):
             if not any(map(Glob(text.removeprefix("!")).names, folders)):
                 message = f"`{text}` is not the folder of a workspace that the inventory covers"
@@ -60,6 +79,31 @@ class Survey:
     def packages(self) -> set[Package]:
         """The distinct entries of the covered locks."""
         return set[Package]().union(*(lock.packages for lock in self.locks.values()))
+
+    @cached_property
+    def _unlocked(self) -> dict[Workspace, set[str]]:
+        """The third-party crates that each workspace without a lock declares."""
+        unlocked = (workspace for workspace in self.workspaces if workspace not in self.locks)
+        return {w: {use.name for use in self.declared(w, self._section.kinds)} for w in unlocked}
+
+    @property
+    def crate_names(self) -> set[str]:
+        """The third-party crates of the covered workspaces."""
+        return {p.name for p in self.packages if p.source}.union(*self._unlocked.values())
+
+    def folders_with(self, package: Package) -> list[str]:
+        """Those of the covered workspaces that use the package."""
+        locked = (
+            w
+            for w, lock in self.locks.items()
+            for p in lock.named(package.name)
+            if (p.slot, p.pin) == (package.slot, package.pin)
+        )
+        if package.source is None:
+            unlocked = [w for w in self._unlocked if self._path_crates(w, package)]
+        else:
+            unlocked = [w for w, names in self._unlocked.items() if package.name in names]
+        return [workspace.folder for workspace in (*locked, *unlocked)]
 
     def holders(self, packages: set[Package]) -> Iterator[tuple[Workspace, Lock, Package]]:
         for workspace, lock in self.locks.items() if packages else ():
@@ -99,10 +143,13 @@ class Survey:
         names = {p.name.lower() for lock in locks for p in lock.packages if p.source}
         # One broken lock is one finding, not one more for each crate that it would excuse.
         is_direct = self._section.direct_only.names
-        broken = {*self._broken_manifests, *self.model.read_errors.keys() & self.model.lock_paths}
+        broken = {
+            *self.known.broken_manifests,
+            *self.model.read_errors.keys() & self.model.lock_paths,
+        }
         folders = {folder for folder in map(paths.parent, broken) if is_direct(folder)}
-        unread = [path for path in self._unread_locks if paths.parent(path) in folders]
-        return names | (self._words_in(unread) or set())
+        unread = [path for path in self.known.unread_locks if paths.parent(path) in folders]
+        return names | (self.known.words_in(unread) or set())
 
     def declared(
         self, workspace: Workspace, kinds: Collection[str], skipped: Collection[str] = ()
@@ -142,65 +189,27 @@ class Survey:
         assert use.package is not None
         return self.locks[use.workspace].location(use.package, "name", use.package.short_pin)
 
-    @cached_property
-    def held(self) -> dict[str, list[Package]]:
-        """By lowercase name, what any live lock holds, and each in-tree crate."""
-        packages = set[Package]().union(*(k.packages for k in self.model.live_locks.values()))
-        local = (Package(c.name, c.version) for c in self.model.crates if c.version)
-        distinct = {(p.order, p.commit): p for p in sorted({*packages, *local}, key=_spelling)}
-        by_name: dict[str, list[Package]] = {}
-        for key in sorted(distinct):
-            by_name.setdefault(distinct[key].name.lower(), []).append(distinct[key])
-        return by_name
+    def local_crates(self, package: Package) -> list[Crate]:
+        """The path crates that it may be: those that a covered workspace loads, or else any."""
+        holders = (
+            w for w in self.workspaces if w not in self.locks or self.locks[w].named(package.name)
+        )
+        loaded = [crate for w in holders for crate in self._path_crates(w, package)]
+        return loaded or _alike(self.model.crates, package)
 
-    def local_crate(self, package: Package) -> Crate | None:
-        return self._local_crates.get((package.name, package.version.text))
+    def _path_crates(self, workspace: Workspace, package: Package) -> list[Crate]:
+        return _alike(path_closure(self.model, workspace)[0], package)
 
-    @cached_property
-    def _local_crates(self) -> dict[tuple[str, str], Crate]:
-        return {(crate.name, str(crate.version)): crate for crate in self.model.crates}
-
-    @cached_property
-    def _declared_names(self) -> set[str]:
-        manifests = self.model.manifests
-        names = {declaration.crate for m in manifests for declaration in m.declarations}
-        return {name.lower() for name in names.union(manifest.name for manifest in manifests)}
-
-    def is_named(self, name: str) -> bool:
-        """Whether a checked lock or manifest names the crate, given in lowercase."""
-        return name in self.held or name in self._declared_names
-
-    def may_be_hidden(self, name: str) -> bool:
-        """Whether a lock or manifest that is not understood may name the crate."""
-        return self._hidden is None or name in self._hidden
-
-    @cached_property
-    def _hidden(self) -> set[str] | None:
-        if self.model.left_out:
-            return None
-        return self._words_in([*self._unread_locks, *self._broken_manifests])
-
-    @cached_property
-    def _unread_locks(self) -> list[str]:
-        return sorted(self.model.lock_paths - {k.path for k in self.model.live_locks.values()})
-
-    @cached_property
-    def _broken_manifests(self) -> list[str]:
-        return [path for path in self.model.files.named(MANIFEST) if path in self.model.read_errors]
-
-    def _words_in(self, files: Iterable[str]) -> set[str] | None:
-        """None if one of the files can't even be opened."""
-        words: set[str] = set()
-        for path in files:
-            file = self.model.files.text(path)
-            if isinstance(file, Unreadable):
-                return None
-            words.update(re.findall(r"[\w-]+", file.text.lower()) if file else ())
-        return words
+    def declarers(self, key: str) -> tuple[str, list[str]]:
+        """For a crate that no lock holds: its name as declared, and the workspaces' folders."""
+        found = [
+            (n, w.folder) for w, names in self._unlocked.items() for n in names if n.lower() == key
+        ]
+        return min(found)[0] if found else "", [folder for _, folder in found]
 
 
-def _spelling(package: Package) -> str:
-    return package.origin.url if package.origin else ""
+def _alike(crates: Iterable[Crate], package: Package) -> list[Crate]:
+    return [c for c in crates if c.name == package.name and c.version == package.version]
 
 
 def _settled(lock: Lock, member: Crate, dependency: Dependency) -> Package | None:

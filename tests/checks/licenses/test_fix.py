@@ -232,3 +232,17 @@ def test_rows_for_what_a_sparse_checkout_lacks_are_neither_pruned_nor_updated(re
     repo.git("sparse-checkout", "disable")
     assert repo.guards("licenses", "--fix", "--prune").status == 0
     assert [row[0] for row in table(repo)] == ["k", "k", "only-b"]
+
+
+def test_an_accent_waits_for_the_encoding_of_a_file_that_is_not_utf8(repo):
+    repo.workspace(".", name="menu")
+    repo.edit("Cargo.toml", "edition", 'license = "MIT"\ndescription = "Purée"\nedition')
+    configure(repo, more='direct-only = ["."]\nmembers = true')
+    data = "Name,License,Description\ncafé (C),MIT,\n".encode("cp1252")
+    repo.write("licenses.csv", data)
+    result = fix(repo)
+    assert (result.status, repo.snapshot()["licenses.csv"]) == (1, data)
+    assert "licenses.csv:2: this is not UTF-8, so `Purée` can't be added" in result.stderr
+    repo.write("guards.toml", repo.read("guards.toml") + '\nencoding = "windows-1252"')
+    assert fix(repo).status == 0
+    assert repo.snapshot()["licenses.csv"] == data + "menu,MIT,Purée\n".encode("cp1252")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.checks.licenses.helpers import configure, found
+from tests.checks.licenses.helpers import configure, found, report, undecided
 from tests.support.locks import CRATES_IO, entry, lock_text, locked_workspace
 
 POLICY = 'policy = "deny.toml"'
@@ -18,15 +18,24 @@ EXPRESSIONS = [
     *("GPL-2.0", "GPL-2.0+", "GPL-2.0-only", "GPL-2.0-only+", "GPL-2.0-or-later", "GPL-3.0-only"),
     *("GPL-3.0-or-later", "LGPL-2.1+", "GPL-2.0-only WITH Classpath-exception-2.0"),
     *("LicenseRef-Own", "DocumentRef-a:LicenseRef-own", "Nonsense", "MIT OR", "MIT AND (ISC"),
+    *("NOASSERTION", "GFDL-1.3-invariants", "GFDL-1.3-invariants+", "GFDL-1.2-no-invariants"),
 ]
 ALLOW_LISTS = [
     [],
     ["MIT"],
-    ["ISC", "Zlib", "Apache-2.0", "MPL-1.1", "GPL-2.0", "BSD-3-Clause"],
+    [
+        "ISC",
+        "Zlib",
+        "Apache-2.0",
+        "MPL-1.1",
+        "GPL-2.0",
+        "BSD-3-Clause",
+        "GFDL-1.3-invariants-or-later",
+    ],
     ["Apache-2.0 WITH LLVM-exception", "MPL-2.0", "CC-BY-4.0", "LicenseRef-own", "GPL-3.0-only"],
     ["MIT", "Unicode-3.0", "Apache-1.0", "GPL-2.0-or-later", "LGPL-3.0-or-later"],
-    ["GPL-2.0-only", "LGPL-2.1-or-later", "DocumentRef-a:LicenseRef-own"],
-    ["GPL-2.0-only WITH Classpath-exception-2.0", "GPL-3.0-or-later"],
+    ["GPL-2.0-only", "LGPL-2.1-or-later", "DocumentRef-a:LicenseRef-own", "NOASSERTION"],
+    ["GPL-2.0-only WITH Classpath-exception-2.0", "GPL-3.0-or-later", "GFDL-1.3-invariants"],
 ]
 EXCEPTIONS = """
 [licenses]
@@ -40,6 +49,9 @@ exceptions = [
   { crate = "c11", allow = ["Zlib"] },
   { crate = "c15:2", allow = ["Apache-2.0"] },
   { crate = "c16@1.2", allow = ["Apache-2.0 WITH LLVM-exception"] },
+  { crate = "c22@*", allow = ["MPL-1.1"] },
+  { crate = "c23@x", allow = ["MPL-2.0"] },
+  { crate = "c25@1.*", allow = ["CC-BY-4.0"] },
 ]
 """
 SOURCES = [
@@ -152,8 +164,7 @@ def test_source_verdicts_agree_with_cargo_deny(repo, needs, is_locked):
     verdicts = set()
     for rules in SOURCE_RULES if is_locked else SOURCE_RULES[4:8]:
         repo.write("deny.toml", f"[sources]\n{rules}\n")
-        findings = repo.check("licenses").findings
-        ours = {at["found"] for finding in findings for at in finding["locations"]}
+        ours = {at.found for finding in report(repo).findings for at in finding.locations}
         assert ours == refused_by_cargo_deny(repo, program, "sources"), rules
         verdicts.add(frozenset(ours))
     assert len(verdicts) >= 4
@@ -193,15 +204,16 @@ def test_an_exception_goes_by_the_locked_version_where_the_row_is_behind(repo, l
         ('[sources]\nunknown_git = "deny"', "did you mean `unknown-git`"),
         ('[sources]\nunknown-git = "no"', "one of allow, warn, deny"),
         ('[sources]\nallow-git = ["example.com/k"]', "not a URL"),
+        ('licenses.allow = ["MIT"]\n[source]', "did you mean `sources`"),
     ],
 )
 def test_a_bad_policy_is_refused_at_its_line(repo, policy, cause):
     locked_workspace(repo, "a", "k 1.0.0")
     configure(repo, "k", more=POLICY)
     repo.write("deny.toml", policy)
-    (finding,) = repo.check("licenses").findings
-    assert (finding["code"], finding["locations"][0]["line"]) == ("files/unreadable", 2)
-    assert cause in finding["message"]
+    (finding,) = report(repo).findings
+    assert (finding.code, finding.locations[0].line) == ("files/unreadable", 2)
+    assert cause in finding.message
 
 
 def test_a_policy_with_nothing_to_enforce_has_not_passed(repo):
@@ -209,3 +221,78 @@ def test_a_policy_with_nothing_to_enforce_has_not_passed(repo):
     configure(repo, "k", more=POLICY)
     repo.write("deny.toml", "[bans]")
     assert found(repo) == [("config/no-match", "deny.toml")]
+
+
+def test_rows_are_undecided_without_a_licenses_table(repo):
+    locked_workspace(repo, "a", "k 1.0.0")
+    repo.workspace("b", 'k = { version = "1", registry = "own" }')
+    configure(repo, "k", more=POLICY + '\ndirect-only = ["b"]')
+    repo.write("deny.toml", "[sources]")
+    assert undecided(repo) == [
+        "b/Cargo.toml:7: k comes from a registry that no cargo config in the repository defines",
+        "licenses.csv:2: the row for k may not be allowed: "
+        "deny.toml has no [licenses] table that can be read",
+    ]
+
+
+def test_each_workspace_has_the_nearest_exceptions_file(repo, needs):
+    program = needs("cargo-deny")
+    repo.write("ci/deny.toml", "[licenses]")
+    for folder in ("a", "b", "c/deep"):
+        repo.workspace(folder)
+        repo.edit(f"{folder}/Cargo.toml", "edition", 'license = "MIT"\nedition')
+    configure(repo, "a", "b", "deep", more='policy = "ci/deny.toml"')
+    files = {"deny": "a b", "b/.deny": "deep", "c/.cargo/deny": "deep", "ci/deny": "b"}
+    for start, names in files.items():
+        entries = (f'[[exceptions]]\ncrate = "{name}"\nallow = ["MIT"]\n' for name in names.split())
+        repo.write(f"{start}.exceptions.toml", "".join(entries))
+    assert found(repo) == [("not-allowed", "b")]
+    command = program, "--offline", "check", "--config", repo.root / "ci/deny.toml", "licenses"
+    assert [f for f in ("a", "b", "c/deep") if repo.run(*command, cwd=f).status] == ["b"]
+
+
+def test_an_exception_in_one_workspace_does_not_serve_another(repo):
+    locked_workspace(repo, "a", "k 1.0.0")
+    configure(repo, "k", more=POLICY)
+    repo.write("deny.toml", "[licenses]")
+    repo.write("a/deny.exceptions.toml", 'exceptions = [{ crate = "k", allow = ["MIT"] }]')
+    assert found(repo) == []
+    locked_workspace(repo, "b", "k 1.0.0")
+    assert found(repo) == [("not-allowed", "k")]
+    repo.write("b/deny.exceptions.toml", "[licenses]\nexceptions = []")
+    assert ("files/unreadable", "b/deny.exceptions.toml") in found(repo)
+
+
+def test_an_exception_for_one_version_does_not_serve_another_that_has_no_row(repo):
+    locked_workspace(repo, "a", "k 1.0.0")
+    locked_workspace(repo, "b", "k 2.0.0")
+    repo.write("deny.toml", '[[licenses.exceptions]]\ncrate = "k:1"\nallow = ["MIT"]')
+    configure(repo, "k", more=POLICY)
+    assert found(repo) == [("not-allowed", "k")]
+    configure(repo, "k", more=POLICY + '\npaths = ["a"]')
+    assert found(repo) == []
+
+
+@pytest.mark.parametrize(("unpublished", "findings"), [("a", 1), ("b", 1), ("ab", 0)])
+def test_an_unpublished_crate_does_not_excuse_its_namesake(repo, unpublished, findings):
+    for folder in "ab":
+        repo.workspace(f"{folder}/device")
+    for folder in unpublished:
+        repo.edit(f"{folder}/device/Cargo.toml", "edition", "publish = false\nedition")
+    configure(repo, "device,0.1.0,MIT", more=POLICY)
+    repo.write("deny.toml", "[licenses]\nprivate.ignore = true")
+    assert found(repo) == [("not-allowed", "device")] * findings
+
+
+def test_an_unpublished_path_dependency_is_skipped_in_an_excluded_folder(repo):
+    names = ["closed", "open"]
+    repo.workspace("app", "\n".join(f'{name} = {{ path = "../far/{name}" }}' for name in names))
+    held = (entry(name, "0.1.0", None) for name in names)
+    repo.write("app/Cargo.lock", lock_text(entry("app", "0.1.0", None, names), *held))
+    for name in names:
+        repo.package(f"far/{name}")
+    repo.edit("far/closed/Cargo.toml", "edition", "publish = false\nedition")
+    configure(repo, *names, more=POLICY)
+    repo.edit("guards.toml", "[licenses]", 'exclude = ["far"]\n[licenses]')
+    repo.write("deny.toml", "[licenses]\nprivate.ignore = true")
+    assert found(repo) == [("not-allowed", "open")]

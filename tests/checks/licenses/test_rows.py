@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.checks.licenses.helpers import MISSING, configure, found
+from tests.checks.licenses.helpers import MISSING, configure, found, report, undecided
 from tests.support.locks import CRATES_IO, entry, lock_text, locked_workspace
 
 GIT = "git+https://example.com/k?tag=v1"
@@ -134,6 +134,11 @@ def test_a_broken_lock_is_one_finding(repo):
     repo.workspace("ex")
     configure(repo, "top", "deep", "gone")
     assert found(repo) == [("files/unreadable", "Cargo.lock"), ("unused-row", "gone")]
+    assert undecided(repo) == [
+        "Cargo.lock:1: crates may lack a row: the lock cannot be read",
+        "licenses.csv:3: the row for deep may be unused: "
+        "a lock or manifest that cannot be read, or is not checked out, may name it",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +164,7 @@ def test_check_versions(repo, version, source, column):
     held = entry("k", "1.0.0"), entry("k", "2.0.0+build", f"{GIT}#{COMMIT}")
     repo.write("a/Cargo.lock", lock_text(*held))
     configure(repo, f"k,{version},MIT,{source}", more="check-versions = true")
-    places = [(f["code"], f["locations"][0]["column"]) for f in repo.check("licenses").findings]
+    places = [(f.code, f.locations[0].column) for f in report(repo).findings]
     assert places == ([("licenses/outdated-row", column)] if column else [])
 
 
@@ -224,7 +229,10 @@ def test_the_crates_of_a_workspace_without_a_lock_are_counted(repo):
     repo.workspace("a", 'k = "1"')
     configure(repo, "k")
     counts = repo.check("licenses").json["guards"]["licenses"]
-    assert counts == {"workspaces": 1, "crates": 1, "rows": 1}
+    assert counts == {"workspaces": 1, "crates": 1, "rows": 1, "undecided": 1}
+    assert undecided(repo) == [
+        "a/Cargo.toml:1: crates may lack a row: no lock lists the indirect dependencies"
+    ]
 
 
 def test_an_inventory_that_leads_out_of_the_root_is_not_taken_for_an_empty_one(repo, tmp_path):
@@ -233,3 +241,42 @@ def test_an_inventory_that_leads_out_of_the_root_is_not_taken_for_an_empty_one(r
     (repo.root / "licenses.csv").rename(tmp_path / "outside.csv")
     (repo.root / "licenses.csv").symlink_to(tmp_path / "outside.csv")
     assert found(repo) == [("files/unreadable", "licenses.csv")]
+
+
+def test_missing_rows_share_the_file_that_brings_most_of_them_as_their_cause(repo):
+    locked_workspace(repo, "small", "both 1.0.0", "x 1.0.0", "y 1.0.0")
+    locked_workspace(repo, "wide", "a 1.0.0", "b 1.0.0", "both 1.0.0", "c 1.0.0")
+    configure(repo)
+    lines = repo.guards("licenses").stdout.splitlines()
+    assert [line for line in lines if line.startswith("error")] == [
+        f"error[{MISSING}]: wide/Cargo.lock has crates with no row in licenses.csv",
+        f"error[{MISSING}]: small/Cargo.lock has crates with no row in licenses.csv",
+    ]
+    assert [f.subject for f in report(repo).findings if "small" in f.cause] == ["x", "y"]
+
+
+def test_a_long_chain_is_shown_without_its_middle(repo):
+    repo.workspace("a", 'k0 = "1"')
+    chain = (entry(f"k{n}", "1.0.0", needs=[f"k{n + 1}"] * (n < 99)) for n in range(100))
+    repo.write("a/Cargo.lock", lock_text(entry("a", "0.1.0", None, ["k0"]), *chain))
+    configure(repo)
+    names = ["a", *(f"k{n}" for n in range(7)), "...", *(f"k{n}" for n in range(92, 100))]
+    assert report(repo).findings[-1].notes == ("through " + " -> ".join(names),)
+
+
+def test_a_row_may_mix_up_hyphens_and_underscores_unless_that_names_another_crate(repo):
+    locked_workspace(repo, "a", "foo-bar 1.0.0", "x_y 1.0.0")
+    configure(repo, "Foo_Bar", "x-y", more="check-versions = true")
+    assert found(repo) == []
+    locked_workspace(repo, "b", "foo_bar 1.0.0")
+    assert found(repo) == [("missing-row", "foo-bar")]
+
+
+def test_what_check_versions_cannot_compare_is_undecided(repo):
+    locked_workspace(repo, "a", "k 1.0.0")
+    repo.workspace("b", more='[workspace.dependencies]\nidle = "1"')
+    configure(repo, "k,1.0.0,MIT,see the wiki", "idle", more="check-versions = true")
+    assert undecided(repo) == [
+        "licenses.csv:2: the row for k may be out of date: its source is not spelled as in a lock",
+        "licenses.csv:3: the row for idle may be out of date: no lock holds the crate",
+    ]

@@ -1,0 +1,132 @@
+"""The findings about the rows' licenses: what is no SPDX, and what the policy refuses."""
+
+from collections.abc import Iterator
+
+from guards.cargo.lock import Package
+from guards.cargo.semver import Version
+from guards.checks.licenses import INVALID, NOT_ALLOWED, spdx
+from guards.checks.licenses.deny import LicenseRules
+from guards.checks.licenses.freshness import Claim, crate_name
+from guards.checks.licenses.inventory import Inventory
+from guards.checks.licenses.policy import Policy
+from guards.checks.licenses.sheet import Record
+from guards.checks.licenses.survey import Survey
+from guards.finding import Finding, Location, Undecided
+from guards.words import some_of
+
+_NO_LICENSE = "the cell is empty"
+
+
+def license_findings(
+    inventory: Inventory, survey: Survey, policy: Policy
+) -> Iterator[Finding | Undecided]:
+    rules = policy.licenses
+    if policy.path and not rules:
+        reason = f"{policy.path} has no [licenses] table that can be read"
+        yield from (
+            inventory.undecided(row, "may not be allowed", reason) for row in inventory.rows
+        )
+    for key, rows in inventory.by_name.items():
+        name = crate_name(inventory, survey.known, key)
+        crate = _Crate(inventory, survey, key)
+        invalid, refused = [], []
+        causes: set[str] = set()
+        blamed: set[str] = set()
+        for row in rows:
+            text = inventory.cell(row, "license")
+            try:
+                expression = spdx.parse_expression(text)
+            except ValueError as error:
+                if not (rules and crate.is_private(row, rules)):
+                    causes.add(str(error) if text else _NO_LICENSE)
+                    invalid.append(inventory.location(row, "license", text))
+                continue
+            if rules and (terms := crate.unmet(row, expression, rules, policy)):
+                blamed.update(map(str, terms))
+                refused.append(inventory.location(row, "license", text))
+        if invalid:
+            yield _invalid(name, sorted(causes), invalid)
+        if refused:
+            yield _not_allowed(name, some_of(sorted(blamed)), refused, policy.path)
+
+
+def _invalid(name: str, causes: list[str], locations: list[Location]) -> Finding:
+    message = f"the license of {name} is no SPDX expression: {some_of(causes)}"
+    advice = "write an expression such as `MIT OR Apache-2.0`"
+    if causes == [_NO_LICENSE]:
+        message = f"the row for {name} states no license"
+        advice = "read the crate's license file, and write its SPDX identifier in the cell"
+    advice += "; `LicenseRef-name` stands for a license that SPDX does not list"
+    return Finding(INVALID, name, message, advice, tuple(locations))
+
+
+def _not_allowed(name: str, licenses: str, locations: list[Location], policy: str) -> Finding:
+    return Finding(
+        NOT_ALLOWED,
+        name,
+        f"{name} needs a license that {policy} does not allow: {licenses}",
+        f"drop the dependency (`guards why {name}` shows who asks for it), or add the "
+        f"license to `allow` or `exceptions` under [licenses] in {policy}",
+        tuple(locations),
+        cause=f"crates need a license that {policy} does not allow: {licenses}",
+    )
+
+
+class _Crate:
+    """The rows of one name, tied to the packages that cargo-deny would judge."""
+
+    def __init__(self, inventory: Inventory, survey: Survey, key: str) -> None:
+        self._inventory = inventory
+        self._survey = survey
+        self._key = key
+
+    def _packages(self, row: Record) -> list[Package]:
+        """Those that a row is about. It may be behind, or be the only row for several versions."""
+        held = self._survey.known.held.get(self._key, [])
+        claims = [Claim(self._inventory, each) for each in self._inventory.by_name[self._key]]
+        covered = {package for claim in claims for package in claim.nearest(held)}
+        rowless = [
+            p for p in held if p.source and p not in covered and self._survey.folders_with(p)
+        ]
+        own = Claim(self._inventory, row).nearest(held)
+        return own + rowless if own else held
+
+    def is_private(self, row: Record, rules: LicenseRules) -> bool:
+        packages = self._packages(row) if rules.ignores_private else []
+        return bool(packages) and all(self._is_skipped(package, rules) for package in packages)
+
+    def _is_skipped(self, package: Package, rules: LicenseRules) -> bool:
+        if not rules.ignores_private:
+            return False
+        if package.origin:
+            return rules.is_private(package.origin)
+        crates = self._survey.local_crates(package)
+        return bool(crates) and all(map(rules.is_private, crates))
+
+    def unmet(
+        self, row: Record, expression: spdx.Expression, rules: LicenseRules, policy: Policy
+    ) -> list[spdx.Term]:
+        if not spdx.unmet(expression, rules.allowed):
+            return []
+        survey, stated = self._survey, Claim(self._inventory, row).versions
+
+        def verdict(name: str, version: Version | None, folders: list[str]) -> list[spdx.Term]:
+            """Each workspace that uses the crate must allow it."""
+            lists = (
+                rules.allowed_for(name, version, more) for more in policy.exceptions_for(folders)
+            )
+            return max((spdx.unmet(expression, allowed) for allowed in lists), key=len)
+
+        if packages := self._packages(row):
+            judged = (package for package in packages if not self._is_skipped(package, rules))
+            verdicts = [verdict(p.name, p.version, survey.folders_with(p)) for p in judged]
+        else:
+            name, folders = survey.declarers(self._key)
+            name = name or self._inventory.cell(row, "name")
+            verdicts = [verdict(name, version, folders) for version in stated]
+            verdicts = verdicts or [verdict(name, None, folders)]
+        # Of several rows without versions, none can be tied to the version that lacks an exception.
+        is_vague = not stated and len(self._inventory.by_name[self._key]) > 1
+        return (
+            min(verdicts, key=len, default=[]) if is_vague else max(verdicts, key=len, default=[])
+        )

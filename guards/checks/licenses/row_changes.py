@@ -1,0 +1,182 @@
+"""The rows that a fix adds, updates and removes, and what it must ask cargo for them."""
+
+from collections.abc import Collection
+
+from guards.cargo.lock import Package
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.checks.licenses import MISSING, OUTDATED, UNUSED, freshness
+from guards.checks.licenses.cells import edited
+from guards.checks.licenses.inventory import Inventory
+from guards.checks.licenses.known import KnownCrates
+from guards.checks.licenses.metadata import Facts, Wanted, learn, local_facts, plan
+from guards.checks.licenses.sheet import Record
+from guards.checks.licenses.survey import Survey, Use
+from guards.edit.fix_run import FixRun
+from guards.edit.writing import is_writable
+from guards.errors import Unreadable
+from guards.fix_result import FixResult
+from guards.fix_result.done import WouldAskForRows
+from guards.fix_result.left import BehindSymlink, CannotRead
+
+
+class RowChanges:
+    def __init__(
+        self, run: FixRun, inventory: Inventory, survey: Survey, only: Collection[str] | None = None
+    ) -> None:
+        """`only` names the crates whose rows may be added or updated."""
+        self._run = run
+        self._inventory = inventory
+        self._survey = survey
+        self._only = None if only is None else {name.lower() for name in only}
+        # What only cargo can tell, with the row that is to be updated, if there is one.
+        self._wanted: dict[Wanted, Record | None] = {}
+        # The same for what is known.
+        self._known: list[tuple[Facts, Record | None]] = []
+        self._removed: list[Record] = []
+        # Those that an outdated row is to state.
+        self._successors: set[Package] = set()
+
+    def _may_change(self, name: str) -> bool:
+        return self._only is None or name.lower() in self._only
+
+    def _may_update(self, key: str) -> bool:
+        name = freshness.crate_name(self._inventory, self._survey.known, key)
+        is_excused = self._run.config.is_allowed(OUTDATED, name, self._inventory.path)
+        return self._may_change(key) and not is_excused
+
+    def add_missing(self) -> None:
+        is_allowed = self._run.config.is_allowed
+        for name, uses in self._survey.uses(self._inventory.by_name).items():
+            if self._may_change(name):
+                counted = [use for use in uses if not is_allowed(MISSING, name, use.path)]
+                members = (use.member for use in counted if use.member and not use.dependency)
+                self._known += ((local_facts(member), None) for member in members)
+                self._want([use for use in counted if use.package or use.dependency])
+
+    def _want(self, uses: list[Use]) -> None:
+        """One row for each compatible range and source."""
+        groups: dict[object, Wanted] = {}
+        for use in sorted(uses, key=lambda use: use.package is None):
+            if use.package:
+                wanted = groups.setdefault(use.package.slot, Wanted(use.name))
+                wanted.holders[use.workspace] = use.package
+                continue
+            assert use.dependency is not None
+            pin = self._survey.pin(use.workspace, use.dependency)
+            fitting = (w for w in groups.values() if _fits(pin, next(iter(w.holders.values()))))
+            wanted = next(fitting, None) or groups.setdefault(pin, Wanted(use.name))
+            wanted.holders.setdefault(use.workspace, pin)
+        for wanted in groups.values():
+            self._add_other_holders(wanted)
+            self._wanted[wanted] = None
+
+    def _add_other_holders(self, wanted: Wanted) -> None:
+        sought = set(wanted.holders.values())
+        exact = {(one.slot, one.pin) for one in sought if isinstance(one, Package)}
+        for workspace, lock in self._survey.locks.items():
+            if workspace in wanted.holders:
+                continue
+            for package in lock.named(wanted.name):
+                if self._run.config.is_allowed(MISSING, wanted.name, lock.path):
+                    continue
+                is_alike = any(_fits(one, package) for one in sought)
+                if (package.slot, package.pin) in exact or (is_alike and not exact):
+                    wanted.holders[workspace] = package
+                elif is_alike:
+                    wanted.stand_ins[workspace] = package
+
+    def update_outdated(self, *, prune: bool) -> None:
+        outdated, _ = freshness.outdated_rows(self._inventory, self._survey.known, self._is_at_hand)
+        for key in filter(self._may_update, outdated):
+            for row, package in outdated[key]:
+                if package:
+                    self._successors.add(package)
+                    self._record(package, row)
+                elif prune:
+                    self._removed.append(row)
+
+    def record_arrivals(self, before: Model) -> None:
+        """For the packages that are new since `before`, and to which no outdated row moves."""
+        earlier, held = KnownCrates(before).held, self._survey.known.held
+        for key in filter(self._may_update, sorted(self._inventory.by_name.keys() & held.keys())):
+            had = {(package.slot, package.pin) for package in earlier.get(key, ())}
+            arrivals = [package for package in held[key] if (package.slot, package.pin) not in had]
+            claims = [freshness.Claim(self._inventory, row) for row in self._inventory.by_name[key]]
+            recorded = {package.slot for package in self._successors}
+            for claim in claims:
+                described = [package for package in held[key] if claim.describes(package)]
+                recorded.update(package.slot for package in described)
+                # The row is too vague to be outdated, but the license may have changed.
+                is_new = len(described) == 1 and described[0] in arrivals
+                if is_new and claim.is_current(held[key]):
+                    self._record(described[0], claim.row)
+            for package in {package.slot: package for package in arrivals}.values():
+                if package.source and package.slot not in recorded and self._is_at_hand(package):
+                    self._record(package, None)
+
+    def _record(self, package: Package, row: Record | None) -> None:
+        if package.source:
+            self._wanted[self._holders_of(package)] = row
+            return
+        crates = self._survey.local_crates(package)
+        bare = Facts(package.name, package.version.text, None)
+        self._known.append((local_facts(crates[0]) if crates else bare, row))
+
+    def _is_at_hand(self, package: Package) -> bool:
+        return package.source is None or bool(self._holders_of(package).holders)
+
+    def _holders_of(self, package: Package) -> Wanted:
+        """A workspace that is excused or not covered is asked only if no other will do."""
+        wanted = Wanted(package.name)
+        for workspace, lock in self._run.model.live_locks.items():
+            for held in lock.named(package.name):
+                if (held.slot, held.pin) == (package.slot, package.pin):
+                    is_excused = self._run.config.is_allowed(MISSING, held.name, lock.path)
+                    is_remote = is_excused or workspace not in self._survey.locks
+                    (wanted.stand_ins if is_remote else wanted.holders)[workspace] = held
+        return wanted
+
+    def remove_unused(self) -> None:
+        for key, rows in freshness.unused_rows(self._inventory, self._survey.known)[0].items():
+            name = freshness.crate_name(self._inventory, self._survey.known, key)
+            if not self._run.config.is_allowed(UNUSED, name, self._inventory.path):
+                self._removed += rows
+
+    def stage(self, *, is_new: bool) -> FixResult:
+        """Asks cargo, and stages the inventory."""
+        transaction, path = self._run.transaction, self._inventory.path
+        if not (is_new or self._wanted or self._known or self._removed):
+            return FixResult()
+        if not is_writable(transaction.tree, path):
+            return FixResult(left=[BehindSymlink(path)])
+        asked = self._ask_cargo()
+        try:
+            data, done = edited(
+                self._inventory, self._survey.known, self._known, self._removed, is_new
+            )
+        except Unreadable as error:
+            return asked.add(CannotRead(error))
+        transaction.stage({path: data})
+        return FixResult(done).add(asked)
+
+    def _ask_cargo(self) -> FixResult:
+        if self._run.dry_run:
+            to_add = sorted({one.name for one, row in self._wanted.items() if not row})
+            to_update = sorted({one.name for one, row in self._wanted.items() if row})
+            asked = sorted(map(repr, plan(self._run, self._wanted, ())))
+            return FixResult([WouldAskForRows(to_add, to_update, asked)])
+        learned, unknown = learn(self._run, list(self._wanted))
+        self._known += ((facts, self._wanted[wanted]) for wanted, facts in learned.items())
+        return FixResult().add(*unknown)
+
+
+def _fits(sought: Package | Pin, other: Package | Pin) -> bool:
+    """Whether one row will do for both."""
+    if isinstance(sought, Package):
+        return isinstance(other, Package) and sought.slot == other.slot
+    if isinstance(other, Package):
+        return (
+            bool(other.source) and other.source == sought.source and sought.accepts(other.version)
+        )
+    return sought.agrees_with(other)
