@@ -1,27 +1,20 @@
 """`pin-copies`: a value that is written in many files is the same in all of them."""
 
-from typing import Any
-
 from guards.checks.guard import Guard
-from guards.checks.pin_copies.dotted_key import DottedKey
+from guards.checks.named_entries import NamedEntries
+from guards.checks.search.dotted_key import DottedKey
+from guards.checks.search.pattern import PatternShape
 from guards.config.section import Key, Section, Table, optional, required
-from guards.config.shape import (
-    ListOf,
-    Parsed,
-    PatternList,
-    Text,
-    regular_expression,
-    repository_path,
-)
+from guards.config.shape import ListOf, Parsed, PatternList, Text, repository_path
 from guards.finding import Code
-from guards.repo.toml import TomlFile
-from guards.repo.toml_spans import KeyPath
 
 
 class Finder(Section):
-    key = optional(Parsed(DottedKey), "a dotted key of a TOML or JSON file; `*` is any key or item")
+    key = optional(
+        Parsed(DottedKey), "a dotted key of a TOML, JSON or YAML file; `*` is any key or item"
+    )
     pattern = optional(
-        Parsed(regular_expression),
+        PatternShape(refuses_posix=False),
         "a regular expression, whose group 1 is the value if it has one; "
         "beside `key`, it searches that key's value",
     )
@@ -57,22 +50,10 @@ class PinCopiesEntry(Section):
     copies = required(ListOf(Table(Copies), may_be_empty=False), "where the value is repeated")
 
 
-class _NamedEntries(ListOf[PinCopiesEntry]):
-    def read(self, value: Any, document: TomlFile, at: KeyPath) -> list[PinCopiesEntry]:
-        entries = super().read(value, document, at)
-        first: dict[str, PinCopiesEntry] = {}
-        for entry in entries:
-            earlier = first.setdefault(entry.name, entry)
-            if earlier is not entry:
-                line = earlier.location("name").line
-                raise entry.invalid(f"the name `{entry.name}` is taken on line {line}", "name")
-        return entries
-
-
 GUARD = Guard(
     "pin-copies",
     "Every copy of a pinned value agrees with its source.",
-    _NamedEntries(Table(PinCopiesEntry)),
+    NamedEntries(Table(PinCopiesEntry)),
     (
         Code(
             "pin-copies/mismatch",

@@ -165,14 +165,14 @@ def test_wildcards_numbers_and_a_pattern_within_a_value(repo):
         """{ key = "*.0.image", pattern = 'cuda:([0-9.]+)' }""",
         source="""{ file = "Dockerfile", pattern = 'ARG CUDA=(.+)' }""",
     )
-    repo.write("Dockerfile", "ARG CUDA=12.10\n")
+    repo.write("Dockerfile", "ARG CUDA=12.11\n")
     repo.write("m.json", r'{"jobs": [{"cuda": 12.1, "image": "n\/cuda:1-x"}, {"cuda": "9"}]}')
-    repo.write("m.toml", '[[jobs]]\ncuda = 12.10\nimage = "cuda:1 cuda:2"\n')
+    repo.write("m.toml", '[[jobs]]\ncuda = 12.11\nimage = "cuda:1 cuda:2"\n')
     assert fix(repo).status == 0
     assert repo.read("m.json") == (
-        '{"jobs": [{"cuda": 12.10, "image": "n/cuda:12.10-x"}, {"cuda": "12.10"}]}'
+        r'{"jobs": [{"cuda": 12.11, "image": "n\/cuda:12.11-x"}, {"cuda": "12.11"}]}'
     )
-    assert repo.read("m.toml") == '[[jobs]]\ncuda = 12.10\nimage = "cuda:12.10 cuda:12.10"\n'
+    assert repo.read("m.toml") == '[[jobs]]\ncuda = 12.11\nimage = "cuda:12.11 cuda:12.11"\n'
 
 
 @pytest.mark.parametrize(
@@ -239,7 +239,7 @@ def test_an_unreadable_file_is_named_and_the_rest_is_checked(repo):
     configure(repo, "{ paths = ['x', 'ci.yml'], key = 'v' }")
     repo.write("x/a.json", '{\n"v" "1"}')
     repo.write("x/b.toml", "v = '1'")
-    repo.write("ci.yml", "v: 1")
+    repo.write("ci.yml", "v: [1")
     result = check(repo)
     assert [row[:2] for row in result.summary] == [
         ("files/unreadable", "ci.yml"),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guards.checks.pin_copies.dotted_key import DottedKey
-from guards.checks.pin_copies.json_scalars import json_scalars
+from guards.checks.search.dotted_key import DottedKey
+from guards.checks.search.json_nodes import json_nodes
 from guards.errors import Unreadable
 from guards.repo.text import TextFile
 
@@ -18,7 +18,7 @@ DOCUMENTS = st.recursive(
 
 
 def scalars(text):
-    return list(json_scalars(TextFile("a.json", text.encode())))
+    return [n for n in json_nodes(TextFile("a.json", text.encode())) if n.value is not None]
 
 
 def leaves(value):

@@ -25,10 +25,22 @@ class DottedKey:
             self._parts += [None if i == "*" else i for i in re.findall(r"\d+|\*", indexes)]
             at, more = match.end(), bool(more_text)
 
-    def names(self, path: KeyPath) -> bool:
-        return len(path) == len(self._parts) and all(
-            part in (None, str(step)) for part, step in zip(self._parts, path, strict=True)
+    @property
+    def items(self) -> "DottedKey":
+        """The key for all that lies right below this one."""
+        return DottedKey(f"{self.text}.*")
+
+    def may_be_in(self, text: str) -> bool:
+        """False if the text lacks a word that the key needs."""
+        return all(part in text for part in self._parts if part and not part.isdigit())
+
+    def leads_through(self, path: KeyPath) -> bool:
+        return len(path) <= len(self._parts) and all(
+            part in (None, str(step)) for part, step in zip(self._parts, path, strict=False)
         )
+
+    def names(self, path: KeyPath) -> bool:
+        return len(path) == len(self._parts) and self.leads_through(path)
 
     def paths_in(self, data: object) -> list[tuple[KeyPath, object]]:
         """All that the key names in a parsed document."""

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from guards.checks.search.node import Node
 from guards.errors import Unreadable
 from guards.repo.text import TextFile
 from guards.repo.toml import MAX_NESTING
@@ -12,22 +12,13 @@ from guards.repo.toml_spans import KeyPath
 
 _BLANK = re.compile(r"(?:[ \t\r\n]++|//[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
-BARE_VALUE = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|true|false")
+_BARE_VALUE = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|true|false")
 
 
-class Scalar(NamedTuple):
-    """A string, or a number or boolean as it is spelled. The span includes a string's quotes."""
-
-    key: KeyPath
-    value: str
-    start: int
-    end: int
-
-
-def json_scalars(file: TextFile) -> Iterator[Scalar]:
+def json_nodes(file: TextFile) -> Iterator[Node]:
     """Raises `Unreadable`."""
     reader = _Reader(file)
-    yield from reader.value(())
+    yield from reader.value((), 0)
     if reader.peek():
         raise reader.fault("the end of the file")
 
@@ -53,26 +44,28 @@ class _Reader:
             found = "a string or comment that is never closed"
         return self.file.unreadable(self.at, f"invalid JSON: expected {wanted}, found {found}")
 
-    def value(self, key: KeyPath) -> Iterator[Scalar]:
+    def value(self, key: KeyPath, name_start: int) -> Iterator[Node]:
         opener = self.peek()
         start = self.at
+        value = None
         if opener in ("{", "["):
             yield from self._container(key, "}" if opener == "{" else "]")
-        elif bare := BARE_VALUE.match(self.text, start):
-            self.at = bare.end()
-            yield Scalar(key, bare[0], start, self.at)
+        elif bare := _BARE_VALUE.match(self.text, start):
+            value, self.at = bare[0], bare.end()
         elif self.text.startswith("null", start):
             self.at += len("null")
         else:
-            yield Scalar(key, self._string("a value"), start, self.at)
+            value = self._string("a value")
+        yield Node(key, value, start, self.at, name_start)
 
-    def _container(self, key: KeyPath, closer: str) -> Iterator[Scalar]:
+    def _container(self, key: KeyPath, closer: str) -> Iterator[Node]:
         if len(key) >= MAX_NESTING:
             raise self.file.unreadable(self.at, f"values are nested more than {MAX_NESTING} deep")
         self.at += 1
         index = 0
         while self.peek() != closer:
-            yield from self.value((*key, index if closer == "]" else self._name()))
+            start = self.at
+            yield from self.value((*key, index if closer == "]" else self._name()), start)
             index += 1
             if self.peek() == ",":
                 self.at += 1

@@ -1,0 +1,1 @@
+"""Finding what the config asks for in any file: by pattern, by key, or in a Markdown table."""

@@ -1,0 +1,32 @@
+"""Text that is searched, and the way back from it to the file."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from guards.repo.text import TextFile
+
+
+class Excerpt(NamedTuple):
+    file: TextFile
+    text: str
+    # From an offset in `text` to one in the file.
+    in_file: Callable[[int], int]
+
+    def part(self, start: int, end: int) -> "Excerpt":
+        return Excerpt(self.file, self.text[start:end], lambda at: self.in_file(start + at))
+
+
+def whole(file: TextFile) -> Excerpt:
+    """With LF for every line end, so that a pattern's `$`, `.` and `\\n` always mean the same."""
+    if "\r" not in file.text:
+        return Excerpt(file, file.text, int)
+
+    @cache
+    def breaks() -> list[int]:
+        return [m.start() - n for n, m in enumerate(re.finditer("\r\n", file.text))]
+
+    text = file.text.replace("\r\n", "\n").replace("\r", "\n")
+    return Excerpt(file, text, lambda at: at + bisect_left(breaks(), at))

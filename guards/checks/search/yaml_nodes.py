@@ -1,0 +1,135 @@
+"""Where each value stands in a YAML file. Its scalars stay as they are spelled."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from guards.checks.search.dotted_key import DottedKey
+from guards.checks.search.node import Node
+from guards.errors import Unreadable
+from guards.repo.text import TextFile
+from guards.repo.toml import MAX_NESTING
+from guards.repo.toml_spans import KeyPath
+
+# A few lines of aliases can stand for billions of values.
+_MOST_ALIASED = 100_000
+_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+_ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+(?:\s|#.*+)*+)*+")
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class _Item(NamedTuple):
+    value: str | None
+    start: int
+    end: int
+    # Each with where its name is written.
+    below: dict[str | int, tuple[int, "_Item"]]
+    is_alias: bool = False
+
+
+def yaml_nodes(file: TextFile, key: DottedKey | None) -> list[Node]:
+    """What the key names in each document, or with no key all that is written."""
+    reader = _Reader(file)
+    try:
+        documents = reader.documents()
+    except yaml.MarkedYAMLError as error:
+        at = error.problem_mark.index if error.problem_mark else 0
+        cause = " ".join(filter(None, [error.problem, error.context]))
+        raise file.conflict() or file.unreadable(at, f"invalid YAML: {cause}") from None
+    except yaml.YAMLError as error:
+        control = re.search(r"[^\t\n\r -~\x85\xa0-\ufffd\U00010000-\U0010ffff]", file.text)
+        cause = f"it has the character U+{ord(control[0]):04X}" if control else str(error)
+        raise file.unreadable(control.start() if control else 0, f"invalid YAML: {cause}") from None
+    return [node for top in documents for node in reader.walk(top, (), 0, key, False)]
+
+
+def plain_type(text: str) -> str | None:
+    """What the text is without quotes: `str`, `number`, `bool` and so on. None if it needs them."""
+    try:
+        table: Any = yaml.compose(f"key: {text}", _LOADER)
+    except (yaml.YAMLError, UnicodeError):
+        return None
+    node = table.value[0][1]
+    if not isinstance(node, yaml.ScalarNode) or node.value.split() != text.split():
+        return None
+    name = node.tag.rpartition(":")[2]
+    # PyYAML reads YAML 1.1, and 1.2 has more numbers.
+    is_number = name in ("int", "float") or re.fullmatch(r"[-+]?[\d.]+[eE][-+]?\d+|0o?\d+", text)
+    return "number" if is_number else name
+
+
+class _Reader:
+    """Works from events: PyYAML's own tree has no limit to its depth, and hides the aliases."""
+
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        # A stray byte becomes one `?`, so offsets hold.
+        self._events: Iterator[Any] = yaml.parse(file.text.encode(errors="replace"), _LOADER)
+        self._anchors: dict[str, _Item] = {}
+        self._aliased = 0
+
+    def documents(self) -> list[_Item]:
+        return [self._item(e, 0) for e in self._events if isinstance(e, yaml.NodeEvent)]
+
+    def _item(self, event: Any, depth: int) -> _Item:
+        start, end = event.start_mark.index, event.end_mark.index
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(start, f"no anchor is complete before `*{event.anchor}`")
+            return self._anchors[event.anchor]._replace(is_alias=True)
+        if isinstance(event, yaml.ScalarEvent):
+            if event.anchor or event.tag:
+                before = _ANCHOR_AND_TAG.match(self._file.text, start, end)
+                start = before.end() if before else start
+            is_null = not event.style and event.value in _NULLS
+            item = _Item(None if is_null else event.value, start, end, {})
+        elif depth >= MAX_NESTING:
+            raise self._file.unreadable(start, f"values are nested more than {MAX_NESTING} deep")
+        else:
+            item = _Item(None, start, end, self._below(event, depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = item
+        return item
+
+    def _below(self, opener: Any, depth: int) -> dict[str | int, tuple[int, _Item]]:
+        items = []
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            items.append((event.start_mark.index, self._item(event, depth)))
+        if isinstance(opener, yaml.SequenceStartEvent):
+            return dict(enumerate(items))
+        own: dict[str | int, tuple[int, _Item]] = {}
+        merged: dict[str | int, tuple[int, _Item]] = {}
+        for (at, name), (_, item) in zip(items[::2], items[1::2], strict=True):
+            if name.value == "<<":
+                for _, table in item.below.values() if 0 in item.below else [(at, item)]:
+                    self._count_aliased(len(table.below), at)
+                    for step, (written, each) in table.below.items():
+                        merged.setdefault(step, (written, each._replace(is_alias=True)))
+            elif name.value in own:
+                raise self._error(at, f"the key `{name.value}` is given twice")
+            elif name.value is not None:
+                own[name.value] = at, item
+        return merged | own
+
+    def walk(
+        self, item: _Item, path: KeyPath, name_start: int, key: DottedKey | None, is_alias: bool
+    ) -> Iterator[Node]:
+        is_alias |= item.is_alias
+        if is_alias and key is None:
+            return
+        if key is None or key.names(path):
+            yield Node(path, item.value, item.start, item.end, name_start, is_alias)
+        self._count_aliased(is_alias * len(item.below), name_start)
+        for step, (at, below) in item.below.items():
+            if key is None or key.leads_through((*path, step)):
+                yield from self.walk(below, (*path, step), at, key, is_alias)
+
+    def _count_aliased(self, more: int, at: int) -> None:
+        self._aliased += more
+        if self._aliased > _MOST_ALIASED:
+            raise self._file.unreadable(at, f"aliases stand for more than {_MOST_ALIASED:,} values")
+
+    def _error(self, at: int, cause: str) -> Unreadable:
+        return self._file.unreadable(at, f"invalid YAML: {cause}")
