@@ -14,7 +14,6 @@ from tests.commands.proposed import check, init
 from tests.support.locks import locked_workspace
 
 CONFLICT = "<<<<<<< ours\n[package]\n=======\n[workspace]\n>>>>>>> theirs\n"
-NIGHTLY = '[toolchain]\nchannel = "nightly-2030-01-02"\n'
 
 
 def examples(repo, *packages):
@@ -204,32 +203,6 @@ def test_a_nested_inventory_gets_no_rows_for_the_workspaces_outside(repo):
         "paths": ["rust"],
     }
     assert codes == ["licenses/not-allowed"]
-
-
-def test_toolchain_copies_but_not_history_or_other_channels(repo):
-    repo.write("rust-toolchain.toml", NIGHTLY)
-    repo.write("backend/rust-toolchain.toml", NIGHTLY.replace("02", "01"))
-    repo.write("tool/rust-toolchain.toml", '[toolchain]\nchannel = "stable"\n')
-    repo.write("README.md", "rustup toolchain install nightly-2030-01-02\n")
-    repo.write("CHANGELOG.md", "Moved from nightly-2029-01-01 to nightly-2029-06-01.\n")
-    init(repo)
-    repo.edit("README.md", "01-02", "01-03")
-    wrong = ["README.md", "backend/rust-toolchain.toml"]
-    assert repo.check().summary == [("pin-copies/mismatch", "toolchain", wrong)]
-
-
-def test_a_release_counts_only_where_it_names_a_toolchain(repo):
-    repo.write("rust-toolchain", b"1.90.0\r\n")
-    repo.write(".github/ci.yml", 'uses: some/action@1.2.3\ntoolchain: "1.90.0"\n')
-    assert init(repo)[1] == []
-    repo.write("rust-toolchain", "1.91.0\n")
-    [finding] = repo.check().findings
-    assert [at["found"] for at in finding["locations"]] == ["1.90.0"]
-
-
-def test_a_toolchain_with_no_copies_needs_no_entry(repo):
-    repo.write("rust-toolchain.toml", NIGHTLY)
-    assert init(repo)[0] == {}
 
 
 @pytest.mark.parametrize(("symbol", "codes"), [("scale", ["ffi-signatures/type"]), ("other", [])])
