@@ -6,6 +6,7 @@ It imports the rest only inside `run`, where Ctrl-C ends in a word and not in a 
 import gc
 import os
 import sys
+from contextlib import suppress
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -15,9 +16,8 @@ def run(arguments: list[str]) -> int:
     try:
         return _run_command(arguments)
     except KeyboardInterrupt:
-        from guards.cli import output
-
-        output.warn("interrupted")
+        with suppress(OSError):
+            print("interrupted", file=sys.stderr, flush=True)
         return _INTERRUPTED
 
 
@@ -31,7 +31,8 @@ def _run_command(arguments: list[str]) -> int:
     try:
         return int(cli.main(arguments, "guards", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        with suppress(OSError):
+            error.show()
         return 2
     except click.Abort:
         raise KeyboardInterrupt from None

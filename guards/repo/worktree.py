@@ -47,6 +47,10 @@ class WorkingTree(Tree):
     def read(self, path: str) -> bytes | None:
         if paths.leaves_root(path) or "\0" in path:
             return None
+        data = self._bytes(path)
+        # A link's text has no line end. That lets the config be read while git is still listing.
+        if (data and b"\n" in data) or not self._text_links.lie_on(path):
+            return data
         target = self._text_links.follow(path)
         return None if target is None else self._bytes(target)
 

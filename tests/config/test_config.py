@@ -103,6 +103,11 @@ def test_an_unused_allow_is_reported_only_if_its_guard_ran(drifted):
     assert [code for code, *_ in drifted.check("lock-parity").summary] == [DRIFT[0]]
 
 
+def test_one_mistyped_path_of_an_allow_is_reported(drifted):
+    allow(drifted, code='"lock-parity"', paths='["c", "d", "dd"]')
+    assert drifted.check().summary == [("config/no-match", "dd", ["guards.toml"])]
+
+
 def test_an_expired_allow_is_reported_and_excuses_nothing(drifted):
     allow(drifted, code='"lock-parity"', expires="2020-01-31")
     assert [code for code, *_ in drifted.check().summary] == ["config/expired-allow", DRIFT[0]]

@@ -44,6 +44,33 @@ def test_outside_git_only_cargos_target_folders_are_skipped(drifted):
     assert (result.summary, result.json["guards"]["lock-parity"]["locks"]) == ([DRIFT], 4)
 
 
+def test_vendored_crates_are_neither_checked_nor_edited(drifted):
+    locked_workspace(drifted, "vendor/dep", "k 1.5.0")
+    drifted.write("vendor/dep/.cargo-checksum.json", "{}")
+    drifted.write("vendor/dep/tests/Cargo.toml", "[broken")
+    # The root may itself have begun as a vendored crate.
+    drifted.write(".cargo-checksum.json", "{}")
+    for path in ("vendor/dep/README.md", "README.md"):
+        drifted.write(path, "`old::F`")
+    paths = 'paths = ["**/*.md"]\nmoved = { "old::F" = "new::F" }'
+    drifted.write("guards.toml", f"[[api-paths]]\n{paths}")
+    before = drifted.snapshot()
+    assert drifted.check("api-paths", "--fix").summary == []
+    assert drifted.changed_since(before) == ["README.md"]
+    for config in ("", 'exclude = ["vendor"]', '[[lock-parity]]\npaths = ["!vendor"]'):
+        drifted.write("guards.toml", config)
+        assert drifted.check().summary == [DRIFT]
+
+
+def test_a_sparse_checkout_makes_no_pattern_or_exception_idle(drifted):
+    locked_workspace(drifted, "d", "k 1.5.0")
+    allow = '{ code = "lock-parity", paths = ["c"], reason = "r" }'
+    drifted.write("guards.toml", f'exclude = ["d"]\nallow = [{allow}]')
+    drifted.commit()
+    drifted.git("sparse-checkout", "set", "a", "b")
+    assert drifted.check().summary == []
+
+
 def test_deleted_and_sparse_files_are_absent(drifted):
     locked_workspace(drifted, "d", "k 1.5.0")
     locked_workspace(drifted, "e", "k 1.5.0")
@@ -103,7 +130,9 @@ def test_how_files_are_saved_changes_no_finding(sample, restyle):
 
 
 @pytest.mark.parametrize(
-    "locale", [{}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}]
+    "locale",
+    [{}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}],
+    ids=["utf-8", "ascii"],
 )
 def test_spaces_and_accents_in_paths(drifted, locale):
     (drifted.root / "c").rename(drifted.root / "naïve café")
@@ -115,7 +144,8 @@ def test_spaces_and_accents_in_paths(drifted, locale):
         (*DRIFT[:2], lock),
         ("lock-health/stale", "lib", lock),
     ]
-    assert drifted.guards(env=locale).status == 1
+    drifted.git("add", "-A")
+    assert "naïve café/Cargo.lock" in drifted.guards("--staged", env=locale).stdout
 
 
 def test_cyclic_path_dependencies(drifted):
@@ -142,17 +172,38 @@ def test_symlink_loops_and_pipes(drifted):
     ]
 
 
+@pytest.fixture
+def as_a_user(drifted, needs):
+    """Root opens anything, unless it gives that right up."""
+    limit = "--bounding-set=-dac_override,-dac_read_search"
+    humble = [needs("setpriv"), limit] if os.getuid() == 0 else []
+
+    def messages(closed, *arguments):
+        (drifted.root / closed).chmod(0)
+        result = drifted.run(*humble, *GUARDS, "--format", "json", *arguments)
+        (drifted.root / closed).chmod(0o755)
+        return [finding["message"] for finding in result.findings]
+
+    return messages
+
+
 @posix_only
-def test_a_file_that_may_not_be_opened(drifted, needs):
-    (drifted.root / "c/Cargo.lock").chmod(0)
-    # Root opens anything, unless it gives that right up.
-    humble = (
-        [needs("setpriv"), "--bounding-set=-dac_override,-dac_read_search"]
-        if os.getuid() == 0
-        else []
-    )
-    (finding,) = drifted.run(*humble, *GUARDS, "--format", "json").findings
-    assert finding["message"] == "cannot read c/Cargo.lock: cannot open the file: Permission denied"
+def test_a_file_that_may_not_be_opened(as_a_user):
+    denied = "cannot read c/Cargo.lock: cannot open the file: Permission denied"
+    assert as_a_user("c/Cargo.lock") == [denied]
+
+
+@posix_only
+def test_a_folder_that_may_not_be_opened(drifted, as_a_user):
+    denied = "cannot read {}: cannot list the folder: Permission denied"
+    assert as_a_user("c") == [denied.format("c")]
+    assert as_a_user("a/src", "--root", "a") == [denied.format("src")]
+    drifted.commit()
+    assert as_a_user("c") == ["cannot read c/Cargo.toml: cannot open the file: Permission denied"]
+    (drifted.root / ".git").rename(drifted.root.parent / "git")
+    assert as_a_user("c") == [denied.format("c")]
+    drifted.write("guards.toml", 'exclude = ["c"]')
+    assert as_a_user("c") == []
 
 
 @posix_only
@@ -164,6 +215,40 @@ def test_a_closed_output_pipe_is_quiet_and_no_pass(drifted):
     )
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("redirect", "status", "text"),
+    [
+        (">&-", 1, ""),
+        ("2>&-", 1, "c/Cargo.lock"),
+        ("--staged <&- >&- 2>&-", 0, ""),
+        ("nonsense 2</dev/null", 2, ""),
+        ("--nonsense 2</dev/null", 2, ""),
+        ("1</dev/null", 2, "cannot write to standard output"),
+    ],
+)
+def test_streams_that_are_closed_or_cannot_be_written(drifted, redirect, status, text):
+    result = drifted.run("sh", "-c", f'"$@" {redirect}', "sh", *GUARDS)
+    assert result.status == status
+    assert text in result.stdout + result.stderr
+
+
+INTERRUPTED_IMPORT = """
+import runpy, sys
+def hook(event, arguments):
+    if event == "import" and arguments[0] == sys.argv[1]:
+        raise KeyboardInterrupt
+sys.addaudithook(hook)
+runpy.run_module("guards", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("module", ["click", "guards.cli.output", "guards.cli.project"])
+def test_ctrl_c_during_start_up(repo, module):
+    result = repo.run(sys.executable, "-c", INTERRUPTED_IMPORT, module)
+    assert (result.status, result.stderr.strip()) == (130, "interrupted")
 
 
 AUDITED = """

@@ -131,6 +131,8 @@ def test_another_repositorys_hook_does_not_lend_its_index(drifted, new_repo):
     other.commit()
     git_dir = other.root / ".git"
     hook = {"GIT_DIR": str(git_dir), "GIT_INDEX_FILE": str(git_dir / "index")}
+    hook |= {"GIT_WORK_TREE": ".", "GIT_COMMON_DIR": str(git_dir)}
+    hook |= {"GIT_OBJECT_DIRECTORY": str(git_dir / "objects")}
     assert parity(other, "--staged", "--root", drifted.root, env=hook).summary == DRIFT
     assert parity(drifted, "--staged", env={"GIT_INDEX_FILE": "absent"}).status == 2
 
@@ -184,6 +186,18 @@ def test_outside_a_repository(repo, tmp_path):
     assert "not a git repository" in result.stderr
 
 
+@pytest.mark.parametrize("above", [False, True], ids=["alone", "in-another-repository"])
+def test_a_git_dir_apart_from_the_work_tree(drifted, tmp_path, above):
+    locked_workspace(drifted, "junk", "syn 2.0.9")
+    drifted.write(".git/info/exclude", "junk/")
+    store = (drifted.root / ".git").rename(tmp_path / "store.git")
+    if above:
+        drifted.git("init", "-q", tmp_path)
+    env = {"GIT_DIR": str(store), "GIT_WORK_TREE": str(drifted.root)}
+    assert parity(drifted, env=env, cwd="ex").summary == DRIFT
+    assert parity(drifted, "--staged", env=env, cwd="ex").summary == DRIFT
+
+
 @posix
 def test_symlinks_and_submodules_read_as_on_disk(repo, new_repo):
     library = new_repo("library")
@@ -209,13 +223,28 @@ def test_symlinks_and_submodules_read_as_on_disk(repo, new_repo):
     asked = [*links, "to-folder/file", "real", "sub", "sub/Cargo.toml", "sub/none", "../repo/x"]
     asked.remove("loop")
     assert [disk.read(path) for path in asked].count(b"bytes") == 5
-    for tree in (IndexTree(GitStore(disk.root)), RevisionTree(GitStore(disk.root), commit)):
-        assert tree.files == disk.files
-        for path in asked:
-            assert (tree.read(path), tree.is_link(path)) == (disk.read(path), disk.is_link(path))
+    followed = ["to-folder/new", "real/up", "outside", "loop", "dangling", "real"]
+    real = ["real/deep/new", "real/deep/file", None, None, "nothing", "real"]
+
+    def view(tree):
+        assert [tree.real_path(path) for path in followed] == real
         with pytest.raises(Unreadable, match="symlink loop"):
             tree.read("loop")
+        files = {path: (tree.read(path), tree.is_link(path)) for path in asked}
+        return tree.files, files, tree.submodules, sorted(tree.subfolders(""))
+
+    wanted = view(disk)
+    assert wanted[2:] == (["sub"], ["real", "sub", "to-folder"])
+    for tree in (IndexTree(GitStore(disk.root)), RevisionTree(GitStore(disk.root), commit)):
+        assert view(tree) == wanted
         tree.close()
+
+    for name, target in links.items():
+        (repo.root / name).unlink()
+        repo.write(name, str(target))
+    assert not WorkingTree(repo.root).is_link("to-file")
+    repo.git("config", "core.symlinks", "false")
+    assert view(WorkingTree(repo.root)) == wanted
 
 
 @pytest.mark.parametrize("damage", [None, lambda data: b"junk", lambda data: data[:-30]])
@@ -245,10 +274,21 @@ def test_a_partial_clone_is_not_filled_in(drifted):
     before = sorted(packs.iterdir())
     result = parity(drifted, "--since", "HEAD~1", cwd="../partial")
     assert sorted(packs.iterdir()) == before
-    lost = next(f for f in result.findings if f["subject"] == "ex/d/Cargo.toml")
-    assert "at the merge base" in lost["message"]
+    assert (result.status, result.json["since"]["known"]) == (1, 0)
+    assert all("at the merge base" in finding["message"] for finding in result.findings)
+    lost = result.findings[0]
     drifted.git(*lost["help"].split("`")[1].split()[1:], cwd="../partial")
     assert parity(drifted, "--since", "HEAD~1", cwd="../partial").summary == DRIFT
+
+
+def test_a_clone_without_trees_passes_when_clean_and_else_says_what_to_fetch(drifted):
+    drifted.git("config", "uploadpack.allowFilter", "true")
+    drifted.git("clone", "-q", "--filter=tree:0", drifted.root.as_uri(), "../partial")
+    assert drifted.guards("lock-health", "--since", "HEAD~1", cwd="../partial").status == 0
+    for option in ("--since", "--rev"):
+        result = drifted.guards(option, "HEAD~1", cwd="../partial")
+        assert (result.status, result.stdout) == (2, "")
+        assert "`git fetch --refetch --no-filter`" in result.stderr
 
 
 @posix
