@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from guards.cargo.model import Model
-from guards.checks.ffi_signatures import FfiEntry, compare
-from guards.checks.ffi_signatures.compare import ARITY, RESULT, SUSPECT, UNDECIDED, Difference
-from guards.checks.ffi_signatures.pairing import Pair, Sources
-from guards.checks.ffi_signatures.parsers import require_parsers
-from guards.checks.ffi_signatures.rust_source import Declaration
-from guards.checks.ffi_signatures.side_by_side import side_by_side
-from guards.checks.ffi_signatures.signature import Signature
+from guards.checks.ffi_signatures import FfiEntry
+from guards.checks.ffi_signatures.pairing import Sources
 from guards.checks.guard import Outcome, no_match, select
+from guards.checks.interop import compare
+from guards.checks.interop.compare import ARITY, RESULT, SUSPECT, UNDECIDED, Difference, Pair
+from guards.checks.interop.parsers import require_parsers
+from guards.checks.interop.rust_source import Declaration
+from guards.checks.interop.side_by_side import side_by_side
+from guards.checks.interop.signature import Signature
 from guards.config.config import Config
-from guards.finding import Finding, Location
+from guards.finding import Finding, Location, Undecided
 from guards.repo.files import Reader
 from guards.words import count
 
@@ -26,7 +27,7 @@ _HELP = {
 
 
 def check(model: Model, config: Config) -> Outcome:
-    require_parsers()
+    require_parsers(_GUARD)
     reader = Reader(model.files)
     sources = Sources(reader)
     findings: list[Finding] = []
@@ -41,16 +42,32 @@ def check(model: Model, config: Config) -> Outcome:
         if rust and native and not paired:
             findings.append(_no_pair(section, len(declarations), len(native)))
         pairs += paired
-        declared |= {(found.source.file.path, found.offset): found for found in declarations}
+        for found in (*sources.declared_by_macros(rust, native), *declarations):
+            declared[found.source.file.path, found.offset] = found
     findings += _mismatches(pairs, config)
     places = {(pair.rust.file.path, pair.rust.offset): pair for pair in pairs}
-    decided = sum(not pair.is_undecided for pair in places.values())
+    undecided = [
+        Undecided(at[0], found.source.file.position(found.offset)[0], reason)
+        for at, found in declared.items()
+        if (reason := _why_undecided(found, places.get(at), reader))
+    ]
     # What a macro will make of its text is undecided, but it is no declaration yet.
     written = sum(bool(declaration.code) for declaration in declared.values())
-    counts = {"declarations": written, "pairs": len(places)}
-    return Outcome(
-        findings, counts | {"undecided": len(declared) - decided}, reader.errors.values()
-    )
+    counts = {"declarations": written, "pairs": len(places), "undecided": len(undecided)}
+    return Outcome(findings, counts, reader.errors.values(), undecided)
+
+
+def _why_undecided(declaration: Declaration, pair: Pair | None, reader: Reader) -> str:
+    symbol, obstacle = declaration.symbol, declaration.obstacle
+    if obstacle:
+        return f"`{symbol}` is not compared: {obstacle}" if symbol else obstacle
+    if pair:
+        return next((f"`{symbol}` {d.clause}" for d in pair.differences if d.kind == UNDECIDED), "")
+    if symbol == "main":
+        return "`main` may have any signature"
+    if declaration.source.file.path in reader.errors:
+        return f"`{symbol}` is in a file that cannot be read whole"
+    return f"`{symbol}` has no twin with C linkage in the native files that were read"
 
 
 def _no_pair(section: FfiEntry, declarations: int, native_files: int) -> Finding:
@@ -80,6 +97,7 @@ def _mismatches(pairs: list[Pair], config: Config) -> Iterator[Finding]:
         yield alike[0]._replace(
             locations=tuple(places.values()),
             notes=tuple(line for lines in notes for line in lines),
+            cause=alike[0].cause if len({finding.cause for finding in alike}) == 1 else "",
         )
 
 
@@ -93,7 +111,16 @@ def _finding(pair: Pair, differences: list[Difference]) -> Finding:
         _HELP[first.kind],
         (_location(pair.rust, differences), _location(pair.native, differences)),
         notes=side_by_side(pair, differences),
+        cause=_cause(differences),
     )
+
+
+def _cause(differences: list[Difference]) -> str:
+    """One wrong translation of a type, such as `bool` for `int`, repeats over many functions."""
+    (contrast, is_result), *others = {(d.contrast, RESULT in d.positions) for d in differences}
+    if others or not contrast:
+        return ""
+    return f"functions {'return' if is_result else 'take'} {contrast}"
 
 
 def _location(signature: Signature, differences: list[Difference]) -> Location:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from guards.checks.ffi_signatures.abi import UNKNOWN, VOID
-from guards.checks.ffi_signatures.native_source import LANGUAGES, NativeSource, Statement
-from guards.checks.ffi_signatures.native_types import NativeTypes, is_macro_like, undecorated
-from guards.checks.ffi_signatures.signature import (
+from guards.checks.interop.abi import HANDLE, UNKNOWN, VOID
+from guards.checks.interop.native_source import LANGUAGES, NativeSource, Statement
+from guards.checks.interop.native_types import NativeTypes, is_macro_like, undecorated
+from guards.checks.interop.signature import (
     Signature,
     Value,
     closing_parenthesis,
@@ -21,6 +21,7 @@ _CPP_ONLY = re.compile(r"\b(?:template\s*+<|class\s++\w)|::")
 _ASM_LABEL = re.compile(r'\b_*+asm_*+\s*+\(\s*+"')
 _LABEL_TEXT = re.compile(r"\w*")
 _WORD = re.compile(r"\w+")
+_RETURNS_POINTER = re.compile(r"\(\s*+\*[\s*]*+(?:const\s++)?(?=\w++\s*+\()")
 _TRAILING_RETURN = re.compile(r"->(.*)", re.DOTALL)
 
 
@@ -32,11 +33,22 @@ class Head(NamedTuple):
     before: str
     parameters: str
     after: str
+    # To a function or an array.
+    returns_pointer: bool = False
 
 
 def read_head(statement: Statement) -> Head | None:
     """The function that a statement declares or defines, if it is one that can be linked to."""
     code = undecorated(statement.code)
+    pointer = _RETURNS_POINTER.search(code)
+    if pointer and pointer.start() == code.find("("):
+        # `int (*get(void))(int)` has its name and parameters inside its return type.
+        if _NOT_A_PLAIN_FUNCTION.search(code, 0, pointer.start()):
+            return None
+        code = " " * pointer.end() + code[pointer.end() :]
+        head = read_head(statement._replace(code=code))
+        before = statement.code[: pointer.start()]
+        return head and head._replace(statement=statement, before=before, returns_pointer=True)
     calls: list[Head] = []
     done = 0
     while call := _CALL.search(code, done):
@@ -106,6 +118,8 @@ class NativeFunctions:
         language = LANGUAGES[file.path.rpartition(".")[2]]
         trailing = _TRAILING_RETURN.search(head.after)
         result = self._types.result(trailing[1] if trailing else head.before, file)
+        if head.returns_pointer:
+            result = Value(HANDLE, f"{result.text} (*)(...)")
         texts = split_parameters(head.parameters, file, head.offset)
         is_variadic = texts[-1:] == ["..."]
         values = [self._types.parameter(text, file) for text in texts[: len(texts) - is_variadic]]

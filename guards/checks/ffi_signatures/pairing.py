@@ -3,27 +3,13 @@
 from collections.abc import Iterable
 from functools import partial
 from posixpath import commonpath
-from typing import NamedTuple
 
-from guards.checks.ffi_signatures.compare import ARITY, SUSPECT, UNDECIDED, Difference, differences
 from guards.checks.ffi_signatures.native_functions import NativeFunctions
-from guards.checks.ffi_signatures.native_types import NativeTypes
-from guards.checks.ffi_signatures.parsers import require_parsers
-from guards.checks.ffi_signatures.rust_source import Declaration
-from guards.checks.ffi_signatures.rust_types import RustTypes
-from guards.checks.ffi_signatures.signature import Signature
+from guards.checks.interop.compare import ARITY, SUSPECT, UNDECIDED, Pair, differences
+from guards.checks.interop.native_types import NativeTypes
+from guards.checks.interop.rust_source import Declaration
+from guards.checks.interop.rust_types import RustTypes
 from guards.repo.files import Reader
-
-
-class Pair(NamedTuple):
-    symbol: str
-    rust: Signature
-    native: Signature
-    differences: list[Difference]
-
-    @property
-    def is_undecided(self) -> bool:
-        return any(difference.kind == UNDECIDED for difference in self.differences)
 
 
 class Sources:
@@ -40,21 +26,31 @@ class Sources:
         sources = filter(None, map(self._rust.source, paths))
         return [found for s in sources for found in self._reader.attempt(s.declarations) or ()]
 
+    def declared_by_macros(self, rust: Iterable[str], native: Iterable[str]) -> list[Declaration]:
+        """The functions in macro calls that have a native twin, or a macro with a block nearby."""
+        found: list[Declaration] = []
+        for source in filter(None, map(self._rust.source, rust)):
+            found += self._reader.attempt(partial(list, source.functions_in_macro_calls())) or ()
+        twins = self._functions({each.symbol for each in found}, native).symbols
+        return [each for each in found if each.symbol in twins or "extern" in each.source.code]
+
     def functions(self, declarations: list[Declaration], paths: Iterable[str]) -> NativeFunctions:
         """The native functions that the declarations name. This much needs no tree-sitter."""
+        return self._functions({d.symbol for d in declarations if not d.obstacle}, paths)
+
+    def _functions(self, symbols: set[str], paths: Iterable[str]) -> NativeFunctions:
         # C lets `main` have several signatures, and calls them all alike.
-        wanted = {declaration.symbol for declaration in declarations} - {"", "main"}
+        wanted = symbols - {"main"}
         sources = filter(None, map(self._native.source, paths if wanted else ()))
         return NativeFunctions(sources, wanted, self._native)
 
     def pairs(self, declarations: list[Declaration], paths: Iterable[str]) -> list[Pair]:
-        require_parsers()
         functions = self.functions(declarations, paths)
         found = []
         for declaration in declarations:
             candidates = functions.candidates(declaration.symbol)
             read = partial(self._rust.signature, declaration)
-            if candidates and (rust := self._reader.attempt(read)):
+            if candidates and not declaration.obstacle and (rust := self._reader.attempt(read)):
                 pairs = (
                     Pair(declaration.symbol, rust, c, differences(rust, c)) for c in candidates
                 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from guards.checks.ffi_signatures.pairing import Sources
-from guards.checks.ffi_signatures.parsers import INSTALL_COMMAND, require_parsers
+from guards.checks.interop.parsers import INSTALL_COMMAND, require_parsers
 from guards.checks.proposal import Proposal, Trial
 from guards.errors import CannotRun
 from guards.repo.files import Reader
@@ -20,7 +20,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         f"Rust declares {count(len(symbols), 'function')} of this repository's C, C++ or CUDA."
     )
     try:
-        require_parsers()
+        require_parsers("ffi-signatures")
     except CannotRun:
         comment += f" To compare them, run `{INSTALL_COMMAND}` where guards is installed, and add:"
         yield Proposal("ffi-signatures", comment, [{}], is_active=False)

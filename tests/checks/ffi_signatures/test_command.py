@@ -105,7 +105,7 @@ def test_without_the_extra_the_guard_says_how_to_install_it(mixed):
 
 def test_other_guards_do_not_import_tree_sitter(mixed):
     imports = mixed.guards("lock-parity", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "guards.checks.ffi_signatures" in imports
+    assert "guards.checks.registry" in imports
     assert "tree_sitter" not in imports
 
 

@@ -94,6 +94,45 @@ def test_of_candidates_that_all_misfit_the_nearest_is_shown():
     assert [at.path for at in finding.locations] == ["b/f.cu", "b/src/a.rs"]
 
 
+@pytest.mark.parametrize(
+    ("rust", "reason"),
+    [
+        (
+            "native! {\n/// Doc\npub fn g(n: u8); }",
+            "`g` is not compared: it is declared through a macro",
+        ),
+        ('link!("g.so" "C" fn g(n: u8));', "`g` is not compared: it is declared through a macro"),
+        (block("more!();"), "a macro makes the functions of this `extern` block"),
+        ('extern "win64" { fn g(); }', "`g` is not compared: its ABI is `win64`"),
+        (
+            "#[cfg(windows)]" + block("fn g();"),
+            "`g` is not compared: it is not built for 64-bit Linux",
+        ),
+        (block("fn h();"), "`h` has no twin with C linkage in the native files that were read"),
+        (block("fn g(n: u8);"), "`g` takes `n` as a struct by value in C, `struct s n`"),
+        (block("fn g(#[cfg(a)] n: u8);"), "`g` has arguments that its Rust source does not show"),
+        ("tests! { fn g() {} }", None),
+        ("delegate! { fn len(&self) -> usize; }", None),
+    ],
+)
+def test_what_is_undecided_is_listed_with_its_reason(rust, reason):
+    result = report(
+        {"a.rs": TAKES_ONE, "b.rs": rust, "f.c": "void f(int a) {} void g(struct s n) {}"}
+    )
+    listed = [(path, why) for path, _, why in result.undecided["ffi-signatures"]]
+    assert listed == ([("b.rs", reason)] if reason else [])
+    assert result.counts["ffi-signatures"]["undecided"] == len(listed)
+
+
+def test_one_mistranslated_type_is_one_cause():
+    rust = block("fn f() -> bool; fn g() -> bool; fn h() -> f32;")
+    findings = report({"a.rs": rust, "f.c": "int f(void); int g(void); int h(void);"}).findings
+    assert [finding.cause for finding in findings] == [
+        *["functions return an 8-bit integer in Rust, but a 32-bit integer in C"] * 2,
+        "functions return a 32-bit float in Rust, but a 32-bit integer in C",
+    ]
+
+
 def test_main_may_have_any_signature():
     rust = block("fn main(n: i32, v: *const *const u8) -> i32; fn f();")
     assert verdict({"a.rs": rust, "a.c": "int main() {} void f() {}"}) == "undecided"

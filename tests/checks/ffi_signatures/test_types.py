@@ -61,9 +61,18 @@ def passing(rust, native, rust_more="", native_more="", others=None):
         ("Pair<u8, u8>", "Pair<char, char> x", "undecided"),
         ("u8", "mystery_t x", "undecided"),
         ("Option<u32>", "char x", "undecided"),
-        ("&[u8]", "char x", "undecided"),
-        ("&str", "char x", "undecided"),
-        ("[u8; 4]", "double x", "undecided"),
+        ("&[u8]", "const uint8_t *x", "type"),
+        ("&str", "const char *x", "type"),
+        ("Option<&std::ffi::CStr>", "const char *x", "type"),
+        ("*const dyn Any", "void *x", "type"),
+        ("&str", "struct slice x", "undecided"),
+        ("*const &str", "void *x", "ok"),
+        ("[u8; 32]", "const uint8_t x[32]", "type"),
+        ("[Opaque; 2]", "void *x", "type"),
+        ("[u8; 4]", "double x", "type"),
+        ("[u8; 4]", "uint32_t x", "suspect"),
+        ("[u8; 4]", "struct four x", "undecided"),
+        ("&[u8; 4]", "uint8_t x[4]", "ok"),
     ],
 )
 def test_an_argument(rust, native, expected):
@@ -87,6 +96,10 @@ def test_an_argument(rust, native, expected):
         ("-> i64", "API int CALL f()", "return"),
         ("-> i64", 'DEPRECATED("old") int f()', "return"),
         ("-> i32", "__global__ void __launch_bounds__(256, (2)) f()", "return"),
+        ('-> Option<extern "C" fn(i32) -> i32>', "int (*f(void))(int)", "ok"),
+        ("-> i32", "int (*f(void))(int)", "return"),
+        ("-> fn()", "void (*const f(int n))(void)", "arity"),
+        ("-> *mut [u8; 4]", "char (*f())[4]", "ok"),
         ("", "Status f()", "undecided"),
         ("", "API(int) f()", "undecided"),
     ],
@@ -168,9 +181,26 @@ def test_a_typedef_that_cannot_be_parsed_takes_only_its_own_name():
         ("use ids::*;", {"a/src/ids.rs": "type Id = u64;", "b/lib.rs": "type Id = u8;"}, "ok"),
         ("use b_sys::Id;", {"b/lib.rs": "pub type Id = u32;"}, "type"),
         ("use b_sys::Id;", {"b/lib.rs": "type Id = u8;", "b/x.rs": "struct Id;"}, "undecided"),
+        ("use ids::*; mod disk { type Id = u64; }", {"a/src/ids.rs": "pub type Id = u8;"}, "type"),
+        ("use ids::*; mod m { pub type Id = u8; }", {"a/src/ids.rs": "pub type Id = u64;"}, "ok"),
+        ("use ids::*; fn g() { type Id = u8; }", {"a/src/ids.rs": "pub type Id = u64;"}, "ok"),
+        ("type Id = u64; mod m { use core::ffi::c_int as Id; }", {}, "ok"),
+        ("mod a { pub type Id = u8; } mod b { pub type Id = u64; } use b::Id;", {}, "ok"),
+        ("mod a { type W = u8; pub type Id = W; } type W = u64; use self::a::Id;", {}, "type"),
+        ("cfg_if! { if #[cfg(unix)] { type Id = u8; } }", {}, "type"),
+        ("use elsewhere::*;", {"a/src/disk.rs": "type Id = u8;"}, "undecided"),
         ("use elsewhere::Id;", {"b/lib.rs": "pub type Id = u32;"}, "undecided"),
     ],
 )
 def test_rust_aliases(own, others, expected):
     crates = {"a/Cargo.toml": "", "b/Cargo.toml": '[package]\nname = "b-sys"'}
     assert passing("Id", "uint64_t x", rust_more=own, others=crates | others) == expected
+
+
+@pytest.mark.parametrize(
+    ("inside", "expected"),
+    [("use super::*;", "type"), ("use super::Id;", "type"), ("use super::*; type Id = u64;", "ok")],
+)
+def test_an_alias_as_an_inline_module_sees_it(inside, expected):
+    rust = f"type Id = u8; mod ffi {{ {inside} {block('fn f(x: Id);')} }}"
+    assert verdict({"a.rs": rust, "f.c": "void f(uint64_t x) {}"}) == expected

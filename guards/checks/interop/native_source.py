@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from guards.checks.ffi_signatures.signature import refuse_conflict
+from guards.checks.interop.signature import refuse_conflict
 from guards.repo.text import TextFile
 
 LANGUAGES = {

@@ -1,14 +1,16 @@
-"""Finds the `extern` blocks, type definitions and imports of a Rust file, without parsing it."""
+"""Finds the `extern` blocks of a Rust file, without parsing it."""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from guards.checks.ffi_signatures.signature import refuse_conflict
+from guards.checks.interop.rust_names import RustNames
+from guards.checks.interop.signature import refuse_conflict
 from guards.repo.text import TextFile
 
-_C_ABIS = ("C", "C-unwind", "cdecl", "cdecl-unwind", "system", "system-unwind")
+_C_ABIS = ("C", "cdecl", "system", "sysv64")
+_OTHER_ABIS = ("stdcall", "fastcall", "thiscall", "vectorcall", "win64", "aapcs", "efiapi")
 
 _MAY_HAVE_BLOCK = re.compile(r'extern\s*+(?:r?#*+"[\w-]++"#*+\s*+)?[{/]')
 _BLOCK = re.compile(r'extern(?<!\wextern)\s*+(?:r?#*+"( *+)"#*+\s*+)?\{')
@@ -27,31 +29,26 @@ _OTHER_TARGET = re.compile(
     | target_arch\s*+=\s*+"(?:x86|arm|\w+32)")""",
     re.VERBOSE,
 )
-_DEFINITION_MARK = re.compile(r"\{|\}|(type|struct|union|enum)\s++(\w++)")
-_IMPL = re.compile(r"\b(?:impl|trait)\b")
-_MODULE_HEAD = re.compile(r"\bmod\s++\w++\s*+$")
-_ALIASED = re.compile(r"\s*+=((?:[^;\[={}]|\[[^\]={}]*+\])*+);")
-_REPR = re.compile(r"#\[repr\((\w++)\)\]")
-_FIELDLESS = re.compile(r"\s*+\{(?:[^{}(#]|#\[[^\]{}]*+\])*+\}")
-_USE = re.compile(r"use(?<!\wuse)\s++(?:::)?(\w*+)([\w\s:,{}*]*+)")
-_IMPORTED = re.compile(r"\b(\w++)(?:\s++as\s++(\w++))?\s*+(?=[,}]|$)")
+_MACRO_WITH_FUNCTIONS = re.compile(
+    r"""!\s*+[({](?=(?:\s++|//.*+|\#\[[^\]]*+\]|pub(?:\([\w ]*+\))?|unsafe|safe|"[^"\n]*+"
+    |(?:static|type)\b[^;{}]*+;)*+fn\s)""",
+    re.VERBOSE,
+)
+_MACRO_MARK = re.compile(r"[;(){}\[\]]|\bfn\s++(\w++)")
+_NOT_LINUX = "it is not built for 64-bit Linux"
 
 
 class Declaration(NamedTuple):
     """A function in an `extern` block."""
 
     source: "RustSource"
-    # Empty where a macro or a condition decides it, or it is not built for 64-bit Linux.
+    # Empty where it is not known.
     symbol: str
     offset: int
     # From its name to its `;`. Empty for the text of a macro.
     code: str
-
-
-class Import(NamedTuple):
-    # The first segment of the path.
-    root: str
-    name: str
+    # Why it cannot be compared, if it cannot.
+    obstacle: str = ""
 
 
 class RustSource:
@@ -105,11 +102,30 @@ class RustSource:
         while block := _BLOCK.search(code, done):
             head = max(done, *(code.rfind(mark, done, block.start()) for mark in ";{}"))
             *items, (_, done) = self._items(block)
-            is_c = block[1] is None or text[slice(*block.span(1))] in _C_ABIS
-            if is_c and not _NOT_NATIVE.search(code, head, block.start()):
-                is_built = self._is_built(head, block.start())
-                found += filter(None, (self._declaration(*item, is_built) for item in items))
+            abi = "C" if block[1] is None else text[slice(*block.span(1))].removesuffix("-unwind")
+            if abi in _C_ABIS + _OTHER_ABIS and not _NOT_NATIVE.search(code, head, block.start()):
+                obstacle = "" if abi in _C_ABIS else f"its ABI is `{abi}`"
+                obstacle = obstacle if self._is_built(head, block.start()) else _NOT_LINUX
+                found += filter(None, (self._declaration(*item, obstacle) for item in items))
         return found
+
+    def functions_in_macro_calls(self) -> Iterator[Declaration]:
+        """Functions without a body that are given to a macro, which may put them in a block."""
+        done = 0
+        for call in _MACRO_WITH_FUNCTIONS.finditer(self.file.text):
+            if call.start() < done or self.code[call.start()] != "!":
+                continue
+            depth, function = 0, None
+            for mark in _MACRO_MARK.finditer(self.code, call.end()):
+                done = mark.end()
+                depth += (mark[0] in "([{") - (mark[0] in ")]}")
+                if function and (depth < 0 or (not depth and mark[0] == ";")):
+                    obstacle = "it is declared through a macro"
+                    yield Declaration(self, function[1], function.start(1), "", obstacle)
+                if depth < 0:
+                    break
+                if not depth and (mark[1] or mark[0] in ";}"):
+                    function = mark if mark[1] else None
 
     def _items(self, block: re.Match[str]) -> Iterator[tuple[int, int]]:
         """The span of each item, and then that of the closing brace."""
@@ -125,24 +141,28 @@ class RustSource:
                 return
         raise self.file.unreadable(block.start(), "this `extern` block is never closed")
 
-    def _declaration(self, start: int, end: int, is_built: bool) -> Declaration | None:
+    def _declaration(self, start: int, end: int, obstacle: str) -> Declaration | None:
         code = self.code
         function = _FUNCTION.search(code, start, end)
-        if function is None:
-            call = _MACRO_CALL.search(code, start, end)
-            return Declaration(self, "", call.start(), "") if call else None
-        if not function[1]:
-            return Declaration(self, "", function.start(), "")
+        if function is None or not function[1]:
+            made = function or _MACRO_CALL.search(code, start, end)
+            obstacle = "a macro makes the functions of this `extern` block"
+            return Declaration(self, "", made.start(), "", obstacle) if made else None
         symbol, offset = function[1], function.start(1)
         before = code[start : function.start()]
         if "link_name" in before:
             link_name = _LINK_NAME.search(code, start, offset)
             written = self.file.text[slice(*link_name.span(1))] if link_name else ""
             # bindgen starts a name with byte 1, which asks the linker to take it as it is.
-            symbol = written.removeprefix(r"\u{1}").removeprefix(r"\x01")
-        if not is_built or _MACRO_CALL.search(before) or not self._is_built(start, offset):
-            symbol = ""
-        return Declaration(self, symbol, offset, code[offset:end])
+            if linked := written.removeprefix(r"\u{1}").removeprefix(r"\x01"):
+                symbol = linked
+            else:
+                obstacle = "a macro or a condition gives its `link_name`"
+        if _MACRO_CALL.search(before):
+            obstacle = obstacle or "it is declared through a macro"
+        if not self._is_built(start, offset):
+            obstacle = _NOT_LINUX
+        return Declaration(self, symbol, offset, code[offset:end], obstacle)
 
     def _is_built(self, start: int, end: int) -> bool:
         """Whether the attributes in the span leave an item in a build for 64-bit Linux."""
@@ -150,43 +170,5 @@ class RustSource:
         return not any(self.code[match.start()] == "#" for match in conditions)
 
     @cached_property
-    def definitions(self) -> dict[str, list[tuple[str, str]]]:
-        """For each type's name, its keyword and the type that it stands for, if there is one."""
-        code = self.code
-        found: dict[str, list[tuple[str, str]]] = {}
-        # The span of the text before each open brace.
-        heads: list[tuple[int, int]] = [(0, 0)]
-        in_impl: dict[tuple[int, int], bool] = {}
-        last_brace = last_mark = 0
-        for match in _DEFINITION_MARK.finditer(code):
-            keyword, name = match.groups()
-            if keyword is None:
-                if match[0] == "{":
-                    heads.append((last_brace, match.start()))
-                elif len(heads) > 1:
-                    heads.pop()
-                last_brace = match.end()
-            elif not code[match.start() - 1 : match.start()].isidentifier():
-                head = heads[-1]
-                if head not in in_impl:
-                    is_impl = _IMPL.search(code, *head) and not _MODULE_HEAD.search(code, *head)
-                    in_impl[head] = bool(is_impl)
-                if not in_impl[head]:
-                    found.setdefault(name, []).append((keyword, self._meaning(match, last_mark)))
-            last_mark = match.end()
-        return found
-
-    def _meaning(self, definition: re.Match[str], attributes: int) -> str:
-        if definition[1] == "type":
-            aliased = _ALIASED.match(self.code, definition.end())
-            return aliased[1] if aliased else ""
-        layout = definition[1] == "enum" and _REPR.search(self.code, attributes, definition.start())
-        return layout[1] if layout and _FIELDLESS.match(self.code, definition.end()) else ""
-
-    @cached_property
-    def imports(self) -> dict[str, set[Import]]:
-        found: dict[str, set[Import]] = {}
-        for root, rest in _USE.findall(self.code):
-            for name, new_name in _IMPORTED.findall(root + rest):
-                found.setdefault(new_name or name, set()).add(Import(root, name))
-        return found
+    def names(self) -> RustNames:
+        return RustNames(self.code)

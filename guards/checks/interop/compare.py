@@ -1,10 +1,10 @@
-"""How a Rust declaration differs from a native function."""
+"""How a Rust declaration or launch differs from a native function."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from guards.checks.ffi_signatures.abi import POINTER_BYTES, Type
-from guards.checks.ffi_signatures.signature import Signature, Value
+from guards.checks.interop.abi import POINTER_BYTES, Type
+from guards.checks.interop.signature import Signature, Value
 from guards.words import count, some_of
 
 ARITY, TYPE, RETURN, SUSPECT, UNDECIDED = "arity", "type", "return", "suspect", "undecided"
@@ -17,20 +17,31 @@ class Difference(NamedTuple):
     # It follows the function's name in a sentence.
     clause: str = ""
     positions: tuple[int, ...] = ()
+    # The two types, where they are what differs.
+    contrast: str = ""
+
+
+class Pair(NamedTuple):
+    symbol: str
+    rust: Signature
+    native: Signature
+    differences: list[Difference]
 
 
 def differences(rust: Signature, native: Signature) -> list[Difference]:
     found = list(_argument_differences(rust, native))
     if kind := judge(rust.result.type, native.result.type):
-        clause = f"returns {_contrast(rust.result, native.result, native.language)}"
-        found.append(Difference(RETURN if kind == TYPE else kind, clause, (RESULT,)))
+        contrast = _contrast(rust.result, native.result, native.language, kind)
+        kind = RETURN if kind == TYPE else kind
+        found.append(Difference(kind, f"returns {contrast}", (RESULT,), contrast))
     return found
 
 
 def _argument_differences(rust: Signature, native: Signature) -> Iterator[Difference]:
     ours, theirs = rust.parameters, native.parameters
     if ours is None or theirs is None:
-        yield Difference(UNDECIDED)
+        side = rust if ours is None else native
+        yield Difference(UNDECIDED, f"has arguments that its {side.language} source does not show")
         return
     if (len(ours), rust.is_variadic) != (len(theirs), native.is_variadic):
         clause = f"takes {arity(rust)} in Rust, but {arity(native)} in {native.language}"
@@ -39,8 +50,8 @@ def _argument_differences(rust: Signature, native: Signature) -> Iterator[Differ
     for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
         if kind := judge(our.type, their.type):
             label = f"`{our.name}`" if our.name != "_" else f"argument {index + 1}"
-            clause = f"takes {label} as {_contrast(our, their, native.language)}"
-            yield Difference(kind, clause, (index,))
+            contrast = _contrast(our, their, native.language, kind)
+            yield Difference(kind, f"takes {label} as {contrast}", (index,), contrast)
     if moved := _moved(ours, theirs):
         names = some_of(f"`{ours[index].name}`" for index in moved)
         yield Difference(SUSPECT, f"takes {names} in another order in {native.language}", moved)
@@ -68,7 +79,13 @@ def judge(rust: Type, native: Type) -> str | None:
     """TYPE, SUSPECT or UNDECIDED for two types that are passed by value; None if they fit."""
     if rust.kind == "never" and not rust.depth:
         return None
-    if rust.is_array or any(_is_opaque(side) for side in (rust, native)):
+    if _is_opaque(native):
+        return UNDECIDED
+    if rust.is_array:
+        # Rust passes the elements, and C reads an address. A short array does fit a register.
+        is_alike = not native.depth and native.kind in (rust.kind, "integer")
+        return SUSPECT if is_alike else TYPE
+    if _is_opaque(rust):
         return UNDECIDED
     if rust.depth and native.depth:
         return None if _pointees_fit(rust, native) else SUSPECT
@@ -98,7 +115,11 @@ def _pointees_fit(rust: Type, native: Type) -> bool:
     return (rust.kind, rust.size) == (native.kind, native.size) and not is_sign_lost
 
 
-def _contrast(rust: Value, native: Value, language: str) -> str:
+def _contrast(rust: Value, native: Value, language: str, kind: str) -> str:
+    if kind == UNDECIDED:
+        side, where = (native, language) if _is_opaque(native.type) else (rust, "Rust")
+        what = "a struct by value" if side.type.kind == "struct" else "a type of unknown layout"
+        return f"{what} in {where}, `{side.text}`"
     is_sign = rust.type._replace(signed=None) == native.type._replace(signed=None)
     ours, theirs = describe(rust.type, is_sign), describe(native.type, is_sign)
     return f"{ours} in Rust, but {theirs} in {language}"
@@ -106,6 +127,10 @@ def _contrast(rust: Value, native: Value, language: str) -> str:
 
 def describe(meaning: Type, with_sign: bool = False) -> str:
     """`a 32-bit integer`, `a pointer to a pointer`, `nothing`."""
+    if meaning.is_array:
+        return "an array by value"
+    if meaning.kind == "wide pointer":
+        return "a pointer to " * meaning.depth + "a pointer two words wide"
     if meaning.depth > 2:
         return f"a pointer {meaning.depth} levels deep"
     if meaning.depth == 2 and not meaning.size:

@@ -2,10 +2,9 @@
 
 from itertools import groupby, zip_longest
 
-from guards.checks.ffi_signatures.abi import UNKNOWN
-from guards.checks.ffi_signatures.compare import ARITY, RESULT, Difference, plain_name
-from guards.checks.ffi_signatures.pairing import Pair
-from guards.checks.ffi_signatures.signature import Signature, Value
+from guards.checks.interop.abi import UNKNOWN
+from guards.checks.interop.compare import ARITY, RESULT, Difference, Pair, plain_name
+from guards.checks.interop.signature import Signature, Value
 
 # In a wider pair, the arguments that are not at fault give way to a count.
 _WIDEST = 118

@@ -11,7 +11,7 @@ MOST_ALIASES = 32
 class Type(NamedTuple):
     """A base type behind `depth` pointers. A function counts as `void`."""
 
-    kind: Literal["integer", "float", "void", "never", "struct", "unknown"]
+    kind: Literal["integer", "float", "void", "never", "struct", "wide pointer", "unknown"]
     size: int = 0
     # None where it does not matter or varies with the processor: `bool`, `char`, enums.
     signed: bool | None = None
@@ -34,6 +34,8 @@ VOID = Type("void")
 NEVER = Type("never")
 STRUCT = Type("struct")
 ENUM = Type("integer", 4)
+# To a slice, a `str` or a trait object: an address, and a length or a table.
+WIDE_POINTER = Type("wide pointer", 2 * POINTER_BYTES)
 HANDLE = VOID.after("*")
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from guards.checks.ffi_signatures import abi
-from guards.checks.ffi_signatures.abi import UNKNOWN, Spelling, Type
-from guards.checks.ffi_signatures.native_source import LANGUAGES, NativeSource, without_comments
-from guards.checks.ffi_signatures.parsers import parse_item, text_of
-from guards.checks.ffi_signatures.signature import Value, one_line
+from guards.checks.interop import abi
+from guards.checks.interop.abi import UNKNOWN, Spelling, Type
+from guards.checks.interop.native_source import LANGUAGES, NativeSource, without_comments
+from guards.checks.interop.parsers import parse_item, text_of
+from guards.checks.interop.signature import Value, one_line
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 

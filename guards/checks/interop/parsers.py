@@ -23,12 +23,12 @@ def _parsers() -> "dict[str, Parser]":
     return {name: Parser(Language(grammar.language())) for name, grammar in grammars.items()}
 
 
-def require_parsers() -> None:
+def require_parsers(guard: str) -> None:
     try:
         _parsers()
     except (ImportError, ValueError) as error:
         raise CannotRun(
-            f"`ffi-signatures` needs tree-sitter, which cannot be loaded: {error}\n"
+            f"`{guard}` needs tree-sitter, which cannot be loaded: {error}\n"
             # Another Python's pip would look for this package on an index, where it is not.
             f'install the extra where guards is: "{sys.executable}" -m {INSTALL_COMMAND}'
         ) from None
@@ -38,8 +38,12 @@ def parse_item(grammar: str, source: str) -> "Node | None":
     """The one item that `source` holds, or None if it is anything else."""
     if len(source) > _LONGEST_SOURCE:
         return None
-    root = _parsers()[grammar].parse(source.encode(errors="replace")).root_node
+    root = parse(grammar, source.encode(errors="replace"))
     return None if root.has_error or root.named_child_count != 1 else root.named_children[0]
+
+
+def parse(grammar: str, source: bytes) -> "Node":
+    return _parsers()[grammar].parse(source).root_node
 
 
 def text_of(node: "Node | None") -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from guards.checks.ffi_signatures.abi import Type
+from guards.checks.interop.abi import Type
 from guards.repo.text import TextFile
 
 MOST_NESTING = 64
