@@ -1,5 +1,6 @@
 """An in-tree package, with what it inherits from its own workspace filled in."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from guards.cargo.manifest import Declaration, Manifest
@@ -35,6 +36,7 @@ class Crate:
         resolved = [self._resolve(declared) for declared in manifest.dependencies]
         self.dependencies = [dependency for dependency in resolved if dependency]
         self.is_complete = bool(self.version) and len(self.dependencies) == len(resolved)
+        self.path_folders = [d.pin.folder for d in self.dependencies if d.pin.form == "path"]
 
     def __repr__(self) -> str:
         return f"{self.name} {self.version} ({self.manifest.path})"
@@ -45,6 +47,18 @@ class Crate:
         if value == {"workspace": True}:
             return self.root.shared_package.get(name) if self.root else None
         return value
+
+    @cached_property
+    def feature_names(self) -> frozenset[str]:
+        """An optional dependency is one too, unless a feature names it with `dep:`."""
+        table = self.manifest.features
+        named = {value for values in table.values() for value in values}
+        optional = (d.key for d in self.dependencies if d.optional and f"dep:{d.key}" not in named)
+        return frozenset((*table, *optional))
+
+    @property
+    def _edition(self) -> str:
+        return str(self.field("edition") or "2015")
 
     def _resolve(self, declared: Declaration) -> Dependency | None:
         written, features = declared, declared.features
@@ -60,8 +74,10 @@ class Crate:
                 raise declared.document.unreadable(declared.at, cause)
             written = self.root.shared_dependencies[declared.key]
             features = written.features + features
-            # A member can turn the defaults back on, but never off.
-            defaults = written.default_features is not False or declared.default_features is True
+            # A member can turn the defaults back on, but off only from edition 2024.
+            if declared.default_features is not True:
+                is_its_say = declared.default_features is False and self._edition >= "2024"
+                defaults = written.default_features is not False and not is_its_say
         assert written.pin is not None
         return Dependency(
             declared.key,

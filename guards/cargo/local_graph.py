@@ -5,6 +5,7 @@ from functools import cache
 
 from guards.cargo.crate import Crate
 from guards.cargo.features import Activation, activate, activate_member
+from guards.cargo.lock import Lock
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 
@@ -13,6 +14,11 @@ def override_crates(model: Model, workspace: Workspace) -> list[Crate | None]:
     """What the path entries of `[patch]` and `[replace]` lead to. None for what can't be read."""
     pins = (override.pin for override in workspace.overrides)
     return [model.crate(pin.folder) for pin in pins if pin and pin.form == "path"]
+
+
+def patches_in_use(model: Model, workspace: Workspace, lock: Lock) -> list[Crate]:
+    crates = override_crates(model, workspace)
+    return [crate for crate in crates if crate and lock.local(crate.name, crate.version)]
 
 
 def path_closure(model: Model, workspace: Workspace) -> tuple[list[Crate], bool]:
@@ -38,8 +44,7 @@ def reached_by_path(model: Model, starts: Iterable[Crate | None]) -> Collection[
 
 @cache
 def _path_targets(model: Model, crate: Crate) -> list[Crate | None]:
-    pins = (dependency.pin for dependency in crate.dependencies)
-    return [model.crate(pin.folder) for pin in pins if pin.form == "path"]
+    return [model.crate(folder) for folder in crate.path_folders]
 
 
 def activations(

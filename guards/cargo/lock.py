@@ -1,6 +1,6 @@
 """A `Cargo.lock`, in any format from 1 to 4."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -157,6 +157,17 @@ class Lock:
         for name in shared:
             del sole[name]
         return sole, by_name([package for package in self.packages if package.name in shared])
+
+    @property
+    def namesakes(self) -> Mapping[str, Sequence[Package]]:
+        """The packages of each name that several have."""
+        return self._index[1]
+
+    @cached_property
+    def dangling_edges(self) -> set[str]:
+        """The edges that name no package, or more than one."""
+        edges = set[str]().union(*[package.links for package in self.packages])
+        return {edge for edge in edges.difference(self._index[0]) if not self.follow(edge)}
 
     def named(self, name: str) -> Sequence[Package]:
         sole, shared = self._index

@@ -25,6 +25,8 @@ class Declaration(NamedTuple):
     """One entry of a dependency, `[workspace.dependencies]`, `[patch]` or `[replace]` table."""
 
     document: TomlFile
+    # What its path is relative to.
+    folder: str
     at: KeyPath
     # normal, dev, build, workspace, patch or replace
     kind: str
@@ -90,10 +92,11 @@ class TomlReader:
             raise self.document.unreadable(at, f"dependency `{key[:80]}`: {error}") from None
         crate = replaced_package(key)[0] if kind == "replace" else key
         if len(table) == 1:
-            return Declaration(self.document, at, kind, key, crate, pin)
+            return Declaration(self.document, self.folder, at, kind, key, crate, pin)
         defaults = "default-features" if "default-features" in table else "default_features"
         return Declaration(
             self.document,
+            self.folder,
             at,
             kind,
             key,
@@ -113,8 +116,9 @@ def replaced_package(specification: str) -> tuple[str, str]:
 
 
 class Manifest(TomlReader):
-    def __init__(self, document: TomlFile) -> None:
-        super().__init__(document, paths.parent(document.path))
+    def __init__(self, document: TomlFile, folder: str | None = None) -> None:
+        """`folder` is where cargo finds it, if that is by way of a symlink."""
+        super().__init__(document, paths.parent(document.path) if folder is None else folder)
         data = document.data
         self.package_key = "project" if "project" in data and "package" not in data else "package"
         self.package: dict[str, Any] | None = self.get(data, (), self.package_key, dict, None)

@@ -4,38 +4,54 @@
 `manifest` and `crate` give None for it, and a guard that uses them returns `read_errors`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from guards.cargo.crate import Crate
 from guards.cargo.lock import Lock
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.manifest import Declaration, Manifest
-from guards.cargo.member_globs import member_folders
+from guards.cargo.packages import Packages
 from guards.cargo.settings import SettingsReader
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
 from guards.errors import Unreadable, attempt
 from guards.repo import paths
 from guards.repo.files import Files
 from guards.repo.text import TextFile
-from guards.repo.toml import TomlFile
 
 
-class Model:
+class Model(Packages):
     def __init__(self, files: Files) -> None:
-        self.files = files
+        super().__init__(files)
         self._settings = SettingsReader(files)
-        self._manifests: dict[str, Manifest | Unreadable | None] = {}
-        self._crates: dict[str, Crate | Unreadable | None] = {}
         self._workspaces: dict[str, Workspace] = {}
-        self._member_folders: dict[str, set[str]] = {}
         self._locks: dict[str, Lock | Unreadable | None] = {}
 
     @cached_property
     def manifests(self) -> list[Manifest]:
         """The checked manifests that can be read."""
-        found = (self.manifest(paths.parent(path)) for path in self.files.named(MANIFEST))
-        return [manifest for manifest in found if manifest]
+        return [manifest for manifest in map(self.manifest, self._folders) if manifest]
+
+    @cached_property
+    def _listed_folders(self) -> list[str]:
+        return [paths.parent(path) for path in self.files.named(MANIFEST)]
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        """Those of the checked manifests. A member by a symlink alone counts where the link is."""
+        views = filter(None, map(self.manifest, sorted(self._loaded_from_listed, reverse=True)))
+        links = {paths.parent(m.path): m.folder for m in views if paths.parent(m.path) != m.folder}
+        moved = {real: link for real, link in links.items() if self._is_homeless(real)}
+        return list(dict.fromkeys(moved.get(folder, folder) for folder in self._listed_folders))
+
+    def _is_homeless(self, folder: str) -> bool:
+        """Whether nothing but a link says which workspace the folder's package belongs to."""
+        manifest = self.manifest(folder)
+        if manifest is None or manifest.workspace is not None:
+            return False
+        workspace = self.workspace_of(manifest)
+        is_alone = workspace is None or workspace.manifest is manifest
+        return is_alone and paths.child(folder, LOCK) not in self.lock_paths
 
     @cached_property
     def crates(self) -> list[Crate]:
@@ -64,9 +80,12 @@ class Model:
     @cached_property
     def workspaces(self) -> list[Workspace]:
         """The workspaces whose root manifest is checked, by folder."""
-        found = (self.workspace_of(manifest) for manifest in self.manifests)
-        roots = [w for w, m in zip(found, self.manifests, strict=True) if w and w.manifest is m]
-        return sorted(roots, key=lambda workspace: workspace.folder)
+        return sorted(self._rooted_in(self.manifests), key=lambda workspace: workspace.folder)
+
+    def _rooted_in(self, manifests: Iterable[Manifest]) -> Iterator[Workspace]:
+        for manifest in manifests:
+            if (workspace := self.workspace_of(manifest)) and workspace.manifest is manifest:
+                yield workspace
 
     @cached_property
     def lock_paths(self) -> set[str]:
@@ -98,7 +117,9 @@ class Model:
     @cached_property
     def read_errors(self) -> dict[str, Unreadable]:
         """By path, what cargo would load and cannot be read, less the excluded files."""
-        results: list[object] = [*self._loaded_crates()]
+        is_as_listed = self._folders == self._listed_folders
+        loaded = self._loaded_from_listed if is_as_listed else self._loaded(self._folders)
+        results: list[object] = [self.read_crate(folder) for folder in sorted(loaded)]
         for workspace in self.workspaces:
             results += workspace.settings.errors
             if self._is_live(workspace.lock_path):
@@ -108,20 +129,24 @@ class Model:
             path: errors[path] for path in sorted(errors) if not self.files.exclude.covers(path)
         }
 
-    def _loaded_crates(self) -> Iterator[Crate | Unreadable | None]:
-        """The checked packages, and the members and path dependencies that git does not list."""
-        pending = [paths.parent(path) for path in self.files.named(MANIFEST)]
-        pending += (f for w in self.workspaces for f in self._member_folders[w.folder])
-        pins = (override.pin for w in self.workspaces for override in w.overrides)
-        pending += (pin.folder for pin in pins if pin and pin.form == "path")
+    @cached_property
+    def _loaded_from_listed(self) -> set[str]:
+        return self._loaded(self._listed_folders)
+
+    def _loaded(self, folders: list[str]) -> set[str]:
+        """The folders, and those of the members and path dependencies that git does not list."""
+        pending = folders.copy()
+        for workspace in self._rooted_in(filter(None, map(self.manifest, folders))):
+            pending += self.member_folders(workspace.manifest)
+            pending += (d.pin.folder for d in workspace.overrides if d.pin and d.pin.form == "path")
         seen = set()
         while pending:
             if (folder := pending.pop()) not in seen:
                 seen.add(folder)
-                yield (crate := self.read_crate(folder))
-                if isinstance(crate, Crate):
-                    pending += (d.pin.folder for d in crate.dependencies if d.pin.form == "path")
+                if crate := self.crate(folder):
+                    pending += crate.path_folders
                     pending += paths.ancestors(crate.folder) if crate.root is None else ()
+        return seen
 
     def lacks_lock(self, workspace: Workspace) -> bool:
         """Whether a lock could be made for it: there is none, not even one that git ignores."""
@@ -142,80 +167,22 @@ class Model:
         lock = self.read_lock(path)
         return lock if isinstance(lock, Lock) else None
 
-    def read_manifest(self, folder: str) -> Manifest | Unreadable | None:
-        """The manifest in a folder, excluded or not."""
-        if folder not in self._manifests:
-            toml = self.files.toml(paths.child(self.within_root(folder), MANIFEST))
-            self._manifests[folder] = (
-                attempt(lambda: Manifest(toml)) if isinstance(toml, TomlFile) else toml
-            )
-        return self._manifests[folder]
-
-    def manifest(self, folder: str) -> Manifest | None:
-        manifest = self.read_manifest(folder)
-        return manifest if isinstance(manifest, Manifest) else None
-
-    def within_root(self, folder: str) -> str:
-        """A path that is absolute, or goes out and comes back in, as a path from the root."""
-        if not paths.leaves_root(folder):
-            return folder
-        root = self.files.tree.root.as_posix()
-        absolute = paths.resolve(root, folder)
-        return absolute[len(root) + 1 :] if paths.is_within(absolute, root) else folder
-
-    def read_crate(self, folder: str) -> Crate | Unreadable | None:
-        """The package in a folder, excluded or not."""
-        if folder not in self._crates:
-            manifest = self.read_manifest(folder)
-            if not isinstance(manifest, Manifest):
-                self._crates[folder] = manifest
-            elif manifest.package is None:
-                self._crates[folder] = None
-            elif manifest.folder != folder:
-                self._crates[folder] = self.read_crate(manifest.folder)
-            else:
-                root = self._root_of(manifest)
-                self._crates[folder] = attempt(lambda: Crate(manifest, root))
-        return self._crates[folder]
-
-    def crate(self, folder: str) -> Crate | None:
-        crate = self.read_crate(folder)
-        return crate if isinstance(crate, Crate) else None
-
     def workspace_of(self, manifest: Manifest) -> Workspace | None:
         """The workspace that the manifest is the root or a member of, if that can be told."""
-        root = self._root_of(manifest)
+        root = self.root_of(manifest)
         if root is None:
             # A lock beside it is the best sign that it stands alone.
             has_lock = paths.child(manifest.folder, LOCK) in self.lock_paths
             return self._workspace(manifest, is_certain=False) if has_lock else None
         workspace = self._workspace(root)
-        if root is manifest or manifest.folder in self._member_folders[root.folder]:
+        if root is manifest or manifest.folder in self.member_folders(root):
             return workspace
         # Cargo refuses an unlisted package where it lies, but fixtures are built elsewhere.
         return self._workspace(manifest)
 
-    def _root_of(self, manifest: Manifest) -> Manifest | None:
-        """The manifest that cargo takes as the root: itself, if there is no other."""
-        if manifest.workspace is not None:
-            return manifest
-        if manifest.root_pointer is not None:
-            return self.manifest(manifest.root_pointer)
-        for folder in paths.ancestors(manifest.folder):
-            above = self.manifest(folder)
-            if above is None:
-                if isinstance(self.read_manifest(folder), Unreadable):
-                    return None
-            elif above.workspace is not None:
-                if not above.excludes(manifest.folder):
-                    return above
-            elif above.root_pointer is not None:
-                return self.manifest(above.root_pointer)
-        return manifest
-
     def _workspace(self, root: Manifest, is_certain: bool = True) -> Workspace:
         if root.folder not in self._workspaces:
-            folders = self._member_folders[root.folder] = self._find_members(root)
+            folders = self.member_folders(root)
             crates = [self.crate(folder) for folder in sorted(folders)]
             members = [crate for crate in crates if crate]
             is_complete = is_certain and len(members) == len(crates)
@@ -237,37 +204,7 @@ class Model:
     @cached_property
     def _owner_by_named_lock(self) -> dict[str, Manifest]:
         """A config names one lock for all the workspaces below it. It serves the outermost."""
-        roots = [manifest for manifest in self.manifests if self._root_of(manifest) is manifest]
+        listed = filter(None, map(self.manifest, self._listed_folders))
+        roots = [manifest for manifest in listed if self.root_of(manifest) is manifest]
         roots.sort(key=lambda root: (root.path.count("/"), root.path), reverse=True)
         return {self._settings.at(root.folder).lock_path: root for root in roots}
-
-    def _find_members(self, root: Manifest) -> set[str]:
-        found = {root.folder} if root.package is not None else set()
-        if root.workspace is None:
-            return found
-        found.update(folder for folder in self.listed_folders(root) if not root.excludes(folder))
-        pending = list(found)
-        while pending:
-            crate = self.crate(pending.pop())
-            for dependency in crate.dependencies if crate else ():
-                if dependency.pin.form != "path":
-                    continue
-                folder = self.within_root(dependency.pin.folder)
-                if folder not in found and self._joins(folder, root):
-                    found.add(folder)
-                    pending.append(folder)
-        return found
-
-    def _joins(self, folder: str, root: Manifest) -> bool:
-        """Whether a member's path dependency becomes a member too."""
-        if paths.leaves_root(folder) or root.excludes(folder):
-            return False
-        if paths.is_within(folder, root.folder):
-            return True
-        crate = self.crate(folder)
-        return crate is not None and crate.root is root
-
-    def listed_folders(self, root: Manifest) -> Iterator[str]:
-        """What `members` lists, with its globs expanded."""
-        for entry in sorted(root.members):
-            yield from member_folders(self.files.tree, root.folder, entry)

@@ -1,5 +1,7 @@
 """What a manifest says about where a dependency comes from."""
 
+import re
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from guards.cargo.semver import Requirement, Version, parse_requirement, parse_version
@@ -8,6 +10,9 @@ from guards.repo import paths
 
 # The keys of a dependency that make up its pin.
 PIN_KEYS = ("version", "git", *GIT_REFERENCES, "path", "registry", "registry-index")
+# A requirement that takes the version which it names, and has no wildcard.
+_STATED = re.compile(r"(?:[\^~=]|>=)? *([0-9]+(?:\.[0-9]+)*(?:[-+].*)?)")
+_TAGGED = re.compile(r"[0-9]+\.[0-9]+\.[0-9].*")
 
 
 class Pin(NamedTuple):
@@ -55,15 +60,14 @@ class Pin(NamedTuple):
     def spelled_version(self) -> str | None:
         """The version that a reader sees in it: 0.3.1 in `^0.3.1` or the tag `v0.3.1`."""
         if self.form == "registry" and self.requirement:
-            first = self.requirement.text.partition(",")[0].strip().lstrip("^~=> ")
-            return first if first[:1].isdigit() and "*" not in first else None
+            first = self.requirement.text.partition(",")[0].strip()
+            stated = _STATED.fullmatch(first)
+            return stated[1] if stated else None
         if self.source and self.source.reference_kind == "tag":
-            tag = self.source.reference
-            for start in (at for at, letter in enumerate(tag[:200]) if letter.isdigit()):
-                try:
-                    return parse_version(tag[start:]).text
-                except ValueError:
-                    continue
+            # From its first run of three numbers on: v1.2.3.4 does not spell 2.3.4.
+            tagged = _TAGGED.search(self.source.reference[:200])
+            with suppress(ValueError):
+                return parse_version(tagged[0]).text if tagged else None
         return None
 
 

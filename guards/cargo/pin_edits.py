@@ -17,7 +17,7 @@ def pin_edits(declaration: Declaration, pin: Pin) -> list[Edit]:
     """Beside git or a path, the new pin's requirement is written only if it has one."""
     document, at = declaration.document, declaration.at
     text = document.file.text
-    fields = _fields(pin, paths.parent(declaration.path))
+    fields = _fields(pin, declaration.folder)
     whole = document.spans.get(at)
     opener = text[whole.value_start] if whole else ""
     if whole and opener in "\"'":

@@ -9,6 +9,7 @@ GIT_REFERENCES = ("tag", "branch", "rev")
 COMMIT = re.compile("[0-9a-fA-F]{7,64}")
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#@]*@)?([^/?#]*)([^?#]*)")
+_LOCAL_FILE = re.compile(r"^file:(?://localhost/|/(?!/))", re.IGNORECASE)
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
@@ -60,15 +61,28 @@ class Origin(NamedTuple):
 
 @cache
 def canonical_url(url: str) -> str:
-    match = _URL.match(url)
+    match = _URL.match(_LOCAL_FILE.sub("file:///", url))
     if not match:
         hint = "; write it as ssh://user@host/path" if re.match(r"[\w.-]+@[\w.-]+:", url) else ""
         raise ValueError(f"`{url[:200]}` is not a URL{hint}")
-    scheme, user, path = match[1].lower(), match[2] or "", match[4].removesuffix("/")
+    scheme, user = match[1].lower(), match[2] or ""
+    path = _without_dot_segments(match[4]).removesuffix("/")
     host = match[3].lower().removesuffix(_DEFAULT_PORTS.get(scheme, ""))
     if host == "github.com":
         scheme, path = "https", path.lower()
     return f"{scheme}://{user}{host}{_percent_encoded(path.removesuffix('.git'))}"
+
+
+def _without_dot_segments(path: str) -> str:
+    """Unlike in a file's path, an empty segment counts."""
+    kept: list[str] = []
+    for segment in path.split("/")[1:]:
+        dots = segment.lower().replace("%2e", ".")
+        if dots == "..":
+            del kept[-1:]
+        elif dots != ".":
+            kept.append(segment)
+    return "".join(f"/{segment}" for segment in kept)
 
 
 def _percent_encoded(path: str) -> str:

@@ -74,7 +74,7 @@ def _in_order(findings: Iterable[Finding]) -> list[Finding]:
         key = _rank(finding.code), finding.subject, finding.message
         first = merged.get(key, finding)
         merged[key] = first._replace(
-            severity=key[0][2],
+            severity="warning" if finding.severity == "warning" else key[0][2],
             locations=tuple(sorted({*first.locations, *finding.locations})),
         )
     return [merged[key] for key in sorted(merged)]

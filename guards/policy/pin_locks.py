@@ -7,6 +7,7 @@ from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.semver import Version
+from guards.cargo.source import CRATES_IO
 from guards.cargo.workspace import Workspace
 from guards.config.config import Config
 from guards.policy.lock_groups import MAJORITY, Holders, majority, voters
@@ -31,7 +32,9 @@ def is_from(package: Package, pin: Pin, workspace: Workspace) -> bool:
     if pin.form == "path":
         return package.source is None
     source = workspace.settings.source_of(pin)
-    return package.source == source if source else package.is_registry
+    if source is None:
+        return package.is_registry and package.source != CRATES_IO
+    return package.source == source
 
 
 class Destination(NamedTuple):

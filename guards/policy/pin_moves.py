@@ -7,7 +7,6 @@ from guards.cargo.pin_edits import pin_edits, removal_edits
 from guards.cargo.semver import Version, parse_requirement, parse_version
 from guards.finding import Edit
 from guards.policy.pin_groups import OVERRIDE_KINDS
-from guards.repo import paths
 
 
 def edits_towards(model: Model, declaration: Declaration, pin: Pin) -> list[Edit]:
@@ -28,6 +27,18 @@ def edits_towards(model: Model, declaration: Declaration, pin: Pin) -> list[Edit
     return pin_edits(declaration, pin._replace(requirement=requirement, registry=registry))
 
 
+def would_lower(model: Model, old: Pin, new: Pin) -> bool:
+    """Whether the old pin's requirement asks for more than the new pin promises."""
+    floor = old.requirement.lower_bound if old.requirement else None
+    if floor is None:
+        return False
+    if new.form == "registry" and new.requirement:
+        promised = new.requirement.lower_bound or parse_version("0.0.0")
+    else:
+        promised = _version_at(model, new) or floor
+    return floor[:4] > promised[:4]
+
+
 def _version_at(model: Model, pin: Pin) -> Version | None:
     if pin.form == "path":
         crate = model.crate(pin.folder)
@@ -42,7 +53,7 @@ def is_own_folder(declaration: Declaration) -> bool:
     pin = declaration.pin
     if pin is None or pin.form != "path" or declaration.kind != "dev":
         return False
-    return pin.folder == paths.parent(declaration.path)
+    return pin.folder == declaration.folder
 
 
 def second_names(model: Model, crate: str, pin: Pin) -> list[Declaration]:

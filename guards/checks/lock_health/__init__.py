@@ -24,6 +24,18 @@ GUARD = Guard(
             "`guards --fix` refreshes the locks, moving as little as it can.",
         ),
         Code(
+            "lock-health/corrupt",
+            "An edge of the lock names no one entry, or it has two pins where cargo takes one.",
+            "A merge kept one side's dependency on `log`, and the other's removal of its entry.",
+            "Restore the lock from git, then `guards --fix`.",
+        ),
+        Code(
+            "lock-health/manifest",
+            "A member or path crate is not as a manifest says, so cargo fails whatever the lock.",
+            "A crate's folder was deleted or renamed, and `members` or a `path` still names it.",
+            "Correct the manifest, then `guards --fix`.",
+        ),
+        Code(
             "lock-health/missing",
             "A workspace in `require-locks` has no lock.",
             "A new example is committed without its Cargo.lock.",

@@ -1,57 +1,99 @@
-"""Finding stale, missing and orphaned locks, and git sources with no commit."""
+"""Finding stale, corrupt, missing and orphaned locks, and manifests that no lock can fit."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
 
-from guards.cargo.lock import Lock, Package
+from guards.cargo.lock import Lock
+from guards.cargo.lock_damage import damage_in
 from guards.cargo.model import Model
-from guards.cargo.source import COMMIT
-from guards.cargo.workspace import LOCK
 from guards.checks.guard import Outcome, select
 from guards.checks.lock_health import LockHealthEntry
-from guards.checks.lock_health.staleness import Cause, Fit
+from guards.checks.lock_health.cause import Cause
+from guards.checks.lock_health.git_pins import judge_git_pins
+from guards.checks.lock_health.manifests import Contradiction, contradictions_in, lost_roots
+from guards.checks.lock_health.staleness import Fit
+from guards.checks.unseen import unseen_files
 from guards.config.config import Config
 from guards.errors import Unreadable
-from guards.finding import Finding, Location
+from guards.finding import Finding, Location, Undecided
 from guards.repo import paths
 from guards.words import some_of
 
 
 def check(model: Model, config: Config) -> Outcome:
+    findings, undecided = judge_git_pins(model)
+    undecided += unseen_files(model)
     stale: dict[str, list[tuple[Lock, Cause]]] = {}
-    undecided = sum(path.endswith(LOCK) for path in model.left_out)
-    for workspace, lock in model.live_locks.items():
-        fit = Fit(model, workspace, lock)
-        causes = fit.causes()
-        undecided += fit.is_undecided and not causes
-        for cause in causes:
-            stale.setdefault(cause.crate, []).append((lock, cause))
-    findings = [_stale_finding(crate, causes) for crate, causes in stale.items()]
+    contradictions = set(lost_roots(model))
+    for workspace in model.workspaces:
+        own = contradictions_in(model, workspace)
+        contradictions.update(own)
+        if lock := model.live_locks.get(workspace):
+            fit = Fit(model, workspace, lock)
+            causes = fit.causes()
+            if fit.doubts and not (causes or own):
+                undecided.append(Undecided(lock.path, 1, fit.doubts[0]))
+            # No lock can fit until the manifests agree on the crate.
+            disputed = {contradiction.subject for contradiction in own}
+            for cause in (cause for cause in causes if cause.crate not in disputed):
+                stale.setdefault(cause.crate, []).append((lock, cause))
+    findings += (_stale_finding(crate, causes) for crate, causes in stale.items())
+    findings += _contradiction_findings(contradictions)
+    findings += _corrupt_findings(model)
     findings += _missing_findings(model, config)
     findings += _orphan_findings(model)
-    findings += _unpinned_findings(model)
     counts = {"workspaces": len(model.workspaces), "locks": len(model.live_locks)}
-    return Outcome(findings, counts | {"undecided": undecided}, model.read_errors.values())
+    counts["undecided"] = len(undecided)
+    return Outcome(findings, counts, model.read_errors.values(), undecided)
 
 
 def _stale_finding(crate: str, causes: list[tuple[Lock, Cause]]) -> Finding:
-    who_by_what: dict[str, set[str]] = {}
     places: dict[str, Location] = {}
     for lock, cause in causes:
-        who_by_what.setdefault(cause.what, set()).add(cause.who)
         places.setdefault(lock.path, _place(lock, cause))
-    statements = [
-        f"{some_of(sorted(who))} {what if len(who) == 1 else what.replace('needs', 'need', 1)}"
-        for what, who in sorted(who_by_what.items())
-    ]
-    is_fixable = all(cause.is_fixable for _, cause in causes)
     return Finding(
         "lock-health/stale",
         crate,
-        "; ".join(statements[:3]) + ("; and more" if statements[3:] else ""),
-        "`guards --fix` refreshes the locks" if is_fixable else "make the two manifests agree",
+        _who_needs_what((cause.who, cause.what) for _, cause in causes),
+        "`guards --fix` refreshes the locks",
         tuple(places.values()),
-        fixable=is_fixable,
+        fixable=True,
     )
+
+
+def _contradiction_findings(contradictions: Iterable[Contradiction]) -> Iterator[Finding]:
+    alike: dict[tuple[str, str, bool], list[Contradiction]] = {}
+    for each in contradictions:
+        alike.setdefault((each.subject, each.folder, bool(each.who)), []).append(each)
+    for (subject, folder, is_of_version), found in alike.items():
+        places = tuple({each.place for each in found})
+        if is_of_version:
+            message = _who_needs_what((each.who, each.what) for each in found)
+            command = f"guards repin {subject} --path {shlex.quote(paths.shown(folder))}"
+            advice = f"`{command}` makes the requirements fit, and relocks"
+            yield Finding("lock-health/stale", subject, message, advice, places)
+        else:
+            message = _first_of(sorted({each.what for each in found}))
+            advice = (
+                "cargo fails here whatever the lock says: correct these lines, then `guards --fix`"
+            )
+            yield Finding("lock-health/manifest", subject, message, advice, places)
+
+
+def _who_needs_what(pairs: Iterable[tuple[str, str]]) -> str:
+    who_by_what: dict[str, set[str]] = {}
+    for who, what in pairs:
+        who_by_what.setdefault(what, set()).add(who)
+    return _first_of(
+        [
+            f"{some_of(sorted(who))} {what if len(who) == 1 else what.replace('needs', 'need', 1)}"
+            for what, who in sorted(who_by_what.items())
+        ]
+    )
+
+
+def _first_of(statements: list[str]) -> str:
+    return "; ".join(statements[:3]) + ("; and more" if statements[3:] else "")
 
 
 def _place(lock: Lock, cause: Cause) -> Location:
@@ -103,35 +145,23 @@ def _orphan_findings(model: Model) -> Iterator[Finding]:
         yield Finding("lock-health/orphan", path, message, "delete it", (Location(path),))
 
 
-def _unpinned_findings(model: Model) -> Iterator[Finding]:
-    loose: dict[str, list[tuple[Lock, Package]]] = {}
+def _corrupt_findings(model: Model) -> Iterator[Finding]:
     for lock in model.live_locks.values():
-        for package in lock.git_packages:
-            if not package.commit or _contradicts_rev(package):
-                loose.setdefault(package.name, []).append((lock, package))
-    for name, entries in loose.items():
-        contrary = [package for _, package in entries if package.commit]
-        faults = ["with no commit"] * (len(contrary) < len(entries))
-        faults += ["at a commit that is not its `rev`"] * bool(contrary)
-        advice = "`guards --fix` pins the commit that cargo would take today"
-        if contrary and contrary[0].source:
-            advice = (
-                f"cargo builds the locked commit; `guards repin {name} --rev "
-                f"{contrary[0].source.reference}` locks the one that the manifests state"
-            )
-        yield Finding(
-            "lock-health/unpinned-git",
-            name,
-            f"{name} is locked from git {' or '.join(faults)}",
-            advice,
-            tuple(lock.location(p, "source", p.commit or "no commit") for lock, p in entries),
-            fixable=not contrary,
+        damage = damage_in(lock)
+        if not damage:
+            continue
+        places = (
+            lock.location(entry, each.field, f"{entry.name} {entry.short_pin}")
+            for each in damage
+            for entry in each.entries
         )
-
-
-def _contradicts_rev(package: Package) -> bool:
-    """A `rev` may also name a ref, such as `refs/pull/7/head`, which no commit contradicts."""
-    assert package.source is not None
-    _, _, kind, reference = package.source
-    is_commit = kind == "rev" and COMMIT.fullmatch(reference)
-    return bool(is_commit) and not package.commit.lower().startswith(reference.lower())
+        split = [each.entries[0] for each in damage if not each.can_cargo_repair]
+        yield Finding(
+            "lock-health/corrupt",
+            lock.path,
+            f"{lock.path} is corrupt: {_first_of([each.what for each in damage])}",
+            f"`guards repin {split[0].name} --precise COMMIT` puts the source on one commit"
+            if split
+            else "restore it from git as it was before the merge or edit, then `guards --fix`",
+            tuple(places),
+        )

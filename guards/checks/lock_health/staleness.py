@@ -5,28 +5,17 @@ A cause is given only where `cargo update --workspace --locked` is sure to fail.
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
 
 from guards.cargo.crate import Crate, Dependency
 from guards.cargo.features import Activation
-from guards.cargo.local_graph import activations, override_crates, path_closure, reached_by_path
+from guards.cargo.local_graph import activations, patches_in_use, path_closure, reached_by_path
 from guards.cargo.lock import Lock, Package, by_name
-from guards.cargo.manifest import Declaration, replaced_package
 from guards.cargo.model import Model
-from guards.cargo.source import CRATES_IO, Source
+from guards.cargo.source import CRATES_IO
 from guards.cargo.workspace import Workspace
-
-
-class Cause(NamedTuple):
-    """Reads as `who` followed by `what`: "host" "now needs parser"."""
-
-    crate: str
-    who: str
-    what: str
-    # The entry that is out of date, if there is one.
-    entry: Package | None = None
-    # False where the manifests contradict each other, so that no lock can fit.
-    is_fixable: bool = True
+from guards.checks.lock_health.cause import Cause
+from guards.checks.lock_health.gaps import gaps_in
+from guards.checks.lock_health.overrides import Overrides, is_from
 
 
 class Fit:
@@ -35,21 +24,18 @@ class Fit:
         self._workspace = workspace
         self._lock = lock
         self._members = set(workspace.members)
-        self._overrides: dict[str, list[Declaration]] = {}
-        for override in workspace.overrides:
-            self._overrides.setdefault(override.crate, []).append(override)
+        self._overrides = Overrides(model, workspace, lock)
         closure, self._is_whole = path_closure(model, workspace)
         self._loadable: dict[str, list[Crate]] = {}
         for crate in closure:
             self._loadable.setdefault(crate.name, []).append(crate)
-        # Whether something that bears on the lock cannot be seen from the repository.
-        self.is_undecided = not self._is_whole
+        # What bears on the lock, and cannot be seen from the repository.
+        self.doubts = list(gaps_in(model, workspace))
 
     def causes(self) -> list[Cause]:
         if not (self._workspace.is_complete and self._workspace.settings.is_complete):
-            self.is_undecided = True
             return []
-        patched = [c for c in override_crates(self._model, self._workspace) if c and self._entry(c)]
+        patched = patches_in_use(self._model, self._workspace, self._lock)
         active = self._activations(patched)
         # What a registry crate asks of a patched one shows only in the index.
         open_ended = reached_by_path(self._model, patched)
@@ -62,7 +48,8 @@ class Fit:
                 found += self._crate_causes(crate, activation, is_open)
         found += self._override_causes()
         found += self._foreign_causes()
-        return found or list(self._leftover_causes())
+        # What a broken edge meant to keep is not known.
+        return found if found or self._lock.dangling_edges else list(self._leftover_causes())
 
     def _activations(self, patched: list[Crate]) -> Mapping[Crate, Activation]:
         asked = {(crate, frozenset[str]()) for crate in patched}
@@ -104,12 +91,11 @@ class Fit:
             explained.update(serving or namesakes)
             if not serving:
                 yield _unserved(crate, dependency, namesakes, entry)
-            elif dependency.pin.form == "path" and dependency.pin.requirement:
-                yield from self._contradictions(crate, dependency, entry)
         possible = {d.crate for d in crate.dependencies if is_open and d.kind != "dev"}
         for package in (p for namesakes in edges.values() for p in namesakes if p not in explained):
             if package.name in possible or not crate.is_complete:
-                self.is_undecided = True
+                doubt = f"a third-party crate may have {crate.name} turn {package.name} on"
+                self.doubts.append(doubt)
             elif self._is_loadable(package):
                 yield Cause(package.name, crate.name, f"no longer needs {package.name}", entry)
 
@@ -130,68 +116,18 @@ class Fit:
             return False
         source = self._workspace.settings.source_of(pin)
         if source is None and package.is_registry and package.source != CRATES_IO:
-            self.is_undecided = True
+            self.doubts.append(
+                f"no cargo config of the repository defines the registry `{pin.registry}`"
+            )
             return True
-        return self._is_from(package, source) or any(
-            self._stands_in(package, patch)
-            and (
-                source is None or self._workspace.settings.patched_url(patch) in (None, source.url)
-            )
-            for patch in self._overrides.get(package.name, ())
-            if patch.kind == "patch"
-        )
-
-    def _is_from(self, package: Package, source: Source | None) -> bool:
-        if source is None or package.source is None:
-            return False
-        # Formats 1 and 2 do not tell the branch `master` from the default branch.
-        is_lax = self._lock.format < 3 and source[2:] == ("branch", "master")
-        return package.source == source or (is_lax and package.source == Source("git", source.url))
-
-    def _stands_in(self, package: Package, override: Declaration) -> bool:
-        """Whether the entry is what a `[patch]` or `[replace]` line leads to."""
-        pin = override.pin
-        if pin is None or package.name != override.crate:
-            return False
-        if pin.form == "path":
-            return package.source is None
-        source = self._workspace.settings.source_of(pin)
-        is_there = self._is_from(package, source) if source else package.is_registry
-        return is_there and pin.accepts(package.version)
-
-    def _contradictions(self, crate: Crate, wanted: Dependency, entry: Package) -> Iterator[Cause]:
-        target = self._model.crate(wanted.pin.folder)
-        if target and target.version and not wanted.pin.accepts(target.version):
-            what = (
-                f"needs {target.name} {wanted.pin.requirement}, but its path has {target.version}"
-            )
-            yield Cause(target.name, crate.name, what, entry, is_fixable=False)
+        is_direct = is_from(self._lock, package, source)
+        return is_direct or self._overrides.is_patch_for(package, source)
 
     def _override_causes(self) -> Iterator[Cause]:
-        for override in self._workspace.overrides:
-            is_patch = override.kind == "patch"
-            yield from self._patch_causes(override) if is_patch else self._replace_causes(override)
+        yield from self._overrides.causes()
         for unused in self._lock.unused_patches:
-            if unused.name not in self._overrides and self._is_loadable(unused):
+            if unused.name not in self._overrides.by_crate and self._is_loadable(unused):
                 yield Cause(unused.name, f"the [patch] for {unused.name}", "is gone")
-
-    def _patch_causes(self, patch: Declaration) -> Iterator[Cause]:
-        """A lock lists every patch, as a package or as unused."""
-        name, lock = patch.crate, self._lock
-        held = [p for p in (*lock.named(name), *lock.unused_patches) if self._stands_in(p, patch)]
-        pin = patch.pin
-        crate = self._model.crate(pin.folder) if pin and pin.form == "path" else None
-        if not held:
-            near = next(iter(lock.named(name)), None)
-            yield Cause(name, f"the [patch] for {name}", "is new, or leads elsewhere", near)
-        elif crate and all(crate.version not in (None, package.version) for package in held):
-            yield Cause(name, name, f"is now version {crate.version}", lock.local(name, None))
-
-    def _replace_causes(self, replacement: Declaration) -> Iterator[Cause]:
-        name, version = replaced_package(replacement.key)
-        for held in self._lock.named(name):
-            if held.source == CRATES_IO and held.version.text == version and not held.replace:
-                yield Cause(name, f"a [replace] for {name}", "is new", held)
 
     def _foreign_causes(self) -> Iterator[Cause]:
         """What is wrong with the entries that no manifest here describes."""
@@ -206,7 +142,7 @@ class Fit:
                 is_owed = not package.checksum and package.source == CRATES_IO
                 if is_owed and not (may_lack_checksums or package.replace):
                     yield Cause(name, name, "has no checksum", package)
-            elif package in led_to and name not in self._overrides:
+            elif package in led_to and name not in self._overrides.by_crate:
                 # Only a patch can lead from a registry crate to git, or from either to a path.
                 for dependent in lock.dependents(package):
                     if dependent.is_registry or (dependent.is_git and package.source is None):

@@ -24,6 +24,12 @@ GUARD = Guard(
             "Give the workspaces the same dependency or [patch]; `guards repin` moves a pin.",
         ),
         Code(
+            "lock-parity/checksum",
+            "Two locks give one release of a crate different checksums.",
+            "A version was edited by hand, and the old checksum stayed.",
+            "Find out how the odd lock came by it, and restore that lock from git.",
+        ),
+        Code(
             "lock-parity/duplicate-local",
             "Two folders hold local crates of one name and version, and share a target folder.",
             "Two examples each have their own `helper` 0.1.0.",

@@ -8,7 +8,10 @@ from guards.cargo.lock import Lock, Package, Slot
 from guards.cargo.manifest import Manifest
 from guards.cargo.model import Model
 from guards.cargo.source import CRATES_IO, Source
+from guards.cargo.workspace import LOCK
 from guards.checks.guard import Outcome, no_match, select
+from guards.checks.lock_parity.checksums import checksum_findings
+from guards.checks.unseen import counted, unseen_files
 from guards.config.config import Config
 from guards.errors import Unreadable
 from guards.finding import Expected, Finding
@@ -20,7 +23,8 @@ from guards.words import count
 def check(model: Model, config: Config) -> Outcome:
     findings: list[Finding] = []
     errors = [*model.read_errors.values()]
-    seen_locks: set[str] = set()
+    seen_locks: dict[str, Lock] = {}
+    references: dict[str, Lock] = {}
     seen_crates: set[str] = set()
     for group in policy.lock_groups(model, config):
         locks = {lock.path: lock for lock in group.locks(model)}
@@ -28,16 +32,24 @@ def check(model: Model, config: Config) -> Outcome:
         reference = group.reference(model)
         findings += _config_findings(model, group)
         if group.has_reference and isinstance(read := model.read_lock(group.prefer), Unreadable):
-            errors += [] if config.exclude.covers(read.path) else [read]
+            errors.append(read)
         for slot, holders in slots.items():
             findings += _version_findings(slot, holders, locks, group, reference, config)
         findings += _source_findings(slots, locks, reference, config)
         if group.section and group.section.unique_local_crates:
             findings += _duplicate_findings(model, group)
-        seen_locks.update(locks)
+        seen_locks |= locks
+        references |= {reference.path: reference} if reference else {}
         seen_crates.update(slot.name for slot in slots)
+    findings += checksum_findings(references | seen_locks)
     counts = {"locks": len(seen_locks), "crates": len(seen_crates)}
-    return Outcome(findings, counts, errors)
+    unseen = [each for each in unseen_files(model) if _is_compared(each.path, config)]
+    return Outcome(findings, counts | counted(unseen), errors, unseen)
+
+
+def _is_compared(path: str, config: Config) -> bool:
+    sections = config.entries(policy.LockParityEntry)
+    return path.endswith(LOCK) and (not sections or any(s.paths.covers(path) for s in sections))
 
 
 def _config_findings(model: Model, group: LockGroup) -> Iterator[Finding]:
@@ -158,10 +170,13 @@ def _oddest(packages: list[Package], wanted: frozenset[Source]) -> Package:
 
 def _duplicate_findings(model: Model, group: LockGroup) -> Iterator[Finding]:
     """Under one target folder, two packages of one name and version overwrite each other."""
-    namesakes: dict[tuple[str, str], list[Manifest]] = {}
+    namesakes: dict[tuple[str, str], dict[str, Manifest]] = {}
     for crate in local_crates_in_use(model, group.workspaces):
-        namesakes.setdefault((crate.name, str(crate.version)), []).append(crate.manifest)
-    for (name, version), manifests in namesakes.items():
+        # Symlinks may lead to one crate from several folders.
+        files = namesakes.setdefault((crate.name, str(crate.version)), {})
+        files[crate.manifest.path] = crate.manifest
+    for (name, version), files in namesakes.items():
+        manifests = files.values()
         if len(manifests) > 1:
             yield Finding(
                 "lock-parity/duplicate-local",

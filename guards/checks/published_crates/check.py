@@ -7,6 +7,7 @@ from guards.cargo.model import Model
 from guards.cargo.semver import Version
 from guards.checks.guard import Outcome, no_match
 from guards.checks.published_crates import PublishedCrateEntry
+from guards.checks.unseen import counted, unseen_files
 from guards.config.config import Config
 from guards.finding import Expected, Finding, Location
 from guards.policy.pin_locks import copies_in_use
@@ -24,6 +25,7 @@ _MESSAGES = {
 def check(model: Model, config: Config) -> Outcome:
     findings: list[Finding] = []
     names = set()
+    errors = [*model.read_errors.values()]
     for section in config.entries(PublishedCrateEntry):
         folder = section.path
         crate = model.crate(folder)
@@ -33,13 +35,16 @@ def check(model: Model, config: Config) -> Outcome:
             if not model.pinning(crate.name) and not _is_locked_from_elsewhere(model, crate.name):
                 message = f"nothing in the repository consumes `{crate.name}`"
                 findings.append(no_match(section.location("path"), folder, message))
-        elif model.read_crate(folder) is None:
+        elif error := model.error_in(folder):
+            errors.append(error)
+        else:
             message = f"there is no package in `{paths.shown(folder)}`"
             findings.append(no_match(section.location("path"), folder, message))
     locks = [lock for lock in model.live_locks.values() if any(map(lock.named, names))]
     pins = sum(len(model.pinning(name)) for name in names)
     counts = {"crates": len(names), "pins": pins, "locks": len(locks)}
-    return Outcome(findings, counts, model.read_errors.values())
+    unseen = unseen_files(model)
+    return Outcome(findings, counts | counted(unseen), errors, unseen)
 
 
 def _is_locked_from_elsewhere(model: Model, name: str) -> bool:

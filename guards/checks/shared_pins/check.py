@@ -7,8 +7,9 @@ from guards.cargo.pin import Pin
 from guards.checks.guard import Outcome, no_match
 from guards.checks.shared_pins.declarations import declaration_findings
 from guards.checks.shared_pins.features import feature_findings
+from guards.checks.unseen import counted, unseen_files
 from guards.config.config import Config
-from guards.finding import Expected, Finding
+from guards.finding import Expected, Finding, Undecided
 from guards.policy.pin_groups import PinGroup, pin_groups
 from guards.policy.pin_locks import LOCK_CODE, copies_in_use, expected_copy, is_from
 from guards.repo import paths
@@ -17,13 +18,40 @@ from guards.repo import paths
 def check(model: Model, config: Config) -> Outcome:
     findings: list[Finding] = []
     crates: set[str] = set()
+    errors, undecided = [*model.read_errors.values()], unseen_files(model)
     for group in pin_groups(model, config):
-        findings += _group_findings(model, config, group)
+        # Half of an authority would give the wrong standard.
+        if error := model.error_in(paths.parent(group.section.authority)):
+            errors.append(error)
+        else:
+            findings += _group_findings(model, config, group)
+            undecided += _doubts(model, group)
         crates.update(group.crates)
     locks = [lock for lock in model.live_locks.values() if any(map(lock.named, crates))]
     pins = sum(len(model.pinning(crate)) for crate in crates)
     counts = {"crates": len(crates), "pins": pins, "locks": len(locks)}
-    return Outcome(findings, counts, model.read_errors.values())
+    return Outcome(findings, counts | counted(undecided), errors, undecided)
+
+
+def _doubts(model: Model, group: PinGroup) -> Iterator[Undecided]:
+    for crate in group.crates:
+        standard = group.standard(crate)
+        if standard is None:
+            continue
+        pin, reasons = standard.in_effect, []
+        holders = (w for w, lock in model.live_locks.items() if lock.named(crate))
+        if pin.registry and any(w.settings.source_of(pin) is None for w in holders):
+            reasons.append(
+                f"no cargo config of the repository defines the registry `{pin.registry}`, "
+                f"so a lock may take {crate} from any but crates.io"
+            )
+        if group.section.forbid_features and not (pin.form == "path" and model.crate(pin.folder)):
+            reasons.append(
+                f"{crate} is not in the tree, so its defaults or its other features "
+                "may turn a forbidden one on"
+            )
+        at = group.section.location("crates", group.section.crates.index(crate))
+        yield from (Undecided(at.path, at.line, reason) for reason in reasons)
 
 
 def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[Finding]:

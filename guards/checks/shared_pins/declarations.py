@@ -8,7 +8,6 @@ from guards.cargo.pin import Pin
 from guards.finding import Expected, Finding, Location
 from guards.policy.pin_groups import OVERRIDE_KINDS, PinGroup, Standard
 from guards.policy.pin_moves import edits_towards, is_own_folder, second_names
-from guards.repo import paths
 
 _DIFFERENCES = {
     "shared-pins/version": "at another version",
@@ -95,7 +94,7 @@ def _wanted(declaration: Declaration, standard: Standard) -> Pin | None:
 
 def _is_among_retired(model: Model, group: PinGroup, declaration: Declaration, wanted: Pin) -> bool:
     """The in-tree crates that a release has replaced may go on using each other by path."""
-    owner = model.manifest(paths.parent(declaration.path))
+    owner = model.manifest(declaration.folder)
     is_by_path = declaration.pin is not None and declaration.pin.form == "path"
     is_dependency = declaration.kind not in ("workspace", *OVERRIDE_KINDS)
     is_listed = owner is not None and owner.name in group.crates

@@ -160,7 +160,7 @@ def test_missing_locks_are_reported_where_required_and_created_aligned(host):
     assert host.check().summary == [
         ("lock-health/missing", "ex/inner/Cargo.lock", ["ex/inner/Cargo.toml"])
     ]
-    assert "would have cargo write 1 lock" in host.guards("--fix", "--dry-run").stdout
+    assert "would have cargo settle 1 lock" in host.guards("--fix", "--dry-run").stdout
     fix(host)
     assert versions(host, "ex/inner") == {"k": "1.2.0"}
 

@@ -30,6 +30,7 @@ def test_the_whole_json_report(repo):
             }
         ],
         "guards": {"lock-parity": {"locks": 3, "crates": 1}},
+        "undecided": [],
     }
 
 

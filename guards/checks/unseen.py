@@ -1,0 +1,22 @@
+"""What every guard of locks and pins must leave undecided, and how it says so."""
+
+from collections.abc import Collection
+
+from guards.cargo.model import Model
+from guards.finding import Undecided
+
+
+def unseen_files(model: Model) -> list[Undecided]:
+    """The manifests and locks that would be checked, but are not there to be read."""
+    absent = [Undecided(path, 1, "it is not in the sparse checkout") for path in model.left_out]
+    linked = (
+        Undecided(workspace.lock_path, 1, "the lock is a symlink")
+        for workspace in model.workspaces
+        if workspace.lock_path in model.lock_paths and workspace not in model.live_locks
+        if model.files.tree.is_link(workspace.lock_path)
+    )
+    return [*absent, *linked]
+
+
+def counted(undecided: Collection[Undecided]) -> dict[str, int]:
+    return {"undecided": len(undecided)} if undecided else {}
