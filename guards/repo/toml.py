@@ -84,6 +84,8 @@ def _explain(file: TextFile, error: tomli.TOMLDecodeError) -> Unreadable:
         return conflict
     line = file.text.split("\n", error.lineno)[error.lineno - 1].removesuffix("\r")
     hint = "; the line looks like a template" if "{{" in line or "{%" in line else ""
+    if line.startswith("```"):
+        hint = "; the line is a Markdown fence, so remove it"
     # What an editor does not show, such as a no-break space or a lone carriage return.
     if not (found := line[error.colno - 1 : error.colno].strip(" \t")).isprintable():
         hint = f"; there is an invisible character here, U+{ord(found):04X}"

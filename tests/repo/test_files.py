@@ -88,6 +88,7 @@ def test_deleted_and_sparse_files_are_absent(drifted):
         ("x/Cargo.toml", "[package]\n<<<<<<< HEAD\n", 2, "merge conflict marker"),
         ("x/Cargo.toml", '[package]\nname =\xa0"x"\n', 2, "invisible character here, U+00A0"),
         ("x/Cargo.toml", '[package]\rname = "x"\r', 1, "invisible character here, U+000D"),
+        ("x/Cargo.toml", "```toml\n[package]\n```\n", 1, "Markdown fence"),
         ("x/Cargo.lock", "", 1, "the lock is empty"),
         ("x/Cargo.toml", '[package]\nname = "{{name}}"\n', 2, "looks like a template"),
         ("x/Cargo.toml", "[package]\nname = {{name}}\n", 2, "looks like a template"),
