@@ -12,7 +12,8 @@ import tomli
 import yaml
 
 from guards import __version__
-from guards.checks.registry import CODES, CONFIG_SHAPE, GUARDS
+from guards.checks.guard import package_of
+from guards.checks.registry import ALWAYS_RUN, CODES, CONFIG_SHAPE, GUARDS, NAMES
 from guards.cli import COMMANDS
 from guards.cli.group import cli
 from guards.cli.main import run
@@ -108,11 +109,13 @@ def test_completion_in_bash(agreed, needs, tmp_path):
 
 
 def test_a_plain_check_loads_nothing_that_it_does_not_need(agreed):
-    result = agreed.run(sys.executable, "-X", "importtime", "-m", "guards")
-    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    script = "import sys, guards.cli.main as m; m.run([]); print(*sys.modules, file=sys.stderr)"
+    loaded = set(agreed.run(sys.executable, "-c", script).stderr.split())
     assert "guards.report.text_report" in loaded
-    unneeded = ("git", "guards.report.sarif_report", "guards.report.github_report", "guards.fixes")
-    assert loaded.isdisjoint(unneeded)
+    unneeded = {"git", "filelock", "regex", "tomlkit", "tree_sitter", "yaml", "guards.edit"}
+    unneeded |= {"guards.report.sarif_report", "guards.report.github_report", "guards.toolchain"}
+    unneeded |= {package_of(name) for name in NAMES if name not in ALWAYS_RUN}
+    assert loaded & unneeded == set()
 
 
 def test_the_hook_runs_as_declared(drifted):
