@@ -1,5 +1,6 @@
 """What the reports for people make of findings: one entry for each cause, and their order."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from guards.finding import Finding, Location
@@ -33,19 +34,20 @@ def width(entry: Entry) -> int:
 
 
 def as_one(entry: Entry) -> Finding:
-    """The entry as a finding that states the cause, with the first place in each file."""
+    """The entry as a finding that states the cause, with one place a file, the fullest first."""
     first = entry[0]
     if len(entry) == 1:
         return first
     files: dict[str, Location] = {}
     for at in sorted(at for finding in entry for at in finding.locations):
         files.setdefault(at.path, Location(at.path, at.line, at.column))
+    concerned = Counter(at.path for finding in entry for at in finding.locations)
     subjects = some_of(dict.fromkeys(finding.subject for finding in entry), _MOST_SUBJECTS)
     has_one_help = all(finding.help == first.help for finding in entry)
     return first._replace(
         message=first.cause,
         help=first.help if has_one_help else f"for {first.subject}: {first.help}",
-        locations=tuple(files.values()),
+        locations=tuple(sorted(files.values(), key=lambda at: -concerned[at.path])),
         expected=None,
         notes=(f"{count(len(entry), 'finding')}, which `--all` shows: {subjects}",),
     )

@@ -168,6 +168,17 @@ def test_repository_text_stays_text(text):
     assert unquote(uri, errors="surrogateescape") == f"x{text}"
 
 
+def test_an_odd_folder_name_reaches_annotations_and_sarif_as_it_is(agreed):
+    folder = "ex/50%0A, [a](b) {0} é"
+    locked_workspace(agreed, "ex/z", "syn 2.0.2")
+    (agreed.root / "ex/z").rename(agreed.root / folder)
+    ((_, place, _),) = workflow_commands(agreed.guards("lock-parity", "--format=github").stdout)
+    assert place["file"] == f"{folder}/Cargo.lock"
+    (result,) = agreed.guards("lock-parity", "--format=sarif").json["runs"][0]["results"]
+    uri = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+    assert uri == "ex/50%250A%2C%20%5Ba%5D%28b%29%20%7B0%7D%20%C3%A9/Cargo.lock"
+
+
 def test_plain_text_is_inert_in_a_workflow_too(repo):
     repo.write("guards.toml", 'exclude = ["##[error]x"]')
     result = repo.guards("lock-parity", env={"GITHUB_ACTIONS": "true"})
