@@ -86,7 +86,8 @@ def _item(key: str, value: Any, is_inline: bool = False) -> Item:
     if isinstance(value, dict):
         pairs = (f"{k} = {_item(k, v, is_inline=True).as_string()}" for k, v in value.items())
         return tomlkit.value(f"{{ {', '.join(pairs)} }}")
-    if key == "pattern" and "'" not in value:
+    needs_escapes = key in ("pattern", "key") and {*value} & {*'"\\'}
+    if needs_escapes and "'" not in value and value.isprintable():
         return tomlkit.string(value, literal=True)
     if not isinstance(value, list):
         item: Item = tomlkit.item(value)

@@ -1,6 +1,7 @@
 """`guards init`."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -16,11 +17,12 @@ from guards.config import CONFIG_NAME
 from guards.config.config import Config
 from guards.errors import CannotRun
 from guards.finding import Finding, Report
-from guards.policy.lock_groups import DRIFT
 from guards.repo.worktree import WorkingTree
 from guards.report.terminal import Terminal, plain
 from guards.report.text_report import verdict
 from guards.words import count, some_of
+
+_FIXING_COMMAND = re.compile(r"`guards [^`]*--(?:fix|align)[^`]*`")
 
 
 @click.command("init")
@@ -104,7 +106,9 @@ def _advice(findings: list[Finding]) -> str:
         return f"Fix {unreadable}, or add to `exclude` what is broken on purpose."
     if not fixable:
         return CODES[code].fix
-    fixes = "`guards --align` fixes" if code == DRIFT else "`guards --fix` fixes"
+    # The help knows whether it takes `--align`, or `--prune` too.
+    named = _FIXING_COMMAND.search(next(f.help for f in findings if f.fixable))
+    fixes = f"{plain(named[0]) if named else '`guards --fix`'} fixes"
     if fixable == len(findings):
         return f"{fixes} {'it' if fixable == 1 else 'them'}."
     return f"{fixes} {fixable:,}; `guards` says what the rest need."

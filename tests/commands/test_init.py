@@ -170,6 +170,12 @@ def test_an_inventory_of_one_workspace_and_a_policy_that_says_nothing_of_license
     assert "policy" not in config["licenses"]
 
 
+def test_it_names_the_flag_that_a_fix_needs(repo):
+    locked_workspace(repo, ".", "syn 2.0.1")
+    repo.write("licenses.csv", "Name,License\nsyn,MIT\ngone,MIT\n")
+    assert "unused-row  `guards licenses --fix --prune` fixes it." in repo.guards("init").stdout
+
+
 def test_a_policy_without_an_inventory_is_a_hint(repo):
     repo.workspace(".")
     repo.write("deny.toml", '[licenses]\nallow = ["MIT"]\n')

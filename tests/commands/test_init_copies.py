@@ -97,6 +97,16 @@ def test_the_job_for_the_oldest_compiler_does_not_follow_the_toolchain(repo, old
     assert moved == [f"{WORKFLOW}:4", f"{WORKFLOW}:5"]
 
 
+@pytest.mark.parametrize("broken", ["rust-toolchain.toml", WORKFLOW])
+def test_a_file_that_cannot_be_read_is_named_and_not_guessed_at(repo, broken):
+    repo.write("rust-toolchain.toml", NIGHTLY)
+    repo.write(WORKFLOW, "toolchain: nightly-2030-01-02\n")
+    repo.write(broken, repo.read(broken) + "[\n")
+    assert init(repo) == ({}, [])
+    assert "cannot be read" in repo.read("guards.toml")
+    assert broken in repo.read("guards.toml")
+
+
 def test_a_toolchain_with_no_copies_needs_no_entry(repo):
     repo.write("rust-toolchain", "1.90.0")
     repo.write(".github/tool/Cargo.toml", '[workspace.package]\nrust-version = "1.90.0"')

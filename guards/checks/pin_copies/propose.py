@@ -7,15 +7,21 @@ from guards.checks.pin_copies.propose_shared_pin import shared_pin_copies
 from guards.checks.pin_copies.propose_toolchain import toolchain_copies, toolchain_source
 from guards.checks.proposal import Proposal, Trial, allow
 from guards.policy.pin_groups import pin_groups
+from guards.repo.files import Reader
 
 _REASON = "Named another version when `guards init` ran."
 
 
 def propose(trial: Trial) -> Iterator[Proposal]:
     files = trial.model.files
-    if stated := toolchain_source(files):
+    reader = Reader(files)
+    if stated := toolchain_source(reader):
         comment = "The toolchain is repeated in these places. `guards --fix` keeps them in step."
-        yield from _entry(comment, "toolchain", stated.source, toolchain_copies(files, stated))
+        yield from _entry(comment, "toolchain", stated.source, toolchain_copies(reader, stated))
+    for error in reader.errors.values():
+        # `!a` leaves nothing that could end the comment.
+        comment = f"Not searched for the toolchain, as it cannot be read: {str(error)!a}"
+        yield Proposal("pin-copies", comment, None, is_active=False)
     for group in pin_groups(trial.model, trial.config()):
         crate, pin = group.crates[0], group.common_pin
         if pin and pin.spelled_version:

@@ -8,8 +8,7 @@ from guards.checks.pin_copies.propose_mentions import DOCS, Found, is_current, m
 from guards.checks.proposal import pattern_for
 from guards.checks.search.keys import format_by_name, read_nodes
 from guards.checks.search.node import Node
-from guards.errors import Unreadable, attempt
-from guards.repo.files import Files
+from guards.repo.files import Files, Reader
 from guards.repo.text import TextFile
 
 # rustup's order: the older name wins.
@@ -51,20 +50,23 @@ class Toolchain(NamedTuple):
         return {"file": self.file, **self.finder}
 
 
-def toolchain_source(files: Files) -> Toolchain | None:
+def toolchain_source(reader: Reader) -> Toolchain | None:
     """The root's toolchain file, if it pins a release or a date."""
+    files = reader.files
     stated = next((_read(files, name) for name in _FILE_NAMES if name in files.checked), None)
+    if stated and stated.file.endswith(".toml") and not reader.toml(stated.file):
+        return None
     return stated if stated and _PINNED.fullmatch(stated.channel) else None
 
 
-def toolchain_copies(files: Files, root: Toolchain) -> Found:
-    channel = root.channel
+def toolchain_copies(reader: Reader, root: Toolchain) -> Found:
+    files, channel = reader.files, root.channel
     kind = channel.partition("-")[0]
     pattern = _RELEASE if kind == channel else rf"{kind}-\d{{4}}-\d\d-\d\d"
     by_key = {
         file.path: copies
         for file in texts_in(files, _CI)
-        if (copies := _copies_by_key(file, pattern, channel)) is not None
+        if (copies := _copies_by_key(reader, file, pattern, channel)) is not None
     }
     oldest = filter(_OLDEST.search, files.checked)
     return (
@@ -107,7 +109,9 @@ def _toolchain_files(files: Files, root: Toolchain) -> Found:
     return found
 
 
-def _copies_by_key(file: TextFile, pattern: str, channel: str) -> list[dict[str, object]] | None:
+def _copies_by_key(
+    reader: Reader, file: TextFile, pattern: str, channel: str
+) -> list[dict[str, object]] | None:
     """The copies in a YAML or JSON file, or None if a pattern over its text finds just those.
 
     One workflow often has a job for the pinned toolchain, and one for an older or a newer.
@@ -115,9 +119,9 @@ def _copies_by_key(file: TextFile, pattern: str, channel: str) -> list[dict[str,
     kind = format_by_name(file.path)
     if kind not in ("yaml", "json") or channel not in file.text or _OLDEST.search(file.path):
         return None
-    read = attempt(lambda: read_nodes(file, kind))
-    if isinstance(read, Unreadable):
-        return None
+    read = reader.attempt(lambda: read_nodes(file, kind))
+    if read is None:
+        return []
     nodes = [node for node in read if node.value]
     named = {node: set(re.findall(pattern, node.value or "")) for node in nodes}
     bare = {n for n in nodes if n.value == channel and _NAMES_RUST.search(str(n.key[-2:]))}
