@@ -3,12 +3,13 @@
 from functools import cache, partial
 
 from guards.cargo.model import Model
+from guards.checks.api_paths.neighbours import Neighbours
 from guards.checks.api_paths.rules import ApiPathsEntry, Rule, Rules, spell
 from guards.checks.api_paths.sites import FileSites
 from guards.checks.guard import Outcome, no_match, select
 from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links, searchable
 from guards.config.config import Config
-from guards.finding import Edit, Finding
+from guards.finding import Edit, Finding, Undecided
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
@@ -18,6 +19,7 @@ _Places = dict[tuple[str, int], tuple[TextFile, Edit | str]]
 
 def check(model: Model, config: Config) -> Outcome:
     files, reader = model.files, Reader(model.files)
+    neighbours = Neighbours(reader)
 
     @cache
     def is_allowed(path: str, rule: Rule) -> bool:
@@ -35,7 +37,10 @@ def check(model: Model, config: Config) -> Outcome:
         texts = set()
         for file in searchable(reader, config, selected):
             texts.add(file.path)
-            found = reader.attempt(partial(FileSites, file, rules, partial(is_allowed, file.path)))
+            if not any(root in file.text for root in rules.roots):
+                continue
+            allowed_here = partial(is_allowed, file.path)
+            found = reader.attempt(partial(FileSites, file, rules, allowed_here, neighbours))
             if found and (found.sites or found.undecided):
                 results.append((rules, found))
         if selected and not texts and reader.errors.keys().isdisjoint(selected):
@@ -44,13 +49,14 @@ def check(model: Model, config: Config) -> Outcome:
         searched |= texts
 
     repeats = repeats_through_links(files, (found.file for _, found in results))
-    undecided: set[tuple[str, int]] = set()
+    undecided: dict[tuple[str, int], Undecided] = {}
     by_rule: dict[Rule, _Places] = {}
     for rules, found in results:
         file = found.file
         if file.path in repeats:
             continue
-        undecided.update((file.path, offset) for offset in found.undecided)
+        for offset, reason in found.undecided.items():
+            undecided[file.path, offset] = Undecided(file.path, file.position(offset)[0], reason)
         is_link = files.tree.is_link(file.path)
         final = {
             rule: rule._replace(new=rule.new and rules.resolve(rule.old))
@@ -65,6 +71,7 @@ def check(model: Model, config: Config) -> Outcome:
         findings,
         counts | ({"undecided": len(undecided)} if undecided else {}),
         reader.errors.values(),
+        undecided.values(),
     )
 
 

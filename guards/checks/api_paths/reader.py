@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from guards.checks.api_paths.gaps import Gaps, Lookahead, line_before
 from guards.checks.api_paths.rules import Rules, RustPath
@@ -24,10 +25,9 @@ _PLACEHOLDER = re.compile(r"\{[a-z_0-9]++\}")
 
 def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
     """Every path and import that a rule could concern. Raises `Unreadable`."""
-    present = [root for root in rules.roots if root in file.text]
-    roots = "|".join(map(re.escape, rules.roots))
-    # Other crates' groups are read too, lest a member be taken for the start of a path.
-    trigger = re.compile(rf"(?:use|extern crate|{roots})(?![A-Za-z0-9_])|::[ \t]?\{{")
+    # An import that gives a new path's crate another meaning matters too.
+    present = [root for root in (*rules.roots, *rules.new_roots) if root in file.text]
+    trigger = _trigger(rules.roots)
     ahead = Lookahead(file.text)
     regions = [(0, len(file.text))] if present else []
     while regions:
@@ -45,6 +45,13 @@ def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
                 at = max(at, tree.root.end)
                 regions += [span for span in reader.gaps.comments.items() if span[1] <= at]
                 yield tree
+
+
+@cache
+def _trigger(roots: tuple[str, ...]) -> re.Pattern[str]:
+    words = "|".join(["use", "extern crate", *map(re.escape, roots)])
+    # Other crates' groups are read too, lest a member be taken for the start of a path.
+    return re.compile(rf"(?:{words})(?![A-Za-z0-9_])|::[ \t]?\{{")
 
 
 def _last_word(text: str, at: int) -> tuple[str, str]:
@@ -183,6 +190,7 @@ class _Reader:
             at = self.gaps.skip(word.end(), most)
             if name := _NAME.match(self._text, at + self._text.startswith(("$", "#"), at)):
                 node.end = min(name.end(), self._limit)
+                node.alias = name[1] if name.start() == at else "_"
 
     def _group(self, node: Node, opener: int, depth: int) -> None:
         if depth > MAX_DEPTH:

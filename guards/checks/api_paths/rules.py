@@ -33,6 +33,11 @@ def is_under(path: RustPath, prefix: RustPath) -> bool:
     return path[: len(prefix)] == prefix
 
 
+def is_itself(name: str, imported: RustPath | None) -> bool:
+    """Whether an import gives a crate, or a type from any module, its own name."""
+    return imported == (name,) or (name[0].isupper() and (imported or ())[-1:] == (name,))
+
+
 class Rule(NamedTuple):
     old: RustPath
     # None for a banned path, and `old` again for one that is right.
@@ -57,7 +62,11 @@ class Rules:
         stated = [Rule(read_path(old), new) for old, new in moved.items()]
         stated += [Rule(read_path(old), None, advice) for old, advice in banned.items()]
         self.stated = stated
-        self.roots = sorted({rule.old[0] for rule in stated})
+        self.roots = tuple(sorted({rule.old[0] for rule in stated}))
+        self.new_roots = {new[0] for new in moved.values()}.difference(self.roots)
+        # For rules that start at an imported name: what it stands for, and the config's own rules.
+        self.imported: RustPath = ()
+        self._as_stated: dict[RustPath, Rule] = {}
         # A replacement is right, so it outranks any shorter rule that it begins with.
         self._rules = {new: Rule(new, new) for new in moved.values()}
         self._rules |= {rule.old: rule for rule in stated}
@@ -96,6 +105,39 @@ class Rules:
 
     def are_stale_below(self, path: RustPath) -> bool:
         return path in self._above_stale
+
+    def are_stale_through(self, name: str, imported: RustPath) -> bool:
+        """Whether an import lets a stale path start at a name with which no rule does."""
+        prefix = self._prefix(imported)
+        return self.are_stale_below(prefix) and prefix != (name,)
+
+    def _prefix(self, imported: RustPath) -> RustPath:
+        return imported[-1:] if imported[-1] in self._types else imported
+
+    def through(self, name: str, imported: RustPath) -> "Rules":
+        """The rules below an import, for the paths that start at its name."""
+        prefix = self._prefix(imported)
+        home = self.resolve(prefix)
+        below = {
+            (name, *old[len(prefix) :]): rule
+            for old, rule in self._rules.items()
+            if is_under(old, prefix) and old != prefix
+        }
+
+        def target(written: RustPath, rule: Rule) -> RustPath:
+            new = self.resolve(rule.old)
+            if rule.new == rule.old or new == (*home, *written[1:]):
+                return written
+            # An import that has moved may be left as it is, so nothing new is built on it.
+            return (name, *new[len(prefix) :]) if home == prefix and is_under(new, prefix) else new
+
+        moved = {spell(old): target(old, rule) for old, rule in below.items() if rule.new}
+        rules = Rules(moved, {spell(old): r.advice for old, r in below.items() if r.new is None})
+        rules.imported, rules._as_stated, rules._types = imported, below, set()
+        return rules
+
+    def as_stated(self, rule: Rule) -> Rule:
+        return self._as_stated.get(rule.old, rule)
 
 
 class ApiPathsEntry(Section):

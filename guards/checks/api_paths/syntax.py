@@ -38,6 +38,8 @@ class Node:
         self.members: list[Node] | None = None
         self.is_glob = False
         self.has_alias = False
+        # The name after `as`. `_` too where a macro fills it in.
+        self.alias = ""
         # The group is not closed, or it has `...` or other text that is no member.
         self.is_partial = False
         # `{name}` in a string may be for `format!` to fill in.
@@ -73,3 +75,8 @@ class PathTree(NamedTuple):
     keyword_start: int
     has_leading_colons: bool
     has_comments: bool
+
+    @property
+    def is_absolute(self) -> bool:
+        """Whether it starts at a crate, whatever the names around it mean."""
+        return self.has_leading_colons or self.keyword == "extern"

@@ -24,11 +24,39 @@ MOVED = {
 CONFIG = "[[api-paths]]\n[api-paths.moved]\n" + "".join(
     f"{json.dumps(old)} = {json.dumps(new)}\n" for old, new in MOVED.items()
 )
+# The crates after those moves.
+CRATES = {
+    "gpu": """
+        pub struct Context; pub struct Config1D; pub struct Queue;
+        pub mod simt {
+            pub struct Grid; pub struct Config; pub struct Third;
+            pub mod memory { pub struct Buffer; pub struct Inside; }
+        }
+        pub mod peer { pub struct Peer; }
+        pub mod graph { pub mod v1 { pub struct Node; pub struct Edge; pub struct Inside; } }
+        pub mod fs { pub struct File; pub struct Inside; }
+        pub mod r#type { pub struct Kind; }
+    """,
+    "alloc_rt": "pub struct Pool; pub mod gpu { pub struct Stream; }",
+    "sync_rt": "pub struct Signal;",
+    "new_rt": "pub struct Task;",
+}
+
+
+def side(case, index):
+    """The text before (0) or after (1) each `«old|new»`."""
+    first, *rest = case.split("«")
+    pairs = (piece.split("»") for piece in rest)
+    return first + "".join(change.split("|")[index] + same for change, same in pairs)
+
+
+def read(text, moved=MOVED, banned=None, path="a.rs"):
+    rules = Rules({old: read_path(new) for old, new in moved.items()}, banned or {})
+    return FileSites(TextFile(path, text.encode()), rules, lambda rule: False)
 
 
 def sites(text, moved=MOVED, banned=None):
-    rules = Rules({old: read_path(new) for old, new in moved.items()}, banned or {})
-    return FileSites(TextFile("a.rs", text.encode()), rules, lambda rule: False).sites
+    return read(text, moved, banned).sites
 
 
 def fixed(text, moved=MOVED):

@@ -106,6 +106,11 @@ def test_paths_that_could_hide_a_stale_item_are_undecided(repo):
     result = repo.check()
     assert result.findings == []
     assert result.json["guards"]["api-paths"]["undecided"] == 5
+    assert [(each["path"], each["reason"]) for each in result.json["undecided"]][::2] == [
+        ("a.rs", "`gpu::*` may bring in an item that has moved or is banned"),
+        ("a.rs", "an old path below `gpu` is seen only in the scope of this import"),
+        ("b.rs", "`gpu::memory` follows another path, which may re-export it"),
+    ]
 
 
 def test_a_place_counts_once_through_links_and_entries(repo):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guards.finding import Edit
-from tests.checks.api_paths.support import CONFIG, fixed, sites
+from tests.checks.api_paths.support import CONFIG, CRATES, fixed, sites
 
 # Each item as it was known, and where it is now. A last `*` is a glob.
 ITEMS = {
@@ -32,22 +32,6 @@ ITEMS = {
     "gpu::Kind": "gpu::r#type::Kind",
     "old_rt::Task": "new_rt::Task",
     "alloc_rt::gpu::Stream": "alloc_rt::gpu::Stream",
-}
-CRATES = {
-    "gpu": """
-        pub struct Context; pub struct Config1D; pub struct Queue;
-        pub mod simt {
-            pub struct Grid; pub struct Config; pub struct Third;
-            pub mod memory { pub struct Buffer; pub struct Inside; }
-        }
-        pub mod peer { pub struct Peer; }
-        pub mod graph { pub mod v1 { pub struct Node; pub struct Edge; pub struct Inside; } }
-        pub mod fs { pub struct File; pub struct Inside; }
-        pub mod r#type { pub struct Kind; }
-    """,
-    "alloc_rt": "pub struct Pool; pub mod gpu { pub struct Stream; }",
-    "sync_rt": "pub struct Signal;",
-    "new_rt": "pub struct Task;",
 }
 GAPS = ["", "", " ", " ", "\n    "]
 COMMENTS = [" /* Config, } */ ", " // memory };\n"]

@@ -1,7 +1,7 @@
 import pytest
 
 from guards.errors import Unreadable
-from tests.checks.api_paths.support import fixed, sites
+from tests.checks.api_paths.support import fixed, side, sites
 
 # `«old|new»` is what the fix changes.
 FIXES = r"""
@@ -122,12 +122,6 @@ use «old_rt|new_rt»::{a, b}; «old_rt|new_rt»::f(); extern crate «old_rt|new
 ---
 gpu::«|simt::»Config::<Vec<u8>>::new()
 """.strip().split("\n---\n")
-
-
-def side(case, index):
-    first, *rest = case.split("«")
-    pairs = (piece.split("»") for piece in rest)
-    return first + "".join(change.split("|")[index] + same for change, same in pairs)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
