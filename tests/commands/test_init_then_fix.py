@@ -89,6 +89,14 @@ def test_a_stale_fixture_is_excused_and_a_stale_workspace_is_not(repo):
     assert codes == ["lock-health/stale"]
 
 
+def test_a_fixture_keeps_its_older_release_of_a_shared_crate(repo):
+    copied(repo, folders=(".", "a", "b", "tests/fixtures/old"))
+    for folder in (".", "a", "b"):
+        repo.edit(f"{folder}/Cargo.lock", "1.2.0", "1.2.1")
+    config, codes = init(repo)
+    assert (allowed(config), codes) == ({"k": ["tests/fixtures/old/Cargo.lock"]}, [])
+
+
 def test_every_crate_of_a_git_source_is_in_its_group(repo):
     names = [f"k{n}" for n in range(8)]
     for folder in (".", "a"):

@@ -7,6 +7,7 @@ from guards.cargo.pin import Pin
 from guards.cargo.workspace import Workspace
 from guards.checks.proposal import Proposal, Trial, allow
 from guards.finding import Finding
+from guards.policy.folders import is_fixture
 from guards.policy.pin_groups import pin_groups
 from guards.policy.pin_locks import LOCK_CODE, Destination, expected_copy, is_from
 
@@ -37,7 +38,8 @@ def made_safe(trial: Trial, proposal: Proposal) -> Proposal:
             if lock.path not in astray:
                 continue
             odd = [p for p in lock.named(crate) if not expected.is_reached_by(p, workspace)]
-            if manifests & _manifests_of(model, workspace) or any(
+            stays = is_fixture(workspace.folder) or manifests & _manifests_of(model, workspace)
+            if stays or any(
                 _is_meant(package, expected, workspace, lock, lock.path in stale) for package in odd
             ):
                 kept.add(lock.path)
