@@ -74,7 +74,8 @@ class Model(Packages):
         """Where the tree has a package of that name. An excluded one counts if no other does."""
         checked = [crate.folder for crate in self.crates if crate.name == name]
         every = (path for path in self.files.tree.files if paths.base_name(path) == MANIFEST)
-        crates = (self.crate(paths.parent(path)) for path in every)
+        ours = (path for path in every if not self.files.exclude.is_vendored(path))
+        crates = (self.crate(paths.parent(path)) for path in ours)
         return checked or [crate.folder for crate in crates if crate and crate.name == name]
 
     @cached_property
@@ -125,6 +126,9 @@ class Model(Packages):
             if self._is_live(workspace.lock_path):
                 results.append(self.read_lock(workspace.lock_path))
         errors = {result.path: result for result in results if isinstance(result, Unreadable)}
+        for folder in self.files.unlisted:
+            if not any(paths.is_within(path, folder.path) for path in errors):
+                errors[folder.path] = folder
         return {
             path: errors[path] for path in sorted(errors) if not self.files.exclude.covers(path)
         }

@@ -64,6 +64,7 @@ def record_findings(tree: Tree) -> Iterator[Finding]:
 
 def file_findings(files: Files, errors: Collection[Unreadable]) -> Iterator[Finding]:
     """For the files that the guards could not read, and the folders that hide others from them."""
+    errors = [error for error in errors if error not in files.unlisted]
     yield from map(unreadable, errors)
     for folder in files.unlisted:
         if not any(paths.is_within(error.path, folder.path) for error in errors):

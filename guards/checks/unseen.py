@@ -4,11 +4,14 @@ from collections.abc import Collection
 
 from guards.cargo.model import Model
 from guards.finding import Undecided
+from guards.repo import paths
 
 
 def unseen_files(model: Model) -> list[Undecided]:
     """The manifests and locks that would be checked, but are not there to be read."""
-    absent = [Undecided(path, 1, "it is not in the sparse checkout") for path in model.left_out]
+    # A workspace that is left out whole counts once, as its lock.
+    by_folder = {paths.parent(path): path for path in sorted(model.left_out, reverse=True)}
+    absent = [Undecided(path, 1, "it is not in the sparse checkout") for path in by_folder.values()]
     linked = (
         Undecided(workspace.lock_path, 1, "the lock is a symlink")
         for workspace in model.workspaces

@@ -127,3 +127,22 @@ def test_any_spelling_of_a_patch_can_be_removed(text):
     result = tomli.loads(edited(text, removal_edits))
     assert result.get("patch", {}).get("crates-io", {}) == ({"j": "1"} if "j = " in text else {})
     assert result["package"] == {"name": "ex"}
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "spelled"),
+    [
+        ("tag", "v2.0.1", "2.0.1"),
+        ("tag", "sha2-v0.10.8-rc.1", "0.10.8-rc.1"),
+        ("tag", "v1.2.3.4", None),
+        ("tag", "2024.01.15", None),
+        ("tag", "v01.2.3", None),
+        ("version", "^0.3", "0.3"),
+        ("version", ">= 1.2.3-rc.1, <2", "1.2.3-rc.1"),
+        ("version", ">1.2.3", None),
+        ("version", "1.x", None),
+    ],
+)
+def test_the_version_that_a_pin_spells(key, text, spelled):
+    source = {"git": "https://example.com/k"} if key == "tag" else {}
+    assert read_pin({key: text, **source}, "").spelled_version == spelled

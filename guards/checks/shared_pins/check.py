@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
+from guards.cargo.local_graph import activations
+from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
-from guards.cargo.pin import Pin
+from guards.cargo.workspace import Workspace
 from guards.checks.guard import Outcome, no_match
-from guards.checks.shared_pins.declarations import declaration_findings
+from guards.checks.shared_pins.declarations import declaration_findings, declarations_ahead
 from guards.checks.shared_pins.features import feature_findings
 from guards.checks.unseen import counted, unseen_files
 from guards.config.config import Config
-from guards.finding import Expected, Finding, Undecided
-from guards.policy.pin_groups import PinGroup, pin_groups
-from guards.policy.pin_locks import LOCK_CODE, copies_in_use, expected_copy, is_from
+from guards.finding import Expected, Finding, Location, Undecided
+from guards.policy.pin_groups import PinGroup, Standard, pin_groups
+from guards.policy.pin_locks import LOCK_CODE, Destination, copies_in_use, expected_copy, is_from
 from guards.repo import paths
 
 
@@ -70,31 +72,49 @@ def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[F
             yield no_match(at, crate, f"the authority {authority} states no pin for `{crate}`")
         else:
             yield from declaration_findings(model, group, crate, standard)
-            yield from _lock_findings(model, config, group, crate, standard.in_effect)
+            yield from _lock_findings(model, config, group, crate, standard)
             if forbidden := section.forbid_features:
                 yield from feature_findings(model, crate, standard.in_effect, forbidden)
 
 
 def _lock_findings(
-    model: Model, config: Config, group: PinGroup, crate: str, pin: Pin
+    model: Model, config: Config, group: PinGroup, crate: str, standard: Standard
 ) -> Iterator[Finding]:
+    pin, authority = standard.in_effect, group.section.authority
     expected, reason = expected_copy(model, config, group, crate, pin)
-    places, agreeing = [], 0
+    in_the_way = [d for d in declarations_ahead(model, crate, standard) if not _takes(d, expected)]
+    by_is_fixable: dict[bool, list[Location]] = {}
+    agreeing = 0
     for workspace, lock in model.live_locks.items():
         for package in copies_in_use(workspace, lock, crate, group.crates):
             if expected.is_reached_by(package, workspace):
                 agreeing += 1
-            else:
-                field = "version" if is_from(package, pin, workspace) else "source"
-                places.append(lock.location(package, field, package.described))
-    if places:
-        authority = group.section.authority
+                continue
+            field = "version" if is_from(package, pin, workspace) else "source"
+            places = by_is_fixable.setdefault(not _uses_any(model, workspace, in_the_way), [])
+            places.append(lock.location(package, field, package.described))
+    for is_fixable, places in by_is_fixable.items():
+        why = f"`guards why {crate}` shows who asks for each copy"
         yield Finding(
             LOCK_CODE,
             crate,
-            f"some locks hold another {crate} than {authority} pins",
-            f"`guards --fix` relocks them; `guards why {crate}` shows who asks for each copy",
+            f"some locks hold another {crate} than {authority} pins"
+            + ("" if is_fixable else ", since a manifest requires a higher version"),
+            f"`guards --fix` relocks them; {why}" if is_fixable else why,
             tuple(places),
-            fixable=True,
+            fixable=is_fixable,
             expected=Expected(str(expected), reason, agreeing),
         )
+
+
+def _takes(declaration: Declaration, copy: Destination) -> bool:
+    pin = declaration.pin
+    return bool(
+        pin and pin.has_source_of(copy.pin) and (not copy.version or pin.accepts(copy.version))
+    )
+
+
+def _uses_any(model: Model, workspace: Workspace, declarations: list[Declaration]) -> bool:
+    active = activations(model, workspace).values() if declarations else ()
+    used = (dependency.written for each in active for dependency, _ in each.dependencies)
+    return any(declaration in declarations for declaration in (*used, *workspace.overrides))

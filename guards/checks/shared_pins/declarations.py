@@ -7,7 +7,7 @@ from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.finding import Expected, Finding, Location
 from guards.policy.pin_groups import OVERRIDE_KINDS, PinGroup, Standard
-from guards.policy.pin_moves import edits_towards, is_own_folder, second_names
+from guards.policy.pin_moves import edits_towards, is_own_folder, second_names, would_lower
 
 _DIFFERENCES = {
     "shared-pins/version": "at another version",
@@ -19,6 +19,7 @@ def declaration_findings(
     model: Model, group: PinGroup, crate: str, standard: Standard
 ) -> Iterator[Finding]:
     wrong: dict[str, list[Location]] = {}
+    ahead: dict[str, list[Location]] = {}
     staying: dict[Pin, list[Declaration]] = {}
     agreeing = 0
     for declaration in model.pinning(crate):
@@ -31,6 +32,9 @@ def declaration_findings(
             or _is_among_retired(model, group, declaration, wanted)
         ):
             agreeing += 1
+            continue
+        if would_lower(model, pin, wanted):
+            ahead.setdefault(_code(pin, wanted), []).append(declaration.location(str(pin)))
             continue
         if wanted not in staying:
             staying[wanted] = second_names(model, crate, wanted)
@@ -47,8 +51,19 @@ def declaration_findings(
             crate,
             f"{authority} takes {crate} {_DIFFERENCES[code]} than the rest of its group",
             f"`guards repin {crate}` gives the whole group one pin",
-            (place, *wrong.pop(code, ())),
+            (place, *wrong.pop(code, ()), *ahead.pop(code, ())),
             expected=Expected(str(group.common_pin), "the group"),
+        )
+    expected = Expected(str(standard.dependency or standard.patch), authority, agreeing)
+    for code, places in ahead.items():
+        yield Finding(
+            code,
+            crate,
+            f"{crate} is required at a higher version than in {authority}",
+            "`--fix` never lowers a requirement: lower these by hand, or raise the pin "
+            f"everywhere with `guards repin {crate} --version VERSION`",
+            tuple(places),
+            expected=expected,
         )
     for code, places in wrong.items():
         is_fixable = any(place.edits for place in places)
@@ -61,8 +76,18 @@ def declaration_findings(
             else f"the manifest takes {crate} under two names: drop one, or add an [[allow]] entry",
             tuple(places),
             fixable=is_fixable,
-            expected=Expected(str(standard.dependency or standard.patch), authority, agreeing),
+            expected=expected,
         )
+
+
+def declarations_ahead(model: Model, crate: str, standard: Standard) -> list[Declaration]:
+    """Those that require more than the authority does, and that a fix leaves alone."""
+    return [
+        declaration
+        for declaration in model.pinning(crate)
+        if declaration.pin and (wanted := _wanted(declaration, standard))
+        if not declaration.pin.agrees_with(wanted) and would_lower(model, declaration.pin, wanted)
+    ]
 
 
 def _odd_one_out(group: PinGroup, crate: str) -> tuple[str, Location] | None:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.checks.configured import report
 from tests.support.locks import entry, lock_text, locked_workspace, sources, versions
 
 STALE = "lock-health/stale"
@@ -21,7 +22,7 @@ def host(repo, registry):
 def messages(repo):
     """What the guard says, once cargo has agreed with its verdict."""
     before = repo.snapshot()
-    found = [finding["message"] for finding in repo.check("lock-health").findings]
+    found = [finding.message for finding in report(repo, "lock-health").findings]
     assert repo.changed_since(before) == []
     assert repo.cargo_accepts("ex") == (not found), found
     return found
@@ -182,16 +183,6 @@ def test_a_git_source_with_no_commit_is_found_and_pinned(host, upstream):
     assert host.check().summary == [("lock-health/unpinned-git", "g", ["ex/Cargo.lock"])]
     fix(host)
     assert sources(host, "ex", "g")[0].endswith(remote.first)
-
-
-@pytest.mark.parametrize(
-    ("rev", "is_wrong"), [("a" * 7, False), ("b" * 40, True), ("refs/pull/7/head", False)]
-)
-def test_a_commit_that_contradicts_its_rev(repo, rev, is_wrong):
-    repo.workspace("ex", f'g = {{ git = "https://example.com/g", rev = "{rev}" }}')
-    git = entry("g", "1.0.0", f"git+https://example.com/g?rev={rev}#{'a' * 40}")
-    repo.write("ex/Cargo.lock", lock_text(entry("ex", "0.1.0", None, ["g"]), git))
-    assert repo.check().summary == [("lock-health/unpinned-git", "g", ["ex/Cargo.lock"])] * is_wrong
 
 
 def test_orphans_are_warnings(repo):

@@ -1,3 +1,6 @@
+import pytest
+
+from tests.checks.configured import summary
 from tests.support.locks import CRATES_IO, entry, lock_text, locked_workspace
 
 COMMIT, OTHER = "a" * 40, "b" * 40
@@ -44,7 +47,7 @@ def test_other_ranges_and_local_namesakes_are_no_drift(repo):
     locked_workspace(repo, "a", "log 0.4.20", "k 1.0.0", "z 0.0.1")
     locked_workspace(repo, "b", "k 2.0.0", "z 0.0.2")
     with_lock(repo, "c", entry("log", "0.4.1", None))
-    assert repo.check("lock-parity").summary == []
+    assert summary(repo, "lock-parity") == []
 
 
 def test_one_git_source_at_two_commits_however_its_url_is_spelled(repo):
@@ -67,9 +70,9 @@ def test_sets_of_sources_are_compared(repo):
     fork = f"git+https://example.com/k?tag=v1#{COMMIT}"
     for folder in "ab":
         with_lock(repo, folder, entry("k", "1.0.0", CRATES_IO), entry("k", "1.0.0", fork))
-    assert repo.check("lock-parity").summary == []
+    assert summary(repo, "lock-parity") == []
     with_lock(repo, "c", entry("k", "1.0.0", fork))
-    assert repo.check("lock-parity").summary == [("lock-parity/source", "k", ["c/Cargo.lock"])]
+    assert summary(repo, "lock-parity") == [("lock-parity/source", "k", ["c/Cargo.lock"])]
 
 
 def test_groups_are_judged_apart_and_dead_locks_not_at_all(repo):
@@ -77,7 +80,7 @@ def test_groups_are_judged_apart_and_dead_locks_not_at_all(repo):
         locked_workspace(repo, folder, f"k {version}")
     repo.write("x/dead/Cargo.lock", lock_text(entry("k", "1.5.0")))
     repo.write("guards.toml", '[[lock-parity]]\npaths = ["x"]\n[[lock-parity]]\npaths = ["y", "z"]')
-    assert repo.check("lock-parity").summary == [("config/no-match", "z", ["guards.toml"])]
+    assert summary(repo, "lock-parity") == [("config/no-match", "z", ["guards.toml"])]
 
 
 def test_duplicate_local_crates_are_found_only_on_request(repo):
@@ -86,8 +89,30 @@ def test_duplicate_local_crates_are_found_only_on_request(repo):
         repo.workspace(folder, 'helper = { path = "helper" }\nshared = { path = "../shared" }')
         repo.write(f"{folder}/Cargo.lock", lock_text())
     repo.package("shared")
-    assert repo.check("lock-parity").summary == []
+    assert summary(repo, "lock-parity") == []
     repo.write("guards.toml", "[[lock-parity]]\nunique-local-crates = true")
-    assert repo.check("lock-parity").summary == [
+    assert summary(repo, "lock-parity") == [
         ("lock-parity/duplicate-local", "helper", ["a/helper/Cargo.toml", "b/helper/Cargo.toml"])
     ]
+
+
+@pytest.mark.parametrize(("folders", "doubted"), [("abc", "c"), ("bc", "bc")])
+def test_one_release_has_one_checksum_in_every_group(repo, folders, doubted):
+    for folder in folders:
+        locked_workspace(repo, folder, "k 1.0.0", "same 1.0.0")
+    repo.write("c/Cargo.lock", repo.read("c/Cargo.lock").replace("0" * 64, "1" * 64, 1))
+    repo.write("guards.toml", "".join(f'[[lock-parity]]\npaths = ["{f}"]\n' for f in folders))
+    locks = [f"{folder}/Cargo.lock" for folder in doubted]
+    assert summary(repo, "lock-parity") == [("lock-parity/checksum", "k", locks)]
+
+
+def test_an_excluded_reference_counts_and_must_be_readable(repo):
+    for folder in ("base", "app"):
+        locked_workspace(repo, folder, "k 1.0.0")
+    repo.write("guards.toml", 'exclude = ["base"]\n[[lock-parity]]\nprefer = "base/Cargo.lock"')
+    assert summary(repo, "lock-parity") == []
+    repo.edit("app/Cargo.lock", "0" * 64, "1" * 64)
+    assert [code for code, *_ in summary(repo, "lock-parity")] == ["lock-parity/checksum"]
+    repo.write("base/Cargo.lock", "[[package")
+    broken = "base/Cargo.lock"
+    assert summary(repo, "lock-parity") == [("files/unreadable", broken, [broken])]

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.checks.configured import summary
 from tests.support.locks import versions
 
 
@@ -29,7 +30,7 @@ def test_its_own_workspace_rightly_lists_the_member(published):
 def test_the_in_tree_version_is_the_lower_bound(published, requirement, is_wrong):
     published.package("user", f'art = "{requirement}"')
     expected = [("published-crates/requirement", "art", ["user/Cargo.toml"])]
-    assert published.check("published-crates").summary == expected * is_wrong
+    assert summary(published, "published-crates") == expected * is_wrong
 
 
 def test_a_path_consumer_shows_in_every_lock_and_repin_fixes_it(published):
@@ -55,3 +56,14 @@ def test_an_unpublished_bump_gets_the_order_of_the_steps(published):
 def test_a_folder_without_a_package_has_not_passed(published):
     published.write("guards.toml", '[[published-crates]]\npath = "gone"')
     assert published.check().summary == [("config/no-match", "gone", ["guards.toml"])]
+
+
+@pytest.mark.parametrize("broken", ["base/Cargo.toml", "base/art/Cargo.toml"])
+def test_an_excluded_crate_must_still_be_readable_with_its_root(repo, broken):
+    repo.write("guards.toml", 'exclude = ["base"]\n[[published-crates]]\npath = "base/art"')
+    repo.write("base/Cargo.toml", '[workspace]\nmembers = ["art"]\npackage.version = "1.0.0"')
+    repo.write("base/art/Cargo.toml", '[package]\nname = "art"\nversion.workspace = true')
+    repo.workspace("ex", 'art = "1.0.0"')
+    assert summary(repo, "published-crates") == []
+    repo.write(broken, "[package")
+    assert summary(repo, "published-crates") == [("files/unreadable", broken, [broken])]

@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support.locks import sources, versions
+from tests.checks.configured import report, summary, undecided
+from tests.support.cargo import posix_only
+from tests.support.locks import entry, lock_text, sources, versions
 
 CONFIG = '[[shared-pins]]\ncrates = ["core", "async"]\n'
 
@@ -13,12 +15,8 @@ def authority(repo, core='"0.3.1"', other=None, more=""):
 
 def places(repo):
     return [
-        (
-            finding["code"],
-            finding["subject"],
-            [f"{at['path']}:{at['line']}" for at in finding["locations"]],
-        )
-        for finding in repo.check("shared-pins").findings
+        (finding.code, finding.subject, [f"{at.path}:{at.line}" for at in finding.locations])
+        for finding in report(repo, "shared-pins").findings
     ]
 
 
@@ -38,7 +36,7 @@ def places(repo):
 def test_every_spelling_is_judged_and_fixed(repo, spelling):
     authority(repo)
     repo.workspace("ex", spelling.replace("REQ", "0.2"))
-    assert repo.check().summary == [("shared-pins/version", "core", ["ex/Cargo.toml"])]
+    assert summary(repo, "shared-pins") == [("shared-pins/version", "core", ["ex/Cargo.toml"])]
     expected = repo.read("ex/Cargo.toml").replace("0.2", "0.3.1")
     assert repo.guards("--fix").status == 0
     assert repo.read("ex/Cargo.toml") == expected
@@ -233,3 +231,78 @@ def test_a_second_name_is_neither_the_authoritys_pin_nor_merged_into_it(released
     assert (result.status, released.changed_since(before)) == (1, [])
     [finding] = (f for f in result.findings if f["code"] == "shared-pins/version")
     assert ([at["found"] for at in finding["locations"]], finding["fixable"]) == (["0.2"], False)
+
+
+def test_a_fix_lowers_no_requirement(repo, registry):
+    registry.publish("core", "1.4.0 1.5.0 1.6.0")
+    repo.write("guards.toml", '[[shared-pins]]\ncrates = ["core"]\nauthority = "a"')
+    for folder, version in {"a": "1.5", "raised": "1.6", "lags": "1.4"}.items():
+        repo.workspace(folder, f'core = "{version}"')
+        repo.lock(folder, f"core@{version}.0")
+    before = repo.snapshot()
+    result = repo.guards("shared-pins", "--fix")
+    assert (result.status, repo.changed_since(before)) == (
+        1,
+        ["lags/Cargo.lock", "lags/Cargo.toml"],
+    )
+    assert "`--fix` never lowers a requirement" in result.stdout
+    assert [finding.fixable for finding in report(repo, "shared-pins").findings] == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("standard", "pin", "is_fixable"),
+    [
+        ('"0.3.1"', '"0.3"', True),
+        ('"0.3.1"', '"=0.3.1"', True),
+        ('"0.3.1"', '"0.4"', False),
+        ('"0.3.1-rc.1"', '"0.3.1"', False),
+        ('"*"', '"0.3"', False),
+        ('"0.3.1"', '{ path = "../core", version = "0.4" }', False),
+        ('{ git = "https://example.com/r", tag = "v0.3.1" }', '"0.3.1"', True),
+        ('{ git = "https://example.com/r", tag = "v0.3.1" }', '"0.3.2"', False),
+    ],
+)
+def test_only_what_asks_for_no_more_than_the_authority_is_rewritten(
+    repo, standard, pin, is_fixable
+):
+    authority(repo, standard)
+    repo.workspace("ex", f"core = {pin}")
+    (finding,) = report(repo, "shared-pins").findings
+    assert (finding.fixable, bool(finding.locations[0].edits)) == (is_fixable, is_fixable)
+
+
+@pytest.mark.parametrize("broken", ["base/Cargo.toml", "base/member/Cargo.toml"])
+def test_an_excluded_authority_must_still_be_readable_with_its_root(repo, broken):
+    config = 'exclude = ["base"]\n[[shared-pins]]\ncrates = ["core"]\nauthority = "base/member"'
+    repo.write("guards.toml", config)
+    repo.write("base/Cargo.toml", '[workspace]\nmembers = ["member"]\ndependencies.core = "1"')
+    repo.package("base/member", "core.workspace = true")
+    repo.workspace("ex", 'core = "1"')
+    assert places(repo) == []
+    repo.write(broken, "[package")
+    assert places(repo) == [("files/unreadable", broken, [f"{broken}:1"])]
+
+
+def test_an_undefined_registry_is_undecided_but_is_not_crates_io(repo):
+    authority(repo, '{ version = "1", registry = "own" }')
+    repo.write("Cargo.lock", lock_text(entry("core", "1.0.0")))
+    assert [code for code, *_ in places(repo)] == ["shared-pins/lock"]
+    repo.write("Cargo.lock", lock_text(entry("core", "1.0.0", "sparse+https://example.com/")))
+    assert places(repo) == []
+    ((path, reason),) = undecided(repo, "shared-pins")
+    assert path == "guards.toml" and "defines the registry `own`" in reason
+
+
+@posix_only
+def test_a_linked_members_pin_is_fixed_in_its_file_and_from_the_links_place(repo, registry):
+    repo.write("guards.toml", '[[shared-pins]]\ncrates = ["core"]\nauthority = "ws"')
+    shared = 'dependencies.core = { path = "core" }'
+    repo.write("ws/Cargo.toml", f'[workspace]\nmembers = ["util"]\n{shared}')
+    repo.package("ws/core")
+    repo.package("old", name="core")
+    repo.package("far/away/util", 'core = { path = "../../old" }')
+    (repo.root / "ws/util").symlink_to("../far/away/util")
+    repo.lock("ws")
+    assert repo.guards("--fix").status == 0
+    assert 'core = { path = "../core" }' in repo.read("far/away/util/Cargo.toml")
+    assert repo.cargo_accepts("ws")
