@@ -57,7 +57,8 @@ class Proposal(NamedTuple):
         for key, value in values.items():
             if key in self.remarks:
                 table.add(tomlkit.comment(self.remarks[key]))
-            table[key] = _item(key, value)
+            is_nested = isinstance(value, dict) and {*map(type, value.values())} == {dict}
+            table[key] = self._table(value) if is_nested else _item(key, value)
         return table
 
 
@@ -86,14 +87,18 @@ def _item(key: str, value: Any, is_inline: bool = False) -> Item:
     if isinstance(value, dict):
         pairs = (f"{k} = {_item(k, v, is_inline=True).as_string()}" for k, v in value.items())
         return tomlkit.value(f"{{ {', '.join(pairs)} }}")
-    needs_escapes = key in ("pattern", "key") and {*value} & {*'"\\'}
+    needs_escapes = (
+        key in ("pattern", "key", "require") and isinstance(value, str) and {*value} & {*'"\\'}
+    )
     if needs_escapes and "'" not in value and value.isprintable():
         return tomlkit.string(value, literal=True)
+    if key == "header" and "\n" in value:
+        return tomlkit.string(f"\n{value}\n", multiline=True)
     if not isinstance(value, list):
         item: Item = tomlkit.item(value)
         return item
     array = tomlkit.array()
-    items = [_item("", each, is_inline=True) for each in value]
+    items = [_item(key, each, is_inline=True) for each in value]
     is_long = len(f"{key} = {tomlkit.item(items).as_string()}") > _WIDTH
     if is_inline or not (is_long or any(isinstance(each, dict) for each in value)):
         array.extend(items)

@@ -19,6 +19,8 @@ NAMES = (
     "licenses",
     "api-paths",
     "pin-copies",
+    "name-lists",
+    "text-rules",
     "ffi-signatures",
 )
 # The others run when they are configured.
@@ -32,6 +34,7 @@ FIX_ORDER = (
     "pin-copies",
     "api-paths",
     "licenses",
+    "text-rules",
 )
 
 _Value = TypeVar("_Value")

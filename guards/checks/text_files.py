@@ -36,8 +36,10 @@ def repeats_through_links(files: Files, found: Iterable[TextFile]) -> set[str]:
     return repeats
 
 
-def fix_advice(fixable: int, refusals: Iterable[str]) -> str:
+def fix_advice(
+    fixable: int, refusals: Iterable[str], verb: str = "rewrites", noun: str = "place"
+) -> str:
     """What `--fix` does, and why it leaves each of the other places."""
-    done = [f"`guards --fix` rewrites {count(fixable, 'place')}"] if fixable else []
-    left = [f"`--fix` leaves {count(n, 'place')}: {why}" for why, n in Counter(refusals).items()]
+    done = [f"`guards --fix` {verb} {count(fixable, noun)}"] if fixable else []
+    left = [f"`--fix` leaves {count(n, noun)}: {why}" for why, n in Counter(refusals).items()]
     return "; ".join(done + left)

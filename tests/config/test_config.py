@@ -148,6 +148,8 @@ def test_released_codes_keep_their_names_and_severities():
         "licenses": "missing-row not-allowed source-not-allowed invalid-spdx outdated-row",
         "api-paths": "moved banned",
         "pin-copies": "mismatch",
+        "name-lists": "missing duplicate",
+        "text-rules": "required forbidden",
         "ffi-signatures": "arity type return",
     }
     expected = {

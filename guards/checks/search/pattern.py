@@ -5,7 +5,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from itertools import islice
+from functools import cache
+from itertools import groupby, islice
 from typing import Any, TypeVar
 
 from guards.config.shape import Invalid, Schema, Shape, Text, regular_expression
@@ -29,14 +30,19 @@ class Pattern:
         self._compiled = compiled
         self._config, self._at = config, at
         self._seconds_left = LIMIT_SECONDS
+        self._literal = _literal_in_every_match(compiled)
 
     def search(self, text: str, path: str) -> re.Match[str] | None:
+        if self._literal not in text:
+            return None
         return self._timed(lambda: self._compiled.search(text), len(text), path)
 
     def match(self, text: str, start: int, path: str) -> re.Match[str] | None:
         return self._timed(lambda: self._compiled.match(text, start), len(text), path)
 
     def matches(self, text: str, path: str, most: int | None = None) -> list[re.Match[str]]:
+        if self._literal not in text:
+            return []
         found = islice(self._compiled.finditer(text), most)
         return self._timed(lambda: list(found), len(text), path)
 
@@ -69,13 +75,23 @@ def value_span(match: re.Match[str]) -> tuple[int, int]:
     return match.start(group), match.start(group) + len(match[group].rstrip(" \t"))
 
 
+def _literal_in_every_match(compiled: re.Pattern[str]) -> str:
+    """`in` rules out a file many times faster than a pattern that starts with `^` or `.*`."""
+    if compiled.flags & re.IGNORECASE:
+        return ""
+    steps = re._parser.parse(compiled.pattern, compiled.flags)  # type: ignore[attr-defined]
+    runs = groupby(steps, key=lambda step: str(step[0]) == "LITERAL")
+    literals = ("".join(chr(code) for _, code in run) for is_literal, run in runs if is_literal)
+    return max(literals, key=len, default="")
+
+
 def _interrupted_after(seconds: float, search: Callable[[], _Found]) -> _Found:
     """`re` has no timeout, but it heeds signals. Engines that have one read `\\b` otherwise."""
     if seconds <= 0:
         raise TimeoutError
     if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
         return search()
-    signal.signal(signal.SIGVTALRM, _time_out)
+    _handle_timer()
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:
         return search()
@@ -83,8 +99,12 @@ def _interrupted_after(seconds: float, search: Callable[[], _Found]) -> _Found:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def _time_out(*_: object) -> None:
-    raise TimeoutError
+@cache
+def _handle_timer() -> None:
+    def time_out(*_: object) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGVTALRM, time_out)
 
 
 class PatternShape(Shape[Pattern]):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from guards.checks.guard import Outcome, no_match, select
 from guards.checks.search.dotted_key import DottedKey
@@ -11,7 +11,7 @@ from guards.checks.search.node import Node
 from guards.checks.text_files import searchable
 from guards.config.config import Config
 from guards.config.section import Section
-from guards.errors import Unreadable, attempt
+from guards.errors import Parsed, Unreadable, attempt
 from guards.finding import Finding, Undecided
 from guards.repo import paths
 from guards.repo.files import Files, Reader
@@ -33,6 +33,12 @@ class Searcher:
         # The files that were asked for and could not be searched.
         self.missed: list[str] = []
 
+    @cached_property
+    def folders(self) -> list[str]:
+        """Those with a checked file below them: as in git, there is no empty folder."""
+        parents = {paths.parent(path) for path in self.files.checked}
+        return sorted(parents.union(*map(paths.ancestors, parents)) - {""})
+
     def outcome(self, counts: dict[str, int]) -> Outcome:
         if self.undecided:
             counts = counts | {"undecided": len(self.undecided)}
@@ -43,6 +49,12 @@ class Searcher:
         written = section.values[key]
         subject = getattr(written, "text", written)
         self.findings.append(no_match(section.location(key), subject, f"`{subject}` {message}"))
+
+    def take(self, result: Parsed | Unreadable) -> Parsed | None:
+        """Keeps an error for the outcome."""
+        if isinstance(result, Unreadable):
+            self.missed.append(result.path)
+        return self.reader.take(result)
 
     def select(self, section: Section) -> list[str]:
         """The files of the section's `paths`."""
@@ -85,8 +97,7 @@ class Searcher:
             elif is_stray_yaml and re.search(_TEMPLATE, file.text) and not file.conflict():
                 self._leave(path, "it is a template, so a key can't be found in it")
             else:
-                self.reader.take(nodes)
-                self.missed.append(path)
+                self.take(nodes)
 
     def _nodes(self, file: TextFile, keys: Sequence[DottedKey]) -> list[list[Node]]:
         kind = format_of(file)

@@ -1,6 +1,9 @@
+import re
 import signal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from guards.checks.search import pattern
 from guards.errors import CannotRun
@@ -17,6 +20,12 @@ SLOW = "(a|a)+$"
         (
             "pin-copies",
             f"[[pin-copies]]\nname = 'a'\ncopies = [{{ key = 'v', pattern = '{SLOW}' }}]",
+        ),
+        ("text-rules", f"[[text-rules]]\nname = 'a'\nrequire = ['{SLOW}']"),
+        ("text-rules", f"[[text-rules]]\nname = 'a'\nforbid = ['{SLOW}']"),
+        (
+            "name-lists",
+            f"[name-lists]\nrules = [{{ unique = ['a'] }}]\nlists.a = {{ paths = ['*'], within = '{SLOW}', pattern = 'a' }}",
         ),
     ],
 )
@@ -35,3 +44,20 @@ def test_a_pattern_means_what_it_means_to_pythons_re(tmp_path, written, text):
     config = f"[[pin-copies]]\nname = 'a'\ncopies = [{{ pattern = '{written}' }}]"
     report = Folder(tmp_path, "pin-copies", config, {"a.md": text}).check()
     assert (report.findings, report.counts["pin-copies"]["copies"]) == ([], 1)
+
+
+PIECES = ["a", "b", "ab", "A", "|", "?", "*", "{0}", "(a|b)", "(?i:a)", "(?!b)", "(?:ab)", "^", " "]
+
+
+@given(
+    st.sampled_from(["", "(?i)", "(?x)"]),
+    st.lists(st.sampled_from(PIECES), max_size=5),
+    st.text("abA \n", max_size=6),
+)
+def test_skipping_text_that_lacks_a_literal_loses_no_match(flags, pieces, text):
+    try:
+        compiled = re.compile(flags + "".join(pieces), re.MULTILINE)
+    except re.error:
+        return
+    found = pattern.Pattern(compiled, None, ()).matches(text, "a")
+    assert [m.span() for m in found] == [m.span() for m in compiled.finditer(text)]

@@ -1,0 +1,91 @@
+"""A header as a comment of a file's language, and its place in the file."""
+
+import re
+from typing import NamedTuple
+
+from guards.checks.search.excerpt import whole
+from guards.finding import Edit
+from guards.repo import paths
+from guards.repo.text import TextFile
+
+LICENSE_WORDS = r"(?i)SPDX-|copyright|©|\blicen[sc]e"
+_NOTICE = (
+    r"(?i)SPDX-(?:License|File)|^\W*copyright\b|©|\(c\) *\d{4}|licen[sc]ed under|public domain"
+    r"|subject to the terms|is free software|permission is hereby|^\W*(?:\S+ )?licen[sc]e(?::|\W*$)"
+)
+_TOP_LINES = 30
+
+
+class Comment(NamedTuple):
+    before_each_line: str
+    opener: str = ""
+    closer: str = ""
+    # What would end it early.
+    unsafe: str = "\0"
+    # A pattern for what works only at the top of such a file.
+    stays_first: str = ""
+
+
+# A Python or Ruby coding line, cloud-init's mark, and a Dockerfile's directives.
+_HASH = Comment(
+    "#",
+    stays_first=r"(?:#.*+\n)??#.*coding[:=].*+\n|#cloud-config.*+\n"
+    r"|(?:# *(?i:syntax|escape|check) *=.*+\n)++",
+)
+_FRONT_MATTER = r"(---++|\+\+\+).*+\n(?:.*+\n)*?\1[ \t]*+\n"
+_SLASHES = Comment("//", stays_first=_FRONT_MATTER)
+_MARKUP = Comment(
+    " ", "<!--", "-->", "--", rf"<(?:\?xml|(?i:!doctype))[^>\[]*+>(?:[ \t]*+\n)?|{_FRONT_MATTER}"
+)
+_SUFFIXES = {
+    _SLASHES: "rs c h cc cpp cxx hh hpp hxx cu cuh hip ptx metal wgsl glsl hlsl go java kt cs "
+    "swift js mjs cjs jsx ts tsx scss proto wit ron zig td mlir",
+    _HASH: "py pyi sh bash zsh fish ps1 rb pl nix toml yml yaml cmake mk just bzl bazel tf "
+    "dockerfile",
+    Comment(";"): "ll",
+    Comment(";;"): "wat wast",
+    Comment("--"): "sql lua hs",
+    Comment(" *", "/*", " */", "*/", r"@charset .*+\n"): "css ld",
+    _MARKUP: "html htm md xml svg vue svelte",
+}
+COMMENTS = {suffix: comment for comment, each in _SUFFIXES.items() for suffix in each.split()}
+_HASH_NAME = r"(?:docker|container|just|make)file(?:\.(?!json$).*)?|cmakelists\.txt"
+_HASH_SHEBANG = r"#!.*\b(?:(?:ba|da|z|fi)?sh|python[\d.]*|perl|ruby)\b"
+# In Rust, `#![` opens an attribute.
+_SHEBANG = r"#!(?!\s*\[).*+\n"
+
+
+def header_lines(header: str) -> list[str]:
+    return [line.rstrip() for line in header.strip().splitlines()]
+
+
+def comment_of(file: TextFile) -> Comment | None:
+    name = paths.base_name(file.path).lower()
+    if file.text.startswith("<?xml"):
+        return _MARKUP
+    if comment := COMMENTS.get(name.rpartition(".")[2] if "." in name else ""):
+        return comment
+    return _HASH if re.fullmatch(_HASH_NAME, name) or re.match(_HASH_SHEBANG, file.text) else None
+
+
+def header_edit(file: TextFile, header: str) -> Edit | str:
+    """The edit that adds the header, or why there is none."""
+    comment, lines, text = comment_of(file), header_lines(header), whole(file)
+    if comment is None:
+        return "the file's comment syntax is not known"
+    if comment.unsafe in header:
+        return f"a comment of this kind can't hold the header's `{comment.unsafe}`"
+    top = text.text.split("\n", _TOP_LINES)[:_TOP_LINES]
+    # A second header could state a license that the file is not under.
+    has_notice = re.search(LICENSE_WORDS, header) and any(re.search(_NOTICE, line) for line in top)
+    if has_notice or any(each.endswith(line) for each in top for line in lines if len(line) > 8):
+        return "there is another header, or a part of this one; correct it by hand"
+
+    first = re.match(f"(?:{_SHEBANG})?(?:{comment.stays_first})?", text.text + "\n")
+    at = min(first.end() if first else 0, len(text.text))
+    body = (f"{comment.before_each_line} {line}".rstrip() for line in lines)
+    block = [comment.opener, *body, comment.closer] if comment.opener else list(body)
+    lead = "\n" if at and text.text[at - 1] != "\n" else ""
+    gap = "\n" if text.text[at : at + 1] not in ("", "\n") else ""
+    added = lead + "\n".join(block) + "\n" + gap
+    return Edit(text.in_file(at), text.in_file(at), added.replace("\n", file.newline))
