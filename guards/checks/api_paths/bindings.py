@@ -1,18 +1,22 @@
 """What the first name of a path means where it stands, as far as its own file tells."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from guards.checks.api_paths.rules import RustPath
-from guards.checks.api_paths.scopes import Scope, Scopes
 from guards.checks.api_paths.syntax import Node, PathTree
 from guards.repo.text import TextFile
 
-_ITEM = re.compile(
-    r"(?:mod|struct|enum|trait|type|union)\s++(?:r#)?([a-z_]\w*+)\s*+(?:[;{=<(]|/[/*])"
-)
+if TYPE_CHECKING:
+    from guards.checks.api_paths.scopes import Scope, Scopes
+
+# On either side of the name that an item declares.
+_BEFORE_ITEM = re.compile(r"(?:\b|(?<=\\n))(?:mod|struct|enum|trait|type|union)\s++(?:r#)?\Z")
+_AFTER_ITEM = re.compile(r"\s*+(?:[;{=<(]|/[/*])")
 # A name with several meanings in one scope is undecided, however many they are.
 _MOST_MEANINGS = 8
 
@@ -51,33 +55,38 @@ class Bindings:
     def imports(self) -> list[Binding]:
         return [binding for named in self._imports.values() for binding in named]
 
-    @cached_property
-    def _items(self) -> dict[str, set[Binding]]:
+    def _items(self, name: str) -> Iterator[Binding]:
+        """A rule that starts at a type holds where the type is defined too."""
         text = self._file.text
-        items: dict[str, set[Binding]] = {}
-        for item in _ITEM.finditer(text):
-            if not text[item.start() - 1 : item.start()].isalnum():
-                items.setdefault(item[1], set()).add(
-                    Binding(item[1], None, item.start(), item.start())
-                )
-        return items
+        at = -1
+        while not name[0].isupper() and (at := text.find(name, at + 1)) >= 0:
+            is_ended = _AFTER_ITEM.match(text, at + len(name))
+            if is_ended and _BEFORE_ITEM.search(text, max(0, at - 40), at):
+                yield Binding(name, None, at, at)
 
     @cached_property
     def _scopes(self) -> Scopes:
+        # Few files declare a name that a rule has, so this is seldom loaded.
+        from guards.checks.api_paths.scopes import Scopes
+
         return Scopes(self._file)
+
+    def _declared(self, name: str) -> dict[Scope, list[Binding]]:
+        by_scope: dict[Scope, list[Binding]] = {}
+        named = (*self._imports.get(name, ()), *self._items(name))
+        for binding in sorted(named, key=lambda binding: binding.offset):
+            here = by_scope.setdefault(self._scopes.at(binding.statement), [])
+            if len(here) < _MOST_MEANINGS and all(binding.path != other.path for other in here):
+                here.append(binding)
+        return by_scope
 
     def of(self, name: str, offset: int) -> list[Binding]:
         """Those of the nearest scope that has any. There are several under `#[cfg]`."""
-        if name not in self._imports and name not in self._items:
-            return []
         if name not in self._visible:
-            self._visible[name] = {}
-            named = (*self._imports.get(name, ()), *self._items.get(name, ()))
-            for binding in sorted(named, key=lambda binding: binding.offset):
-                here = self._visible[name].setdefault(self._scopes.at(binding.statement), [])
-                if len(here) < _MOST_MEANINGS and all(binding.path != other.path for other in here):
-                    here.append(binding)
-        visible, scope, passed = self._visible[name], self._scopes.at(offset), []
+            self._visible[name] = self._declared(name)
+        if not (visible := self._visible[name]):
+            return []
+        scope, passed = self._scopes.at(offset), []
         while scope not in visible and scope.sees_outer and scope.outer:
             passed.append(scope)
             scope = scope.outer

@@ -12,10 +12,14 @@ from guards.repo.text import TextFile
 MAX_DEPTH = 100
 # Outside a group, two tokens of one path are never far apart.
 _NEAR = 8
+_FENCE = "\n```"
+_IMPORT_WORDS = frozenset(("as", "self", "use"))
 
 # Markdown prose may write an underscore as `\_`.
-_NAME = re.compile(rf"(?:r#)?(?!\d)(?!\\)((?:{LETTER}++|\\_)++)")
+_NAME = re.compile(rf"(?:r#)?(?!\d)(?!\\)((?:[A-Za-z0-9_]++|{LETTER}|\\_)++)")
 _PLAIN_PATH = re.compile(r"[\w:]{1,400}+", re.ASCII)
+_PLAIN_IMPORT = re.compile(r"use (\w++)::([\w\s:,{}]{1,400}+);", re.ASCII)
+_WORD = re.compile(r"\w++")
 _LAST_WORD = re.compile(r"([$#\\]?)(\w*)\Z", re.ASCII)
 _COLONS = re.compile(r"::(?!:)")
 _GENERICS = re.compile(r"::<(?:[^<>\n]|<(?:[^<>\n]|<[^<>\n]{0,80}+>){0,80}+>){0,160}+>(?=::)")
@@ -34,9 +38,18 @@ def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
         at, limit = regions.pop()
         while match := trigger.search(file.text, at, limit):
             at = match.end()
+            if (plain := _PLAIN_IMPORT.match(file.text, match.start(), limit)) and _is_idle(
+                plain, rules
+            ):
+                at = plain.end()
+                continue
             next_root = min(ahead.next(root, match.start()) for root in present)
             if next_root >= limit:
                 break
+            if ahead.next(_FENCE, at) < next_root:
+                # No path runs past a fence, so the prose before it need not be searched.
+                at = file.text.rindex(_FENCE, at, next_root)
+                continue
             if ahead.next(";", at) < min(next_root, ahead.next("/", at)):
                 # The statement ends before the next root, and no comment hides that `;`.
                 continue
@@ -47,9 +60,17 @@ def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
                 yield tree
 
 
+def _is_idle(plain: re.Match[str], rules: Rules) -> bool:
+    """Most imports have no word that a rule has, which is quicker to see than to read them."""
+    crate, rest = plain.groups()
+    words = _WORD.findall(rest)
+    is_whole = rest.count("{") == rest.count("}") and _IMPORT_WORDS.isdisjoint(words)
+    return is_whole and rules.words.isdisjoint(words) and crate not in rules.whole_crates
+
+
 @cache
 def _trigger(roots: tuple[str, ...]) -> re.Pattern[str]:
-    words = "|".join(["use", "extern crate", *map(re.escape, roots)])
+    words = "|".join([r"use(?!\s++use\b)", "extern crate", *map(re.escape, roots)])
     # Other crates' groups are read too, lest a member be taken for the start of a path.
     return re.compile(rf"(?:{words})(?![A-Za-z0-9_])|::[ \t]?\{{")
 

@@ -64,6 +64,8 @@ class Rules:
         self.stated = stated
         self.roots = tuple(sorted({rule.old[0] for rule in stated}))
         self.new_roots = {new[0] for new in moved.values()}.difference(self.roots)
+        self.words = self.new_roots.union(*(rule.old for rule in stated))
+        self.whole_crates = {rule.old[0] for rule in stated if len(rule.old) == 1}
         # For rules that start at an imported name: what it stands for, and the config's own rules.
         self.imported: RustPath = ()
         self._as_stated: dict[RustPath, Rule] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from guards.checks.api_paths.rules import RustPath
 
 # Chinese, Japanese and Korean prose puts no space around a path, so their letters end a name.
-LETTER = r"[^\W\u2e80-\uffff]"
+LETTER = r"(?=[\0-\u2e7f\U00010000-\U0010ffff])\w"
 PATH_KEYWORDS = frozenset(("crate", "self", "super", "Self"))
 _KEYWORDS = """abstract as async await become box break const continue do dyn else enum extern false
 final fn for gen if impl in let loop macro match mod move mut override priv pub ref return static

@@ -15,11 +15,19 @@ class KnownCrates:
         self.model = model
 
     @cached_property
+    def locked(self) -> set[Package]:
+        """The distinct entries of all live locks."""
+        return set[Package]().union(*(lock.packages for lock in self.model.live_locks.values()))
+
+    @cached_property
+    def _locked_names(self) -> set[str]:
+        return {package.name.lower() for package in self.locked}
+
+    @cached_property
     def held(self) -> dict[str, list[Package]]:
         """By lowercase name, what any live lock holds, and each in-tree crate."""
-        packages = set[Package]().union(*(k.packages for k in self.model.live_locks.values()))
         local = (Package(c.name, c.version) for c in self.model.crates if c.version)
-        distinct = {(p.order, p.commit): p for p in sorted({*packages, *local}, key=_spelling)}
+        distinct = {(p.order, p.commit): p for p in sorted({*self.locked, *local}, key=_spelling)}
         by_name: dict[str, list[Package]] = {}
         for key in sorted(distinct):
             by_name.setdefault(distinct[key].name.lower(), []).append(distinct[key])
@@ -33,7 +41,7 @@ class KnownCrates:
 
     def is_named(self, name: str) -> bool:
         """Whether a checked lock or manifest names the crate, given in lowercase."""
-        return name in self.held or name in self._declared_names
+        return name in self._locked_names or name in self._declared_names
 
     def key_of(self, name: str) -> str:
         """The crate that a row's name means, in lowercase. People mix up `-` and `_`."""
@@ -43,7 +51,8 @@ class KnownCrates:
     @cached_property
     def _by_hyphenated(self) -> dict[str, str]:
         return {
-            name.replace("_", "-"): name for name in sorted({*self.held, *self._declared_names})
+            name.replace("_", "-"): name
+            for name in sorted({*self._locked_names, *self._declared_names})
         }
 
     def may_be_hidden(self, name: str) -> bool:

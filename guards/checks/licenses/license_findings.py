@@ -27,7 +27,6 @@ def license_findings(
             inventory.undecided(row, "may not be allowed", reason) for row in inventory.rows
         )
     for key, rows in inventory.by_name.items():
-        name = crate_name(inventory, survey.known, key)
         crate = _Crate(inventory, survey, key)
         invalid, refused = [], []
         causes: set[str] = set()
@@ -44,6 +43,7 @@ def license_findings(
             if rules and (terms := crate.unmet(row, expression, rules, policy)):
                 blamed.update(map(str, terms))
                 refused.append(inventory.location(row, "license", text))
+        name = crate_name(inventory, survey.known, key) if invalid or refused else ""
         if invalid:
             yield _invalid(name, sorted(causes), invalid)
         if refused:

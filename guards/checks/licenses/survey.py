@@ -78,6 +78,8 @@ class Survey:
     @cached_property
     def packages(self) -> set[Package]:
         """The distinct entries of the covered locks."""
+        if len(self.locks) == len(self.model.live_locks):
+            return self.known.locked
         return set[Package]().union(*(lock.packages for lock in self.locks.values()))
 
     @cached_property
