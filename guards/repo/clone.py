@@ -110,4 +110,4 @@ class _Clone:
             *arguments, with_extended_output=True, with_exceptions=False
         )
         if status:
-            raise CannotRun(f"{failure}:\n{complaint.strip()}")
+            raise CannotRun(f"{failure}:\n{complaint.strip() or f'git ended with {status}'}")
