@@ -5,11 +5,11 @@ from guards.cargo.semver import parse_version
 from guards.cargo.source import CRATES_IO
 from guards.checks.licenses import spdx
 from guards.checks.licenses.editor import InventoryEditor
-from guards.checks.licenses.freshness import Claim
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.known import KnownCrates
-from guards.checks.licenses.metadata import Facts
+from guards.checks.licenses.metadata import Metadata
 from guards.checks.licenses.sheet import Record
+from guards.checks.licenses.stale_rows import StatedPin
 from guards.fix_result import Done
 from guards.fix_result.done import InventoryEdited, LicenseChanged, NoLicenseStated
 
@@ -24,11 +24,11 @@ _PARTIES = {
 def edited(
     inventory: Inventory,
     known: KnownCrates,
-    changes: list[tuple[Facts, Record | None]],
+    changes: list[tuple[Metadata, Record | None]],
     removed: list[Record],
     is_new: bool,
 ) -> tuple[bytes, list[Done]]:
-    """The new bytes, and what was done. Facts with no row get a new one. Raises `Unreadable`."""
+    """The new bytes, and what was done. Metadata with no row get a new one. Raises `Unreadable`."""
     editor = InventoryEditor(inventory)
     added, updated = [], []
     remarks: list[Done] = []
@@ -53,12 +53,12 @@ def edited(
     ]
 
 
-def _rank(facts: Facts) -> tuple[object, ...]:
+def _rank(facts: Metadata) -> tuple[object, ...]:
     version = parse_version(facts.version or "0.0.0")
     return facts.name, version, facts.origin.spelled() if facts.origin else ""
 
 
-def _new_cells(facts: Facts, *, with_commit: bool = False) -> dict[str, str]:
+def _new_cells(facts: Metadata, *, with_commit: bool = False) -> dict[str, str]:
     origin = facts.origin
     if origin is None:
         source, kind = "local (workspace)", "local"
@@ -79,11 +79,11 @@ def _new_cells(facts: Facts, *, with_commit: bool = False) -> dict[str, str]:
 
 
 def _updated_cells(
-    inventory: Inventory, row: Record, facts: Facts, held: list[Package]
+    inventory: Inventory, row: Record, facts: Metadata, held: list[Package]
 ) -> dict[str, str]:
     """Only the cells that the new version makes untrue."""
     new = _new_cells(facts, with_commit="#" in inventory.cell(row, "source"))
-    claim = Claim(inventory, row)
+    claim = StatedPin(inventory, row)
     package = Package(facts.name, parse_version(facts.version), facts.origin)
     # A cell that lists several versions keeps those that are still held.
     kept = {p.version for p in held if claim.describes(p)}

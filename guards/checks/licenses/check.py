@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from guards.cargo.model import Model
 from guards.checks.guard import Outcome, no_match
-from guards.checks.licenses import FIX_COMMAND, OUTDATED, UNUSED, LicensesEntry, freshness
+from guards.checks.licenses import FIX_COMMAND, OUTDATED, UNUSED, LicensesEntry, stale_rows
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.license_findings import license_findings
 from guards.checks.licenses.loading import load_inventory
 from guards.checks.licenses.missing import missing_findings
 from guards.checks.licenses.policy import Policy
 from guards.checks.licenses.source_findings import source_findings
-from guards.checks.licenses.survey import Survey
+from guards.checks.licenses.usage import Usage
 from guards.config.config import Config
 from guards.finding import Finding, Undecided
 from guards.repo.files import Reader
@@ -21,27 +21,27 @@ from guards.words import some_of
 def check(model: Model, config: Config) -> Outcome:
     (section,) = config.entries(LicensesEntry)
     reader = Reader(model.files)
-    survey = Survey(model, section)
-    policy = Policy(reader, section, survey.workspaces)
-    counts = {"workspaces": len(survey.workspaces), "crates": len(survey.crate_names), "rows": 0}
-    results = [*survey.config_findings, *policy.config_findings, *survey.undecided()]
+    usage = Usage(model, section)
+    policy = Policy(reader, section, usage.workspaces)
+    counts = {"workspaces": len(usage.workspaces), "crates": len(usage.crate_names), "rows": 0}
+    results = [*usage.config_findings, *policy.config_findings, *usage.undecided()]
 
     if policy.sources:
-        judged, counts["sources"] = source_findings(survey, policy.sources, policy.path)
+        judged, counts["sources"] = source_findings(usage, policy.sources, policy.path)
         results += judged
 
-    if loaded := reader.take(load_inventory(survey, section)):
+    if loaded := reader.take(load_inventory(usage, section)):
         inventory = loaded.inventory
         counts["rows"] = len(inventory.rows)
         if not loaded.exists:
             message = f"the inventory {inventory.path} does not exist"
             absent = no_match(section.location("inventory"), inventory.path, message)
             results.append(absent._replace(help=f"`{FIX_COMMAND}` creates it", fixable=True))
-        results += missing_findings(inventory, survey, config)
-        results += license_findings(inventory, survey, policy)
-        results += _unused_findings(inventory, survey)
+        results += missing_findings(inventory, usage, config)
+        results += license_findings(inventory, usage, policy)
+        results += _unused_findings(inventory, usage)
         if section.check_versions:
-            results += _outdated_findings(inventory, survey, section)
+            results += _outdated_findings(inventory, usage, section)
 
     undecided = [result for result in results if isinstance(result, Undecided)]
     return Outcome(
@@ -52,11 +52,11 @@ def check(model: Model, config: Config) -> Outcome:
     )
 
 
-def _unused_findings(inventory: Inventory, survey: Survey) -> Iterator[Finding | Undecided]:
-    unused, undecided = freshness.unused_rows(inventory, survey.known)
+def _unused_findings(inventory: Inventory, usage: Usage) -> Iterator[Finding | Undecided]:
+    unused, undecided = stale_rows.unused_rows(inventory, usage.known)
     yield from undecided
     for key, rows in unused.items():
-        name = freshness.crate_name(inventory, survey.known, key)
+        name = stale_rows.crate_name(inventory, usage.known, key)
         yield Finding(
             UNUSED,
             name,
@@ -69,20 +69,20 @@ def _unused_findings(inventory: Inventory, survey: Survey) -> Iterator[Finding |
 
 
 def _outdated_findings(
-    inventory: Inventory, survey: Survey, section: LicensesEntry
+    inventory: Inventory, usage: Usage, section: LicensesEntry
 ) -> Iterator[Finding | Undecided]:
     roles = [role for role in ("version", "source") if role in inventory.columns]
     if not roles:
         message = f"`check-versions` is on, but {inventory.path} has no version or source column"
         yield no_match(section.location("check-versions"), "check-versions", message)
         return
-    outdated, undecided = freshness.outdated_rows(inventory, survey.known)
+    outdated, undecided = stale_rows.outdated_rows(inventory, usage.known)
     yield from undecided
     for key, entries in outdated.items():
-        held, locations = survey.known.held[key], []
+        held, locations = usage.known.held[key], []
         moved = False
         for row, _ in entries:
-            claim = freshness.Claim(inventory, row)
+            claim = stale_rows.StatedPin(inventory, row)
             is_source = not any(map(claim.has_source_of, held))
             role = "source" if is_source else roles[0]
             locations.append(inventory.location(row, role, inventory.cell(row, role)))

@@ -86,17 +86,17 @@ class InventoryEditor:
         if not self._added:
             return
         inventory = self._inventory
-        key, is_descending, backbone = _order_of(inventory)
-        keys = [key(row) for row in backbone]
+        key, is_descending, in_order = _order_of(inventory)
+        keys = [key(row) for row in in_order]
         last = inventory.rows[-1] if inventory.rows else inventory.header
         for row in sorted(self._added.values(), key=key, reverse=is_descending):
             below = bisect_right(keys, key(row))
-            if not backbone:
+            if not in_order:
                 at = last.end
             elif is_descending:
-                at = backbone[below - 1].start if below else backbone[0].end
+                at = in_order[below - 1].start if below else in_order[0].end
             else:
-                at = backbone[below - 1].end if below else backbone[0].start
+                at = in_order[below - 1].end if below else in_order[0].start
             cells = (self._written(cell, self._always_quoted) for cell in row.cells)
             yield at, inventory.delimiter.join(cells) + self._newline
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from guards.checks.licenses import LicensesEntry
 from guards.checks.licenses.loading import load_inventory
 from guards.checks.licenses.row_changes import RowChanges
-from guards.checks.licenses.survey import Survey
+from guards.checks.licenses.usage import Usage
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
 from guards.fix_result import FixResult
@@ -15,11 +15,11 @@ from guards.fix_result.left import CannotRead, SparseCheckout
 def fix(run: FixRun) -> FixResult:
     """Adds the missing rows, updates the outdated, and prunes the unused."""
     (section,) = run.config.entries(LicensesEntry)
-    survey = Survey(run.model, section)
-    loaded = load_inventory(survey, section)
+    usage = Usage(run.model, section)
+    loaded = load_inventory(usage, section)
     if isinstance(loaded, Unreadable):
         return FixResult(left=[CannotRead(loaded)])
-    result, rows = FixResult(), RowChanges(run, loaded.inventory, survey)
+    result, rows = FixResult(), RowChanges(run, loaded.inventory, usage)
     rows.add_missing()
     if section.check_versions:
         rows.update_outdated(prune=run.prune)
@@ -36,13 +36,13 @@ def update_rows(run: FixRun, crates: Collection[str]) -> FixResult:
     # A dry run has moved no lock.
     if not sections or run.dry_run:
         return FixResult()
-    survey = Survey(run.model, sections[0])
-    loaded = load_inventory(survey, sections[0])
+    usage = Usage(run.model, sections[0])
+    loaded = load_inventory(usage, sections[0])
     if isinstance(loaded, Unreadable):
         return FixResult(left=[CannotRead(loaded)])
     if not loaded.exists:
         return FixResult()
-    rows = RowChanges(run, loaded.inventory, survey, only=crates)
+    rows = RowChanges(run, loaded.inventory, usage, only=crates)
     rows.add_missing()
     rows.update_outdated(prune=False)
     rows.record_arrivals(run.transaction.first_model)

@@ -6,11 +6,11 @@ from guards.cargo.lock import Package
 from guards.cargo.semver import Version
 from guards.checks.licenses import INVALID, NOT_ALLOWED, spdx
 from guards.checks.licenses.deny import LicenseRules
-from guards.checks.licenses.freshness import Claim, crate_name
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.policy import Policy
 from guards.checks.licenses.sheet import Record
-from guards.checks.licenses.survey import Survey
+from guards.checks.licenses.stale_rows import StatedPin, crate_name
+from guards.checks.licenses.usage import Usage
 from guards.finding import Finding, Location, Undecided
 from guards.words import some_of
 
@@ -18,7 +18,7 @@ _NO_LICENSE = "the cell is empty"
 
 
 def license_findings(
-    inventory: Inventory, survey: Survey, policy: Policy
+    inventory: Inventory, usage: Usage, policy: Policy
 ) -> Iterator[Finding | Undecided]:
     rules = policy.licenses
     if policy.path and not rules:
@@ -27,7 +27,7 @@ def license_findings(
             inventory.undecided(row, "may not be allowed", reason) for row in inventory.rows
         )
     for key, rows in inventory.by_name.items():
-        crate = _Crate(inventory, survey, key)
+        crate = _Crate(inventory, usage, key)
         invalid, refused = [], []
         causes: set[str] = set()
         blamed: set[str] = set()
@@ -43,7 +43,7 @@ def license_findings(
             if rules and (terms := crate.unmet(row, expression, rules, policy)):
                 blamed.update(map(str, terms))
                 refused.append(inventory.location(row, "license", text))
-        name = crate_name(inventory, survey.known, key) if invalid or refused else ""
+        name = crate_name(inventory, usage.known, key) if invalid or refused else ""
         if invalid:
             yield _invalid(name, sorted(causes), invalid)
         if refused:
@@ -75,20 +75,18 @@ def _not_allowed(name: str, licenses: str, locations: list[Location], policy: st
 class _Crate:
     """The rows of one name, tied to the packages that cargo-deny would judge."""
 
-    def __init__(self, inventory: Inventory, survey: Survey, key: str) -> None:
+    def __init__(self, inventory: Inventory, usage: Usage, key: str) -> None:
         self._inventory = inventory
-        self._survey = survey
+        self._usage = usage
         self._key = key
 
     def _packages(self, row: Record) -> list[Package]:
         """Those that a row is about. It may be behind, or be the only row for several versions."""
-        held = self._survey.known.held.get(self._key, [])
-        claims = [Claim(self._inventory, each) for each in self._inventory.by_name[self._key]]
+        held = self._usage.known.held.get(self._key, [])
+        claims = [StatedPin(self._inventory, each) for each in self._inventory.by_name[self._key]]
         covered = {package for claim in claims for package in claim.nearest(held)}
-        rowless = [
-            p for p in held if p.source and p not in covered and self._survey.folders_with(p)
-        ]
-        own = Claim(self._inventory, row).nearest(held)
+        rowless = [p for p in held if p.source and p not in covered and self._usage.folders_with(p)]
+        own = StatedPin(self._inventory, row).nearest(held)
         return own + rowless if own else held
 
     def is_private(self, row: Record, rules: LicenseRules) -> bool:
@@ -100,7 +98,7 @@ class _Crate:
             return False
         if package.origin:
             return rules.is_private(package.origin)
-        crates = self._survey.local_crates(package)
+        crates = self._usage.local_crates(package)
         return bool(crates) and all(map(rules.is_private, crates))
 
     def unmet(
@@ -108,7 +106,7 @@ class _Crate:
     ) -> list[spdx.Term]:
         if not spdx.unmet(expression, rules.allowed):
             return []
-        survey, stated = self._survey, Claim(self._inventory, row).versions
+        usage, stated = self._usage, StatedPin(self._inventory, row).versions
 
         def verdict(name: str, version: Version | None, folders: list[str]) -> list[spdx.Term]:
             """Each workspace that uses the crate must allow it."""
@@ -119,9 +117,9 @@ class _Crate:
 
         if packages := self._packages(row):
             judged = (package for package in packages if not self._is_skipped(package, rules))
-            verdicts = [verdict(p.name, p.version, survey.folders_with(p)) for p in judged]
+            verdicts = [verdict(p.name, p.version, usage.folders_with(p)) for p in judged]
         else:
-            name, folders = survey.declarers(self._key)
+            name, folders = usage.declarers(self._key)
             name = name or self._inventory.cell(row, "name")
             verdicts = [verdict(name, version, folders) for version in stated]
             verdicts = verdicts or [verdict(name, None, folders)]

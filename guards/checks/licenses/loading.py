@@ -5,7 +5,7 @@ from typing import NamedTuple
 from guards.checks.licenses import LicensesEntry
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.sheet import SheetFile, written
-from guards.checks.licenses.survey import Survey
+from guards.checks.licenses.usage import Usage
 from guards.errors import Unreadable, attempt
 
 _NEW_HEADERS = {
@@ -23,9 +23,9 @@ class Loaded(NamedTuple):
     exists: bool
 
 
-def load_inventory(survey: Survey, section: LicensesEntry) -> Loaded | Unreadable:
+def load_inventory(usage: Usage, section: LicensesEntry) -> Loaded | Unreadable:
     """A file that is absent or blank reads as a bare header."""
-    files, path = survey.model.files, section.inventory
+    files, path = usage.model.files, section.inventory
     headers, encoding = section.columns.by_role, section.encoding
 
     def read() -> Loaded:
@@ -35,7 +35,7 @@ def load_inventory(survey: Survey, section: LicensesEntry) -> Loaded | Unreadabl
         file = SheetFile(path, data or b"", encoding)
         if data and file.text.strip():
             inventory = Inventory(path, data, headers, encoding)
-            inventory.group_rows(survey.known.key_of)
+            inventory.group_rows(usage.known.key_of)
             return Loaded(inventory, exists=True)
         delimiter = "\t" if path.lower().endswith(".tsv") else ","
         titles = [*(_NEW_HEADERS | headers).values(), "Notes"]

@@ -16,7 +16,9 @@ from guards.edit.fix_run import FixRun
 from guards.fix_result.left import NoRowWritten
 
 
-class Facts(NamedTuple):
+class Metadata(NamedTuple):
+    """What a package's manifest says, as far as a row has cells for it."""
+
     name: str
     version: str
     origin: Origin | None
@@ -34,15 +36,15 @@ class Wanted:
         self.name = name
         self.holders: dict[Workspace, Package | Pin] = {}
         # Second best, and asked only when cargo has failed on all the others.
-        self.stand_ins: dict[Workspace, Package | Pin] = {}
+        self.fallbacks: dict[Workspace, Package | Pin] = {}
 
 
 class _Answer(NamedTuple):
-    packages: dict[str, list[Facts]]
+    packages: dict[str, list[Metadata]]
     error: str = ""
 
 
-def _facts(name: str, version: str, origin: Origin | None, field: Callable[[str], Any]) -> Facts:
+def _facts(name: str, version: str, origin: Origin | None, field: Callable[[str], Any]) -> Metadata:
     def text(key: str) -> str:
         value = field(key)
         words = value if isinstance(value, list) else [value]
@@ -52,12 +54,12 @@ def _facts(name: str, version: str, origin: Origin | None, field: Callable[[str]
     repository = text("repository") or git_url or text("homepage")
     license_file = text("license-file") or text("license_file")
     description, authors = text("description"), text("authors")
-    return Facts(
+    return Metadata(
         name, version, origin, text("license"), license_file, repository, description, authors
     )
 
 
-def local_facts(crate: Crate) -> Facts:
+def local_facts(crate: Crate) -> Metadata:
     return _facts(crate.name, str(crate.version or ""), None, crate.field)
 
 
@@ -66,7 +68,7 @@ def plan(run: FixRun, wanted: Collection[Wanted], tried: Collection[Workspace]) 
     offers: dict[Workspace, set[Wanted]] = {}
     for one in wanted:
         holders = [workspace for workspace in one.holders if workspace not in tried]
-        for workspace in holders or [w for w in one.stand_ins if w not in tried]:
+        for workspace in holders or [w for w in one.fallbacks if w not in tried]:
             offers.setdefault(workspace, set()).add(one)
     costs = {workspace: _cost(run, workspace) for workspace in offers}
     offered = Counter(one for offer in offers.values() for one in offer)
@@ -89,9 +91,9 @@ def _cost(run: FixRun, workspace: Workspace) -> tuple[bool, bool, int, str]:
     return not lock, any(package.is_git for package in packages), len(packages), workspace.folder
 
 
-def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Facts], list[NoRowWritten]]:
+def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Metadata], list[NoRowWritten]]:
     """The facts, and why some stay unknown."""
-    learned: dict[Wanted, Facts] = {}
+    learned: dict[Wanted, Metadata] = {}
     tried: dict[Workspace, _Answer] = {}
     left, outages = wanted, Outages(run.model)
     while queue := plan(run, left, tried):
@@ -100,7 +102,7 @@ def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Facts], list[
         if answer.error:
             outages.add(queue[0], answer.error)
             untried = {
-                w: None for one in left for w in one.holders | one.stand_ins if w not in tried
+                w: None for one in left for w in one.holders | one.fallbacks if w not in tried
             }
             tried |= {w: _Answer({}, error) for w in untried if (error := outages.error_in(w))}
         learned |= {one: facts for one in left if (facts := _look_up(one, tried))}
@@ -109,8 +111,8 @@ def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Facts], list[
     return learned, _unknown(left, tried)
 
 
-def _look_up(wanted: Wanted, tried: dict[Workspace, _Answer]) -> Facts | None:
-    for holders in (wanted.holders, wanted.stand_ins):
+def _look_up(wanted: Wanted, tried: dict[Workspace, _Answer]) -> Metadata | None:
+    for holders in (wanted.holders, wanted.fallbacks):
         for workspace, answer in tried.items():
             sought = holders.get(workspace)
             if sought and (facts := _find(answer.packages.get(wanted.name, ()), sought)):
@@ -129,7 +131,7 @@ def _metadata(run: FixRun, workspace: Workspace) -> _Answer:
     completed = run.cargo.run(run.model, workspace, arguments, lock)
     if not completed.ok:
         return _Answer({}, completed.error)
-    described: dict[str, list[Facts]] = {}
+    described: dict[str, list[Metadata]] = {}
     try:
         for package in json.loads(completed.stdout)["packages"]:
             origin = parse_origin(package["source"]) if package["source"] else None
@@ -140,13 +142,13 @@ def _metadata(run: FixRun, workspace: Workspace) -> _Answer:
     return _Answer(described)
 
 
-def _find(namesakes: Iterable[Facts], sought: Package | Pin) -> Facts | None:
-    def fits(facts: Facts) -> bool:
+def _find(namesakes: Iterable[Metadata], sought: Package | Pin) -> Metadata | None:
+    def fits(facts: Metadata) -> bool:
         if isinstance(sought, Package):
             return facts.version == sought.version.text
         return facts.origin is not None and sought.accepts(parse_version(facts.version))
 
-    def rank(facts: Facts) -> tuple[object, ...]:
+    def rank(facts: Metadata) -> tuple[object, ...]:
         # Another source stands in where `[patch]` or `[replace]` has put it in the place.
         return (facts.origin and facts.origin.source) == sought.source, parse_version(facts.version)
 
@@ -158,8 +160,8 @@ def _unknown(left: list[Wanted], tried: dict[Workspace, _Answer]) -> list[NoRowW
     by_workspace: dict[Workspace, set[str]] = {}
     first_with = {answer.error: w for w, answer in reversed(tried.items()) if answer.error}
     for one in left:
-        holder = next(w for w in tried if w in (one.holders or one.stand_ins))
-        sought = (one.holders or one.stand_ins)[holder]
+        holder = next(w for w in tried if w in (one.holders or one.fallbacks))
+        sought = (one.holders or one.fallbacks)[holder]
         version = sought.version if isinstance(sought, Package) else sought
         failed = first_with.get(tried[holder].error, holder)
         by_workspace.setdefault(failed, set()).add(f"{one.name} {version}")

@@ -7,7 +7,7 @@ from functools import cache
 from guards.cargo.lock import Lock, Package
 from guards.checks.licenses import FIX_COMMAND, MISSING
 from guards.checks.licenses.inventory import Inventory
-from guards.checks.licenses.survey import Survey, Use
+from guards.checks.licenses.usage import Usage, Use
 from guards.config.config import Config
 from guards.finding import Finding
 from guards.words import some_of
@@ -16,8 +16,8 @@ from guards.words import some_of
 _ENDS_SHOWN = 8
 
 
-def missing_findings(inventory: Inventory, survey: Survey, config: Config) -> Iterator[Finding]:
-    every_use = survey.uses(inventory.by_name)
+def missing_findings(inventory: Inventory, usage: Usage, config: Config) -> Iterator[Finding]:
+    every_use = usage.uses(inventory.by_name)
     counted = {
         name: [use for use in uses if not config.is_allowed(MISSING, name, use.path)] or uses
         for name, uses in every_use.items()
@@ -25,9 +25,7 @@ def missing_findings(inventory: Inventory, survey: Survey, config: Config) -> It
     brought = Counter(path for uses in counted.values() for path in {use.path for use in uses})
     chains = cache(_chains)
     for name, uses in counted.items():
-        locked = [
-            (survey.locks[u.workspace], u.package) for u in uses if u.package and not u.member
-        ]
+        locked = [(usage.locks[u.workspace], u.package) for u in uses if u.package and not u.member]
         chain = chains(locked[0][0]).get(locked[0][1], ()) if locked else ()
         # One new example brings dozens of crates, and so is the cause of them all.
         widest = min((use.path for use in uses), key=lambda path: (-brought[path], path))
@@ -36,7 +34,7 @@ def missing_findings(inventory: Inventory, survey: Survey, config: Config) -> It
             name,
             f"{name} has no row in {inventory.path}; {_reason(uses, locked)}",
             f"`{FIX_COMMAND}` adds the row",
-            tuple(map(survey.location, every_use[name])),
+            tuple(map(usage.location, every_use[name])),
             fixable=True,
             notes=(f"through {' -> '.join(chain)}",) if len(chain) > 2 else (),
             cause=f"{widest} has crates with no row in {inventory.path}",

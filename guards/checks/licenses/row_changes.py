@@ -5,13 +5,13 @@ from collections.abc import Collection
 from guards.cargo.lock import Package
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
-from guards.checks.licenses import MISSING, OUTDATED, UNUSED, freshness
+from guards.checks.licenses import MISSING, OUTDATED, UNUSED, stale_rows
 from guards.checks.licenses.cells import edited
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.known import KnownCrates
-from guards.checks.licenses.metadata import Facts, Wanted, learn, local_facts, plan
+from guards.checks.licenses.metadata import Metadata, Wanted, learn, local_facts, plan
 from guards.checks.licenses.sheet import Record
-from guards.checks.licenses.survey import Survey, Use
+from guards.checks.licenses.usage import Usage, Use
 from guards.edit.fix_run import FixRun
 from guards.edit.writing import is_writable
 from guards.errors import Unreadable
@@ -22,17 +22,17 @@ from guards.fix_result.left import BehindSymlink, CannotRead
 
 class RowChanges:
     def __init__(
-        self, run: FixRun, inventory: Inventory, survey: Survey, only: Collection[str] | None = None
+        self, run: FixRun, inventory: Inventory, usage: Usage, only: Collection[str] | None = None
     ) -> None:
         """`only` names the crates whose rows may be added or updated."""
         self._run = run
         self._inventory = inventory
-        self._survey = survey
+        self._usage = usage
         self._only = None if only is None else {name.lower() for name in only}
         # What only cargo can tell, with the row that is to be updated, if there is one.
         self._wanted: dict[Wanted, Record | None] = {}
         # The same for what is known.
-        self._known: list[tuple[Facts, Record | None]] = []
+        self._known: list[tuple[Metadata, Record | None]] = []
         self._removed: list[Record] = []
         # Those that an outdated row is to state.
         self._successors: set[Package] = set()
@@ -41,13 +41,13 @@ class RowChanges:
         return self._only is None or name.lower() in self._only
 
     def _may_update(self, key: str) -> bool:
-        name = freshness.crate_name(self._inventory, self._survey.known, key)
+        name = stale_rows.crate_name(self._inventory, self._usage.known, key)
         is_excused = self._run.config.is_allowed(OUTDATED, name, self._inventory.path)
         return self._may_change(key) and not is_excused
 
     def add_missing(self) -> None:
         is_allowed = self._run.config.is_allowed
-        for name, uses in self._survey.uses(self._inventory.by_name).items():
+        for name, uses in self._usage.uses(self._inventory.by_name).items():
             if self._may_change(name):
                 counted = [use for use in uses if not is_allowed(MISSING, name, use.path)]
                 members = (use.member for use in counted if use.member and not use.dependency)
@@ -63,7 +63,7 @@ class RowChanges:
                 wanted.holders[use.workspace] = use.package
                 continue
             assert use.dependency is not None
-            pin = self._survey.pin(use.workspace, use.dependency)
+            pin = self._usage.pin(use.workspace, use.dependency)
             fitting = (w for w in groups.values() if _fits(pin, next(iter(w.holders.values()))))
             wanted = next(fitting, None) or groups.setdefault(pin, Wanted(use.name))
             wanted.holders.setdefault(use.workspace, pin)
@@ -74,7 +74,7 @@ class RowChanges:
     def _add_other_holders(self, wanted: Wanted) -> None:
         sought = set(wanted.holders.values())
         exact = {(one.slot, one.pin) for one in sought if isinstance(one, Package)}
-        for workspace, lock in self._survey.locks.items():
+        for workspace, lock in self._usage.locks.items():
             if workspace in wanted.holders:
                 continue
             for package in lock.named(wanted.name):
@@ -84,10 +84,10 @@ class RowChanges:
                 if (package.slot, package.pin) in exact or (is_alike and not exact):
                     wanted.holders[workspace] = package
                 elif is_alike:
-                    wanted.stand_ins[workspace] = package
+                    wanted.fallbacks[workspace] = package
 
     def update_outdated(self, *, prune: bool) -> None:
-        outdated, _ = freshness.outdated_rows(self._inventory, self._survey.known, self._is_at_hand)
+        outdated, _ = stale_rows.outdated_rows(self._inventory, self._usage.known, self._is_at_hand)
         for key in filter(self._may_update, outdated):
             for row, package in outdated[key]:
                 if package:
@@ -98,11 +98,13 @@ class RowChanges:
 
     def record_arrivals(self, before: Model) -> None:
         """For the packages that are new since `before`, and to which no outdated row moves."""
-        earlier, held = KnownCrates(before).held, self._survey.known.held
+        earlier, held = KnownCrates(before).held, self._usage.known.held
         for key in filter(self._may_update, sorted(self._inventory.by_name.keys() & held.keys())):
             had = {(package.slot, package.pin) for package in earlier.get(key, ())}
             arrivals = [package for package in held[key] if (package.slot, package.pin) not in had]
-            claims = [freshness.Claim(self._inventory, row) for row in self._inventory.by_name[key]]
+            claims = [
+                stale_rows.StatedPin(self._inventory, row) for row in self._inventory.by_name[key]
+            ]
             recorded = {package.slot for package in self._successors}
             for claim in claims:
                 described = [package for package in held[key] if claim.describes(package)]
@@ -119,8 +121,8 @@ class RowChanges:
         if package.source:
             self._wanted[self._holders_of(package)] = row
             return
-        crates = self._survey.local_crates(package)
-        bare = Facts(package.name, package.version.text, None)
+        crates = self._usage.local_crates(package)
+        bare = Metadata(package.name, package.version.text, None)
         self._known.append((local_facts(crates[0]) if crates else bare, row))
 
     def _is_at_hand(self, package: Package) -> bool:
@@ -133,13 +135,13 @@ class RowChanges:
             for held in lock.named(package.name):
                 if (held.slot, held.pin) == (package.slot, package.pin):
                     is_excused = self._run.config.is_allowed(MISSING, held.name, lock.path)
-                    is_remote = is_excused or workspace not in self._survey.locks
-                    (wanted.stand_ins if is_remote else wanted.holders)[workspace] = held
+                    is_remote = is_excused or workspace not in self._usage.locks
+                    (wanted.fallbacks if is_remote else wanted.holders)[workspace] = held
         return wanted
 
     def remove_unused(self) -> None:
-        for key, rows in freshness.unused_rows(self._inventory, self._survey.known)[0].items():
-            name = freshness.crate_name(self._inventory, self._survey.known, key)
+        for key, rows in stale_rows.unused_rows(self._inventory, self._usage.known)[0].items():
+            name = stale_rows.crate_name(self._inventory, self._usage.known, key)
             if not self._run.config.is_allowed(UNUSED, name, self._inventory.path):
                 self._removed += rows
 
@@ -153,7 +155,7 @@ class RowChanges:
         asked = self._ask_cargo()
         try:
             data, done = edited(
-                self._inventory, self._survey.known, self._known, self._removed, is_new
+                self._inventory, self._usage.known, self._known, self._removed, is_new
             )
         except Unreadable as error:
             return asked.add(CannotRead(error))

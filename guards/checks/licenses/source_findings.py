@@ -6,23 +6,23 @@ from guards.cargo.manifest import DEPENDENCY_TABLES, Declaration
 from guards.cargo.source import Origin
 from guards.checks.licenses import SOURCE_NOT_ALLOWED
 from guards.checks.licenses.deny import SourceRules
-from guards.checks.licenses.survey import Survey
+from guards.checks.licenses.usage import Usage
 from guards.finding import Finding, Location, Undecided
 
 _UNKNOWN_REGISTRY = "{} comes from a registry that no cargo config in the repository defines"
 
 
 def source_findings(
-    survey: Survey, rules: SourceRules, policy: str
+    usage: Usage, rules: SourceRules, policy: str
 ) -> tuple[list[Finding | Undecided], int]:
     """The findings, and how many distinct sources were judged."""
-    origins = {package.origin for package in survey.packages if package.origin}
-    stated = list(_declared_origins(survey))
+    origins = {package.origin for package in usage.packages if package.origin}
+    stated = list(_declared_origins(usage))
     declared = [(origin, name, at) for origin, name, at in stated if origin]
     origins.update(origin for origin, _, _ in declared)
     refused = {origin for origin in origins if rules.denies(origin) or rules.is_too_loose(origin)}
     places = [(origin, name, at.location()) for origin, name, at in declared if origin in refused]
-    for _, lock, package in survey.holders({p for p in survey.packages if p.origin in refused}):
+    for _, lock, package in usage.holders({p for p in usage.packages if p.origin in refused}):
         assert package.origin is not None
         places.append((package.origin, package.name, lock.location(package, "source")))
     by_url: dict[str, list[tuple[Origin, str, Location]]] = {}
@@ -37,14 +37,14 @@ def source_findings(
     return [*findings, *undecided], len({origin.source for origin in origins})
 
 
-def _declared_origins(survey: Survey) -> Iterator[tuple[Origin | None, str, Declaration]]:
+def _declared_origins(usage: Usage) -> Iterator[tuple[Origin | None, str, Declaration]]:
     """For the workspaces that have no lock to tell. None for a registry that is not known."""
-    for workspace in survey.workspaces:
-        if workspace in survey.locks:
+    for workspace in usage.workspaces:
+        if workspace in usage.locks:
             continue
-        for use in survey.declared(workspace, DEPENDENCY_TABLES):
+        for use in usage.declared(workspace, DEPENDENCY_TABLES):
             assert use.dependency is not None
-            pin = survey.pin(workspace, use.dependency)
+            pin = usage.pin(workspace, use.dependency)
             origin = None
             if source := workspace.settings.source_of(pin):
                 # A sparse index always ends in a slash, which its canonical form has lost.

@@ -94,12 +94,14 @@ def test_a_hidden_path_is_undecided():
     ]
 
 
-def test_each_fence_is_a_program_of_its_own():
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_each_fence_is_a_program_of_its_own(newline):
     text = (
         "```rust\n/// ```\n/// f();\n/// ```\n# mod gpu {}\nlet c: gpu::Config;\n```\n"
         "gpu::Config\n> ~~~\n> gpu::Config\n> ~~~\n"
     )
-    lines = [text.count("\n", 0, site.offset) + 1 for site in read(text, path="a.md").sites]
+    text = text.replace("\n", newline)
+    lines = [text.count(newline, 0, site.offset) + 1 for site in read(text, path="a.md").sites]
     assert lines == [8, 10]
 
 

@@ -35,7 +35,7 @@ class Use(NamedTuple):
         return self.member.manifest.path if self.member else self.workspace.lock_path
 
 
-class Survey:
+class Usage:
     def __init__(self, model: Model, section: LicensesEntry) -> None:
         self.model = model
         self.known = KnownCrates(model)

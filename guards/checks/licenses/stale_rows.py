@@ -17,8 +17,8 @@ _LOCAL = ("local", "path", "workspace")
 _HIDDEN = "a lock or manifest that cannot be read, or is not checked out, may name it"
 
 
-class Claim:
-    """The version and source that a row states. A blank cell claims nothing."""
+class StatedPin:
+    """The version and source that a row states. A blank cell fits any package."""
 
     def __init__(self, inventory: Inventory, row: Record) -> None:
         self.row = row
@@ -104,7 +104,7 @@ def outdated_rows(
         if not held:
             doubtful += ((row, "no lock holds the crate") for row in rows if known.is_named(name))
             continue
-        claims = [Claim(inventory, row) for row in rows]
+        claims = [StatedPin(inventory, row) for row in rows]
         stale = [claim for claim in claims if not claim.is_current(held)]
         worded = (claim for claim in claims if claim.has_unknown_source and claim not in stale)
         doubtful += ((claim.row, "its source is not spelled as in a lock") for claim in worded)
@@ -117,16 +117,16 @@ def outdated_rows(
     return outdated, [inventory.undecided(row, "may be out of date", why) for row, why in doubtful]
 
 
-def _pair(stale: list[Claim], free: dict[Package, bool]) -> list[Outdated]:
+def _pair(stale: list[StatedPin], free: dict[Package, bool]) -> list[Outdated]:
     """Gives each package to the row that is most like it, whatever the order of the rows."""
 
-    def likeness(pair: tuple[Claim, Package]) -> tuple[object, ...]:
+    def likeness(pair: tuple[StatedPin, Package]) -> tuple[object, ...]:
         claim, package = pair
         in_range = any(version.range == package.version.range for version in claim.versions)
         fit = free[package], in_range, claim.has_source_of(package), not claim.describes(package)
         return *fit, package.order, package.commit, claim.versions, claim.row.cells
 
-    successors: dict[Claim, Package] = {}
+    successors: dict[StatedPin, Package] = {}
     pairs = [(claim, package) for claim in stale for package in free]
     for claim, package in sorted(pairs, key=likeness, reverse=True):
         if claim not in successors and package not in successors.values():
