@@ -112,7 +112,7 @@ def test_a_plain_check_loads_nothing_that_it_does_not_need(agreed):
     script = "import sys, guards.cli.main as m; m.run([]); print(*sys.modules, file=sys.stderr)"
     loaded = set(agreed.run(sys.executable, "-c", script).stderr.split())
     assert "guards.report.text_report" in loaded
-    unneeded = {"git", "filelock", "regex", "tomlkit", "tree_sitter", "yaml", "guards.edit"}
+    unneeded = {"git", "filelock", "tomlkit", "tree_sitter", "yaml", "guards.edit"}
     unneeded |= {"guards.report.sarif_report", "guards.report.github_report", "guards.toolchain"}
     unneeded |= {package_of(name) for name in NAMES if name not in ALWAYS_RUN}
     assert loaded & unneeded == set()

@@ -12,8 +12,8 @@ from guards.config.config import Config
 from guards.finding import Finding, Undecided
 from guards.words import did_you_mean, some_of
 
-# Looking for a near spelling reads a whole list.
-_MOST_HINTS = 50
+# Looking for a near spelling reads a whole list, so a rule gives hints for its first names only.
+_MOST_COMPARISONS = 50_000
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -57,6 +57,7 @@ def _missing(
         for name in set(listed.copies[0].places).intersection(*(c.places for c in listed.copies))
     }
     absent = sorted(set().union(*wanted.values()) - held)
+    size = sum(len(copy.places) for listed in targets.values() for copy in listed.copies)
     lacking = " or ".join(targets)
     for number, name in enumerate(absent):
         holders = [label for label in wanted if name in wanted[label]]
@@ -70,7 +71,7 @@ def _missing(
             for other in copy.places
             if other not in held or not any(other in wanted[label] for label in holders)
         )
-        hint = did_you_mean(name, spare, cutoff=0.75) if number < _MOST_HINTS else ""
+        hint = did_you_mean(name, spare, cutoff=0.75) if number * size < _MOST_COMPARISONS else ""
         stands = some_of(others) or "some copies"
         advice = rule.help or f"add it to {lacking}, or remove it from {stands}"
         places = (place for label in others or holders for place in wanted[label][name])

@@ -28,6 +28,10 @@ class Copy(NamedTuple):
         return self.file.text[self.start : self.end] == self.value
 
     @property
+    def follows_quote(self) -> bool:
+        return self.file.text.endswith(('"', "'"), 0, self.start)
+
+    @property
     def place(self) -> tuple[str, int, int]:
         """What two finders have in common if they find the same copy."""
         is_hidden = self.node and not self.is_verbatim

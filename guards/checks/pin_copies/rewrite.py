@@ -31,45 +31,56 @@ def rewrite(copy: Copy, value: str, scalars: Scalars, tree: Tree) -> Edit | str:
     plain = Edit(copy.start, copy.end, value.replace("\n", copy.file.newline))
     scalar = scalars.around(copy)
     if isinstance(scalar, Unreadable):
-        is_quoted = copy.file.text.endswith(('"', "'"), 0, copy.start)
-        if as_number(value) != value and not is_quoted:
+        if as_number(value) != value and not copy.follows_quote:
             return f"`{value}` may need quotes, but the text around it can't be parsed"
         return plain
-    return _within(scalar, copy, plain) if scalar else plain
-
-
-def _within(scalar: Scalar, copy: Copy, plain: Edit) -> Edit | str:
-    """Keeps the file valid, and the scalar what it was: a string, or a number that reads back."""
-    text, value = copy.file.text, plain.text
+    if scalar is None:
+        return plain
     first, last = scalar.inside
-    if copy.node is None or copy.is_verbatim:
-        whole = text[first : copy.start] + value + text[copy.end : last]
-    else:
-        old = copy.node.value or ""
-        start, end = value_span(copy.match) if copy.match else (0, len(old))
-        whole = old[:start] + value + old[end:]
-    opener = text[scalar.start]
-    is_safe = value.isprintable() and not {*value} & {*"\"'\\"}
+    if not first <= copy.start <= copy.end <= last:
+        return _over_quotes(scalar, copy, plain)
+    opener = copy.file.text[scalar.start]
     if opener in "|>":
         fits = value.isprintable() and (copy.node is None or copy.is_verbatim)
         return plain if fits else "the value is spread over a YAML block"
-    if opener in "\"'":
-        if copy.node is None:
-            # A pattern reads and writes the text as it is spelled.
-            is_closed = opener in value.replace("\\" + opener, "") and scalar.start + 1 == first
-            return f"`{value}` would end the string that it stands in" if is_closed else plain
-        if is_safe and copy.is_verbatim:
-            return plain
-        if copy.is_verbatim and text[first:last] != copy.node.value:
-            return f"`{value}` can't be written between the escapes of its string"
-        return Edit(scalar.start, scalar.end, quote(whole, like=opener))
-    if scalar.may_stay_bare(text[first:last], whole) and copy.is_verbatim:
+    return (_in_quotes if opener in "\"'" else _without_quotes)(scalar, copy, plain)
+
+
+def _over_quotes(scalar: Scalar, copy: Copy, plain: Edit) -> Edit | str:
+    """For a pattern such as `channel = (.*)`, whose value has the string's quotes in it."""
+    text = copy.file.text
+    new = text[scalar.start : copy.start] + plain.text + text[copy.end : scalar.end]
+    is_quoted = len(new) > 1 and new[0] == new[-1] and new[0] in "\"'"
+    if is_quoted or scalar.may_stay_bare(quote(copy.value), new):
+        return plain
+    return f"the pattern takes the quotes too, and `{plain.text}` needs them; narrow it"
+
+
+def _in_quotes(scalar: Scalar, copy: Copy, plain: Edit) -> Edit | str:
+    text, value = copy.file.text, plain.text
+    opener, first = text[scalar.start], scalar.inside[0]
+    if copy.node is None:
+        # A pattern reads and writes the text as it is spelled.
+        is_closed = opener in value.replace("\\" + opener, "") and scalar.start + 1 == first
+        return f"`{value}` would end the string that it stands in" if is_closed else plain
+    if copy.is_verbatim and value.isprintable() and not {*value} & {*"\"'\\"}:
+        return plain
+    old = copy.node.value or ""
+    start, end = value_span(copy.match) if copy.match else (0, len(old))
+    return Edit(scalar.start, scalar.end, quote(old[:start] + value + old[end:], like=opener))
+
+
+def _without_quotes(scalar: Scalar, copy: Copy, plain: Edit) -> Edit | str:
+    """A string stays a string, and a number must read back as it is spelled."""
+    text = copy.file.text
+    head, tail = text[scalar.start : copy.start], text[copy.end : scalar.end]
+    whole = head + plain.text + tail
+    if copy.is_verbatim and scalar.may_stay_bare(head + copy.value + tail, whole):
         return plain
     if scalar.format != "yaml" or "\n" in whole or not copy.is_verbatim:
         return f"`{whole}` can't stand without quotes"
     quoted = quote(whole)
-    lost = "" if copy.node else _lost(copy, value, (copy.start - first, last - copy.end))
-    if lost or (copy.node is None and quoted != f'"{whole}"'):
+    if not copy.node and (quoted[1:-1] != whole or _lost(copy, plain.text, (len(head), len(tail)))):
         return f"`{whole}` needs quotes in YAML, and the pattern would not match them; widen it"
     return Edit(scalar.start, scalar.end, quoted)
 

@@ -3,6 +3,8 @@
 import json
 import re
 from bisect import bisect_right
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import tomli
@@ -52,7 +54,7 @@ class _Block(NamedTuple):
 
     start: int
     end: int
-    scalars: list[Scalar] | Unreadable
+    scalars: Callable[[], list[Scalar] | Unreadable]
 
 
 class Scalars:
@@ -71,14 +73,14 @@ class Scalars:
         index = bisect_right(blocks, copy.start, key=lambda block: block.start) - 1
         if index < 0 or copy.end > blocks[index].end:
             return None
-        if isinstance(scalars := blocks[index].scalars, Unreadable):
+        if isinstance(scalars := blocks[index].scalars(), Unreadable):
             return scalars
-        index = bisect_right(scalars, copy.start, key=lambda scalar: scalar.inside[0]) - 1
-        return scalars[index] if index >= 0 and copy.end <= scalars[index].inside[1] else None
+        index = bisect_right(scalars, copy.start, key=lambda scalar: scalar.start) - 1
+        return scalars[index] if index >= 0 and copy.end <= scalars[index].end else None
 
     def as_read(self, copy: Copy) -> str:
         """The copy's value, or the other number that it is for want of quotes."""
-        if as_number(copy.value) == copy.value:
+        if as_number(copy.value) == copy.value or copy.follows_quote:
             return copy.value
         scalar = self.around(copy)
         is_bare = isinstance(scalar, Scalar) and scalar[1:3] == (copy.start, copy.end)
@@ -108,4 +110,4 @@ def _block(text: Excerpt, kind: Format) -> _Block:
                 found.append(Scalar(kind, start, end, (first, last)))
         return sorted(found)
 
-    return _Block(text.in_file(0), text.in_file(len(text.text)), attempt(scalars))
+    return _Block(text.in_file(0), text.in_file(len(text.text)), cache(lambda: attempt(scalars)))

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from guards.checks.search.dotted_key import DottedKey
-from guards.checks.search.json_nodes import json_nodes
 from guards.checks.search.node import Node
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
@@ -41,6 +40,8 @@ def read_nodes(file: TextFile, kind: Format, key: DottedKey | None = None) -> li
 
         return yaml_nodes(file, key)
     if kind == "json":
+        from guards.checks.search.json_nodes import json_nodes
+
         return [node for node in json_nodes(file) if key is None or key.names(node.key)]
     return toml_nodes(TomlFile(file), key)
 

@@ -37,12 +37,25 @@ def yaml_nodes(file: TextFile, key: DottedKey | None) -> list[Node]:
     except yaml.MarkedYAMLError as error:
         at = error.problem_mark.index if error.problem_mark else 0
         cause = " ".join(filter(None, [error.problem, error.context]))
-        raise file.conflict() or file.unreadable(at, f"invalid YAML: {cause}") from None
+        raise file.conflict() or file.unreadable(
+            at, f"invalid YAML: {cause}{_hint(file, at)}"
+        ) from None
     except yaml.YAMLError as error:
         control = re.search(r"[^\t\n\r -~\x85\xa0-\ufffd\U00010000-\U0010ffff]", file.text)
         cause = f"it has the character U+{ord(control[0]):04X}" if control else str(error)
         raise file.unreadable(control.start() if control else 0, f"invalid YAML: {cause}") from None
     return [node for top in documents for node in reader.walk(top, (), 0, key, False)]
+
+
+def _hint(file: TextFile, at: int) -> str:
+    """For what an editor does not show. YAML often stumbles a line after the cause."""
+    text = file.text
+    if text.startswith("\t", at):
+        return "; indent with spaces, not tabs"
+    if text.startswith("```", at):
+        return "; the line is a Markdown fence, so remove it"
+    space = text.rfind("\xa0", max(0, at - 200), at + 1)
+    return f"; line {file.position(space)[0]} has a no-break space, U+00A0" if space >= 0 else ""
 
 
 def plain_type(text: str) -> str | None:

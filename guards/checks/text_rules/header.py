@@ -75,7 +75,7 @@ def header_edit(file: TextFile, header: str) -> Edit | str:
         return "the file's comment syntax is not known"
     if comment.unsafe in header:
         return f"a comment of this kind can't hold the header's `{comment.unsafe}`"
-    top = text.text.split("\n", _TOP_LINES)[:_TOP_LINES]
+    top = [line[:500].rstrip() for line in text.text.split("\n", _TOP_LINES)[:_TOP_LINES]]
     # A second header could state a license that the file is not under.
     has_notice = re.search(LICENSE_WORDS, header) and any(re.search(_NOTICE, line) for line in top)
     if has_notice or any(each.endswith(line) for each in top for line in lines if len(line) > 8):

@@ -128,7 +128,12 @@ def test_a_shared_pin_spells_its_version(repo, pin):
 
 
 @pytest.mark.parametrize(
-    "pin", ['{ path = "rt" }', '{ git = "https://example.com/rt", branch = "v0.3.1" }']
+    "pin",
+    [
+        '{ path = "rt" }',
+        '{ git = "https://example.com/rt", branch = "v0.3.1" }',
+        '{ git = "https://example.com/rt", tag = "v1.2.3.4" }',
+    ],
 )
 def test_copies_of_a_pin_without_a_version_are_undecided(repo, pin):
     shared(repo, pin)

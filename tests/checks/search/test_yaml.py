@@ -42,6 +42,9 @@ def test_keys_stay_text_and_merges_are_followed():
     ("text", "cause", "line"),
     [
         ("a: 1\n\tb: 2", "tab character", 2),
+        ("a:\n\tb: 2", "indent with spaces", 2),
+        ("a:\xa01\nb: 2", "line 1 has a no-break space", 2),
+        ("```yaml\na: 1", "Markdown fence", 1),
         ("a: 1\na: 2", "the key `a` is given twice", 2),
         ("a: 1\nb: *c", "no anchor", 2),
         ("a: &a [*a]", "no anchor", 1),
