@@ -1,4 +1,11 @@
+from subprocess import CompletedProcess
+
 import pytest
+
+from guards.errors import CannotRun
+from guards.report.json_report import render_json
+from tests.checks.search.folder import Folder
+from tests.support.repository import Result
 
 MISMATCH = "pin-copies/mismatch"
 OLD, NEW = "nightly-2025-01-09", "nightly-2025-06-30"
@@ -18,8 +25,19 @@ def configure(repo, *copies, more="", channel=NEW, **options):
     repo.write("guards.toml", entry(*copies, **options) + more)
 
 
+def folder(repo):
+    return Folder(repo.root, "pin-copies", repo.read("guards.toml"), {})
+
+
 def check(repo):
-    return repo.check("pin-copies")
+    report = folder(repo).check()
+    return Result(CompletedProcess([], report.failed, render_json(report).encode(), b""))
+
+
+def fixed(repo):
+    """The check that follows a fix."""
+    folder(repo).fix()
+    return check(repo)
 
 
 def fix(repo, *options):
@@ -76,14 +94,14 @@ def test_without_a_source_the_majority_stands_under_any_line_end(repo):
     configure(repo, CUDA, source=None, name="cuda")
     repo.write("ci/a.yml", b"cuda: 12.4\r\ncuda: 12.4\r\nx: 1\r\ncuda: 12.10\r\n")
     assert places(check(repo)) == [("ci/a.yml", 4, 7, "12.10")]
-    assert fix(repo).status == 0
+    assert fixed(repo).status == 0
     assert repo.read("ci/a.yml") == "cuda: 12.4\r\ncuda: 12.4\r\nx: 1\r\ncuda: 12.4\r\n"
 
 
 def test_a_value_ends_before_trailing_spaces_and_a_lone_carriage_return(repo):
     configure(repo, CUDA, channel="13")
     repo.write("ci/a.yml", b"cuda: 13  \ncuda: 12 \nx: 1\rcuda: 11\ry: 2\r")
-    assert fix(repo).status == 0
+    assert fixed(repo).status == 0
     assert repo.read("ci/a.yml") == "cuda: 13  \ncuda: 13 \nx: 1\rcuda: 13\ry: 2\r"
 
 
@@ -103,7 +121,7 @@ def test_an_allowed_copy_neither_votes_nor_moves(repo):
     configure(repo, CUDA, source=None, more=allow)
     repo.write("ci/old.yml", "cuda: 11.8\n" * 5)
     repo.write("ci/new.yml", "cuda: 12.4\ncuda: 12.4\ncuda: 11.8\n")
-    assert fix(repo).status == 0
+    assert fixed(repo).status == 0
     assert repo.read("ci/new.yml") == "cuda: 12.4\n" * 3
     assert repo.read("ci/old.yml") == "cuda: 11.8\n" * 5
 
@@ -122,7 +140,7 @@ def shared(repo, pin, crate="core-rt"):
 def test_a_shared_pin_spells_its_version(repo, pin):
     shared(repo, pin)
     before = repo.snapshot()
-    assert fix(repo).status == 0
+    assert fixed(repo).status == 0
     assert repo.read("new.rs") == 'const RT: &str = "0.3.1";\n'
     assert repo.changed_since(before) == ["new.rs"]
 
@@ -173,7 +191,7 @@ def test_wildcards_numbers_and_a_pattern_within_a_value(repo):
     repo.write("Dockerfile", "ARG CUDA=12.11\n")
     repo.write("m.json", r'{"jobs": [{"cuda": 12.1, "image": "n\/cuda:1-x"}, {"cuda": "9"}]}')
     repo.write("m.toml", '[[jobs]]\ncuda = 12.11\nimage = "cuda:1 cuda:2"\n')
-    assert fix(repo).status == 0
+    assert fixed(repo).status == 0
     assert repo.read("m.json") == (
         r'{"jobs": [{"cuda": 12.11, "image": "n\/cuda:12.11-x"}, {"cuda": "12.11"}]}'
     )
@@ -190,7 +208,7 @@ def test_wildcards_numbers_and_a_pattern_within_a_value(repo):
 def test_a_value_that_would_not_read_back_is_not_written(repo, copies, path, text, reason):
     configure(repo, copies, channel="1.85.0")
     repo.write(path, text)
-    [finding] = repo.check("pin-copies", "--fix").findings
+    [finding] = fixed(repo).findings
     assert (finding["code"], finding["fixable"]) == (MISMATCH, False)
     assert reason in finding["help"]
     assert repo.read(path) == text
@@ -265,11 +283,10 @@ def test_an_unreadable_file_is_named_and_the_rest_is_checked(repo):
         (entry(NIGHTLY, source="{ file = 'a', shared-pin = 'b' }"), "can't go with"),
     ],
 )
-def test_a_bad_entry_is_a_config_error(repo, config, message):
-    repo.write("guards.toml", config)
-    result = repo.guards()
-    assert result.status == 2
-    assert message in result.stderr
+def test_a_bad_entry_is_a_config_error(tmp_path, config, message):
+    with pytest.raises(CannotRun) as caught:
+        Folder(tmp_path, "pin-copies", config, {})
+    assert message in str(caught.value)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -278,7 +295,7 @@ def test_a_pattern_that_reads_the_start_of_a_value_does_not_hide_the_rest(repo, 
     configure(repo, *patterns[::order], channel="1.85")
     repo.write("a.md", "rust 1.85.1\n")
     assert places(check(repo)) == [("a.md", 1, 6, "1.85.1")]
-    assert fix(repo).status == 0
+    assert fixed(repo).status == 0
     assert repo.read("a.md") == "rust 1.85\n"
 
 
