@@ -1,6 +1,6 @@
 """The part of a workspace's graph that the repository's own manifests decide."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 
 from guards.cargo.crate import Crate
@@ -21,7 +21,8 @@ def patches_in_use(model: Model, workspace: Workspace, lock: Lock) -> list[Crate
     return [crate for crate in crates if crate and lock.local(crate.name, crate.version)]
 
 
-def path_closure(model: Model, workspace: Workspace) -> tuple[list[Crate], bool]:
+@cache
+def path_closure(model: Model, workspace: Workspace) -> tuple[Sequence[Crate], bool]:
     """Every crate that cargo may load for the workspace, and whether that is all of them."""
     found = reached_by_path(model, [*workspace.members, *override_crates(model, workspace)])
     crates = [crate for crate in found if crate]
@@ -29,22 +30,22 @@ def path_closure(model: Model, workspace: Workspace) -> tuple[list[Crate], bool]
     return crates, is_whole and workspace.is_complete
 
 
-def reached_by_path(model: Model, starts: Iterable[Crate | None]) -> Collection[Crate | None]:
+def reached_by_path(model: Model, starts: Sequence[Crate | None]) -> Collection[Crate | None]:
     """The crates and all their path dependencies. None stands for those that can't be read."""
-    found = dict.fromkeys(starts)
-    pending = list(found)
-    while pending:
-        crate = pending.pop()
-        for target in _path_targets(model, crate) if crate else ():
-            if target not in found:
-                found[target] = None
-                pending.append(target)
-    return found
+    folders = tuple(folder for crate in starts if crate for folder in crate.path_folders)
+    return dict.fromkeys(starts) | _reached_from(model, folders)
 
 
 @cache
-def _path_targets(model: Model, crate: Crate) -> list[Crate | None]:
-    return [model.crate(folder) for folder in crate.path_folders]
+def _reached_from(model: Model, folders: tuple[str, ...]) -> dict[Crate | None, None]:
+    """Most workspaces of a repository start from the same few folders."""
+    found: dict[Crate | None, None] = {}
+    pending = list(folders)
+    for folder in pending:
+        if (crate := model.crate(folder)) not in found:
+            found[crate] = None
+            pending += crate.path_folders if crate else ()
+    return found
 
 
 def activations(
@@ -62,18 +63,26 @@ def _activations(
     model: Model, workspace: Workspace, also: frozenset[tuple[Crate, frozenset[str]]]
 ) -> Mapping[Crate, Activation]:
     active = {member: activate_member(member) for member in workspace.members}
-    members = set(active)
+    requests = also.union(*(_path_requests(model, activation) for activation in active.values()))
+    # The other members do not bear on what is below, so workspaces can share that.
+    below = _reached_from(model, tuple(sorted(crate.folder for crate, _ in requests)))
+    return active | _below_members(model, requests, frozenset(filter(below.__contains__, active)))
+
+
+@cache
+def _below_members(
+    model: Model, requests: frozenset[tuple[Crate, frozenset[str]]], members: frozenset[Crate]
+) -> dict[Crate, Activation]:
+    active: dict[Crate, Activation] = {}
     asked: dict[Crate, frozenset[str]] = {}
-    pending = sorted(also, key=lambda request: request[0].folder)
-    for activation in active.values():
-        pending += _path_requests(model, activation)
+    pending = sorted(requests, key=lambda request: request[0].folder)
     while pending:
         crate, features = pending.pop()
         if crate in members or (crate in asked and features <= asked[crate]):
             continue
         asked[crate] = features = asked.get(crate, features) | features
-        active[crate], requests = _activate(model, crate, features)
-        pending += requests
+        active[crate], further = _activate(model, crate, features)
+        pending += further
     return active
 
 

@@ -1,12 +1,16 @@
 """A `Cargo.lock`, in any format from 1 to 4."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import filterfalse, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from guards.cargo.semver import Version
 from guards.cargo.source import CRATES_IO, Origin, Source, parse_origin
 from guards.finding import Location
+
+_SOURCE = attrgetter("source")
 
 
 class Slot(NamedTuple):
@@ -98,6 +102,26 @@ def by_name(packages: Iterable[Package]) -> dict[str, list[Package]]:
     return named
 
 
+def _split_by_name(
+    packages: Sequence[Package],
+) -> tuple[dict[str, Package], dict[str, list[Package]]]:
+    """The packages that have a name to themselves, and the few that share one."""
+    sole = {package.name: package for package in packages}
+    if len(sole) == len(packages):
+        return sole, {}
+    names = sorted(package.name for package in packages)
+    shared = {name for name, following in pairwise(names) if name == following}
+    for name in shared:
+        del sole[name]
+    return sole, by_name([package for package in packages if package.name in shared])
+
+
+@lru_cache(maxsize=256)
+def _edges_of(packages: tuple[Package, ...]) -> frozenset[str]:
+    """Many locks of a repository hold the very same third-party entries."""
+    return frozenset[str]().union(*[package.links for package in packages])
+
+
 class Edge(NamedTuple):
     name: str
     version: str
@@ -146,32 +170,25 @@ class Lock:
         self.root = root
         self._position = position
         self._releases: dict[str, dict[str, list[Package]]] = {}
+        self._sole, self.namesakes = _split_by_name(packages)
+        # The package that an edge names. None for a dangling one, which cargo ignores.
+        self.follow = _Edges(self._follow_slowly, self._sole).__getitem__
 
     @cached_property
-    def _index(self) -> tuple[dict[str, Package], dict[str, list[Package]]]:
-        """The packages that have a name to themselves, and the few that share one."""
-        sole = {package.name: package for package in self.packages}
-        if len(sole) == len(self.packages):
-            return sole, {}
-        shared = {p.name for p in set(self.packages).difference(sole.values())}
-        for name in shared:
-            del sole[name]
-        return sole, by_name([package for package in self.packages if package.name in shared])
-
-    @property
-    def namesakes(self) -> Mapping[str, Sequence[Package]]:
-        """The packages of each name that several have."""
-        return self._index[1]
+    def edge_targets(self) -> set[Package | None]:
+        """What any edge leads to. None stands for those that name no package, or several."""
+        return self.third_party_targets.union(map(self.follow, _edges_of(self.local_packages)))
 
     @cached_property
-    def dangling_edges(self) -> set[str]:
-        """The edges that name no package, or more than one."""
-        edges = set[str]().union(*[package.links for package in self.packages])
-        return {edge for edge in edges.difference(self._index[0]) if not self.follow(edge)}
+    def third_party_targets(self) -> set[Package | None]:
+        return set(map(self.follow, _edges_of(tuple(filter(_SOURCE, self.packages)))))
+
+    @cached_property
+    def local_packages(self) -> tuple[Package, ...]:
+        return tuple(filterfalse(_SOURCE, self.packages))
 
     def named(self, name: str) -> Sequence[Package]:
-        sole, shared = self._index
-        return (sole[name],) if name in sole else shared.get(name, ())
+        return (self._sole[name],) if name in self._sole else self.namesakes.get(name, ())
 
     def local(self, name: str, version: Version | None) -> Package | None:
         """The entry of a path package. Any version will do if it is not known."""
@@ -179,11 +196,6 @@ class Lock:
             if package.source is None and version in (None, package.version):
                 return package
         return None
-
-    @cached_property
-    def follow(self) -> Callable[[str], Package | None]:
-        """The package that an edge names. None for a dangling one, which cargo ignores."""
-        return _Edges(self._follow_slowly, self._index[0]).__getitem__
 
     def _follow_slowly(self, edge: str) -> Package | None:
         name, version, source = parse_edge(edge)

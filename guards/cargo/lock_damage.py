@@ -1,6 +1,7 @@
 """What cargo never writes into a lock, and a merge or an edit by hand can leave there."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from guards.cargo.lock import Lock, Package, Slot, parse_edge
@@ -21,9 +22,8 @@ def damage_in(lock: Lock) -> list[Damage]:
 
 
 def _broken_edges(lock: Lock) -> Iterator[Damage]:
-    broken = lock.dangling_edges
-    for package in lock.packages if broken else ():
-        for edge in filter(broken.__contains__, package.links):
+    for package in lock.packages if None in lock.edge_targets else ():
+        for edge in filterfalse(lock.follow, package.links):
             name, version, source = parse_edge(edge)
             fitting = [p for p in lock.named(name) if version in ("", p.version.text)]
             is_vague = len(fitting) > 1 and not (version and source)

@@ -39,15 +39,15 @@ def read_as_cargo_wrote(file: TextFile) -> Lock | None:
         packages, heights = zip(*map(_entry, blocks), strict=True)
     except ValueError:
         return None
-    if len({package.slot for package in packages}) < len(packages):
-        return None
     starts = list(accumulate(heights, initial=head.count("\n") + 3))
 
     def position(index: int, field: str) -> tuple[int, int]:
         return starts[index] + _FIELD_LINES[field], 1
 
     lock_format = int(header[1]) if header[1] else _unmarked_format(packages)
-    return Lock(file.path, lock_format, packages, position)
+    lock = Lock(file.path, lock_format, packages, position)
+    namesakes = [(p.slot, p.version) for each in lock.namesakes.values() for p in each]
+    return lock if len(set(namesakes)) == len(namesakes) else None
 
 
 @cache

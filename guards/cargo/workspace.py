@@ -1,5 +1,7 @@
 """A workspace: a root manifest, its members, and the place of its lock."""
 
+from functools import cached_property
+
 from guards.cargo.crate import Crate
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.settings import Settings
@@ -30,7 +32,7 @@ class Workspace:
     def __repr__(self) -> str:
         return paths.shown(self.folder)
 
-    @property
+    @cached_property
     def patches(self) -> list[Declaration]:
         """The `[patch]` entries that count: the root's, where cargo's config has none."""
         by_key: dict[object, Declaration] = {}
@@ -38,6 +40,6 @@ class Workspace:
             by_key.setdefault(patch.at, patch)
         return list(by_key.values())
 
-    @property
+    @cached_property
     def overrides(self) -> list[Declaration]:
         return [*self.patches, *self.manifest.replacements]

@@ -4,7 +4,7 @@ A cause is given only where `cargo update --workspace --locked` is sure to fail.
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from guards.cargo.crate import Crate, Dependency
 from guards.cargo.features import Activation
@@ -25,12 +25,16 @@ class Fit:
         self._lock = lock
         self._members = set(workspace.members)
         self._overrides = Overrides(model, workspace, lock)
-        closure, self._is_whole = path_closure(model, workspace)
-        self._loadable: dict[str, list[Crate]] = {}
-        for crate in closure:
-            self._loadable.setdefault(crate.name, []).append(crate)
+        self._closure, self._is_whole = path_closure(model, workspace)
         # What bears on the lock, and cannot be seen from the repository.
         self.doubts = list(gaps_in(model, workspace))
+
+    @cached_property
+    def _loadable(self) -> dict[str, list[Crate]]:
+        named: dict[str, list[Crate]] = {}
+        for crate in self._closure:
+            named.setdefault(crate.name, []).append(crate)
+        return named
 
     def causes(self) -> list[Cause]:
         if not (self._workspace.is_complete and self._workspace.settings.is_complete):
@@ -40,8 +44,9 @@ class Fit:
         # What a registry crate asks of a patched one shows only in the index.
         open_ended = reached_by_path(self._model, patched)
         found: list[Cause] = []
-        for crate, activation in active.items():
-            entry = self._entry(crate)
+        entries = {crate: self._entry(crate) for crate in active}
+        for crate, entry in entries.items():
+            activation = active[crate]
             edges = tuple(map(self._lock.follow, entry.links)) if entry else None
             if edges is None or not _fits_exactly(self._model, activation, edges):
                 is_open = not self._is_whole or crate in open_ended
@@ -49,7 +54,16 @@ class Fit:
         found += self._override_causes()
         found += self._foreign_causes()
         # What a broken edge meant to keep is not known.
-        return found if found or self._lock.dangling_edges else list(self._leftover_causes())
+        if found or None in self._lock.edge_targets or self._has_nothing_spare(entries):
+            return found
+        return list(self._leftover_causes())
+
+    def _has_nothing_spare(self, entries: Mapping[Crate, Package | None]) -> bool:
+        """The usual case, told without a walk. Only local crates can form a cycle."""
+        lock = self._lock
+        tops = set(lock.packages) - lock.edge_targets
+        is_each_in_use = set(entries.values()).issuperset(lock.local_packages)
+        return is_each_in_use and tops <= {entries[member] for member in self._members}
 
     def _activations(self, patched: list[Crate]) -> Mapping[Crate, Activation]:
         asked = {(crate, frozenset[str]()) for crate in patched}
@@ -133,9 +147,8 @@ class Fit:
         """What is wrong with the entries that no manifest here describes."""
         lock = self._lock
         may_lack_checksums = self._workspace.settings.replaces_sources
+        led_to = lock.third_party_targets
         suspects = [p for p in lock.packages if not (p.checksum and p.is_registry)]
-        third_party = set[str]().union(*[p.links for p in lock.packages if p.source])
-        led_to = set(map(lock.follow, third_party))
         for package in suspects:
             name = package.name
             if package.is_registry:
@@ -153,8 +166,8 @@ class Fit:
     def _leftover_causes(self) -> Iterator[Cause]:
         lock = self._lock
         members = [entry for member in self._workspace.members if (entry := self._entry(member))]
-        local = (package for package in lock.packages if package.source is None)
-        ignored = {p for p in local if not self._is_loadable(p)} if self._is_whole else set()
+        local = lock.local_packages if self._is_whole else ()
+        ignored = {package for package in local if not self._is_loadable(package)}
         reached = lock.reachable(members, avoiding=ignored)
         if len(reached) + len(ignored) == len(lock.packages):
             return
