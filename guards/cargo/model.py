@@ -33,7 +33,7 @@ class Model(Packages):
         return [manifest for manifest in map(self.manifest, self._folders) if manifest]
 
     @cached_property
-    def _listed_folders(self) -> list[str]:
+    def listed_manifest_folders(self) -> list[str]:
         return [paths.parent(path) for path in self.files.named(MANIFEST)]
 
     @cached_property
@@ -42,7 +42,9 @@ class Model(Packages):
         views = filter(None, map(self.manifest, sorted(self._loaded_from_listed, reverse=True)))
         links = {paths.parent(m.path): m.folder for m in views if paths.parent(m.path) != m.folder}
         moved = {real: link for real, link in links.items() if self._is_homeless(real)}
-        return list(dict.fromkeys(moved.get(folder, folder) for folder in self._listed_folders))
+        return list(
+            dict.fromkeys(moved.get(folder, folder) for folder in self.listed_manifest_folders)
+        )
 
     def _is_homeless(self, folder: str) -> bool:
         """Whether nothing but a link says which workspace the folder's package belongs to."""
@@ -118,7 +120,7 @@ class Model(Packages):
     @cached_property
     def read_errors(self) -> dict[str, Unreadable]:
         """By path, what cargo would load and cannot be read, less the excluded files."""
-        is_as_listed = self._folders == self._listed_folders
+        is_as_listed = self._folders == self.listed_manifest_folders
         loaded = self._loaded_from_listed if is_as_listed else self._loaded(self._folders)
         results: list[object] = [self.read_crate(folder) for folder in sorted(loaded)]
         for workspace in self.workspaces:
@@ -135,7 +137,7 @@ class Model(Packages):
 
     @cached_property
     def _loaded_from_listed(self) -> set[str]:
-        return self._loaded(self._listed_folders)
+        return self._loaded(self.listed_manifest_folders)
 
     def _loaded(self, folders: list[str]) -> set[str]:
         """The folders, and those of the members and path dependencies that git does not list."""
@@ -208,7 +210,7 @@ class Model(Packages):
     @cached_property
     def _owner_by_named_lock(self) -> dict[str, Manifest]:
         """A config names one lock for all the workspaces below it. It serves the outermost."""
-        listed = filter(None, map(self.manifest, self._listed_folders))
+        listed = filter(None, map(self.manifest, self.listed_manifest_folders))
         roots = [manifest for manifest in listed if self.root_of(manifest) is manifest]
         roots.sort(key=lambda root: (root.path.count("/"), root.path), reverse=True)
         return {self._settings.at(root.folder).lock_path: root for root in roots}

@@ -14,6 +14,9 @@ def gaps_in(model: Model, workspace: Workspace) -> Iterator[str]:
     yield from (f"cargo's config {path} is no part of the repository" for path in settings.unseen)
     if settings.lock_path and model.within_root(settings.lock_path) != workspace.lock_path:
         yield f"cargo from 1.97 reads {settings.lock_path} instead, by `resolver.lockfile-path`"
+    for patch in workspace.patches:
+        if settings.patched_url(patch) is None:
+            yield f"no cargo config of the repository defines the registry `{patch.at[1]}`"
     crates, is_whole = path_closure(model, workspace)
     if is_whole:
         return

@@ -35,7 +35,7 @@ def contradictions_in(model: Model, workspace: Workspace) -> list[Contradiction]
     )
     for crate, activation in activations(model, workspace, patched).items():
         found += _dependencies(model, crate, activation)
-    return [each for each in found if not model.files.exclude.covers(each.place.path)]
+    return found
 
 
 def lost_roots(model: Model) -> Iterator[Contradiction]:

@@ -149,6 +149,23 @@ def test_a_lock_that_is_a_symlink_is_undecided(repo, guard):
 
 
 @posix_only
+def test_what_git_lists_and_no_workspace_reads_is_undecided(repo):
+    locked_workspace(repo, "a")
+    repo.write("guards.toml", 'exclude = ["a/Cargo.toml"]')
+    (repo.root / "Cargo.toml").symlink_to("../outside.toml")
+    assert undecided(repo, GUARD) == [
+        ("Cargo.toml", "it is a symlink to nothing within the repository"),
+        ("a/Cargo.lock", "the manifest beside it is excluded"),
+    ]
+
+
+def test_an_excluded_manifest_can_break_a_checked_workspace(layout):
+    layout.write("guards.toml", 'exclude = ["lib"]')
+    layout.edit("deep/Cargo.toml", '"deep"', '"other"')
+    assert summary(layout, GUARD) == [(MANIFEST, "deep", ["lib/Cargo.toml"])]
+
+
+@posix_only
 @pytest.mark.parametrize("link", ["ws/one", "ws/one/Cargo.toml"])
 def test_a_linked_member_belongs_to_the_workspace_that_lists_it(layout, link):
     add_to_root('[workspace.package]\nversion = "0.1.0"')(layout)
