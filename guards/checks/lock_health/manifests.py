@@ -74,7 +74,12 @@ def _listed_members(model: Model, root: Manifest) -> Iterator[Contradiction]:
 def _foreign_members(workspace: Workspace) -> Iterator[Contradiction]:
     root = workspace.manifest
     for member in workspace.members:
-        if member.manifest is not root and member.root not in (root, None):
+        manifest = member.manifest
+        # Cargo overlooks a second root on the way up, once it has loaded this one.
+        looks_up = manifest.workspace is None and manifest.root_pointer is None
+        if looks_up and paths.is_within(member.folder, root.folder):
+            continue
+        if member.root not in (root, None) and manifest is not root:
             what = f"{member.name} is a member of the workspace {workspace}, which is not its root"
             place = root.document.location(("workspace", "members"))
             yield Contradiction(member.name, member.folder, what, place)

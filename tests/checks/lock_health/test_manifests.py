@@ -55,6 +55,10 @@ BREAKS = {
         lambda repo: repo.workspace("ws/crates/two"),
         "ws",
     ),
+    "deep is a member of the workspace ws, which is not its root": (
+        edit("ws/Cargo.toml", '"one",', '"one", "../deep",'),
+        "ws",
+    ),
     "there is no workspace in ws/up": (
         edit("ws/one/Cargo.toml", "edition", 'workspace = "../up"\nedition'),
         "ws/one",
@@ -87,6 +91,14 @@ def test_what_cargo_never_loads_may_be_gone(layout):
     layout.write("ws/docs/README", "")
     assert layout.cargo_accepts("ws")
     assert (summary(layout, GUARD), undecided(layout, GUARD)) == ([], [])
+
+
+def test_a_member_may_lie_below_another_root(layout):
+    layout.write("ws/inner/Cargo.toml", '[workspace]\nmembers = ["two"]')
+    (layout.root / "ws/crates/two").rename(layout.root / "ws/inner/two")
+    layout.edit("ws/Cargo.toml", '"one",', '"one", "inner/two",')
+    assert layout.cargo_accepts("ws")
+    assert summary(layout, GUARD) == []
 
 
 def test_a_virtual_root_may_list_itself(layout):
