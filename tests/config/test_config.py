@@ -141,8 +141,8 @@ def test_released_codes_keep_their_names_and_severities():
     errors = {
         "files": "unreadable interrupted-fix",
         "config": "no-match unused-allow expired-allow",
-        "lock-parity": "version source duplicate-local",
-        "lock-health": "stale missing unpinned-git",
+        "lock-parity": "version source duplicate-local checksum",
+        "lock-health": "stale missing unpinned-git corrupt manifest",
         "shared-pins": "version source lock feature",
         "published-crates": "requirement source lock-version lock-source",
         "licenses": "missing-row not-allowed source-not-allowed invalid-spdx outdated-row",
