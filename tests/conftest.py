@@ -4,7 +4,9 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from tests.support.advisories import AdvisoryDatabase
 from tests.support.cargo import Upstream, WrappedCargo
+from tests.support.index import pinned_workspace
 from tests.support.locks import locked_workspace
 from tests.support.registry import Registry
 from tests.support.repository import PROJECT, Repository
@@ -43,7 +45,7 @@ def env(tmp_path):
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("GIT_", "CARGO", "GITHUB_", "NO_COLOR"))
+        if not name.startswith(("GIT_", "CARGO", "GITHUB_", "GUARDS_ADVISORY", "NO_COLOR"))
     }
     (tmp_path / "tmp").mkdir()
     return inherited | {
@@ -76,6 +78,23 @@ def registry(tmp_path, needs):
     """Asking for this says that the test runs cargo."""
     needs("cargo")
     return Registry(tmp_path / "registry", tmp_path / "cargo-home")
+
+
+@pytest.fixture
+def pin(repo, registry):
+    """`pin("ab", {"k": "1"}, "k 1.0.0")` makes the workspaces `a` and `b`, with those locks."""
+
+    def make(folders, dependencies, *pins, **keys):
+        for folder in folders:
+            pinned_workspace(repo, registry, folder, dependencies, *pins, **keys)
+
+    return make
+
+
+@pytest.fixture
+def advisory_db(tmp_path, env):
+    """Where cargo-audit keeps it. It is there once an advisory is added."""
+    return AdvisoryDatabase(tmp_path / "cargo-home/advisory-db", env)
 
 
 @pytest.fixture

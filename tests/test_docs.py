@@ -30,7 +30,7 @@ def name_of(page):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if MARKER.search(p.read_text("utf-8"))], ids=name_of
 )
-def test_examples(page, repo, registry, tmp_path):
+def test_examples(page, repo, registry, advisory_db, tmp_path):
     command = tmp_path / "bin/guards"
     command.parent.mkdir()
     command.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m guards "$@"\n')
@@ -46,6 +46,9 @@ def test_examples(page, repo, registry, tmp_path):
             name, *words = shlex.split(value)
             package = dict(word.split("=", 1) for word in words if "=" in word)
             registry.publish(name, " ".join(w for w in words if "=" not in w), package=package)
+        elif kind == "advisory":
+            id_, crate, patched = value.split()
+            advisory_db.add(crate, patched, id_=id_)
         elif kind == "sample":
             shutil.copytree(PROJECT / "testdata" / value, repo.root, dirs_exist_ok=True)
             registry.publish_locked(PROJECT / "testdata")

@@ -15,8 +15,10 @@ def failing_guards(repo):
 
 
 @pytest.mark.parametrize(("sample", "failing"), [("clean", set()), ("drifted", set(GUARDS))])
-def test_what_each_sample_shows(repo, sample, failing):
+def test_what_each_sample_shows(repo, advisory_db, sample, failing):
+    advisory_db.add("log", ">=0.4.27")
     shutil.copytree(PROJECT / "testdata" / sample, repo.root, dirs_exist_ok=True)
+    repo.write("guards.toml", repo.read("guards.toml") + "[advisories]\n")
     assert failing_guards(repo) == failing
 
 

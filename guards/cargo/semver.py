@@ -128,6 +128,10 @@ class Requirement(NamedTuple):
         """`0.3.1`, `^0.3.1`, `~0.3.1` and `>=0.3.1, <0.4` all do."""
         return self.text == other.text or self._limits() == other._limits()
 
+    def is_within(self, other: "Requirement") -> bool:
+        """Whether the other takes every version that this one does."""
+        return Requirement(self.comparators + other.comparators, "")._limits() == self._limits()
+
     def _limits(self) -> set[tuple[str, tuple[int, ...], Identifiers]]:
         limits = {limit for comparator in self.comparators for limit in comparator.limits()}
         lower = {limit for limit in limits if limit[0] == ">="}

@@ -1,4 +1,16 @@
 """The commands: the only code that prints or exits."""
 
 # Each is a module of this package, loaded only when it is used.
-COMMANDS = ("check", "align", "bump", "repin", "why", "workspaces", "init", "explain", "completion")
+COMMANDS = (
+    "check",
+    "align",
+    "bump",
+    "repin",
+    "diff",
+    "fetch",
+    "why",
+    "workspaces",
+    "init",
+    "explain",
+    "completion",
+)

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from guards.cli.cargo_options import cargo_options
-from guards.cli.fixing import fix_with, show_fix
+from guards.cli.cargo_options import atomic_option, cargo_options, format_option
+from guards.cli.fixing import fix_and_show
 from guards.cli.project import project_options
 from guards.commands.align import align
 
@@ -17,17 +17,29 @@ from guards.commands.align import align
     metavar="majority|highest|LOCK",
     help="Which version wins. Default: each group's `prefer`, else majority.",
 )
+@click.option(
+    "--since",
+    metavar="REV",
+    help="Follow only the pins that changed since the merge base with REV.",
+)
 @click.option("--verify", is_flag=True, help="Have cargo confirm every lock, one call each.")
+@atomic_option
+@format_option
 @cargo_options
 @project_options
-def command(names: tuple[str, ...], to: str | None, verify: bool, **options: Any) -> int:
+def command(
+    names: tuple[str, ...], to: str | None, since: str | None, verify: bool, **options: Any
+) -> int:
     """Move the locks of each group to one version of each crate.
 
     A WORKSPACE is a path or a unique folder name, and takes those below it too. Only they are
     written, and one with no lock gets a new one.
     """
-    return show_fix(
-        fix_with(
-            lambda run: align(run, names, to, verify=verify), are_files_independent=True, **options
-        )
+    if since is not None and (to is not None or not since):
+        raise click.UsageError("--since needs a revision, and says which version wins: drop --to")
+    return fix_and_show(
+        "align",
+        lambda run: align(run, names, to, since, verify=verify),
+        are_files_independent=True,
+        **options,
     )

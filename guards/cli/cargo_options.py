@@ -6,9 +6,15 @@ from guards.cli.project import Command
 
 
 def cargo_options(command: Command) -> Command:
-    """Gives the command the arguments `dry_run`, `offline`, `jobs` and `timeout`."""
+    """Adds the arguments `dry_run`, `preview`, `force`, `offline`, `jobs`, `timeout`."""
     options = (
         click.option("--dry-run", is_flag=True, help="Show the plan: no cargo, and no write."),
+        click.option(
+            "--preview", is_flag=True, help="Do all that the fix does, but write nothing."
+        ),
+        click.option(
+            "--force", is_flag=True, help="Take releases and edits that add a risk or an error."
+        ),
         click.option("--offline", is_flag=True, help="Run cargo without the network."),
         click.option(
             "-j",
@@ -27,3 +33,15 @@ def cargo_options(command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def format_option(command: Command) -> Command:
+    """Adds the argument `form`."""
+    forms = click.Choice(["text", "markdown", "json"])
+    words = "The form of the report. Default: text."
+    return click.option("--format", "form", type=forms, default="text", help=words)(command)
+
+
+def atomic_option(command: Command) -> Command:
+    words = "Write nothing if a workspace cannot be resolved."
+    return click.option("--atomic", is_flag=True, help=words)(command)

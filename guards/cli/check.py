@@ -57,8 +57,8 @@ def command(
 ) -> int:
     """Check the repository. This is the default command."""
     reads_git = staged or rev is not None or since is not None
-    if not fix and (prune or fix_options["dry_run"]):
-        raise click.UsageError("--dry-run and --prune go with --fix")
+    if not fix and (prune or any(fix_options[flag] for flag in ("dry_run", "preview", "force"))):
+        raise click.UsageError("--dry-run, --preview, --force and --prune go with --fix")
     if fix and reads_git:
         raise click.UsageError("--fix edits the working tree: drop --staged, --rev and --since")
     if staged and rev is not None:
@@ -69,7 +69,8 @@ def command(
         _refuse_misspelling(names[0])
 
     root = find_root(root)
-    status = _fix(names, prune, form != "text", root, config_file, fix_options) if fix else 0
+    if fix:
+        return _fix(names, form, show_all, root, config_file, fix_options | {"prune": prune})
     if reads_git:
         from guards.cli.revisions import check_in_git
 
@@ -79,13 +80,13 @@ def command(
     else:
         report, baseline = _check(open_project(root, config_file), names), None
     has_config = config_file is not None or os.path.lexists(root / CONFIG_NAME)
-    if form == "text" and not (has_config or names or show_all or reads_git or fix):
+    if form == "text" and not (has_config or names or show_all or reads_git):
         from guards.report.first_screen import render_first_screen
 
         output.show_text(render_first_screen(report, output.terminal()))
     else:
         _show(report, baseline, form, show_all, root)
-    return status or int(report.failed)
+    return int(report.failed)
 
 
 def _refuse_misspelling(word: str) -> None:
@@ -139,14 +140,32 @@ def _add_to_step_summary(report: Report, baseline: Baseline | None) -> None:
 
 def _fix(
     names: tuple[str, ...],
-    prune: bool,
-    aside: bool,
-    root: Path | None,
+    form: str,
+    show_all: bool,
+    root: Path,
     config_file: Path | None,
     options: dict[str, Any],
 ) -> int:
+    """The fix, and then the check of what it left."""
     from guards.cli.fixing import fix_with, show_fix
     from guards.commands.fix import fix
+    from guards.repo.tree import Overlay
+    from guards.report.changes_json import fix_fields
+    from guards.report.changes_markdown import fix_blocks
+    from guards.report.json_report import render_json
+    from guards.report.markdown_report import render_markdown
 
-    report = fix_with(lambda run: fix(run, names), root, config_file, prune=prune, **options)
-    return show_fix(report, aside=aside, end="\n")
+    fixed = fix_with(lambda run: fix(run, names), root, config_file, chooses_edits=True, **options)
+    status = show_fix(fixed, aside=form != "text", end="\n")
+    project = open_project(root, config_file)
+    if fixed.mode == "preview":
+        staged = {path: change.after for path, change in fixed.files.items()}
+        project = project._replace(tree=Overlay(project.tree, staged))
+    report = _check(project, names)
+    if form == "json":
+        output.show(render_json(report, None, fix_fields(fixed)))
+    elif form == "markdown":
+        output.show_text(render_markdown(report, None, show_all, fix_blocks("--fix", fixed)))
+    else:
+        _show(report, None, form, show_all, root)
+    return status or int(report.failed)

@@ -1,21 +1,35 @@
-"""What the fixing commands share: their progress bar and their output."""
+"""What the fixing commands share: their options and their output."""
 
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
 from guards.cli import output
+from guards.cli.progress import Progress
 from guards.cli.project import find_root
 from guards.commands.run_fix import FixOptions, run_fix
 from guards.edit.fix_run import FixRun
 from guards.edit.writing import Recovery
-from guards.fix_result import FixReport, FixResult
+from guards.fix_result import FixReport, FixResult, Mode
+from guards.report.changes_json import as_document, fix_fields
+from guards.report.changes_markdown import fix_blocks
 from guards.report.fix_text import render_account, render_left, render_recovery
+from guards.report.markdown import within_limit
 from guards.toolchain.runner import DEFAULT_TIMEOUT, CargoOptions
+
+
+def fix_and_show(
+    command: str, work: Callable[[FixRun], FixResult], form: str, **options: Any
+) -> int:
+    report = fix_with(work, **options)
+    if form == "json":
+        output.show(as_document(fix_fields(report)))
+    elif form == "markdown":
+        output.show_text(within_limit(fix_blocks(command, report)))
+    return show_fix(report, aside=form != "text")
 
 
 def fix_with(
@@ -25,37 +39,21 @@ def fix_with(
     offline: bool,
     jobs: int | None,
     timeout: float | None,
+    dry_run: bool,
+    preview: bool,
     **flags: Any,
 ) -> FixReport:
+    if dry_run and preview:
+        raise click.UsageError("--dry-run asks no cargo and --preview does: give one of them")
+    mode: Mode = "dry-run" if dry_run else "preview" if preview else "write"
     cargo = CargoOptions(offline, jobs, timeout or DEFAULT_TIMEOUT)
-    with _ProgressBar() as progress:
-        options = FixOptions(find_root(root), config_file, cargo, **flags)
+    with Progress() as progress:
+        options = FixOptions(find_root(root), config_file, cargo, mode, **flags)
         return run_fix(work, options, progress.show, _tell_of_recovery)
 
 
 def _tell_of_recovery(recovery: Recovery) -> None:
     output.tell(render_recovery(recovery))
-
-
-class _ProgressBar(ExitStack):
-    """One bar for each batch of cargo calls."""
-
-    _bar: Any = None
-
-    def show(self, done: int, total: int) -> None:
-        if self._bar and (total != self._bar.length or done < self._bar.pos):
-            self._end()
-        if self._bar is None and done < total and sys.stderr.isatty():
-            bar: Any = click.progressbar(
-                length=total, label="resolving", show_pos=True, file=sys.stderr
-            )
-            self._bar = self.enter_context(bar)
-        if self._bar:
-            self._bar.update(done - self._bar.pos)
-
-    def _end(self) -> None:
-        self.close()
-        self._bar = None
 
 
 def show_fix(report: FixReport, *, aside: bool = False, end: str = "") -> int:

@@ -13,7 +13,18 @@ if TYPE_CHECKING:
 
 _COMMAND_FLAGS = {"--check": "check", "--align": "align", "--bump": "bump"}
 _OPTIONS_WITH_A_VALUE = (
-    *("--root", "--config", "--format", "--rev", "--since", "--to", "--jobs", "-j", "--timeout"),
+    *(
+        "--root",
+        "--config",
+        "--format",
+        "--rev",
+        "--since",
+        "--to",
+        "--url",
+        "--jobs",
+        "-j",
+        "--timeout",
+    ),
 )
 
 

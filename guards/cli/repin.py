@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from guards.cli.cargo_options import cargo_options
-from guards.cli.fixing import fix_with, show_fix
+from guards.cli.cargo_options import cargo_options, format_option
+from guards.cli.fixing import fix_and_show
 from guards.cli.project import project_options
 from guards.commands.repin import repin
 from guards.commands.repin_request import RepinRequest
 
 
 @click.command("repin")
-@click.argument("crates", metavar="CRATE...", nargs=-1, required=True)
+@click.argument("crates", metavar="CRATE[@RANGE]...", nargs=-1, required=True)
 @click.option("--version", metavar="REQ", help="Take a registry release.")
 @click.option("--git", metavar="URL", help="The git repository. Default: the present one.")
 @click.option("--tag", metavar="TAG", help="Take a git tag.")
@@ -21,6 +21,7 @@ from guards.commands.repin_request import RepinRequest
 @click.option("--path", metavar="DIR", help="Take the package of that name below DIR.")
 @click.option("--precise", metavar="COMMIT", help="Move only the locks, to this git commit.")
 @click.option("--keep-going", is_flag=True, help="Write all that can be moved, and name the rest.")
+@format_option
 @cargo_options
 @project_options
 def command(
@@ -34,6 +35,7 @@ def command(
 ) -> int:
     """Move crates, with their shared-pins groups, in every manifest and lock.
 
+    `rand@0.8` moves only the requirements on that range.
     It is all or nothing, unless --keep-going is given.
     """
     given = [(kind, options.pop(kind)) for kind in ("tag", "branch", "rev")]
@@ -47,4 +49,4 @@ def command(
             "--git goes with the last three"
         )
     request = RepinRequest(crates, version, git, next(iter(references), None), path, precise)
-    return show_fix(fix_with(lambda run: repin(run, request, keep_going=keep_going), **options))
+    return fix_and_show("repin", lambda run: repin(run, request, keep_going=keep_going), **options)

@@ -7,22 +7,26 @@ from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, node_of
 from guards.cargo.workspace import LOCK, Workspace
 from guards.checks.lock_parity.check import check
+from guards.commands.align_since import follow_changes, locks_at
 from guards.commands.lock_state import unread_files, were_stale
 from guards.commands.selection import path_from_user, select_folders, workspaces_within
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun
 from guards.fix_result import FixResult
-from guards.fix_result.done import Aligned, OtherFindings, Verified
+from guards.fix_result.done import Aligned, OtherFindings, PassedOver, Verified
 from guards.fix_result.left import NotAccepted, StillFound
+from guards.locks.group_targets import choose_targets
 from guards.locks.group_update import UpdatePlan
 from guards.locks.lock_update import LockUpdate
 from guards.locks.scheduler import SETTLE, Question, Task
-from guards.locks.targets import group_targets
 from guards.policy.lock_groups import DRIFT, HIGHEST, MAJORITY, LockGroup, lock_groups
 from guards.repo import paths
+from guards.repo.disk import joined
 
 
-def align(run: FixRun, names: Sequence[str], to: str | None, *, verify: bool) -> FixResult:
+def align(
+    run: FixRun, names: Sequence[str], to: str | None, since: str | None, *, verify: bool
+) -> FixResult:
     model = run.model
     groups = [_preferring(model, group, to) for group in lock_groups(model, run.config)]
     folders = select_folders(model, names) or [""]
@@ -31,17 +35,24 @@ def align(run: FixRun, names: Sequence[str], to: str | None, *, verify: bool) ->
         run.cargo.require()
     result = unread_files(run, folders)
     update = LockUpdate(run, groups, written)
-    update.repeat(lambda group: _plan(run, groups, group))
+    passed_over: dict[PassedOver, None] = {}
+    if since is None:
+        update.repeat(lambda group: _plan(run, groups, group, passed_over))
+    else:
+        follow_changes(run, update, locks_at(run, since))
     if verify and not run.dry_run:
         result.add(_verify(run, update))
-    result.add(update.result(), were_stale(run), Aligned(len(written), update.compared))
-    return result.add(_what_never_moves(run, {workspace.lock_path for workspace in written}))
+    selected = {workspace.lock_path for workspace in written}
+    result.add(
+        update.result(), *passed_over, were_stale(run), Aligned(selected, update.compared, since)
+    )
+    return result.add(_what_never_moves(run, selected)) if since is None else result
 
 
 def _preferring(model: Model, group: LockGroup, to: str | None) -> LockGroup:
     if to not in (None, MAJORITY, HIGHEST):
         path = path_from_user(model.files.tree.root, to)
-        is_folder = path is not None and (model.files.tree.root / path).is_dir()
+        is_folder = path is not None and (joined(model.files.tree.root, path)).is_dir()
         to = to if path is None else paths.child(path, LOCK) if is_folder else path
     group = group._replace(prefer=to or group.prefer)
     if group.prefer not in (MAJORITY, HIGHEST) and group.reference(model) is None:
@@ -78,9 +89,13 @@ def _workspaces_to_write(
     return written
 
 
-def _plan(run: FixRun, groups: list[LockGroup], group: LockGroup) -> UpdatePlan:
+def _plan(
+    run: FixRun, groups: list[LockGroup], group: LockGroup, passed_over: dict[PassedOver, None]
+) -> UpdatePlan:
     decided = _decided_earlier(run, groups, group)
-    targets = group_targets(run, group).preferring(decided.values())
+    targets, notes = choose_targets(run, group)
+    passed_over.update(dict.fromkeys(notes))
+    targets = targets.preferring(decided.values())
     slots = frozenset(slot for slot, node in targets.preferred.items() if node.is_registry)
     may_rise = slots.difference(decided) if group.prefer == MAJORITY else frozenset()
     return UpdatePlan(targets, slots, may_rise)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from guards.checks.lock_health.conflicts import merge_conflicted_locks
 from guards.checks.registry import FIX_ORDER
 from guards.checks.run import choose_guards
 from guards.edit.fix_run import FixRun
@@ -10,7 +11,8 @@ from guards.fix_result import FixResult
 
 def fix(run: FixRun, names: Sequence[str]) -> FixResult:
     chosen = {guard.name: guard for guard in choose_guards(run.config, names)}
-    result = FixResult()
+    # First, since no other fix can read such a lock.
+    result = merge_conflicted_locks(run) if "lock-health" in chosen else FixResult()
     for name in FIX_ORDER:
         if name in chosen and (step := chosen[name].fix):
             result.add(step(run))

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from guards.cargo.model import Model
@@ -27,9 +28,40 @@ class RepinRequest(NamedTuple):
     path: str | None = None
     precise: str | None = None
 
+    @property
+    def names(self) -> list[str]:
+        return [text.partition("@")[0] for text in self.crates]
+
+    @property
+    def ranges(self) -> dict[str, set[str]]:
+        """For the crates that are given as `rand@0.8`, the ranges that move."""
+        ranges: dict[str, set[str]] = {}
+        for name, at, text in (each.partition("@") for each in self.crates):
+            if at:
+                ranges.setdefault(name, set()).add(_range(name, text))
+        return ranges
+
+
+def _range(name: str, text: str) -> str:
+    with suppress(ValueError):
+        if text[:1].isdigit() and (lowest := parse_requirement(text).lower_bound):
+            return lowest.range
+    raise CannotRun(f"`{name}@{text}` names no range; write it as `{name}@1` or `{name}@0.8`")
+
+
+def is_in(ranges: Collection[str], pin: Pin) -> bool:
+    """A requirement belongs to the range of the lowest version that it takes."""
+    lowest = pin.requirement.lower_bound if pin.requirement else None
+    return lowest is not None and lowest.range in ranges
+
 
 def destinations(model: Model, config: Config, request: RepinRequest) -> dict[str, Destination]:
-    crates = _with_their_groups(model, config, request.crates)
+    crates = _with_their_groups(model, config, request.names)
+    for name, ranges in request.ranges.items():
+        pins = [d.pin for d in model.pinning(name) if d.pin and d.pin.requirement]
+        if missing := [each for each in ranges if not any(is_in([each], pin) for pin in pins)]:
+            stated = some_of(sorted({str(pin.requirement) for pin in pins})) or "no version of it"
+            raise CannotRun(f"no manifest requires {name} {missing[0]}; they require {stated}")
     try:
         if request.version is not None:
             return {crate: _release(model, crate, request.version) for crate in crates}

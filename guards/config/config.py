@@ -5,16 +5,21 @@ from typing import Any
 
 from guards.config import CONFIG_NAME
 from guards.config.allow import Allow, CodeName, excuse
-from guards.config.section import Entry, Key, Section, Table, required
-from guards.config.shape import Invalid, ListOf, PatternList
+from guards.config.section import Entry, Key, Section, Table, optional, required
+from guards.config.shape import Invalid, ListOf, PatternList, WholeNumber
 from guards.errors import CannotRun, Unreadable
 from guards.finding import Finding
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 
 
+class Releases(Section):
+    min_age_days = optional(WholeNumber(), "how old a release must be for a fix to bring it in")
+
+
 class Top(Section):
     exclude = Key(PatternList(may_be_empty=True), "files that no guard checks", [])
+    releases = Key(Table(Releases), "which releases a fix may choose", {})
 
 
 def config_shape(guards: Mapping[str, Key[Any]], codes: Collection[str]) -> Table[Top]:

@@ -20,6 +20,8 @@ class Transaction:
         # The repository as it was.
         self.first_model = Model(Files(self.tree, exclude))
         self._model: Model | None = self.first_model
+        # Files that take no change.
+        self.kept: set[str] = set()
 
     @property
     def model(self) -> Model:
@@ -28,8 +30,15 @@ class Transaction:
             self._model = Model(Files(self.tree, self._exclude))
         return self._model
 
+    def compare_with(self, files: Mapping[str, bytes]) -> None:
+        """For files that could not be read as they were: what stands for them in `first_model`."""
+        self.first_model = Model(
+            Files(Overlay(self.tree.without(self.tree.changes), files), self._exclude)
+        )
+
     def stage(self, files: Mapping[str, bytes]) -> None:
-        if changed := {path: data for path, data in files.items() if data != self.tree.read(path)}:
+        allowed = ((path, data) for path, data in files.items() if path not in self.kept)
+        if changed := {path: data for path, data in allowed if data != self.tree.read(path)}:
             self.tree, self._model = Overlay(self.tree, changed), None
 
     def unstage(self, paths: Collection[str]) -> None:
@@ -45,7 +54,8 @@ class Transaction:
         edits: dict[str, set[Edit]] = {}
         touched: dict[str, set[int]] = {}
         for location in locations:
-            if not location.edits or not is_writable(self.tree, location.path):
+            is_open = location.edits and location.path not in self.kept
+            if not is_open or not is_writable(self.tree, location.path):
                 continue
             new = set(location.edits) - edits.setdefault(location.path, set())
             offsets = {

@@ -4,10 +4,13 @@ Each file is replaced in one rename. Until the last is done, a record and copies
 let this run, or the next, put everything back.
 """
 
+import errno
 import hashlib
 import os
 import shutil
 import stat
+import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +20,7 @@ from guards.edit.signals import uninterrupted
 from guards.errors import CannotRun
 from guards.fix_result import FileChange
 from guards.repo import paths
+from guards.repo.disk import on_disk
 from guards.repo.recovery_record import (
     RECORD_FOLDER,
     RECORD_PATH,
@@ -43,19 +47,23 @@ def write_all(disk: Tree, changes: Mapping[str, FileChange]) -> None:
         RecordEntry(path, _digest(change.before), _digest(change.after) or "")
         for path, change in changes.items()
     ]
-    path = RECORD_PATH
+    path, is_finished = RECORD_PATH, False
     try:
         _keep_record(disk, record, changes)
         for path, change in changes.items():
             _refuse_unless_writable(disk, path)
-            _write_beside(disk.root / path, change.after)
+            _prepare(disk, path, change.after)
         for path, change in changes.items():
             if disk.read(path) != change.before:
                 raise CannotRun(f"{path} changed while the fix ran, so nothing was written")
-            os.replace(_pending(disk.root / path), disk.root / path)
+            _put_in_place(disk, path)
         with uninterrupted():
             _drop_record(disk)
+            is_finished = True
     except BaseException as error:
+        # An interrupt that comes this late has nothing left to stop.
+        if is_finished:
+            return
         with uninterrupted():
             _undo(disk, record)
         if isinstance(error, OSError):
@@ -79,8 +87,9 @@ def _undo(disk: Tree, record: list[RecordEntry]) -> Recovery:
     try:
         # These go first: on a full disk, that makes room for the rest.
         for entry in record:
-            if os.path.lexists(pending := _pending(disk.root / entry.path)):
-                pending.unlink()
+            for pending in (_pending(disk, entry.path), _beside(_file(disk, entry.path))):
+                if os.path.lexists(pending):
+                    pending.unlink()
         for entry in record:
             now = _digest(disk.read(entry.path))
             if now == entry.after:
@@ -96,35 +105,40 @@ def _undo(disk: Tree, record: list[RecordEntry]) -> Recovery:
 
 
 def _restore(disk: Tree, entry: RecordEntry) -> None:
-    target = disk.root / entry.path
     if entry.before is None:
-        target.unlink()
+        _file(disk, entry.path).unlink()
         return
     copy = f"{RECORD_FOLDER}/{entry.before}"
     old = disk.read(copy)
     if old is None or _digest(old) != entry.before:
         advice = f"look over the files that {RECORD_PATH} lists, then delete its folder"
         raise CannotRun(f"cannot put {entry.path} back: {copy} is damaged; {advice}")
-    _write_beside(target, old)
-    os.replace(_pending(target), target)
+    _prepare(disk, entry.path, old)
+    _put_in_place(disk, entry.path)
 
 
 def _keep_record(disk: Tree, record: list[RecordEntry], changes: Mapping[str, FileChange]) -> None:
     folder = disk.root / RECORD_FOLDER
     folder.mkdir(mode=0o700)
-    _write_new(folder / ".gitignore", b"*\n")
+    # Git never lists a file named `.git`, so it sees nothing here even if this write is cut short.
+    _write_new(folder / ".git", b"*\n")
+    os.replace(folder / ".git", folder / ".gitignore")
     for name, old in {entry.before: changes[entry.path].before for entry in record}.items():
         if name and old is not None:
             _write_new(folder / name, old)
-    _write_beside(disk.root / RECORD_PATH, encode_record(record))
-    os.replace(_pending(disk.root / RECORD_PATH), disk.root / RECORD_PATH)
+    _prepare(disk, RECORD_PATH, encode_record(record))
+    _put_in_place(disk, RECORD_PATH)
 
 
 def _drop_record(disk: Tree) -> None:
     # The record goes first: without it, what is left of the folder means nothing.
     with suppress(FileNotFoundError):
         (disk.root / RECORD_PATH).unlink()
-    shutil.rmtree(disk.root / RECORD_FOLDER, ignore_errors=True)
+    folder = disk.root / RECORD_FOLDER
+    with suppress(OSError):
+        for file in sorted(folder.iterdir(), key=lambda file: file.name == ".gitignore"):
+            file.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _refuse_unless_writable(disk: Tree, path: str) -> None:
@@ -132,22 +146,57 @@ def _refuse_unless_writable(disk: Tree, path: str) -> None:
         raise CannotRun(f"refusing to write {path}: it is behind a symlink or outside the root")
 
 
-def _pending(target: Path) -> Path:
+def _file(disk: Tree, path: str) -> Path:
+    return Path(on_disk(disk.root, path))
+
+
+def _pending(disk: Tree, path: str) -> Path:
+    """In the record's folder, where git does not see what a killed run leaves."""
+    return disk.root / RECORD_FOLDER / f"{_digest(path.encode(errors='surrogateescape'))}.new"
+
+
+def _beside(target: Path) -> Path:
     return target.with_name(f".{target.name}.guards-new")
 
 
-def _write_beside(target: Path, data: bytes) -> None:
-    """Prepares the file that will replace `target`, with its mode and owner."""
-    pending = _pending(target)
+def _prepare(disk: Tree, path: str, data: bytes) -> None:
+    _write_like(_file(disk, path), _pending(disk, path), data)
+
+
+def _put_in_place(disk: Tree, path: str) -> None:
+    target, pending = _file(disk, path), _pending(disk, path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    pending.unlink(missing_ok=True)
-    _write_new(pending, data)
+    try:
+        _replace(pending, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # No rename reaches into a mounted folder.
+        _write_like(target, _beside(target), pending.read_bytes())
+        os.replace(_beside(target), target)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while a virus scanner or an editor has either file open for a moment."""
+    for pause in (0.05, 0.1, 0.25, 0.5, 1) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    return os.replace(source, target)
+
+
+def _write_like(target: Path, new: Path, data: bytes) -> None:
+    """Writes the file that will replace `target`, with its mode and owner."""
+    new.unlink(missing_ok=True)
+    _write_new(new, data)
     if target.exists():
         old = target.stat()
         if hasattr(os, "chown"):
             with suppress(PermissionError):
-                os.chown(pending, old.st_uid, old.st_gid)
-        pending.chmod(stat.S_IMODE(old.st_mode))
+                os.chown(new, old.st_uid, old.st_gid)
+        # On Windows the only mode is read-only, and such a file could not be deleted again.
+        if sys.platform != "win32":
+            new.chmod(stat.S_IMODE(old.st_mode))
 
 
 def _write_new(path: Path, data: bytes) -> None:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from guards.cargo.lock_diff import LockDiff
+
+# A preview does all but write. A dry run does not ask cargo either.
+Mode = Literal["write", "preview", "dry-run"]
 
 
 class Done:
@@ -46,11 +49,22 @@ class FileChange(NamedTuple):
     after: bytes
 
 
+class AdvisoryChange(NamedTuple):
+    is_gained: bool
+    id: str
+    crate: str
+    kind: str
+    title: str
+    locks: tuple[str, ...]
+
+
 class FixReport(NamedTuple):
-    """A whole run. `files` and `diff` are what was really written, or in a dry run staged."""
+    """A whole run. `files` and `diff` are what was really written, or would be."""
 
     result: FixResult
     files: Mapping[str, FileChange]
     diff: LockDiff
+    # None where there is no database.
+    advisories: list[AdvisoryChange] | None
     cargo_calls: int
-    is_dry_run: bool
+    mode: Mode

@@ -5,8 +5,9 @@ from typing import Literal
 
 from guards.cargo.lock_diff import Change
 from guards.cargo.semver import Version
-from guards.finding import Location
-from guards.fix_result import Done, Note
+from guards.finding import Finding, Location
+from guards.fix_result import Done, Left, Note
+from guards.fix_result.left import Objection, Risk
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ class NoLicenseStated(Done):
 class Aligned(Note):
     """The locks that `align` could write, and all those of their groups."""
 
-    written: int
+    selected: set[str]
     compared: list[str]
+    since: str | None
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,15 @@ class Bumped(Note):
 @dataclass(frozen=True)
 class Repinned(Note):
     crates: list[str]
+    # Those that the command line did not name, but that share a pin with one that it did.
+    along: list[str]
 
 
 @dataclass(frozen=True)
 class AllOrNothing(Note):
     """The fix was taken back, since a part of it failed."""
 
-    command: Literal["repin"]
+    command: Literal["repin", "atomic"]
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,7 @@ class HeldBack(Note):
     version: Version
     newest: Version
     workspace: str
+    objection: Objection
 
 
 @dataclass(frozen=True)
@@ -150,3 +155,64 @@ class NotTried(Note):
 class OtherFindings(Note):
     guard: str
     count: int
+
+
+@dataclass(frozen=True)
+class MergedLocks(Done):
+    locks: list[str]
+
+
+@dataclass(frozen=True)
+class PassedOver(Note):
+    """The group's first choice has a risk, so it takes another version that is in use."""
+
+    risk: Risk
+    chosen: Version
+
+
+@dataclass(frozen=True)
+class RiskTaken(Note):
+    """The user spelled out the move, or forced it."""
+
+    risk: Risk
+    locks: list[str]
+
+
+@dataclass(frozen=True)
+class NewErrors(Note):
+    errors: list[Finding]
+    # Whether `--fix` removes them.
+    are_fixable: bool
+
+
+@dataclass(frozen=True)
+class NoDatabase(Note):
+    pass
+
+
+@dataclass(frozen=True)
+class NoIndexFacts(Note):
+    """Releases that were taken with no row in any index at hand, and cargo's error, if any."""
+
+    crates: list[str]
+    error: str
+
+
+@dataclass(frozen=True)
+class LocksNotSeen(Note):
+    """Git ignores them."""
+
+    locks: list[str]
+
+
+@dataclass(frozen=True)
+class Tolerated(Note):
+    """Something that was left, but that is no reason to fail."""
+
+    left: Left
+
+
+@dataclass(frozen=True)
+class TighterKept(Note):
+    place: Location
+    requirement: str

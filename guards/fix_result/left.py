@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from guards.cargo.manifest import Declaration
 from guards.cargo.semver import Version
 from guards.errors import Unreadable
-from guards.finding import Finding, Location
+from guards.finding import Finding
 from guards.fix_result import Left
 
 
@@ -17,7 +18,19 @@ class Demand(NamedTuple):
     crate: str
     requirement: str
     # Where the repository's own manifests state it.
-    place: Location | None = None
+    place: Declaration | None = None
+
+
+class Risk(NamedTuple):
+    """What a release would bring to a lock, and why a fix does not choose it."""
+
+    kind: Literal["vulnerable", "unsound", "yanked", "rust-version", "young", "new-error"]
+    crate: str
+    version: Version
+    # By kind: the advisory's id and title; the compiler that it needs and the workspace's;
+    # the day of its publication and the minimum age in days; the error's code and message.
+    fact: str = ""
+    detail: str = ""
 
 
 class Objection(NamedTuple):
@@ -31,6 +44,7 @@ class Objection(NamedTuple):
     crate: str = ""
     old: str = ""
     new: str = ""
+    risk: Risk | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,14 @@ class Unresolved(Left):
     locks: tuple[str, ...]
     error: str
     outcome: Literal["unchanged", "stale", "stopped"]
+
+
+@dataclass(frozen=True)
+class Refused(Left):
+    """The manifests of these workspaces can be met only with a release that has this risk."""
+
+    locks: tuple[str, ...]
+    risk: Risk
 
 
 @dataclass(frozen=True)
@@ -117,3 +139,48 @@ class NoRowWritten(Left):
     manifest: str
     # Blank if cargo answered, but did not list the crates.
     error: str
+
+
+@dataclass(frozen=True)
+class NoLockToBump(Left):
+    pass
+
+
+@dataclass(frozen=True)
+class AllowedNotBumped(Left):
+    crates: tuple[str, ...]
+    locks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class WouldAddError(Left):
+    """These files are left alone. With none, the whole fix is."""
+
+    paths: tuple[str, ...]
+    error: Finding
+
+
+class Repin(NamedTuple):
+    crate: str
+    range: str
+    version: Version
+
+
+@dataclass(frozen=True)
+class StillAffected(Left):
+    advisory: str
+    crate: str
+    held: Version
+    locks: tuple[str, ...]
+    # The changes of manifests that would let the locks move, or else what is in the way.
+    repins: tuple[Repin, ...]
+    objection: Objection | None
+    is_patched: bool
+
+
+@dataclass(frozen=True)
+class ConflictStays(Left):
+    path: str
+    # The manifest that is in conflict too, or the git crate that each side moved.
+    kind: Literal["manifest", "commit", "unreadable"]
+    subject: str

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from guards.cargo.lock import Slot
+from guards.cargo.lock_damage import damage_in
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.lock_writer import rewrite_lock
 from guards.cargo.model import Model
@@ -11,10 +12,11 @@ from guards.cargo.resolution import Node, resolution_of
 from guards.cargo.workspace import Workspace
 from guards.edit.transaction import Transaction
 from guards.fix_result.done import Relocked
-from guards.fix_result.left import Unresolved
-from guards.locks.job import Job, Settled
+from guards.fix_result.left import Refused, Unresolved
+from guards.locks.job import Failure, Job, Settled
 from guards.locks.scheduler import Scheduler
 from guards.locks.settle import settle
+from guards.locks.targets import newest_for_all
 from guards.repo.text import TextFile
 
 _MOST_ROUNDS = 4
@@ -29,8 +31,7 @@ def settle_alike(scheduler: Scheduler, jobs: list[Job]) -> dict[Workspace, Settl
     results = settle_all(scheduler, jobs)
     for _ in range(_MOST_ROUNDS):
         agreed = [
-            jobs[0].targets.newest_for_all(sorted(nodes, key=_age), ())
-            for nodes in _disagreements(jobs, results)
+            newest_for_all(sorted(nodes, key=_age), ()) for nodes in _disagreements(jobs, results)
         ]
         if not agreed:
             break
@@ -67,38 +68,39 @@ def stage_locks(transaction: Transaction, results: Mapping[Workspace, Settled]) 
     """Stages each lock whose content is new, in the form that its file has."""
     files = {}
     for workspace, settled in results.items():
-        if settled.error:
+        if settled.error or not settled.written:
             continue
         path = workspace.lock_path
         lock = transaction.model.lock(path) if path in transaction.model.lock_paths else None
         file = TextFile(path, (lock and transaction.tree.read(path)) or settled.written)
         if lock is None:
             files[path] = rewrite_lock(file, read_lock(file), settled.resolution)
-        elif len(lock.packages) != len(settled.resolution.nodes) or (
-            resolution_of(lock) != settled.resolution
-        ):
+        elif resolution_of(lock) != settled.resolution or damage_in(lock):
             files[path] = rewrite_lock(file, lock, settled.resolution)
     transaction.stage(files)
 
 
-def errors_of(results: Mapping[Workspace, Settled]) -> dict[Workspace, str]:
+def errors_of(results: Mapping[Workspace, Settled]) -> dict[Workspace, Failure]:
     return {workspace: settled.error for workspace, settled in results.items() if settled.error}
 
 
 def unresolved(
-    errors: Mapping[Workspace, str], outcome: Literal["unchanged", "stale", "stopped"] = "unchanged"
-) -> list[Unresolved]:
+    errors: Mapping[Workspace, Failure],
+    outcome: Literal["unchanged", "stale", "stopped"] = "unchanged",
+) -> list[Unresolved | Refused]:
     """One for each distinct error."""
-    by_error: dict[str, list[Workspace]] = {}
+    by_error: dict[Failure, list[Workspace]] = {}
     for workspace, error in errors.items():
         by_error.setdefault(error, []).append(workspace)
     return [
         Unresolved(tuple(map(str, alike)), tuple(w.lock_path for w in alike), error, outcome)
+        if isinstance(error, str)
+        else Refused(tuple(w.lock_path for w in alike), error)
         for error, alike in by_error.items()
     ]
 
 
 def relocked(label: str, before: Model, after: Model) -> Relocked:
     old, new = before.locks_by_path, after.locks_by_path
-    changed = [p for p in old if p in new and resolution_of(old[p]) != resolution_of(new[p])]
+    changed = [p for p in old if p in new and before.files.tree.read(p) != after.files.tree.read(p)]
     return Relocked(label, changed, sorted(new.keys() - old.keys()))

@@ -1,6 +1,7 @@
 """The pins that are put to cargo for one lock, and the next best where one is refused."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 from guards.cargo.local_graph import activations
 from guards.cargo.lock import Slot
@@ -23,6 +24,7 @@ class CandidateLock:
         # Left out of the next question only, to see what cargo would rather have.
         self.loose: set[Slot] = set()
         self._refused: dict[Slot, set[Version]] = {}
+        self._unwanted: set[tuple[Slot, Version]] = set()
         for node in job.moves.values():
             self.put(node)
         self._seed_below(job.moves.values())
@@ -60,7 +62,7 @@ class CandidateLock:
         slot = newcomer.slot
         if slot in self.pins or slot in self._refused or not newcomer.is_registry:
             return False
-        wanted = self._old.get(slot) or self._job.targets.for_new_crate(slot)
+        wanted = self._old.get(slot) or self._for_new_crate(slot)
         if wanted is None or wanted.version == newcomer.version:
             return False
         self.put(wanted)
@@ -73,9 +75,34 @@ class CandidateLock:
         self.loose.discard(slot)
         tried = self._refused.setdefault(slot, set())
         tried.add(failed.version)
-        if node := self._job.targets.instead_of(failed, tried, self._old.get(slot), acceptable):
+        job = self._job
+        if node := job.targets.instead_of(
+            job.workspace, failed, tried, self._old.get(slot), acceptable
+        ):
             self.put(node)
             self._seed_below([node])
+
+    def replace(self, unwanted: Node, fits: Callable[[Node], bool]) -> bool:
+        """Pins another release than the one that cargo chose, if there is one left to try."""
+        slot, chosen = unwanted.slot, unwanted.version
+        # Requirements are ranges: beyond a version that cargo refused, it takes none.
+        tried = self._refused.get(slot, set()) - {chosen}
+        floor = max((version for version in tried if version < chosen), default=None)
+        ceiling = min((version for version in tried if version > chosen), default=None)
+        self._unwanted.add((slot, chosen))
+        for node in self._job.targets.other_than(self._job.workspace, unwanted):
+            is_open = (not floor or node.version > floor) and (
+                not ceiling or node.version < ceiling
+            )
+            if is_open and (slot, node.version) not in self._unwanted and fits(node):
+                self.put(node)
+                self._seed_below([node])
+                self.loose.clear()
+                return True
+        return False
+
+    def _for_new_crate(self, slot: Slot) -> Node | None:
+        return next(self._job.targets.for_new_crate(self._job.workspace, slot), None)
 
     def wanted_commit(self, node: Node) -> str:
         """Blank if any will do."""
@@ -89,7 +116,7 @@ class CandidateLock:
 
     def _seed_declared(self, model: Model) -> None:
         """Seeds what the manifests need and the lock lacks. Else cargo takes the latest."""
-        workspace = self._job.workspace
+        workspace, targets = self._job.workspace, self._job.targets
         held: dict[str, list[Node]] = {}
         for node in self.pins.values():
             held.setdefault(node.slot.name, []).append(node)
@@ -99,8 +126,12 @@ class CandidateLock:
                 if pin.form == "path" or dependency.crate in self.patched:
                     continue
                 source = workspace.settings.source_of(pin)
-                candidates = held.get(dependency.crate, [])
-                for node in (*candidates, *self._job.targets.named(dependency.crate)):
+                in_use = (
+                    node
+                    for each in targets.named(dependency.crate)
+                    for node in targets.for_new_crate(workspace, each.slot)
+                )
+                for node in chain(held.get(dependency.crate, []), in_use):
                     if node.slot.source == source and pin.accepts(node.version):
                         if node.slot not in self.pins and self._seed(node):
                             self._seed_below([node])
@@ -111,7 +142,7 @@ class CandidateLock:
         pending = [slot for node in nodes for slot in node.needs]
         while pending:
             slot = pending.pop()
-            node = None if slot in self.pins else self._job.targets.for_new_crate(slot)
+            node = None if slot in self.pins else self._for_new_crate(slot)
             if node and self._seed(node):
                 pending += node.needs
 

@@ -21,6 +21,7 @@ from guards.cargo.lock import Slot
 from guards.cargo.manifest import Manifest
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
+from guards.repo.disk import joined
 from guards.repo.toml import value_at
 from guards.toolchain.scratch import discoverable_files
 
@@ -80,7 +81,7 @@ class Fingerprints:
         key = (
             json.dumps(contents, sort_keys=True, default=str),
             members.index(leaf) if leaf else None,
-            self._settings_from(self._root / workspace.folder),
+            self._settings_from(joined(self._root, workspace.folder)),
         )
         return Fingerprint(key, Slot(leaf.name, str(leaf.version), None) if leaf else None)
 
@@ -88,7 +89,7 @@ class Fingerprints:
         """Whether cargo will load it, whatever it is called."""
         data = member.manifest.document.data
         package = member.manifest.package or {}
-        present = set(discoverable_files(self._root / member.folder))
+        present = set(discoverable_files(joined(self._root, member.folder)))
         binaries = data.get("bin", [])
         return (
             member.root is workspace.manifest

@@ -13,6 +13,7 @@ from guards.fix_result.left import NoRest, Objection
 from guards.locks.batch import stage_locks, unresolved
 from guards.locks.blockers import explain_misses
 from guards.locks.group_update import GroupUpdate, UpdatePlan
+from guards.locks.job import Failure
 from guards.locks.scheduler import Scheduler
 from guards.policy.lock_groups import LockGroup
 
@@ -28,7 +29,7 @@ class LockUpdate:
         self._groups = groups
         self.written = {workspace.folder for workspace in written}
         self.before = run.model.locks_by_path
-        self.failed: dict[str, tuple[Workspace, str]] = {}
+        self.failed: dict[str, tuple[Workspace, Failure]] = {}
         self._planned: dict[str, dict[Slot, Node]] = {}
         self._misses: dict[tuple[str, Slot], tuple[Node, Objection | None]] = {}
         self._scheduler: Scheduler | None = None
@@ -63,19 +64,23 @@ class LockUpdate:
                 return
         self._is_at_rest = False
 
-    def give_up_on(self, workspace: Workspace, error: str) -> None:
+    def give_up_on(self, workspace: Workspace, error: Failure) -> None:
         """Leaves the lock as it was, even if an earlier round has moved it."""
         self.failed[workspace.folder] = workspace, error
         self._run.transaction.unstage([workspace.lock_path])
 
-    def apply(self, group: LockGroup, plan: UpdatePlan) -> None:
+    def apply(self, group: LockGroup, plan: UpdatePlan) -> GroupUpdate:
         able = [w for w in group.workspaces if w.folder not in self.failed]
         written = dict.fromkeys(w for w in able if w.folder in self.written)
         update = GroupUpdate(self.scheduler, self._run.config, plan, able, written)
         if self._run.dry_run:
             for workspace in written:
-                self._planned.setdefault(workspace.lock_path, {}).update(update.moves(workspace))
-            return
+                self._planned.setdefault(workspace.lock_path, {}).update(
+                    (slot, node)
+                    for slot, node in update.moves(workspace).items()
+                    if plan.is_stated or not self._run.releases.refusal(workspace, node)
+                )
+            return update
         results = update.run()
         for workspace in written:
             for slot in plan.slots if self._misses else ():
@@ -86,9 +91,19 @@ class LockUpdate:
                 continue
             for slot, node in settled.resolution.nodes.items():
                 target = update.chosen.get(slot, node)
-                if target.version != node.version and not update.is_excused(workspace, slot):
+                if target.version != node.version and update.concerns(workspace, slot):
                     self._misses[workspace.folder, slot] = target, settled.objections.get(slot)
         stage_locks(self._run.transaction, results)
+        return update
+
+    def objection(self, workspace: Workspace, slot: Slot) -> Objection | None:
+        """Why the lock missed its last target there, if that is known."""
+        return self._misses.get((workspace.folder, slot), (None, None))[1]
+
+    def drifts(self, workspace: Workspace, slot: Slot) -> bool:
+        groups = (group for group in self.groups() if workspace in group.workspaces)
+        locks = [lock for group in groups for lock in group.locks(self._run.model)]
+        return len({p.pin for lock in locks for p in lock.named(slot.name) if p.slot == slot}) > 1
 
     def result(self, matters: Callable[[Workspace, Slot], bool] = lambda *_: True) -> FixResult:
         """What failed, and who is in the way of each missed pin that `matters`."""
@@ -106,7 +121,7 @@ class LockUpdate:
             if is_off and matters(workspace, slot):
                 missed.setdefault(workspace, {})[target] = objection
         result = FixResult(left=[] if self._is_at_rest else [NoRest(MOST_ROUNDS)])
-        result.add(*explain_misses(self.scheduler, missed))
+        result.add(*explain_misses(self.scheduler, self._run.releases.index, missed))
         return result.add(*unresolved(dict(self.failed.values())))
 
     def _plan(self) -> WouldMove:

@@ -13,9 +13,10 @@ from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.fix_result.left import OldCopyStays
 from guards.locks.batch import errors_of, settle_alike, stage_locks
-from guards.locks.job import Job
+from guards.locks.group_targets import workspace_targets
+from guards.locks.job import Failure, Job
 from guards.locks.scheduler import Scheduler
-from guards.locks.targets import Targets, workspace_targets
+from guards.locks.targets import Targets
 from guards.policy.pin_locks import Destination, copies_in_use
 
 # For each workspace, the crates that move in it.
@@ -29,7 +30,7 @@ def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str])
     return any(manifest.path in manifests for manifest in read)
 
 
-def relock(run: FixRun, by_lock: Moving) -> dict[Workspace, str]:
+def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> dict[Workspace, Failure]:
     """Stages the locks that cargo can settle, and returns its errors for the others."""
     model = run.model
     by_workspace = workspace_targets(run)
@@ -39,7 +40,9 @@ def relock(run: FixRun, by_lock: Moving) -> dict[Workspace, str]:
         key = by_workspace[workspace], frozenset(destinations.items())
         if key not in adapted:
             adapted[key] = _without_old_pins(by_workspace[workspace], destinations)
-        jobs.append(_job(model, workspace, destinations, adapted[key]))
+        jobs.append(
+            _job(model, workspace, destinations, adapted[key])._replace(is_stated=is_stated)
+        )
     results = settle_alike(Scheduler(model, run.cargo), jobs)
     stage_locks(run.transaction, results)
     return errors_of(results)

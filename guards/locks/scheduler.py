@@ -102,7 +102,7 @@ class Scheduler:
                 else:
                     ask(_Asking(workspace, question, self._fingerprint(workspace, question)))
             self._cargo.progress(len(results), len(tasks))
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            for future in wait(running, 1, FIRST_COMPLETED).done:
                 key = running.pop(future)
                 askers = waiting.pop(key)
                 self._answers[key] = askers[0], _read_answer(future.result(), askers[0])

@@ -5,13 +5,16 @@ branch, or drops a `[patch]`. Nor does an error prove a pin wrong: another may b
 """
 
 from guards.cargo.lock import Slot
+from guards.cargo.lock_damage import damage_in
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Nodes, Resolution, above, is_spelling_of
 from guards.cargo.source import Source
-from guards.fix_result.left import Objection
+from guards.fix_result.left import Objection, Risk
 from guards.locks.candidate import CandidateLock
+from guards.locks.foresight import foreseen_objections
 from guards.locks.job import Job, Settled
 from guards.locks.scheduler import Answer, Question, Task, specification
+from guards.locks.screening import Screening, TakeBack
 from guards.toolchain.cargo_errors import Conflict, crate_with_bad_checksum, read_conflict
 
 _MOST_QUESTIONS = 400
@@ -22,41 +25,80 @@ class _Unresolvable(Exception):
 
 
 def settle(model: Model, job: Job) -> Task[Settled]:
+    if damage := _damage_in_the_way(model, job):
+        advice = "`guards lock-health` says how to repair it"
+        return Settled(job.old, error=f"error: the lock is corrupt: {damage}\n{advice}")
+    objections: dict[Slot, Objection] = {}
+    if not job.follows_manifests:
+        objections = foreseen_objections(model, job)
+        replaced = {slot for slot, node in job.old.nodes.items() if node.replace}
+        job = job._replace(frozen=job.frozen | replaced)
     try:
-        return (yield from _Settling(model, job).run())
+        # A move that is taken back may have pushed other pins aside, so all starts afresh.
+        while True:
+            moves = {slot: node for slot, node in job.moves.items() if slot not in objections}
+            if objections and not moves:
+                return Settled(job.old, objections=objections)
+            outcome = yield from _Settling(model, job._replace(moves=moves)).run()
+            if isinstance(outcome, Settled):
+                return outcome._replace(objections={**outcome.objections, **objections})
+            objections[outcome.slot] = outcome.objection
     except _Unresolvable as error:
         return Settled(job.old, error=str(error))
 
 
+def _damage_in_the_way(model: Model, job: Job) -> str:
+    """A graph cannot hold what is corrupt in a lock, so settling it would drop that unseen."""
+    lock = model.live_locks.get(job.workspace)
+    for damage in damage_in(lock) if lock else ():
+        if not (
+            job.repairs if damage.can_cargo_repair else damage.entries[0].source in job.commits
+        ):
+            return damage.what
+    return ""
+
+
 class _Settling:
     def __init__(self, model: Model, job: Job) -> None:
+        self._model = model
+        self._job = job
         self._old = job.old.nodes
         self._objections: dict[Slot, Objection] = {}
-        if not job.follows_manifests:
-            # A [replace] stands in for one version, and any other would silently end it.
-            replaced = {slot for slot, node in self._old.items() if node.replace}
-            for slot in replaced:
-                version = self._old[slot].version.text
-                self._objections[slot] = Objection((), "replace", slot.name, version)
-            moves = {slot: node for slot, node in job.moves.items() if slot not in replaced}
-            job = job._replace(moves=moves, frozen=job.frozen | replaced)
-        self._job = job
         self._candidate = CandidateLock(model, job)
 
-    def run(self) -> Task[Settled]:
-        if not self._job.workspace.is_complete:
+    def run(self) -> Task[Settled | TakeBack]:
+        job = self._job
+        if not job.workspace.is_complete:
             raise _Unresolvable("error: a member of the workspace, or its root, cannot be read")
+        offered = self._fitting_offer()
         for _ in range(_MOST_QUESTIONS):
-            answer = yield Question(self._candidate.question())
+            answer, offered = offered or (yield Question(self._candidate.question())), None
             if answer.error:
                 self._correct_error(answer.error)
                 continue
             answer = yield from self._hold_commits(answer)
-            if (yield from self._respell(answer.resolution)):
+            result = answer.resolution
+            if (yield from self._respell(result)) or self._correct_result(result.nodes):
                 continue
-            if not self._correct_result(answer.resolution.nodes):
-                return Settled(answer.resolution, answer.written, self._objections)
+            verdict = Screening(self._model, job, self._candidate, result.nodes).run()
+            if isinstance(verdict, TakeBack):
+                return verdict
+            if isinstance(verdict, Risk):
+                return Settled(job.old, error=verdict)
+            if not verdict:
+                return Settled(result, answer.written, self._objections)
         raise _Unresolvable(f"error: the lock did not settle in {_MOST_QUESTIONS} cargo calls")
+
+    def _fitting_offer(self) -> Answer | None:
+        """Cargo's earlier answer, if it has just the pins that are now asked for."""
+        offered, pins = self._job.offered, self._candidate.pins
+        if offered is None:
+            return None
+        for slot, node in offered.resolution.nodes.items():
+            pin = pins.get(slot, node)
+            if (pin.version, pin.commit) != (node.version, node.commit):
+                return None
+        return Answer(offered.resolution, offered.written)
 
     def _respell(self, result: Resolution) -> Task[bool]:
         """A stated 1.1.0 may be 1.1.0+build in the index; only that spelling holds in a lock."""
@@ -175,9 +217,14 @@ class _Settling:
         return self._correct_sources(result) or self._correct_ranges(result)
 
     def _correct_replaced(self, slot: Slot, result: Nodes) -> None:
-        if slot not in self._job.frozen:
-            if slot in self._candidate.pins:
-                self._candidate.give_up(slot, result[slot].version)
+        job, got = self._job, result[slot].version
+        if slot not in job.frozen:
+            if pin := self._candidate.pins.get(slot):
+                is_lowered = job.is_upward and self._old.get(slot) == pin and got < pin.version
+                is_stuck = is_lowered or (slot in job.capped and got > pin.version)
+                objection = Objection((), "frozen", slot.name, pin.version.text)
+                if not (is_stuck and self._blame_move_above(slot, result, objection)):
+                    self._candidate.give_up(slot, got)
             return
         objection = Objection((), "frozen", slot.name, self._old[slot].version.text)
         if not self._blame_move_above(slot, result, objection):

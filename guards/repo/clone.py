@@ -50,6 +50,14 @@ def head_of(folder: Path) -> Head | None:
     return Head(commit, datetime.fromtimestamp(int(seconds), UTC))
 
 
+def origin_of(folder: Path) -> str:
+    """Where the clone came from. Blank if it is no clone, or does not say."""
+    if not (folder / ".git").exists():
+        return ""
+    call = git.Call(folder, "config", "--local", "remote.origin.url", variables={"GIT_DIR": ".git"})
+    return os.fsdecode(call.answer()[1]).strip()
+
+
 def clone_or_update(url: str, folder: Path) -> Fetched:
     """Brings the folder to the default branch of `url`. It only ever fast-forwards."""
     from filelock import FileLock, Timeout

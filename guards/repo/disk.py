@@ -21,6 +21,11 @@ def on_disk(root: Path, path: str) -> str:
     return _extended(name) if is_too_long else name
 
 
+def joined(root: Path, path: str) -> Path:
+    """For another program, which takes no long name. An absolute path stands for itself."""
+    return root / os.fsdecode(path.encode(errors="surrogateescape"))
+
+
 def from_disk(name: str) -> str:
     return os.fsencode(name).decode(errors="surrogateescape")
 

@@ -1,9 +1,12 @@
 """What a fix did, and its notes, in words."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from guards.fix_result import Done, FixReport, Note, done
-from guards.report.lock_changes import describe_moves
+from guards.report.changes_text import NO_DATABASE, section_lines
+from guards.report.left_words import describe_left, describe_objection, describe_risk, in_locks
+from guards.report.lock_changes import Section, move_rows, move_totals
 from guards.words import count, some_of
 
 _MOST_NAMES = 12
@@ -11,7 +14,7 @@ _MOST_NAMES = 12
 
 def describe_done(step: Done, report: FixReport) -> Iterator[str]:
     def verb(planned: str, past: str) -> str:
-        return f"would {planned}" if report.is_dry_run else past
+        return f"would {planned}" if report.mode != "write" else past
 
     match step:
         case done.Rewrote(label, unit, places):
@@ -20,9 +23,9 @@ def describe_done(step: Done, report: FixReport) -> Iterator[str]:
                 yield f"{label}: {verb('rewrite', 'rewrote')} {count(len(places), unit)} in {files}"
         case done.Relocked(label, locks, created):
             if created:
-                yield f"{label}: created {some_of(created)}"
+                yield f"{label}: {verb('create', 'created')} {count(len(created), 'lock')}"
             if locks:
-                yield f"{label}: refreshed {count(len(locks), 'lock')}"
+                yield f"{label}: {verb('refresh', 'refreshed')} {count(len(locks), 'lock')}"
         case done.WouldRelock(label, locks):
             if locks:
                 yield (
@@ -31,9 +34,16 @@ def describe_done(step: Done, report: FixReport) -> Iterator[str]:
                 )
         case done.WouldMove(changes, created):
             yield from (f"would create {path}" for path in created)
-            yield from describe_moves(changes, "would move")
-            if changes or created:
-                yield "this plan is provisional: cargo has the last word on each lock"
+            yield from move_totals(changes, "would move")
+            by_kind = {
+                title: move_rows([change for change in changes if change.kind == kind])
+                for title, kind in (("downgrades", "downgraded"), ("upgrades", "upgraded"))
+            }
+            yield from section_lines(Section(*each) for each in by_kind.items() if each[1])
+        case done.MergedLocks(locks):
+            if locks:
+                yield f"lock-health: {verb('merge', 'merged')} both sides of {in_locks(locks)}"
+                yield "`git add` marks each lock as resolved"
         case done.WouldLookForReleases(crates, lock_count):
             extent = f"{count(crates, 'crate')} in {count(lock_count, 'lock')}"
             yield f"would ask cargo for newer releases of {extent}"
@@ -71,29 +81,65 @@ def describe_done(step: Done, report: FixReport) -> Iterator[str]:
 
 def describe_note(note: Note, report: FixReport) -> Iterator[str]:
     match note:
-        case done.Aligned(written, compared):
-            aligned = f"{count(written, 'lock')} already aligned"
+        case done.Aligned(selected, compared, since):
+            aligned = f"{count(len(selected), 'lock')} already aligned"
+            aligned += f" with what changed since {since}" if since else ""
             yield from _ending(
-                report, compared, aligned if written else "there is no lock to align"
+                report, compared, aligned if selected else "there is no lock to align"
             )
         case done.Bumped(compared, is_newest):
             newest = "every pin is already as new as it can be"
             yield from _ending(report, compared, newest if is_newest else "no pin moved")
-        case done.Repinned(crates) if report.files:
+        case done.Repinned(crates, along) if report.files:
+            if along:
+                yield f"{some_of(along, len(along))} moved along, to keep the pin that they share"
             extent = (
                 f"{count(len(report.files), 'file')}, {count(report.cargo_calls, 'cargo call')}"
             )
-            yield f"repinned {some_of(crates, 8)}: {extent}"
+            yield f"repinned {some_of(crates, len(crates))}: {extent}"
         case done.Repinned(crates):
             reason = "" if report.result.left else f": {some_of(crates)} already had that pin"
             yield f"nothing moved{reason}"
+        case done.AllOrNothing("atomic"):
+            yield "nothing was written; without `--atomic`, the other workspaces are"
         case done.AllOrNothing():
             yield "nothing was written; `--keep-going` writes all that can be moved"
         case done.WereStale(locks):
             if locks := [path for path in locks if path in report.files]:
                 yield f"{count(len(locks), 'stale lock')} got refreshed too: {some_of(locks)}"
-        case done.HeldBack(crate, version, limit, workspace):
-            yield f"{crate} stops at {version}, not {limit}: {workspace} can take no newer"
+        case done.HeldBack(crate, version, limit, workspace, objection):
+            reason = some_of(describe_objection(objection, crate))
+            yield f"{crate} stops at {version}, not {limit}: in {workspace}, {reason}"
+        case done.PassedOver(risk, chosen):
+            yield f"the group takes {risk.crate} {chosen}, since {describe_risk(risk)}"
+        case done.RiskTaken(risk, locks):
+            yield f"warning: {describe_risk(risk)}; taken in {in_locks(locks)}"
+        case done.NewErrors(errors, are_fixable) if are_fixable:
+            for code, number in Counter(error.code for error in errors).items():
+                step = f"`guards {code.partition('/')[0]} --fix`"
+                yield f"next: {step}, for {count(number, f'new {code} error')}"
+        case done.NewErrors(errors):
+            for error in errors[:_MOST_NAMES]:
+                yield f"warning: this adds an error[{error.code}]: {error.message}"
+            if rest := errors[_MOST_NAMES:]:
+                yield f"warning: this adds {count(len(rest), 'more error')}; `guards` shows them"
+        case done.NoDatabase():
+            yield NO_DATABASE
+        case done.NoIndexFacts(crates, error):
+            if error:
+                cause = error.rpartition("\n")[2].strip()
+                yield f"warning: the index could not be updated, so a yank may be missed: {cause}"
+            if crates:
+                unchecked = "yanks, `rust-version` and age were not checked"
+                yield f"warning: {unchecked} for {some_of(crates)}: no index here lists them"
+        case done.LocksNotSeen(locks):
+            if locks:
+                yield f"not bumped, since git ignores them: {in_locks(locks)}"
+        case done.Tolerated(item):
+            words = describe_left(item)
+            yield "; ".join(filter(None, [f"warning: {words.message}", *words.details, words.help]))
+        case done.TighterKept(at, requirement):
+            yield f"{at.path}:{at.line} keeps `{requirement}`, which is tighter"
         case done.WouldLeaveRange(ranges):
             yield (
                 "not refreshed, since cargo would leave the range "
@@ -114,9 +160,16 @@ def describe_note(note: Note, report: FixReport) -> Iterator[str]:
             raise TypeError(note)
 
 
+def describe_mode(report: FixReport) -> list[str]:
+    return {
+        "write": [],
+        "preview": ["this is a preview: nothing was written"],
+        "dry-run": ["this is a dry run: cargo was not asked, and it has the last word on a lock"],
+    }[report.mode]
+
+
 def _ending(report: FixReport, compared: list[str], when_idle: str) -> Iterator[str]:
     diff = report.diff
-    yield from (f"created {path}" for path in diff.created)
     if diff.updated:
         # Each distinct set of third-party packages is one more build in CI.
         old, new = (

@@ -1,14 +1,14 @@
 """A fix's report for the terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from difflib import unified_diff
+from collections.abc import Iterable, Mapping
 
 from guards.edit.writing import Recovery
 from guards.fix_result import FileChange, FixReport, Left
-from guards.repo.text import TextFile
-from guards.report.done_words import describe_done, describe_note
+from guards.report.changes_text import laid_out, section_lines
+from guards.report.done_words import describe_done, describe_mode, describe_note
+from guards.report.file_diff import unified_diff
 from guards.report.left_words import describe_left
-from guards.report.lock_changes import describe_diff
+from guards.report.lock_changes import sections, totals
 from guards.report.terminal import Terminal, plain
 from guards.words import count, some_of
 
@@ -17,34 +17,20 @@ _DIFF_STYLES = {"+": "added", "-": "removed", "@": "dim"}
 
 def render_account(report: FixReport, terminal: Terminal) -> str:
     lines = [line for done in report.result.done for line in describe_done(done, report)]
-    lines += describe_diff(report.diff)
+    lines += totals(report.diff)
+    lines += section_lines(sections(report.diff, report.advisories), terminal.show_all)
     lines += (line for note in report.result.notes for line in describe_note(note, report))
-    # An indented line is a row of a table, and is never folded.
-    account = "".join(
-        (plain(line) if line.startswith(" ") else terminal.fold(plain(line), 0, 2)) + "\n"
-        for line in lines
-    )
-    return (_render_diff(report.files, terminal) if report.is_dry_run else "") + account
+    account = laid_out([*lines, *describe_mode(report)], terminal)
+    return (_render_diff(report.files, terminal) if report.mode == "dry-run" else "") + account
 
 
 def _render_diff(files: Mapping[str, FileChange], terminal: Terminal) -> str:
     shown = []
-    for line in _unified_diff(files):
+    for line in (line for path, change in files.items() for line in unified_diff(path, change)):
         text = "\t".join(map(plain, line.split("\t")))
         style = _DIFF_STYLES.get(line[:1])
         shown.append((terminal.paint(text, style) if style else text) + "\n")
     return "".join(shown)
-
-
-def _unified_diff(files: Mapping[str, FileChange]) -> Iterator[str]:
-    for path, change in files.items():
-        before, after = (_lines(TextFile(path, data or b"").text) for data in change)
-        old_name = "/dev/null" if change.before is None else f"a/{path}"
-        yield from unified_diff(before, after, old_name, f"b/{path}", lineterm="")
-
-
-def _lines(text: str) -> list[str]:
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
 def render_left(left: Iterable[Left], terminal: Terminal) -> str:

@@ -1,6 +1,7 @@
 """`--format json`: one document, the same bytes for the same input."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from guards.finding import Finding, Report
@@ -9,7 +10,9 @@ from guards.report.baseline import Baseline
 SCHEMA_VERSION = 1
 
 
-def render_json(report: Report, baseline: Baseline | None = None) -> str:
+def render_json(
+    report: Report, baseline: Baseline | None = None, more: Mapping[str, Any] = {}
+) -> str:
     document: dict[str, Any] = {
         "schema": SCHEMA_VERSION,
         "findings": [_finding(finding) for finding in report.findings],
@@ -22,7 +25,7 @@ def render_json(report: Report, baseline: Baseline | None = None) -> str:
     }
     if baseline:
         document["since"] = {"base": baseline.commit, "known": baseline.known}
-    return json.dumps(document) + "\n"
+    return json.dumps({**document, **more}) + "\n"
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

@@ -1,19 +1,78 @@
-"""What changed in the locks, in words."""
+"""What changed in the locks, as a few facts in the order in which a reviewer needs them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from posixpath import commonpath
+from typing import NamedTuple
 
 from guards.cargo.lock_diff import Change, LockDiff
 from guards.cargo.semver import parse_version
+from guards.fix_result import AdvisoryChange
+from guards.repo import paths
 from guards.words import count, some_of
 
+_MOST_LOCKS_NAMED = 3
 
-def describe_diff(diff: LockDiff) -> Iterator[str]:
-    kept = set(diff.updated)
-    changes = [c for c in diff.changes if not c.is_local and not kept.isdisjoint(c.locks)]
-    yield from describe_moves([c for c in changes if c.kind in ("upgraded", "downgraded")], "moved")
-    for verb, kind in (("brought in", "added"), ("dropped", "removed")):
-        if names := sorted(f"{c.name} {c.new or c.old}" for c in changes if c.kind == kind):
-            yield f"{verb} {some_of(names, most=8)}"
+
+class Row(NamedTuple):
+    names: Sequence[str]
+    change: str
+    locks: Sequence[str]
+    remark: str = ""
+
+
+class Section(NamedTuple):
+    title: str
+    rows: list[Row]
+    is_folded: bool = False
+
+
+def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Section]:
+    third_party = [change for change in diff.changes if not change.is_local]
+
+    def of_kind(kind: str, changes: list[Change] = third_party) -> list[Change]:
+        return [change for change in changes if change.kind == kind]
+
+    created = set(diff.created)
+    added = of_kind("added")
+    known = (
+        {(p.name, p.source) for lock in diff.before.values() for p in lock.packages}
+        if added
+        else ()
+    )
+    new = [c for c in added if c.after and (c.name, c.after.source) not in known]
+    spread = [c for c in added if c not in new and not created.issuperset(c.locks)]
+    seeded = [c for c in added if c not in new and created.issuperset(c.locks)]
+    local = [c for c in diff.changes if c.is_local and c.kind != "edges"]
+    # With a database, what a downgrade undoes is known, and stands above.
+    warning = " (one may undo a security fix)" if advisories is None else ""
+    every = [
+        Section("advisories gained", _advisory_rows(advisories, is_gained=True)),
+        Section("new third-party crates", [_added_row(diff, change) for change in new]),
+        Section("changed sources", _alike(of_kind("source"), _arrow)),
+        Section("changed checksums", _alike(of_kind("checksum"), _hashes)),
+        Section("changed commits", _alike(of_kind("commit"), _hashes)),
+        Section(f"downgrades{warning}", move_rows(of_kind("downgraded"))),
+        Section("advisories cleared", _advisory_rows(advisories, is_gained=False)),
+        Section(
+            "third-party crates that more locks now hold", [_added_row(diff, c) for c in spread]
+        ),
+        Section("upgrades", move_rows(of_kind("upgraded")), True),
+        Section("dropped", _by_locks(of_kind("removed")), True),
+        Section("in the new locks, as in others", _by_locks(seeded), True),
+        Section("in-tree crates", _alike(local, _local), True),
+        Section("changed dependencies", _alike(of_kind("edges", diff.changes), _edges), True),
+    ]
+    return [section for section in every if section.rows]
+
+
+def totals(diff: LockDiff) -> Iterator[str]:
+    moves = [c for c in diff.changes if c.kind in ("upgraded", "downgraded") and not c.is_local]
+    yield from move_totals(moves, "moved")
+    yield from (
+        f"{verb} {some_of(ps, 5)}"
+        for verb, ps in (("created", diff.created), ("deleted", diff.deleted))
+        if ps
+    )
     for path, lock in diff.after.items():
         old = diff.before.get(path)
         known = {patch.name for patch in old.unused_patches} if old else ()
@@ -22,31 +81,100 @@ def describe_diff(diff: LockDiff) -> Iterator[str]:
                 yield f"{path} leaves the [patch] {patch.name} {patch.version} unused"
 
 
-def describe_moves(moves: list[Change], verb: str) -> Iterator[str]:
-    """The totals, then each crate. Downgrades stand apart, since one may undo a security fix."""
-    if not moves:
-        return
-    up, down = ([m for m in moves if m.kind == kind] for kind in ("upgraded", "downgraded"))
-    locks = count(len({path for move in moves for path in move.locks}), "lock")
-    yield (
-        f"{verb} {count(_pins(moves), 'pin')} in {locks}: "
-        f"{count(_pins(up), 'upgrade')}, {count(_pins(down), 'downgrade')}"
-    )
-    width = max(len(move.name) for move in moves)
-    for title, listed in (("upgrades:", up), ("downgrades (one may undo a security fix):", down)):
-        if listed:
-            yield title
-            yield from _rows(listed, width)
+def move_totals(moves: list[Change], verb: str) -> Iterator[str]:
+    up, down = (sum(len(m.locks) for m in moves if m.kind == k) for k in ("upgraded", "downgraded"))
+    if moves:
+        extent = f"{count(up + down, 'pin')} in {count(len(_locks(moves)), 'lock')}"
+        yield f"{verb} {extent}: {count(up, 'upgrade')}, {count(down, 'downgrade')}"
 
 
-def _pins(moves: list[Change]) -> int:
-    return sum(len(move.locks) for move in moves)
+def changed_locks(diff: LockDiff) -> int:
+    return len(diff.updated) + len(diff.created) + len(diff.deleted)
 
 
-def _rows(moves: list[Change], width: int) -> Iterator[str]:
+def where(locks: Sequence[str], *, every: bool = False) -> str:
+    """`2 locks: a and b`, or for many the folder that holds them all."""
+    above = commonpath(locks) if locks[1:] else ""
+    folders = [paths.relative(paths.parent(path), above) for path in locks]
+    number = count(len(locks), "lock") + (f" in {above}" if above else "")
+    if every or len(locks) <= _MOST_LOCKS_NAMED:
+        return f"{number}: {some_of(folders, len(folders))}"
+    return number if above else f"{number}: {some_of(folders, 1)}"
+
+
+def move_rows(moves: list[Change]) -> list[Row]:
     by_target: dict[tuple[str, str], list[Change]] = {}
     for move in moves:
         by_target.setdefault((move.name, str(move.new)), []).append(move)
-    for (crate, new), alike in sorted(by_target.items()):
-        versions = ", ".join(sorted((str(move.old) for move in alike), key=parse_version))
-        yield f"  {crate:<{width}}  {versions} → {new}  ({count(_pins(alike), 'lock')})"
+    return [
+        Row(
+            [crate],
+            f"{', '.join(sorted({str(m.old) for m in alike}, key=parse_version))} → {new}",
+            _locks(alike),
+        )
+        for (crate, new), alike in sorted(by_target.items())
+    ]
+
+
+def _locks(changes: Iterable[Change]) -> list[str]:
+    return sorted({path for change in changes for path in change.locks})
+
+
+def _advisory_rows(advisories: list[AdvisoryChange] | None, *, is_gained: bool) -> list[Row]:
+    return [
+        Row([each.crate], each.id, each.locks, f"{each.kind}: {each.title}")
+        for each in advisories or ()
+        if each.is_gained == is_gained
+    ]
+
+
+def _added_row(diff: LockDiff, change: Change) -> Row:
+    assert change.after is not None
+    bringers: dict[str, int] = {}
+    for lock in (diff.after[path] for path in change.locks):
+        copies = (p for p in lock.named(change.name) if p.slot == change.after.slot)
+        for name in {dependent.name for copy in copies for dependent in lock.dependents(copy)}:
+            bringers[name] = bringers.get(name, 0) + 1
+    ranked = sorted(bringers, key=lambda name: (-bringers[name], name))
+    return Row(
+        [change.name], str(change.new), change.locks, (ranked and f"for {some_of(ranked)}") or ""
+    )
+
+
+def _alike(changes: list[Change], describe: Callable[[Change], str]) -> list[Row]:
+    """One row for the crates that changed in the same way, those of the most locks first."""
+    grouped: dict[str, list[Change]] = {}
+    for change in changes:
+        grouped.setdefault(describe(change), []).append(change)
+    rows = (
+        Row(sorted({c.name for c in same}), text, _locks(same)) for text, same in grouped.items()
+    )
+    return sorted(rows, key=lambda row: -len(row.locks))
+
+
+def _by_locks(changes: list[Change]) -> list[Row]:
+    grouped: dict[tuple[str, ...], list[str]] = {}
+    for change in changes:
+        grouped.setdefault(change.locks, []).append(f"{change.name} {change.new or change.old}")
+    return sorted(
+        (Row(names, "", locks) for locks, names in grouped.items()), key=lambda row: -len(row.locks)
+    )
+
+
+def _arrow(change: Change) -> str:
+    return f"{change.old} → {change.new}"
+
+
+def _hashes(change: Change) -> str:
+    old, new = change.old or "none", change.new or "none"
+    length = 10 if old[:10] != new[:10] else None
+    return f"{old[:length]} → {new[:length]}"
+
+
+def _local(change: Change) -> str:
+    return _arrow(change) if change.old and change.new else change.kind
+
+
+def _edges(change: Change) -> str:
+    parts = (("now needs", change.new), ("no longer needs", change.old))
+    return "; ".join(f"{verb} {names}" for verb, names in parts if names)

@@ -1,6 +1,6 @@
 """`--format markdown`: the check as a comment on a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 
 from guards.finding import Finding, Location, Report
@@ -20,8 +20,11 @@ _FRAME_BYTES = 400
 _MOST_BYTES_A_CODE = markdown.MOST_BYTES // 2 - _FRAME_BYTES
 
 
-def render_markdown(report: Report, baseline: Baseline | None, show_all: bool) -> str:
-    blocks = ["\n".join(heading(report)), text(str(baseline)) if baseline else ""]
+def render_markdown(
+    report: Report, baseline: Baseline | None, show_all: bool, before: Sequence[str] = ()
+) -> str:
+    """`before` are the blocks of a fix, which this check follows."""
+    blocks = [*before, "\n".join(heading(report)), text(str(baseline)) if baseline else ""]
     codes = worst_first(entries_by_code(report.findings, apart=show_all))
     items = [[_item(as_one(entry), show_all) for entry in same] for same in codes]
     if show_all and _size(*chain(*items)) > _MOST_BYTES_A_CODE:

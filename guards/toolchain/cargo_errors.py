@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from guards.fix_result.left import Demand
-from guards.toolchain.runner import TIMED_OUT
+
+TIMED_OUT = "cargo gave no answer"
 
 _UNSATISFIED = re.compile(
     r"error: (?:failed to select a version for (?:the requirement )?`([^`\s]+)"
@@ -19,7 +20,13 @@ _SELECTED_DEMAND = re.compile(
     r".*dependency `(\S+) = \"([^\"]*)\"`.* of package `([^`\s]+) v([^`\s]+)"
 )
 _BAD_CHECKSUM = re.compile(r"error: checksum for `([^`\s]+) v")
-_NOT_THE_MANIFESTS_FAULT = ("failed to get ", "failed to load source", TIMED_OUT, "toolchain ")
+_NOT_THE_MANIFESTS_FAULT = (
+    "failed to get ",
+    "failed to load source",
+    "nable to update ",
+    TIMED_OUT,
+    "toolchain ",
+)
 
 
 class Conflict(NamedTuple):

@@ -7,19 +7,22 @@ from every config file, and is given copies of them that lack it.
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from guards.cargo.config_files import (
+    CONFIG_NAMES,
+    cargo_home,
+    config_files,
+    read_config,
+)
 from guards.cargo.workspace import Workspace
-from guards.errors import CannotRun, Unreadable
+from guards.errors import CannotRun
 from guards.repo import git
-from guards.repo.text import TextFile
-from guards.repo.toml import TomlFile
+from guards.repo.disk import joined
 
 _LOCK_VARIABLE = "CARGO_RESOLVER_LOCKFILE_PATH"
-_CONFIG_NAMES = ("config", "config.toml")
 # The keys whose paths start above the config's folder. A program's does if it has a slash.
 _PATH_KEYS = {"path", "directory", "local-registry", "cainfo", "proxy-cainfo"}
 _PROGRAM_KEYS = {"rustc", "rustc-wrapper", "rustc-workspace-wrapper", "credential-provider"}
@@ -34,37 +37,41 @@ class Launch(NamedTuple):
     folder: Path
     arguments: list[str]
     variables: dict[str, str]
-
-
-class _ConfigFile(NamedTuple):
-    path: Path
-    data: dict[str, Any]
+    # Whether the user says how often cargo is to try the network again.
+    states_retries: bool
 
 
 class Launcher:
     def __init__(self, root: Path, scratch: Path) -> None:
         self._root = root
         self._scratch = scratch
-        self._home = Path(os.path.abspath(os.environ.get("CARGO_HOME") or Path.home() / ".cargo"))
-        self._files_in = cache(_config_files)
+        self._home = cargo_home()
+        self._files_in = cache(config_files)
         self._is_personal = cache(self._find_is_personal)
         self._copy_of = cache(self._write_copy)
         self._bare_home = cache(self._link_home)
 
     def launch(self, workspace: Workspace, lock_file: Path) -> Launch:
         # The real folder picks cargo's config and rustup's toolchain.
-        folder = (self._root / workspace.folder).resolve()
+        folder = (joined(self._root, workspace.folder)).resolve()
         folders = dict.fromkeys([*(f / ".cargo" for f in (folder, *folder.parents)), self._home])
         files = [file for each in folders for file in self._files_in(each)]
         variables = {}
-        if _LOCK_VARIABLE in os.environ or any(_names_a_lock(file.data) for file in files):
+        if _LOCK_VARIABLE in os.environ or any(
+            _states(file.data, "resolver", "lockfile-path") for file in files
+        ):
             # Or cargo would write the real lock.
             variables[_LOCK_VARIABLE] = str(lock_file)
+        retries = "CARGO_NET_RETRY" in os.environ or any(
+            _states(f.data, "net", "retry") for f in files
+        )
         if not any(file.data.get("patch") and self._is_personal(file.path) for file in files):
-            return Launch(folder, [], variables)
+            return Launch(folder, [], variables, retries)
         copies = [self._copy_of(file.path) for file in reversed(files)]
         variables |= {"CARGO_HOME": self._bare_home(), **_toolchain_in(folder)}
-        return Launch(Path(folder.anchor), [f"--config={copy}" for copy in copies], variables)
+        return Launch(
+            Path(folder.anchor), [f"--config={copy}" for copy in copies], variables, retries
+        )
 
     def _find_is_personal(self, path: Path) -> bool:
         """Whether the file lies outside the repository, or git ignores it."""
@@ -79,7 +86,7 @@ class Launcher:
         import tomlkit
 
         unwanted = {"include", "paths", *["patch"] * self._is_personal(path)}
-        data = {key: value for key, value in _read(path).items() if key not in unwanted}
+        data = {key: value for key, value in read_config(path).items() if key not in unwanted}
         copy = Path(tempfile.mkdtemp(dir=self._scratch), "config.toml")
         copy.write_bytes(tomlkit.dumps(_movable(data, path.parent.parent, "CARGO")).encode())
         return str(copy)
@@ -90,7 +97,7 @@ class Launcher:
         try:
             for name in _CACHE_FOLDERS:
                 (self._home / name).mkdir(parents=True, exist_ok=True)
-            for name in {*os.listdir(self._home), *_CACHE_FILES}.difference(_CONFIG_NAMES):
+            for name in {*os.listdir(self._home), *_CACHE_FILES}.difference(CONFIG_NAMES):
                 (bare / name).symlink_to(self._home / name, (self._home / name).is_dir())
         except OSError as error:
             raise CannotRun(
@@ -100,37 +107,8 @@ class Launcher:
         return str(bare)
 
 
-def _config_files(folder: Path) -> list[_ConfigFile]:
-    """The config in a `.cargo` folder, and all that it includes. The first one wins."""
-    found: dict[Path, _ConfigFile] = {}
-
-    def add(path: Path) -> None:
-        if path.resolve() not in found and os.path.isfile(path):
-            file = found[path.resolve()] = _ConfigFile(path, _read(path))
-            for included in reversed(list(_includes(file.data))):
-                add(path.parent / included)
-
-    for path in [folder / name for name in _CONFIG_NAMES if os.path.isfile(folder / name)][:1]:
-        add(path)
-    return list(found.values())
-
-
-def _includes(data: dict[str, Any]) -> Iterator[str]:
-    listed = data.get("include", [])
-    for entry in listed if isinstance(listed, list) else [listed]:
-        yield str(entry.get("path") if isinstance(entry, dict) else entry)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return TomlFile(TextFile(str(path), path.read_bytes())).data
-    except (OSError, Unreadable):
-        # Cargo cannot read it either, and says so for each workspace that it bears on.
-        return {}
-
-
-def _names_a_lock(data: dict[str, Any]) -> bool:
-    return isinstance(resolver := data.get("resolver"), dict) and "lockfile-path" in resolver
+def _states(data: dict[str, Any], table: str, key: str) -> bool:
+    return isinstance(keys := data.get(table), dict) and key in keys
 
 
 def _movable(table: dict[str, Any], base: Path, prefix: str) -> dict[str, Any]:

@@ -17,11 +17,12 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
+from guards.toolchain.cargo_errors import TIMED_OUT, read_conflict
+from guards.toolchain.outages import Outages
 from guards.toolchain.personal_config import Launch, Launcher
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
 
 DEFAULT_TIMEOUT = 600
-TIMED_OUT = "cargo gave no answer"
 
 
 # Told how many of how many workspaces are done.
@@ -63,6 +64,7 @@ class CargoRunner:
         self._copy: ScratchWorkspace | None = None
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_stopped = False
+        self._outages = Outages()
 
     def require(self) -> None:
         """Fails early where there is no cargo."""
@@ -84,7 +86,25 @@ class CargoRunner:
         self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
     ) -> Completed:
         """`cargo ARGUMENTS` on the model's manifests, with `lock` as the workspace's lock."""
-        command = [self._program, *arguments, *(["--offline"] if self.options.offline else [])]
+        with self._mutex:
+            hang, outage = self._outages.hang, self._outages.error_in(model, workspace)
+        if hang:
+            return Completed(False, "", hang, None)
+        # What is on the machine may be enough, where the network has failed before.
+        offline = ["--offline"] if self.options.offline or outage else []
+        completed = self._call(model, workspace, [*arguments, *offline], lock)
+        if completed.ok or read_conflict(completed.error):
+            return completed
+        with self._mutex:
+            error = outage if outage and "offline" in completed.error else completed.error
+            return completed._replace(
+                stderr=self._outages.add(model, workspace, error) if error != outage else error
+            )
+
+    def _call(
+        self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
+    ) -> Completed:
+        command = [self._program, *arguments]
         with self._mutex:
             if self._is_stopped:
                 raise KeyboardInterrupt
@@ -92,6 +112,9 @@ class CargoRunner:
             lock_file = copy.lock_file(workspace)
             assert self._launcher is not None
             launch = self._launcher.launch(workspace, lock_file)
+            if arguments[0] == "update" and not launch.states_retries:
+                # The index is up to date by now, and a git source gets one try.
+                launch.variables["CARGO_NET_RETRY"] = "0"
             command += [*launch.arguments, *copy.place(workspace)]
             lock_file.unlink(missing_ok=True)
             if lock is not None:
@@ -172,6 +195,9 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
         return
     with suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
+            # Cargo.exe is rustup's shim, whose child would live on.
+            taskkill = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
+            subprocess.run([taskkill, "/T", "/F", "/PID", str(process.pid)], capture_output=True)
             process.kill()
         else:
             # With whatever it started, such as git.

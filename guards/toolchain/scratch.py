@@ -15,6 +15,7 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
 from guards.errors import Unreadable
 from guards.repo import paths
+from guards.repo.disk import from_disk, joined
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile, quote
 
@@ -39,17 +40,17 @@ class ScratchWorkspace:
         self._placed: set[str] = set()
 
     def lock_file(self, workspace: Workspace) -> Path:
-        return self.root / workspace.folder / LOCK
+        return joined(self.root, workspace.folder) / LOCK
 
     def place(self, workspace: Workspace) -> list[str]:
         """Lays out all that cargo loads for the workspace. Returns the arguments that select it."""
         listed = list(self.model.listed_folders(workspace.manifest))
         for folder in listed:
             if workspace.manifest.excludes(folder) and not paths.leaves_root(folder):
-                (self.root / folder).mkdir(parents=True, exist_ok=True)
+                (joined(self.root, folder)).mkdir(parents=True, exist_ok=True)
         patches = [patch for patch in workspace.settings.patches if patch in workspace.patches]
         self._place([workspace.folder, *listed, *(folder for _, folder in _by_path(patches))])
-        arguments = ["--manifest-path", str(self.root / workspace.folder / MANIFEST)]
+        arguments = ["--manifest-path", str(joined(self.root, workspace.folder) / MANIFEST)]
         for patch, folder in _by_path(patches):
             key = ".".join(quote(str(part)) for part in patch.at)
             arguments += ["--config", f"{key}.path={quote(self._destination(folder))}"]
@@ -82,13 +83,13 @@ class ScratchWorkspace:
     def _copy(self, folder: str, manifest: Manifest) -> None:
         document, copy = manifest.document, self._copy_folder(folder)
         edits = [
-            document.replace_string((*declaration.at, "path"), self._destination(target))
+            document.replace_string((*declaration.at, "path"), from_disk(self._destination(target)))
             for declaration, target in _by_path(manifest.declarations)
             if paths.leaves_root(target) or self._manifest(target) is None
         ]
         _write(copy / MANIFEST, document.file.edited(edits))
         if manifest.package is not None:
-            for name in discoverable_files(self._real_root / folder):
+            for name in discoverable_files(joined(self._real_root, folder)):
                 _write(copy / name, b"")
 
     def _plain(self, folder: str) -> str:
@@ -102,7 +103,7 @@ class ScratchWorkspace:
         if read is not None:
             return read if isinstance(read, Manifest) else None
         # The model reads nothing outside the root, even behind a symlink.
-        on_disk = self._real_root / folder / MANIFEST
+        on_disk = joined(self._real_root, folder) / MANIFEST
         with suppress(OSError, Unreadable):
             if os.path.isfile(on_disk):
                 file = TextFile(paths.child(folder, MANIFEST), on_disk.read_bytes())
@@ -111,14 +112,14 @@ class ScratchWorkspace:
 
     def _copy_folder(self, folder: str) -> Path:
         if paths.is_absolute(folder):
-            return self._outside.joinpath(*Path(folder).parts[1:])
-        return self.root / folder
+            return joined(self._outside, "/".join(Path(folder).parts[1:]))
+        return joined(self.root, folder)
 
     def _destination(self, folder: str) -> str:
         """Where a path leads from the copy. What cannot be read is left for cargo to explain."""
         folder = self._plain(folder)
         return str(
-            self._copy_folder(folder) if self._manifest(folder) else self._real_root / folder
+            self._copy_folder(folder) if self._manifest(folder) else joined(self._real_root, folder)
         )
 
 

@@ -3,6 +3,8 @@ import stat
 
 import pytest
 
+from guards.cli.main import run
+from guards.locks import lock_update
 from tests.support.cargo import posix_only
 from tests.support.locks import sources, versions
 
@@ -44,11 +46,12 @@ def test_majority_wins_and_downgrades_are_listed(drifted):
     assert k_in(drifted) == ["1.1.0"] * 4
     assert result.stdout == (
         "moved 2 pins in 2 locks: 1 upgrade, 1 downgrade\n"
-        "upgrades:\n"
-        "  k  1.0.0 → 1.1.0  (1 lock)\n"
         "downgrades (one may undo a security fix):\n"
-        "  k  1.2.0 → 1.1.0  (1 lock)\n"
+        "  k  1.2.0 → 1.1.0  (1 lock: d)\n"
+        "upgrades:\n"
+        "  k  1.0.0 → 1.1.0  (1 lock: c)\n"
         "3 distinct resolutions → 1, in 1 cargo call\n"
+        "advisories were not checked: there is no database; `guards fetch` gets one\n"
     )
     assert drifted.guards().status == 0
 
@@ -170,7 +173,10 @@ def test_a_move_drops_one_dependency_and_brings_another_at_the_groups_version(re
     examples(repo, 'k = "1"', a="new@1.0.0", b="new@1.0.0", c="k@1.0.0")
     result = align(repo)
     assert versions(repo, "c") == {"k": "1.1.0", "new": "1.0.0"}
-    assert "brought in new 1.0.0\ndropped old 1.0.0\n" in result.stdout
+    assert ("  new  1.0.0  for k" in result.stdout, "dropped:\n  old 1.0.0" in result.stdout) == (
+        True,
+        True,
+    )
 
 
 def test_a_crate_that_only_a_feature_brings_in_lands_on_the_groups_version(repo, registry):
@@ -455,11 +461,33 @@ def test_naming_a_workspace_whose_lock_git_ignores_is_an_error(drifted):
     assert "the lock of a cannot be written" in result.stderr
 
 
-def test_only_the_lock_that_needs_more_is_asked_about_each_step_up(repo, registry, wrapped_cargo):
+def test_a_target_rises_to_what_the_manifests_need_before_cargo_is_asked(
+    repo, registry, wrapped_cargo
+):
     registry.publish("k", "1.0.0 1.1.0 1.2.0 1.3.0 1.4.0")
     examples(repo, 'k = "1"', a="k@1.0.0", b="k@1.0.0", c="k@1.1.0", d="k@1.2.0", e="k@1.3.0")
     examples(repo, 'k = "1.3"', needy="k@1.4.0")
     cargo = wrapped_cargo()
     align(repo, env=cargo.env)
     assert {versions(repo, folder)["k"] for folder in [*"abcde", "needy"]} == {"1.3.0"}
-    assert len([call for call in cargo.calls if "needy" not in call]) == 2
+    assert len([call for call in cargo.calls if "needy" not in call]) == 1
+
+
+def test_locks_that_never_come_to_rest_are_reported(drifted, monkeypatch, capsys):
+    """With one round, the moves are made, but the round that would show them complete is not."""
+    for name, value in drifted.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(lock_update, "MOST_ROUNDS", 1)
+    assert run(["align", "--root", str(drifted.root)]) == 1
+    assert "still changing after 1 round" in capsys.readouterr().err
+    assert k_in(drifted) == ["1.1.0"] * 4
+
+
+@posix_only
+def test_a_folder_outside_ascii_in_a_locale_that_is_not_utf8(repo, registry, pin):
+    registry.publish("k", "1.0.0 1.1.0")
+    pin(["café/a"], {"k": "1"}, "k 1.0.0")
+    pin("bc", {"k": "1"}, "k 1.1.0")
+    legacy = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert repo.guards("align", env=legacy).status == 0
+    assert versions(repo, "café/a") == {"k": "1.1.0"}

@@ -42,7 +42,7 @@ def test_the_group_stops_at_the_highest_version_that_all_can_take(behind):
     behind.edit("c/Cargo.toml", 'k = "1"', 'k = ">=1, <1.2"')
     result = bump(behind)
     assert held(behind, "k") == ["1.1.0"] * 3
-    assert "k stops at 1.1.0, not 1.2.0: c can take no newer" in result.stdout
+    assert "k stops at 1.1.0, not 1.2.0: in c, c requires k >=1, <1.2" in result.stdout
 
 
 def test_a_bump_is_never_a_downgrade(behind):
@@ -105,7 +105,7 @@ def test_dry_run(behind):
     before = behind.snapshot()
     result = behind.guards("bump", "k@1.1.0", "j", "--dry-run", env={"CARGO": "no-such-cargo"})
     assert "would ask cargo for newer releases of 1 crate in 3 locks" in result.stdout
-    assert "k  1.0.0 → 1.1.0  (3 locks)" in result.stdout
+    assert "k  1.0.0 → 1.1.0  (3 locks: a, b and c)" in result.stdout
     assert behind.changed_since(before) == []
 
 
@@ -137,13 +137,11 @@ def test_build_metadata_may_be_left_off(behind, registry):
     assert held(behind, "k") == ["1.3.0+lib.7"] * 3
 
 
-def test_a_pin_that_cargo_would_take_to_another_range_is_not_called_newest(behind):
+def test_a_pin_under_a_wide_requirement_is_refreshed_within_its_range(behind):
     for folder in "abc":
         behind.edit(f"{folder}/Cargo.toml", 'k = "1"', 'k = ">=1, <3"')
-    result = bump(behind, "k")
-    assert held(behind, "k") == ["1.0.0"] * 3
-    assert "not refreshed, since cargo would leave the range or source: k 1.x" in result.stdout
-    assert "already" not in result.stdout
+    bump(behind, "k")
+    assert held(behind, "k") == ["1.2.0"] * 3
 
 
 def test_what_comes_along_never_takes_another_lock_down(behind, registry):

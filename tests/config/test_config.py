@@ -145,6 +145,7 @@ def test_released_codes_keep_their_names_and_severities():
         "lock-health": "stale missing unpinned-git corrupt manifest",
         "shared-pins": "version source lock feature",
         "published-crates": "requirement source lock-version lock-source",
+        "advisories": "vulnerable no-database",
         "licenses": "missing-row not-allowed source-not-allowed invalid-spdx outdated-row",
         "api-paths": "moved banned",
         "pin-copies": "mismatch",
@@ -158,4 +159,5 @@ def test_released_codes_keep_their_names_and_severities():
     expected |= dict.fromkeys(
         ["lock-health/orphan", "licenses/unused-row", "ffi-signatures/suspect"], "warning"
     )
+    expected |= {f"advisories/{c}": "warning" for c in ("unsound", "unmaintained", "old-database")}
     assert {name: code.severity for name, code in CODES.items()} == expected

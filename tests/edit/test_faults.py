@@ -1,5 +1,6 @@
 """Whatever stops a fix, each file ends as it was or finished.
 
+These run the whole command; test_writing.py aims at each step of the write.
 GUARDS_FAULT_POINTS sets how many points are tried for each command and fault.
 """
 
@@ -36,7 +37,7 @@ RECORD = ".guards-recovery/record.json"
 
 
 @pytest.fixture
-def broken(repo, registry):
+def broken(repo, registry, pin):
     """Every fixing command has several files to write here."""
     registry.publish("k", "1.0.0 1.1.0 1.2.0", package={"license": "MIT"})
     pins = {
@@ -46,8 +47,7 @@ def broken(repo, registry):
         "d": ("1.0", "1.2.0"),
     }
     for folder, (requirement, version) in pins.items():
-        repo.workspace(folder, f'k = "{requirement}"')
-        repo.lock(folder, f"k@{version}")
+        pin(folder, {"k": requirement}, f"k {version}")
     repo.workspace("new", 'k = "1"')
     repo.write("README.md", "Use `k::Old`.\n")
     repo.write(
@@ -68,6 +68,10 @@ def faulty(repo, fault, point, arguments):
     )
 
 
+def steps_of(result):
+    return result.stderr.splitlines()[-1].split()
+
+
 def reset(repo, snapshot):
     shutil.rmtree(repo.root / ".guards-recovery", ignore_errors=True)
     for path in repo.changed_since(snapshot):
@@ -83,10 +87,10 @@ def points(total, seed):
 def kill_between_two_files(repo, arguments):
     """Returns the files that were written before the kill."""
     before = repo.snapshot()
-    total = int(faulty(repo, "none", 0, arguments).stderr.split()[-1])
+    steps = steps_of(faulty(repo, "none", 0, arguments))
     reset(repo, before)
-    # The last operations are a rename, and two to remove the record.
-    assert faulty(repo, "SIGKILL", total - 2, arguments).status == -9
+    last_rename = len(steps) - steps[::-1].index("os.rename")
+    assert faulty(repo, "SIGKILL", last_rename, arguments).status == -9
     return [path for path in repo.changed_since(before) if path in before]
 
 
@@ -99,7 +103,7 @@ def test_a_fault_while_writing(broken, command, fault):
     clean = faulty(broken, fault, 0, arguments)
     finished = broken.snapshot()
     assert (clean.status, len(broken.changed_since(before)) > 1) == (0, True), clean
-    for point in points(int(clean.stderr.split()[-1]), command + fault):
+    for point in points(len(steps_of(clean)), command + fault):
         reset(broken, before)
         result = faulty(broken, fault, point, arguments)
         now = broken.snapshot()

@@ -2,7 +2,7 @@
 
     python faulty_guards.py FAULT N ARGUMENT...
 
-With N = 0 nothing goes wrong, and the last line of standard error says how many there were.
+With N = 0 nothing goes wrong, and the last line of standard error lists the operations.
 """
 
 import errno
@@ -10,30 +10,35 @@ import os
 import signal
 import sys
 
-from guards.cli.main import run
-
-fault, chosen = sys.argv[1], int(sys.argv[2])
-root = os.getcwd()
-seen = 0
+FAULTS = "SIGKILL", "SIGINT", "SIGTERM", "write-fails", "disk-stays-full"
 
 
-def hook(event, arguments):
-    global seen
-    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    if not (writes or event in ("os.rename", "os.remove", "os.mkdir", "os.chmod", "os.rmdir")):
-        return
-    if not str(arguments[0]).startswith(root):
-        return
-    seen += 1
-    if fault == "disk-stays-full" and writes and 0 < chosen <= seen:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    if seen == chosen and fault == "write-fails":
-        raise OSError(errno.EIO, os.strerror(errno.EIO))
-    if seen == chosen and fault.startswith("SIG"):
-        os.kill(os.getpid(), getattr(signal, fault))
+def add_fault(root, fault, chosen):
+    """For the rest of this process. Returns the list of operations, which grows."""
+    steps = []
+
+    def hook(event, arguments):
+        writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if not (writes or event in ("os.rename", "os.remove", "os.mkdir", "os.chmod", "os.rmdir")):
+            return
+        if not str(arguments[0]).startswith(root):
+            return
+        steps.append(event)
+        if fault == "disk-stays-full" and writes and 0 < chosen <= len(steps):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if len(steps) == chosen and fault == "write-fails":
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        if len(steps) == chosen and fault.startswith("SIG"):
+            os.kill(os.getpid(), getattr(signal, fault))
+
+    sys.addaudithook(hook)
+    return steps
 
 
-sys.addaudithook(hook)
-status = run(sys.argv[3:])
-print(seen, file=sys.stderr)
-sys.exit(status)
+if __name__ == "__main__":
+    from guards.cli.main import run
+
+    steps = add_fault(os.getcwd(), sys.argv[1], int(sys.argv[2]))
+    status = run(sys.argv[3:])
+    print(*steps, file=sys.stderr)
+    sys.exit(status)

@@ -42,6 +42,10 @@ class Registry:
             with path.open("a") as file:
                 file.write(json.dumps(line | index) + "\n")
 
+    def row(self, name, version):
+        lines = (self.folder / "index" / _index_path(name.lower())).read_text().splitlines()
+        return next(row for row in map(json.loads, lines) if row["vers"] == version)
+
     def publish_locked(self, folder):
         """Lists the crates that the locks below `folder` hold, with their checksums."""
         locks = (tomli.loads(path.read_text()) for path in folder.rglob("Cargo.lock"))

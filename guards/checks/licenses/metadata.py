@@ -11,7 +11,6 @@ from guards.cargo.pin import Pin
 from guards.cargo.semver import parse_version
 from guards.cargo.source import Origin, parse_origin
 from guards.cargo.workspace import Workspace
-from guards.checks.licenses.outages import Outages
 from guards.edit.fix_run import FixRun
 from guards.fix_result.left import NoRowWritten
 
@@ -95,16 +94,10 @@ def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Metadata], li
     """The facts, and why some stay unknown."""
     learned: dict[Wanted, Metadata] = {}
     tried: dict[Workspace, _Answer] = {}
-    left, outages = wanted, Outages(run.model)
+    left = wanted
     while queue := plan(run, left, tried):
         run.cargo.progress(len(tried), len(tried) + len(queue))
-        answer = tried[queue[0]] = _metadata(run, queue[0])
-        if answer.error:
-            outages.add(queue[0], answer.error)
-            untried = {
-                w: None for one in left for w in one.holders | one.fallbacks if w not in tried
-            }
-            tried |= {w: _Answer({}, error) for w in untried if (error := outages.error_in(w))}
+        tried[queue[0]] = _metadata(run, queue[0])
         learned |= {one: facts for one in left if (facts := _look_up(one, tried))}
         left = [one for one in left if one not in learned]
     run.cargo.progress(0, 0)

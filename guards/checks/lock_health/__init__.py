@@ -27,7 +27,7 @@ GUARD = Guard(
             "lock-health/corrupt",
             "An edge of the lock names no one entry, or it has two pins where cargo takes one.",
             "A merge kept one side's dependency on `log`, and the other's removal of its entry.",
-            "Restore the lock from git, then `guards --fix`.",
+            "`guards --fix` has cargo repair it; `guards repin --precise` picks a commit.",
         ),
         Code(
             "lock-health/manifest",

@@ -162,6 +162,7 @@ def _corrupt_findings(model: Model) -> Iterator[Finding]:
             f"{lock.path} is corrupt: {_first_of([each.what for each in damage])}",
             f"`guards repin {split[0].name} --precise COMMIT` puts the source on one commit"
             if split
-            else "restore it from git as it was before the merge or edit, then `guards --fix`",
+            else "`guards --fix` has cargo repair it",
             tuple(places),
+            fixable=not split,
         )

@@ -6,9 +6,9 @@ from guards.edit.fix_run import FixRun
 from guards.fix_result import FixResult
 from guards.fix_result.done import WouldRelock
 from guards.locks.batch import errors_of, relocked, settle_alike, stage_locks, unresolved
+from guards.locks.group_targets import workspace_targets
 from guards.locks.job import Job
 from guards.locks.scheduler import Scheduler
-from guards.locks.targets import workspace_targets
 
 
 def fix(run: FixRun) -> FixResult:
@@ -22,7 +22,10 @@ def fix(run: FixRun) -> FixResult:
             floating.update((path, finding.subject) for path in places)
         elif finding.code == "lock-health/missing":
             places = [finding.subject] if finding.fixable else []
-        elif finding.code != "lock-health/stale":
+        elif not finding.fixable or finding.code not in (
+            "lock-health/stale",
+            "lock-health/corrupt",
+        ):
             continue
         wanted.update(places)
     workspaces = [workspace for workspace in model.workspaces if workspace.lock_path in wanted]
@@ -42,7 +45,15 @@ def fix(run: FixRun) -> FixResult:
         )
         commits = {source: targets.commit(source) for source in loose if source.is_git}
         jobs.append(
-            Job(workspace, old, targets, released=released, commits=commits, follows_manifests=True)
+            Job(
+                workspace,
+                old,
+                targets,
+                released=released,
+                commits=commits,
+                follows_manifests=True,
+                repairs=True,
+            )
         )
     results = settle_alike(Scheduler(model, run.cargo), jobs)
     stage_locks(run.transaction, results)

@@ -56,7 +56,7 @@ def _workspaces_to_relock(run: FixRun, edited: list[Location], stuck: set[str]) 
     astray = {
         at.path
         for finding in _findings(run)
-        if finding.code == LOCK_CODE
+        if finding.code == LOCK_CODE and finding.fixable
         for at in finding.locations
     }
     return {

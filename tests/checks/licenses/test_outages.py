@@ -27,7 +27,7 @@ def test_an_unreachable_git_source_is_one_failure_and_is_tried_once(
     configure(repo)
     cargo = wrapped_cargo()
     result = repo.guards("licenses", "--fix", env=cargo.env | {"CARGO_NET_RETRY": "0"})
-    assert (result.status, len(cargo.calls)) == (1, 2)
+    assert (result.status, sum("--offline" not in call for call in cargo.calls)) == (1, 2)
     assert result.stderr.count("no row written") == 1
     assert "no row written for for-a 0.1.0, for-b 0.1.0 and for-c" in result.stderr
     assert [row[0] for row in table(repo)] == ["k"]
@@ -55,4 +55,4 @@ def test_the_fix_gives_up_after_two_waits(repo, wrapped_cargo, misdeed, timeout)
     cargo = wrapped_cargo(before=misdeed)
     result = repo.guards("licenses", "--fix", "--timeout", timeout, env=cargo.env)
     assert (result.status, result.stderr.count("no row written")) == (1, 1)
-    assert len(cargo.calls) <= 2
+    assert sum("--offline" not in call for call in cargo.calls) <= 2

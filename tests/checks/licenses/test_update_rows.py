@@ -36,7 +36,7 @@ def move(repo, registry):
         transaction.stage(files)
         cargo = CargoRunner(repo.root, CargoOptions(), lambda done, total: None)
         with mock.patch.dict(os.environ, repo.env, clear=True), closing(cargo):
-            result = update_rows(FixRun(config, transaction, cargo), crates)
+            result = update_rows(FixRun(config, transaction, cargo, None), crates)
         data = transaction.tree.read("licenses.csv") or b""
         return result, data.decode().removeprefix(HEADER).splitlines()
 

@@ -37,7 +37,7 @@ class Folder:
     def fix(self):
         """Writes the fix, and returns the new bytes of each file that changed."""
         transaction = Transaction(WorkingTree(self.root), self.config.exclude)
-        self.guard.fix(FixRun(self.config, transaction, None))
+        self.guard.fix(FixRun(self.config, transaction, None, None))
         changes = {path: change.after for path, change in transaction.changes.items()}
         for path, data in changes.items():
             (self.root / path).write_bytes(data)

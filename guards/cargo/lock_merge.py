@@ -1,0 +1,71 @@
+"""A three-way merge of locks, pin by pin. Cargo settles what it leaves inconsistent."""
+
+import re
+from typing import NamedTuple, TypeVar
+
+from guards.cargo.lock import Slot
+from guards.cargo.resolution import Node, Resolution
+
+_Item = TypeVar("_Item")
+_CONFLICT = re.compile(
+    rb"^<{7,}[^\n]*\n(.*?)(?:^\|{7,}[^\n]*\n(.*?))?^={7,}\r?\n(.*?)^>{7,}[^\n]*\n?",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+class Merged(NamedTuple):
+    resolution: Resolution
+    # Git crates that each side moved to another commit: neither commit is the higher.
+    rivals: list[str]
+
+
+def sides_in(data: bytes) -> tuple[bytes, bytes]:
+    """Ours and theirs, from the conflict markers alone."""
+    return _CONFLICT.sub(rb"\1", data), _CONFLICT.sub(rb"\3", data)
+
+
+def merge_locks(base: Resolution, ours: Resolution, theirs: Resolution) -> Merged:
+    """Keeps each side's changes, and the higher pin where both changed one.
+
+    What one side dropped stays, since the other may now need it. Cargo drops what nothing needs.
+    """
+    nodes = {**theirs.nodes, **ours.nodes}
+    rivals = []
+    for slot in ours.nodes.keys() & theirs.nodes.keys():
+        old, mine, other = base.nodes.get(slot), ours.nodes[slot], theirs.nodes[slot]
+        if _pin(mine) == _pin(other):
+            needs = _merged(old.needs if old else frozenset(), mine.needs, other.needs)
+            nodes[slot] = mine._replace(needs=needs)
+        elif old and _pin(old) in (_pin(mine), _pin(other)):
+            nodes[slot] = other if _pin(old) == _pin(mine) else mine
+        else:
+            nodes[slot] = max(mine, other, key=lambda node: node.version)
+            rivals += [slot.name] if mine.version == other.version else []
+    unused = _merged(*(frozenset(side.unused_patches) for side in (base, ours, theirs)))
+    patches = dict.fromkeys(
+        p for p in (*ours.unused_patches, *theirs.unused_patches) if p in unused
+    )
+    return Merged(Resolution(_one_commit_a_source(nodes, base), tuple(patches)), sorted(rivals))
+
+
+def _pin(node: Node) -> tuple[object, str]:
+    return node.version, node.commit
+
+
+def _merged(
+    base: frozenset[_Item], ours: frozenset[_Item], theirs: frozenset[_Item]
+) -> frozenset[_Item]:
+    return (ours & theirs) | ((ours | theirs) - base)
+
+
+def _one_commit_a_source(nodes: dict[Slot, Node], base: Resolution) -> dict[Slot, Node]:
+    """One side may add a crate of a git source that the other moves on. Cargo finds it there."""
+    old = {(node.slot.source, node.commit) for node in base.nodes.values()}
+    moved = {
+        n.slot.source for n in nodes.values() if n.is_git and (n.slot.source, n.commit) not in old
+    }
+    return {
+        slot: node
+        for slot, node in nodes.items()
+        if slot.source not in moved or (slot.source, node.commit) not in old
+    }

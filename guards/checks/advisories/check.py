@@ -1,0 +1,163 @@
+"""Matching every live lock against the database."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from guards.cargo.lock import Lock, Package
+from guards.cargo.model import Model
+from guards.cargo.semver import Version, parse_version
+from guards.cargo.workspace import Workspace
+from guards.checks.advisories import AdvisoriesEntry
+from guards.checks.advisories.ignore_lists import IgnoreLists
+from guards.checks.guard import Outcome, select
+from guards.config.config import Config
+from guards.errors import CannotRun, Unreadable
+from guards.finding import Finding, Undecided
+from guards.releases.advisories import (
+    HARMFUL,
+    VARIABLE,
+    Advisory,
+    Database,
+    find_database,
+    own_clone,
+)
+from guards.words import count, some_of
+
+_MOST_ROUTES = 3
+
+
+class Hit(NamedTuple):
+    advisory: Advisory
+    workspace: Workspace
+    lock: Lock
+    package: Package
+
+    @property
+    def code(self) -> str:
+        return f"advisories/{self.advisory.kind}"
+
+
+class Audit:
+    def __init__(self, model: Model, config: Config) -> None:
+        (self.section,) = config.entries(AdvisoriesEntry)
+        self.ignore_lists = IgnoreLists(model.files, self.section)
+        chosen = set(self.section.paths.select(list(model.locks_by_path)))
+        self.locks = {w: lock for w, lock in model.live_locks.items() if lock.path in chosen}
+        self.ignored: set[str] = set()
+
+    def hits(self, database: Database) -> Iterator[Hit]:
+        for workspace, lock in self.locks.items():
+            ignored = self.ignore_lists.of(workspace)
+            for package in (p for p in lock.packages if p.name in database.crates):
+                for advisory in database.affecting(package):
+                    if advisory.id in ignored:
+                        self.ignored.add(advisory.id)
+                    elif advisory.kind in (*HARMFUL, "unmaintained"):
+                        yield Hit(advisory, workspace, lock, package)
+
+
+def check(model: Model, config: Config) -> Outcome:
+    audit = Audit(model, config)
+    section = audit.section
+    present = [w.lock_path for w in model.workspaces if w.lock_path in model.lock_paths]
+    findings = [*select(section, "paths", present, "live lock")[1], *audit.ignore_lists.absent()]
+    by_advisory: dict[Advisory, list[Hit]] = {}
+    undecided = []
+    try:
+        database = find_database()
+        if database is None:
+            raise CannotRun(f"there is none in {own_clone()}")
+        for hit in audit.hits(database):
+            by_advisory.setdefault(hit.advisory, []).append(hit)
+        if database.head:
+            findings += _age_findings(section, database.head.committed)
+        else:
+            reason = "the advisory database is no git clone, so its age is not known"
+            undecided.append(Undecided(*section.location()[:2], reason))
+    except (CannotRun, Unreadable) as error:
+        return Outcome([*findings, _no_database(section, error)], {"locks": 0}, ())
+    findings += (_finding(advisory, hits) for advisory, hits in by_advisory.items())
+    crates = {
+        package.name for lock in audit.locks.values() for package in lock.packages if package.source
+    }
+    counts = {"locks": len(audit.locks), "crates": len(crates)}
+    counts |= {k: len(v) for k, v in (("ignored", audit.ignored), ("undecided", undecided)) if v}
+    errors = [*model.read_errors.values(), *audit.ignore_lists.reader.errors.values()]
+    return Outcome(findings, counts, errors, undecided)
+
+
+def _no_database(section: AdvisoriesEntry, error: Exception) -> Finding:
+    return Finding(
+        "advisories/no-database",
+        "advisory-db",
+        f"no lock was audited, for want of an advisory database: {error}",
+        f"run `guards fetch`, or set {VARIABLE} to a clone of the RustSec database",
+        (section.location(),),
+    )
+
+
+def _age_findings(section: AdvisoriesEntry, committed: datetime) -> Iterator[Finding]:
+    if (datetime.now(UTC) - committed).days > section.max_age_days:
+        limit = count(section.max_age_days, "day")
+        message = f"the advisory database is of {committed:%Y-%m-%d}, more than {limit} ago"
+        at = section.location("max-age-days")
+        yield Finding(
+            "advisories/old-database", "advisory-db", message, "run `guards fetch`", (at,)
+        )
+
+
+def _finding(advisory: Advisory, hits: list[Hit]) -> Finding:
+    held = sorted({hit.package.version for hit in hits})
+    in_reach = [version for version in held if _is_safe_within_range(advisory, version)]
+    patched = " or ".join(map(str, advisory.patched))
+    is_fixable = bool(in_reach) and advisory.kind in HARMFUL
+    if is_fixable:
+        advice = "`guards advisories --fix` moves each pin to the nearest safe release"
+    elif patched and advisory.kind in HARMFUL:
+        advice = "no release of that range is safe; `guards advisories --fix` finds what must move"
+    else:
+        advice = f"`guards why {advisory.crate}` shows who needs it; deny.toml can ignore the id"
+    return Finding(
+        hits[0].code,
+        advisory.id,
+        f"{advisory.id}: {advisory.crate} is {advisory.kind}: {advisory.title}".removesuffix(": "),
+        advice,
+        tuple(hit.lock.location(hit.package, "version", hit.package.version.text) for hit in hits),
+        fixable=is_fixable,
+        notes=(f"patched: {patched or 'no release'}", *_routes(hits)),
+    )
+
+
+def _is_safe_within_range(advisory: Advisory, held: Version) -> bool:
+    """By the advisory's intervals alone, as a check does not read the index."""
+    limits = (c for safe in (*advisory.patched, *advisory.unaffected) for c in safe.comparators)
+    corners = [limit.floor() for limit in limits]
+    corners += [(major, minor, patch + 1) for major, minor, patch in corners]
+    corners += [(held.major, 0 if held.major else held.minor, 0)]
+    versions = (parse_version(".".join(map(str, corner))) for corner in corners)
+    return any(v.range == held.range and not advisory.affects(v) for v in versions)
+
+
+def _routes(hits: list[Hit]) -> Iterator[str]:
+    routes = Counter(_route(hit.lock, hit.package) for hit in hits).most_common()
+    for route, locks in routes[:_MOST_ROUTES]:
+        way = f"through {' → '.join(route)}" if route[1:] else "a direct dependency"
+        yield f"{way} in {count(locks, 'lock')}"
+    if rest := sorted({route[0] for route, _ in routes[_MOST_ROUTES:]}):
+        yield f"also through {some_of(rest)}"
+
+
+def _route(lock: Lock, package: Package) -> tuple[str, ...]:
+    """The shortest way down from a crate that the repository's own manifests name."""
+    routes: dict[Package, tuple[str, ...]] = {package: (package.name,)}
+    pending: list[Package] = [package]
+    for below in pending:
+        for dependent in lock.dependents(below):
+            if dependent.source is None:
+                return routes[below]
+            if dependent not in routes:
+                routes[dependent] = dependent.name, *routes[below]
+                pending.append(dependent)
+    return (package.name,)

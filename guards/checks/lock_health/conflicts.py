@@ -1,0 +1,109 @@
+"""Resolving the locks in which a merge or a rebase has stopped."""
+
+from collections.abc import Iterator
+
+from guards.cargo.local_graph import path_closure
+from guards.cargo.lock import Lock
+from guards.cargo.lock_merge import merge_locks, sides_in
+from guards.cargo.lock_reader import read_lock
+from guards.cargo.lock_writer import rewrite_lock
+from guards.cargo.model import Model
+from guards.cargo.resolution import Resolution, resolution_of
+from guards.cargo.workspace import LOCK, Workspace
+from guards.edit.fix_run import FixRun
+from guards.errors import Unreadable
+from guards.fix_result import FixResult
+from guards.fix_result.done import MergedLocks, WouldRelock
+from guards.fix_result.left import ConflictStays
+from guards.locks.batch import errors_of, settle_alike, unresolved
+from guards.locks.group_targets import workspace_targets
+from guards.locks.job import Job
+from guards.locks.scheduler import Scheduler
+from guards.repo import paths
+from guards.repo.git import enclosing_repository
+from guards.repo.text import TextFile
+
+
+def merge_conflicted_locks(run: FixRun) -> FixResult:
+    model, result = run.model, FixResult()
+    marked = {
+        p: f
+        for p in model.read_errors
+        if isinstance(f := model.files.text(p), TextFile) and f.conflict()
+    }
+    locks = [path for path in marked if paths.base_name(path) == LOCK]
+    if not locks:
+        return result
+    manifests = [path for path in marked if path not in locks]
+    merged: dict[Workspace, tuple[TextFile, Lock, Resolution]] = {}
+    owners = {workspace.lock_path: workspace for workspace in model.workspaces}
+    for path, ours, (base, theirs) in _sides(model, locks):
+        workspace = owners.get(path)
+        if manifests and not (workspace and path_closure(model, workspace)[1]):
+            near = (m for m in manifests if paths.is_within(m, paths.parent(path)))
+            result.add(ConflictStays(path, "manifest", next(near, manifests[0])))
+            continue
+        try:
+            lock = read_lock(ours)
+            old, other = (resolution_of(read_lock(f) if f else None) for f in (base, theirs))
+        except Unreadable as error:
+            result.add(ConflictStays(path, "unreadable", error.cause))
+            continue
+        resolution, rivals = merge_locks(old, resolution_of(lock), other)
+        if rivals:
+            result.add(ConflictStays(path, "commit", rivals[0]))
+        elif workspace:
+            merged[workspace] = ours, lock, resolution
+    if run.dry_run or not merged:
+        return result.add(WouldRelock("lock-health", [w.lock_path for w in merged]))
+    return result.add(_settle(run, merged))
+
+
+def _sides(
+    model: Model, locks: list[str]
+) -> Iterator[tuple[str, TextFile, tuple[TextFile | None, TextFile]]]:
+    """From the index, or from the markers if the file has been added with them.
+
+    Only git has the base. Without it, the higher pin wins wherever the sides differ.
+    """
+    from guards.repo.git_store import GitStore
+    from guards.repo.history import Conflicts
+
+    tree = model.files.tree
+    conflicts = Conflicts(GitStore(tree.root)) if enclosing_repository(tree.root) else None
+    for path in locks:
+        data = tree.read(path) or b""
+        staged = conflicts.sides(path) if conflicts else None
+        ours, theirs = sides_in(data)
+        if staged and staged.ours and staged.theirs:
+            ours, theirs = staged.ours, staged.theirs
+            if b"\r\n" in data:
+                ours = ours.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        base = TextFile(path, staged.base) if staged and staged.base else None
+        yield path, TextFile(path, ours), (base, TextFile(path, theirs))
+
+
+def _settle(run: FixRun, merged: dict[Workspace, tuple[TextFile, Lock, Resolution]]) -> FixResult:
+    transaction = run.transaction
+    ours = {file.path: file.encode(file.text) for file, _, _ in merged.values()}
+    # The report, and the filter, then see what the merge changes on our side.
+    transaction.compare_with(ours)
+    run.releases.model = transaction.first_model
+    transaction.stage(ours)
+    targets = workspace_targets(run)
+    by_path = {workspace.lock_path: sides for workspace, sides in merged.items()}
+    jobs = [
+        Job(workspace, by_path[workspace.lock_path][2], targets[workspace], follows_manifests=True)
+        for workspace in run.model.workspaces
+        if workspace.lock_path in by_path
+    ]
+    results = settle_alike(Scheduler(run.model, run.cargo), jobs)
+    errors = errors_of(results)
+    transaction.unstage([workspace.lock_path for workspace in errors])
+    written = {
+        workspace.lock_path: rewrite_lock(*by_path[workspace.lock_path][:2], settled.resolution)
+        for workspace, settled in results.items()
+        if workspace not in errors
+    }
+    transaction.stage(written)
+    return FixResult([MergedLocks(sorted(written))]).add(*unresolved(errors))

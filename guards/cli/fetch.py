@@ -1,0 +1,38 @@
+"""`guards fetch`."""
+
+from pathlib import Path
+
+import click
+
+from guards.cli import output
+from guards.cli.project import open_project, project_options
+from guards.errors import CannotRun
+from guards.releases.advisories import Database, own_clone
+from guards.repo.clone import clone_or_update, origin_of
+from guards.report.terminal import plain
+from guards.words import count
+
+_RUSTSEC = "https://github.com/RustSec/advisory-db.git"
+
+
+@click.command("fetch")
+@click.option(
+    "--url", metavar="URL", help="A mirror. Default: where the clone came from, else RustSec."
+)
+@click.option("--if-configured", is_flag=True, help="Only if the config has [advisories].")
+@project_options
+def command(
+    url: str | None, if_configured: bool, root: Path | None, config_file: Path | None
+) -> int:
+    """Clone or update the RustSec advisory database."""
+    if if_configured and not open_project(root, config_file).config.has("advisories"):
+        return 0
+    folder = own_clone()
+    before, after = clone_or_update(url or origin_of(folder) or _RUSTSEC, folder)
+    crates = Database(folder).crates
+    if not crates:
+        raise CannotRun(f"{folder} was fetched, but is no advisory database: it has no `crates`")
+    state = "is up to date" if before == after else "is updated" if before else "is cloned"
+    extent = f"advisories on {count(len(crates), 'crate')}, as of {after.committed:%Y-%m-%d}"
+    output.show_text(plain(f"{folder} {state}: {extent}") + "\n")
+    return 0

@@ -1,0 +1,42 @@
+"""How far cargo has come: a bar in a terminal, and a line now and then in a log."""
+
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+from guards.cli import output
+from guards.words import count
+
+_FIRST_LINE_SECONDS = 2
+_SECONDS_BETWEEN_LINES = 10
+
+
+class Progress(ExitStack):
+    """One bar for each batch of cargo calls."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bar: Any = None
+        self._next_line = time.monotonic() + _FIRST_LINE_SECONDS
+
+    def show(self, done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            self._draw(done, total)
+        elif done < total and time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            output.warn(f"resolving: {done:,} of {count(total, 'workspace')}")
+
+    def _draw(self, done: int, total: int) -> None:
+        if self._bar and (total != self._bar.length or done < self._bar.pos):
+            self.close()
+            self._bar = None
+        if self._bar is None and done < total:
+            bar: Any = click.progressbar(
+                length=total, label="resolving", show_pos=True, file=sys.stderr
+            )
+            self._bar = self.enter_context(bar)
+        if self._bar:
+            self._bar.update(done - self._bar.pos)

@@ -1,0 +1,98 @@
+"""The manifests' part of a repin: which declarations change, and to what."""
+
+from collections.abc import Collection, Mapping
+
+from guards.cargo.manifest import Declaration
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.cargo.semver import Requirement, parse_requirement
+from guards.commands.repin_request import is_in
+from guards.edit.fix_run import FixRun
+from guards.finding import Location
+from guards.fix_result import FixResult
+from guards.fix_result.done import AllowedToDiffer, Rewrote, SecondName, TighterKept
+from guards.fix_result.left import BehindSymlink
+from guards.policy.pin_groups import OVERRIDE_KINDS, pin_groups
+from guards.policy.pin_locks import Destination
+from guards.policy.pin_moves import edits_towards, is_own_folder
+
+# For the crates of which only some ranges move, those ranges.
+Ranges = Mapping[str, Collection[str]]
+
+_DECLARATION_CODES = ("shared-pins/source", "shared-pins/version")
+
+
+def rewrite_manifests(
+    run: FixRun,
+    moving: Mapping[str, Destination],
+    ranges: Ranges,
+    staying: list[Declaration],
+    *,
+    is_final: bool,
+) -> FixResult:
+    """Unless it `is_final`, the manifests leave cargo room to find a version."""
+    model, result = run.model, FixResult()
+    # These must be spelled alike everywhere.
+    shared = {crate for group in pin_groups(model, run.config) for crate in group.crates}
+    places: list[Location] = []
+    for crate, destination in moving.items():
+        for declaration in model.pinning(crate):
+            old = declaration.pin
+            if old is None or (crate in ranges and not is_in(ranges[crate], old)):
+                continue
+            if not _must_change(model, declaration, old, destination.pin):
+                continue
+            pin = destination.pin if crate in shared else _as_tight_as(old, destination, is_final)
+            place = declaration.location(edits=edits_towards(model, declaration, pin))
+            if any(run.config.is_allowed(code, crate, place.path) for code in _DECLARATION_CODES):
+                result.add(AllowedToDiffer(place))
+            elif declaration in staying:
+                result.add(SecondName(place, declaration.key, crate))
+            elif not place.edits:
+                result.add(TighterKept(place, str(old.requirement)))
+            else:
+                places.append(place)
+    taken = run.transaction.stage_edits(places)
+    linked = sorted({at.path for at in places} - {at.path for at in taken})
+    return result.add(Rewrote("repin", "pin", taken), *map(BehindSymlink, linked))
+
+
+def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> bool:
+    if old.agrees_with(pin):
+        # After a breaking release, the `version` beside a path no longer fits.
+        crate = model.crate(pin.folder) if pin.form == "path" else None
+        return bool(crate and crate.version and not old.accepts(crate.version))
+    if is_own_folder(declaration):
+        return False
+    if old.form != "registry" or pin.form == "registry" or declaration.kind in OVERRIDE_KINDS:
+        return True
+    # Where a [patch] carries the pin, the requirement under it stays.
+    manifest = model.manifest(declaration.folder)
+    workspace = model.workspace_of(manifest) if manifest else None
+    return not (workspace and any(o.crate == declaration.crate for o in workspace.overrides))
+
+
+def _as_tight_as(old: Pin, destination: Destination, is_final: bool) -> Pin:
+    """A plain `0.9` loosens nothing: `0.9.3` stays, and `=0.8.1` stays exact."""
+    new = destination.pin
+    was, wanted = old.requirement, new.requirement
+    if not (was and wanted and old.form == new.form == "registry" and wanted.text[0].isdigit()):
+        return new
+    if was.is_within(wanted) and (not wanted.stated_version or was.matches(wanted.stated_version)):
+        return new._replace(requirement=was)
+    tight = _with_operator(was, wanted, destination) if is_final else None
+    return new._replace(requirement=tight or wanted)
+
+
+def _with_operator(
+    was: Requirement, wanted: Requirement, destination: Destination
+) -> Requirement | None:
+    version = destination.version or wanted.lower_bound
+    if len(was.comparators) != 1 or version is None or was.text[0] not in "=~":
+        return None
+    # `=1.2` and `~1.2` hold the minor version, and `=1.2.3` the whole.
+    parts = len(was.comparators[0].numbers)
+    is_whole = parts == 3 or wanted.stated_version
+    numbers = version.text.partition("+")[0] if is_whole else ".".join(map(str, version[:parts]))
+    tight = parse_requirement(f"{was.text[0]}{numbers}")
+    return tight if tight.is_within(wanted) else None

@@ -1,0 +1,28 @@
+"""The advisories that a change of locks brings in, and those that it clears."""
+
+from guards.cargo.lock import Lock
+from guards.cargo.lock_diff import LockDiff
+from guards.fix_result import AdvisoryChange
+from guards.releases.advisories import Advisory, Database
+
+
+def diff_advisories(diff: LockDiff, database: Database | None) -> list[AdvisoryChange] | None:
+    """None if there is no database to tell."""
+    if database is None:
+        return None
+
+    def advisories(lock: Lock | None) -> set[Advisory]:
+        packages = (p for p in lock.packages if p.name in names) if lock else ()
+        return {advisory for package in packages for advisory in database.affecting(package)}
+
+    changes = [change for change in diff.changes if change.name in database.crates]
+    names = {change.name for change in changes}
+    locks: dict[tuple[bool, Advisory], list[str]] = {}
+    for path in sorted({path for change in changes for path in change.locks}):
+        had, has = advisories(diff.before.get(path)), advisories(diff.after.get(path))
+        for advisory in had ^ has:
+            locks.setdefault((advisory in has, advisory), []).append(path)
+    return sorted(
+        AdvisoryChange(is_gained, a.id, a.crate, a.kind, a.title, tuple(paths))
+        for (is_gained, a), paths in locks.items()
+    )

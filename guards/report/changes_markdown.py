@@ -1,0 +1,83 @@
+"""Lock changes and fixes as the body of a pull request, or a comment on one."""
+
+from collections.abc import Iterable, Iterator
+
+from guards.commands.diff import Review
+from guards.fix_result import FixReport
+from guards.report import markdown
+from guards.report.changes_text import NO_DATABASE
+from guards.report.done_words import describe_done, describe_mode, describe_note
+from guards.report.left_words import Words, describe_left, describe_unreadable
+from guards.report.lock_changes import Row, Section, changed_locks, sections, totals, where
+from guards.report.markdown import code, text
+from guards.words import count, some_of
+
+_MOST_UNFOLDED = 12
+_MOST_NAMES = 6
+
+
+def render_review_markdown(review: Review, show_all: bool) -> str:
+    diff = review.diff
+    notes = [NO_DATABASE] if review.advisories is None and diff.changes else []
+    blocks = [f"## {count(changed_locks(diff), 'lock')} changed", _bullets([*totals(diff), *notes])]
+    blocks += _problems("Left out", map(describe_unreadable, review.errors))
+    return markdown.within_limit([*blocks, *_sections(sections(diff, review.advisories), show_all)])
+
+
+def fix_blocks(command: str, report: FixReport) -> list[str]:
+    result, diff = report.result, report.diff
+    verb = "changed" if report.mode == "write" else "would change"
+    lines = [line for done in result.done for line in describe_done(done, report)]
+    lines += totals(diff)
+    lines += (line for note in result.notes for line in describe_note(note, report))
+    return [
+        f"## {code(f'guards {command}')} {verb} {count(len(report.files), 'file')}",
+        _bullets([*lines, *describe_mode(report)]),
+        *_problems("Not done", map(describe_left, result.left)),
+        *_sections(sections(diff, report.advisories), False),
+    ]
+
+
+def _bullets(lines: list[str]) -> str:
+    items = [f"  - {text(line)}" if line.startswith(" ") else f"- {text(line)}" for line in lines]
+    return "\n\n".join(_with_a_fold(items, "line", 2 * _MOST_UNFOLDED))
+
+
+def _problems(title: str, problems: Iterable[Words]) -> list[str]:
+    items = [
+        "\n".join(
+            [
+                f"- {text(words.message)}",
+                *(f"  - {text(detail)}" for detail in words.details),
+                *([f"  - help: {text(words.help)}"] if words.help else []),
+            ]
+        )
+        for words in problems
+    ]
+    return [f"### {title}", *_with_a_fold(items, "problem", _MOST_UNFOLDED // 2)] if items else []
+
+
+def _sections(found: list[Section], show_all: bool) -> Iterator[str]:
+    # With nothing above it, the first of the rest is what there is to see.
+    has_lead = not all(section.is_folded for section in found)
+    for number, (title, rows, is_folded) in enumerate(found):
+        items = [_item(row, show_all) for row in rows]
+        heading = f"{title[0].upper()}{title[1:]}"
+        if is_folded and (has_lead or number):
+            yield markdown.details(f"{heading}: {sum(len(row.names) for row in rows):,}", items)
+        else:
+            yield f"### {heading}"
+            yield from _with_a_fold(items, "change", _MOST_UNFOLDED)
+
+
+def _with_a_fold(items: list[str], noun: str, most: int) -> Iterator[str]:
+    yield "\n".join(items[:most])
+    if rest := items[most:]:
+        yield markdown.details(count(len(rest), f"more {noun}"), rest)
+
+
+def _item(row: Row, show_all: bool) -> str:
+    names = some_of(map(code, row.names), len(row.names) if show_all else _MOST_NAMES)
+    change = " ".join(filter(None, [names, text(row.change)]))
+    remark = f", {text(row.remark)}" if row.remark else ""
+    return f"- {change}{remark} ({text(where(row.locks, every=show_all))})"

@@ -1,0 +1,163 @@
+import shutil
+
+import pytest
+
+from guards.cargo.semver import parse_requirement, parse_version
+from guards.releases.advisories import Advisory
+from tests.support.advisories import AdvisoryDatabase
+from tests.support.locks import entry, lock_text, locked_workspace
+
+
+@pytest.fixture
+def audited(repo):
+    for folder, version in (("a", "1.0.0"), ("b", "1.0.1"), ("c", "1.0.2")):
+        locked_workspace(repo, folder, f"k {version}")
+    repo.write("guards.toml", "[advisories]\n")
+    return repo
+
+
+def found(repo, **options):
+    return repo.check("advisories", **options).summary
+
+
+@pytest.mark.parametrize(
+    ("safe", "version", "is_affected"),
+    [
+        (">= 1.0.2", "1.0.2", False),
+        (">= 1.0.2", "1.0.2-rc.1", True),
+        (">= 1.0.2", "2.0.0-alpha", False),
+        (">= 1.0.2-rc.2", "1.0.2-rc.10", False),
+        (">= 0.9.12", "0.9.12+spec", False),
+        ("> 0.3", "0.3.1", False),
+        ("<= 0.3", "0.3.1", True),
+        ("< 0.3", "0.3.0-beta", False),
+        (">= 0.7.4, < 0.8", "0.8.0", True),
+        ("^0.7.4", "0.7.9-beta", False),
+        ("^0.7.4", "0.8.0-beta", True),
+        ("1.2.3", "1.9.0", False),
+        ("~1.2.3", "1.3.0", True),
+        ("= 1.2.3", "1.2.4", True),
+    ],
+)
+def test_ranges_are_plain_intervals(safe, version, is_affected):
+    advisory = Advisory("id", "k", "vulnerable", "", (parse_requirement(safe),), ())
+    assert advisory.affects(parse_version(version)) == is_affected
+
+
+def test_one_finding_an_advisory_with_its_places_and_route(audited, advisory_db):
+    own = entry("b", "0.1.0", None, ["p"])
+    audited.write(
+        "b/Cargo.lock", lock_text(own, entry("k", "1.0.1"), entry("p", "1.0.0", needs=["k"]))
+    )
+    id_ = advisory_db.add("k", ">= 1.0.2")
+    result = audited.check("advisories")
+    assert (result.status, result.summary) == (
+        1,
+        [("advisories/vulnerable", id_, ["a/Cargo.lock", "b/Cargo.lock"])],
+    )
+    assert result.findings[0]["notes"] == [
+        "patched: >= 1.0.2",
+        "a direct dependency in 1 lock",
+        "through p → k in 1 lock",
+    ]
+
+
+def test_kinds(audited, advisory_db):
+    ids = [
+        advisory_db.write("k", ">1.0.0", informational=k)
+        for k in ("unsound", "unmaintained", "notice")
+    ]
+    advisory_db.add("k", withdrawn="2025-04-01")
+    result = audited.check("advisories")
+    assert [f[:2] for f in result.summary] == [
+        ("advisories/unsound", ids[0]),
+        ("advisories/unmaintained", ids[1]),
+    ]
+    assert result.status == 0
+
+
+@pytest.mark.parametrize(
+    ("patched", "unaffected", "is_fixable"),
+    [(">=2", "", False), ("", "", False), (">=2", "<1.0.1", True), (">1.0.2", "", True)],
+)
+def test_only_what_has_a_safe_version_in_its_range_is_fixable(
+    audited, advisory_db, patched, unaffected, is_fixable
+):
+    advisory_db.add("k", patched, unaffected)
+    assert [f["fixable"] for f in audited.check("advisories").findings] == [is_fixable]
+
+
+def test_a_namesake_from_another_source_does_not_match(audited, advisory_db):
+    advisory_db.add("k", ">1.0.0")
+    audited.edit("a/Cargo.lock", "github.com/rust-lang/crates.io-index", "example.invalid/index")
+    assert found(audited) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "listed", "config", "left"),
+    [
+        ("deny.toml", '"ID"', "", ""),
+        ("a/deny.toml", '{ id = "ID", reason = "r" }, { crate = "k@1" }', "", "b"),
+        ("b/.cargo/audit.toml", '"ID"', "", "a"),
+        ("deny.toml", '"ID"', "ignore-lists = []", "ab"),
+        ("ci/list.toml", '"ID"', 'ignore-lists = ["ci/list.toml"]', ""),
+        ("deny.toml", "", 'paths = ["b", "c"]', "b"),
+    ],
+)
+def test_ignore_lists_and_paths(audited, advisory_db, path, listed, config, left):
+    id_ = advisory_db.add("k", ">=1.0.2")
+    audited.write(path, f"[advisories]\nignore = [{listed.replace('ID', id_)}]\n")
+    audited.write("guards.toml", f"[advisories]\n{config}")
+    assert [at[0] for *_, places in found(audited) for at in places] == list(left)
+
+
+def test_an_ignore_list_that_is_broken_or_absent_is_reported(audited, advisory_db):
+    advisory_db.add("other")
+    audited.write("deny.toml", '[advisories]\nignore = "RUSTSEC-2025-9001"\n')
+    audited.write("guards.toml", 'advisories.ignore-lists = ["deny.toml", "gone.toml"]')
+    assert [f[:2] for f in found(audited)] == [
+        ("files/unreadable", "deny.toml"),
+        ("config/no-match", "gone.toml"),
+    ]
+
+
+@pytest.mark.parametrize("text", [None, "no front matter", '```toml\n[advisory]\nid = "X"\n```\n'])
+def test_no_database_or_a_damaged_one_is_no_pass(audited, advisory_db, text):
+    if text:
+        (advisory_db.folder / f"crates/k/{advisory_db.add('k')}.md").write_text(text)
+    result = audited.check("advisories")
+    assert (result.status, [f[0] for f in result.summary]) == (1, ["advisories/no-database"])
+    assert ("RUSTSEC-2025-9001.md:" in result.findings[0]["message"]) == bool(text)
+
+
+def test_the_freshest_clone_counts_unless_one_is_named(audited, advisory_db, env):
+    advisory_db.write("other")
+    advisory_db.commit(date="2020-01-01T00:00:00Z")
+    assert [f[0] for f in found(audited)] == ["advisories/old-database"]
+    AdvisoryDatabase(advisory_db.folder.with_name("advisory-dbs") / "db-1", env).add("k")
+    assert [f[0] for f in found(audited)] == ["advisories/vulnerable"]
+    named = {"GUARDS_ADVISORY_DB": str(advisory_db.folder)}
+    assert [f[0] for f in found(audited, env=named)] == ["advisories/old-database"]
+
+
+def test_fetch_clones_then_updates_from_the_same_mirror(audited, tmp_path, env):
+    mirror = AdvisoryDatabase(tmp_path / "mirror", env)
+    mirror.add("other")
+    assert "is cloned" in audited.guards("fetch", "--url", mirror.folder).stdout
+    assert found(audited) == []
+    id_ = mirror.add("k")
+    assert "is updated" in audited.guards("fetch", "--if-configured").stdout
+    assert found(audited)[0][1] == id_
+    audited.write("guards.toml", "")
+    shutil.move(mirror.folder, tmp_path / "away")
+    assert [audited.guards("fetch", *flag).status for flag in (["--if-configured"], [])] == [0, 2]
+
+
+def test_init_proposes_the_guard_where_there_is_a_database(repo, advisory_db):
+    locked_workspace(repo, "a", "k 1.0.0")
+    assert repo.guards("init").status == 0
+    assert "[advisories]" not in repo.read("guards.toml")
+    (repo.root / "guards.toml").unlink()
+    advisory_db.add("k")
+    assert repo.guards("init").status == 0
+    assert found(repo)[0][0] == "advisories/vulnerable"

@@ -1,0 +1,138 @@
+import re
+
+import pytest
+
+from tests.support.index import days_ago, held
+from tests.support.locks import versions
+
+K = {"k": "1"}
+
+
+@pytest.fixture
+def fix(repo):
+    def run(status=0, config=""):
+        repo.write("guards.toml", f"{config}\n[advisories]\n")
+        result = repo.guards("advisories", "--fix")
+        assert result.status == status, result
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("patched", "unaffected", "wanted", "expected"),
+    [
+        (">=1.0.4", "", "1", "1.0.4"),
+        (">=1.9", "<1.0.2", "1", "1.0.1"),
+        (">=1.0.4", "<1.0.1", "1", "1.0.4"),
+        (">=1.9", "<1.0.2", "1.0.2", "1.9.0"),
+    ],
+    ids=["up", "down", "tie", "down-is-ruled-out"],
+)
+def test_the_group_goes_to_the_nearest_safe_release(
+    repo, registry, pin, advisory_db, fix, patched, unaffected, wanted, expected
+):
+    registry.publish("k", "1.0.0 1.0.1 1.0.2 1.0.3 1.0.4 1.9.0")
+    advisory_db.write("k", patched, unaffected)
+    pin("a", K, "k 1.0.2")
+    pin("b", {"k": wanted}, "k 1.0.2")
+    fix()
+    assert held(repo, "k", "ab") == [expected] * 2
+
+
+def test_a_safe_version_in_use_comes_first_and_other_drift_stays(
+    repo, registry, pin, advisory_db, fix
+):
+    registry.publish("k", "1.0.0 1.0.1 1.1.0 1.2.0")
+    advisory_db.write("k", ">=1.0.1")
+    for folders, version in (("a", "1.0.0"), ("bc", "1.1.0"), ("d", "1.2.0")):
+        pin(folders, K, f"k {version}")
+    fix()
+    assert held(repo, "k", "abcd") == ["1.1.0", "1.1.0", "1.1.0", "1.2.0"]
+
+
+def test_an_unfit_release_is_skipped_but_a_young_one_is_not(repo, registry, pin, advisory_db, fix):
+    registry.publish("k", "1.0.0 1.0.2")
+    registry.publish("k", "1.0.1", yanked=True)
+    registry.publish("k", "1.0.3", rust_version="1.85")
+    registry.publish("k", "1.0.4", pubtime=days_ago(0))
+    advisory_db.write("k", ">=1.0.1")
+    advisory_db.write("k", ">1.0.2", "<1.0.2")
+    pin("a", K, "k 1.0.0", rust_version="1.70")
+    fix(config="releases.min-age-days = 7")
+    assert held(repo, "k", "a") == ["1.0.4"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "safe", "expected"),
+    [("1.0.1", ">=1.0.1", "1.0.1"), ("2", ">=2", "2.0.0"), (None, "", None)],
+)
+def test_a_parent_moves_within_its_range_where_that_is_the_only_way(
+    repo, registry, pin, advisory_db, fix, wanted, safe, expected
+):
+    registry.publish("k", "1.0.0 1.0.1 1.5.0 2.0.0")
+    registry.publish("p", "1.0.0 1.0.1", {"k": "=1.0.0"})
+    registry.publish("p", "1.1.0 1.2.0", wanted and {"k": wanted}, pubtime=days_ago(0))
+    registry.publish("top", "1.0.0", {"p": "=1.0.0"})
+    registry.publish("top", "1.1.0 1.2.0", {"p": "1"})
+    advisory_db.write("k", safe)
+    pin("ab", {"top": "1"}, "top 1.0.0", "p 1.0.0", "k 1.0.0")
+    fix(config="releases.min-age-days = 7")
+    pins = {"top": "1.1.0", "p": "1.1.0"} | ({"k": expected} if expected else {})
+    assert [versions(repo, folder) for folder in "ab"] == [pins] * 2
+
+
+@pytest.mark.parametrize(
+    ("declared", "pins", "command"),
+    [
+        ({"k": "=0.7.0"}, ["k 0.7.0"], "repin k@0.7 --version 0.7.1"),
+        ({"k": "0.6"}, ["k 0.6.0"], "repin k@0.6 --version 0.7.1"),
+        ({"p": "1"}, ["p 1.0.0", "k 0.6.0"], "repin p@1 --version 3.0.0"),
+    ],
+)
+def test_the_named_repin_clears_what_needs_a_manifest_change(
+    repo, registry, pin, advisory_db, fix, declared, pins, command
+):
+    registry.publish("k", "0.6.0 0.7.0 0.7.1")
+    registry.publish("p", "1.0.0 2.0.0", {"k": "0.6"})
+    registry.publish("p", "3.0.0", {"k": "0.7"})
+    advisory_db.write("k", ">=0.7.1")
+    pin("a", declared, *pins)
+    before = repo.read("a/Cargo.lock")
+    assert re.findall(r"`guards (repin .*?)`", fix(1).stderr) == [command]
+    assert repo.read("a/Cargo.lock") == before
+    assert repo.guards(*command.split()).status == 0
+    assert (repo.guards().status, held(repo, "k", "a")) == (0, ["0.7.1"])
+
+
+def test_a_lock_that_cannot_be_patched_does_not_hold_the_others_back(
+    repo, registry, pin, advisory_db, fix
+):
+    registry.publish("k", "1.0.0 1.0.1")
+    advisory_db.write("k", ">=1.0.1")
+    pin("ab", K, "k 1.0.0")
+    pin("c", {"k": "=1.0.0"}, "k 1.0.0")
+    assert "warning: this adds an error[lock-parity/version]" in fix(1).stdout
+    assert held(repo, "k") == ["1.0.1", "1.0.1", "1.0.0"]
+
+
+def test_what_the_safe_release_takes_along_is_aligned(repo, registry, pin, advisory_db, fix):
+    registry.publish("n", "1.0.0 1.1.0")
+    registry.publish("k", "1.0.0", {"n": "1"})
+    registry.publish("k", "1.0.1", {"n": "1.1"})
+    advisory_db.write("k", ">=1.0.1")
+    pin("a", K, "k 1.0.0", "n 1.0.0")
+    pin("b", {"n": "1"}, "n 1.0.0")
+    fix()
+    assert held(repo, "n", "ab") == ["1.1.0"] * 2
+
+
+def test_an_ignored_advisory_moves_nothing_and_an_unpatched_warning_fails_nothing(
+    repo, registry, pin, advisory_db, fix
+):
+    registry.publish("k", "1.0.0 1.0.1")
+    repo.write("deny.toml", f'advisories.ignore = ["{advisory_db.write("k", ">=1.0.1")}"]')
+    advisory_db.write("k", informational="unsound")
+    pin("a", K, "k 1.0.0")
+    assert "no release is patched" in fix().stdout
+    assert held(repo, "k", "a") == ["1.0.0"]

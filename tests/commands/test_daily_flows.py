@@ -1,0 +1,176 @@
+"""A bot's update, a merge, a major upgrade, a release."""
+
+import pytest
+
+from tests.support.index import held
+from tests.support.locks import versions
+
+BOTH = {"k": "1", "n": "1"}
+
+
+@pytest.fixture
+def two(registry, pin):
+    """`two("ab", 0, 1)` locks k at 1.0.0 and n at 1.1.0."""
+    for name in "kn":
+        registry.publish(name, "1.0.0 1.1.0 1.2.0")
+    return lambda folders, k, n: pin(folders, BOTH, f"k 1.{k}.0", f"n 1.{n}.0")
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+@pytest.mark.parametrize("minor", [0, 2], ids=["down", "up"])
+def test_align_since_follows_what_the_branch_changed(repo, two, minor, is_committed):
+    two("a", 1, 0)
+    two("bc", 1, 1)
+    repo.commit()
+    repo.git("switch", "-qc", "bot")
+    repo.git("switch", "-q", "main")
+    two("c", 1, 2)
+    repo.commit()
+    repo.git("switch", "-q", "bot")
+    two("a", minor, 0)
+    if is_committed:
+        repo.commit()
+    assert repo.guards("align", "--since", "main").status == 0
+    assert (held(repo, "k"), held(repo, "n")) == ([f"1.{minor}.0"] * 3, ["1.0.0", "1.1.0", "1.1.0"])
+
+
+def test_align_since_takes_no_old_pin_from_a_new_lock_or_dependency(repo, two, pin):
+    two("ab", 1, 1)
+    pin("c", {"k": "1"}, "k 1.1.0")
+    repo.commit()
+    two("cd", 1, 0)
+    before = repo.snapshot()
+    assert (repo.guards("align", "--since", "HEAD").status, repo.changed_since(before)) == (0, [])
+
+
+@pytest.fixture
+def diverged(repo):
+    def make(base, theirs, ours):
+        base()
+        repo.commit()
+        repo.git("switch", "-qc", "side")
+        theirs()
+        repo.commit()
+        repo.git("switch", "-q", "main")
+        ours()
+        repo.commit()
+
+    return make
+
+
+@pytest.mark.parametrize("how", ["merge", "rebase"])
+def test_a_conflicted_lock_keeps_each_sides_changes(repo, two, diverged, how):
+    diverged(lambda: two("a", 0, 1), lambda: two("a", 2, 1), lambda: two("a", 1, 0))
+    assert repo.run("git", how, "side").status == 1
+    before = repo.snapshot()
+    assert (repo.guards("--fix", "--preview").status, repo.changed_since(before)) == (0, [])
+    assert repo.guards("--fix").status == 0
+    assert (versions(repo, "a"), repo.cargo_accepts("a")) == ({"k": "1.2.0", "n": "1.0.0"}, True)
+
+
+@pytest.mark.parametrize("style", ["merge", "diff3"])
+def test_markers_that_were_committed_are_resolved_too(repo, two, diverged, style):
+    diverged(lambda: two("a", 0, 0), lambda: two("a", 2, 0), lambda: two("a", 1, 1))
+    repo.run("git", "-c", f"merge.conflictStyle={style}", "merge", "side")
+    repo.commit()
+    repo.write("a/Cargo.lock", repo.read("a/Cargo.lock").replace("\n", "\r\n").encode())
+    assert repo.guards("--fix").status == 0
+    assert versions(repo, "a") == {"k": "1.2.0", "n": "1.1.0"}
+    assert "\n" not in repo.read("a/Cargo.lock").replace("\r\n", "")
+
+
+@pytest.mark.parametrize("folder", ["a", "a/member"])
+def test_a_conflicted_manifest_is_the_users_to_resolve(repo, two, diverged, folder):
+    def side(minor):
+        two("a", minor, 0)
+        repo.edit("a/Cargo.toml", "[workspace]", '[workspace]\nmembers = ["member"]')
+        repo.package("a/member")
+        repo.edit(f"{folder}/Cargo.toml", "0.1.0", f"0.1.{minor}")
+
+    diverged(lambda: side(0), lambda: side(1), lambda: side(2))
+    repo.run("git", "merge", "side")
+    before = repo.snapshot()
+    result = repo.guards("--fix")
+    assert (result.status, repo.changed_since(before)) == (1, [])
+    assert f"cannot read {folder}/Cargo.toml: it has a merge conflict marker" in result.stdout
+
+
+@pytest.fixture
+def majors(repo, registry, pin):
+    registry.publish("k", "0.7.0 0.8.0 0.9.0 0.9.3 0.9.4")
+    registry.publish("p", "1.0.0", {"k": "0.8"})
+    pin("a", {"k": "0.8", "p": "1"}, "k 0.8.0", "p 1.0.0")
+    pin("b", {"k": "0.7"}, "k 0.7.0")
+    return repo
+
+
+def test_repin_moves_one_range_beside_a_third_party(majors):
+    before = majors.snapshot()
+    result = majors.guards("repin", "k@0.8", "--version", "0.9")
+    assert (result.status, majors.changed_since(before)) == (0, ["a/Cargo.lock", "a/Cargo.toml"])
+    assert (held(majors, "k", "a"), "p 1.0.0" in result.stdout) == (["0.8.0 0.9.4"], True)
+
+
+def test_a_shared_crate_must_leave_its_old_range(majors):
+    majors.write("guards.toml", 'shared-pins = [{ crates = ["k"], authority = "a" }]')
+    before = majors.snapshot()
+    result = majors.guards("repin", "k@0.8", "--version", "0.9")
+    assert (result.status, majors.changed_since(before)) == (1, [])
+
+
+@pytest.mark.parametrize("request_", ["k@0.5", "k@new", "k@"])
+def test_a_range_that_nothing_requires_is_refused(majors, request_):
+    assert majors.guards("repin", request_, "--version", "0.9").status == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "locked", "asked", "new"),
+    [
+        ("0.9.3", "0.9.3", "0.9", "0.9.3"),
+        ("0.9.3", "0.9.3", "0.9.0", "0.9.0"),
+        ("=0.8.0", "0.8.0", "0.9", "=0.9.4"),
+        ("~0.8", "0.8.0", "0.9.3", "~0.9.3"),
+        ("=0.8.0", "0.8.0", "^0.9", "^0.9"),
+    ],
+)
+def test_repin_loosens_no_requirement_unless_told_to(repo, registry, pin, old, locked, asked, new):
+    registry.publish("k", "0.8.0 0.9.0 0.9.3 0.9.4")
+    pin("a", {"k": old}, f"k {locked}")
+    assert repo.guards("repin", "k", "--version", asked).status == 0
+    assert (f'k = "{new}"' in repo.read("a/Cargo.toml"), repo.cargo_accepts("a")) == (True, True)
+
+
+def test_repin_path_follows_a_breaking_release(repo, registry):
+    repo.workspace("core", name="core1")
+    for folder in "ab":
+        repo.workspace(folder, 'core1 = { path = "../core", version = "0.1.0" }')
+        repo.lock(folder)
+    repo.edit("core/Cargo.toml", "0.1.0", "0.2.0")
+    assert "guards repin core1 --path core" in repo.guards().stdout
+    assert repo.guards("repin", "core1", "--path", "core").status == 0
+    assert '"0.2.0"' in repo.read("b/Cargo.toml")
+    assert (repo.guards().status, repo.cargo_accepts("b")) == (0, True)
+
+
+def test_repin_names_what_moves_along_and_updates_the_inventory(repo, registry, pin):
+    for name in "kn":
+        registry.publish(name, "1.0.0 2.0.0", package={"license": "MIT"})
+    pin("a", BOTH, "k 1.0.0", "n 1.0.0")
+    config = (
+        'shared-pins = [{ crates = ["k", "n"], authority = "a" }]\nlicenses.inventory = "l.csv"'
+    )
+    repo.write("guards.toml", config)
+    assert repo.guards("--fix").status == 0
+    result = repo.guards("repin", "k", "--version", "2.0.0")
+    assert "n moved along" in result.stdout
+    assert (repo.read("l.csv").count("2.0.0"), "1.0.0" in repo.read("l.csv")) == (2, False)
+
+
+def test_one_unreachable_git_source_is_one_failure(repo, two, wrapped_cargo):
+    for folder, minor in zip("abc", (0, 1, 2), strict=True):
+        two(folder, minor, 0)
+        repo.edit(f"{folder}/Cargo.toml", 'k = "1"', f'k = "1.{minor}"')
+    cargo, gone = wrapped_cargo(), (repo.root.parent / "gone").as_uri()
+    result = repo.guards("repin", "k", "--git", gone, "--tag", "v1", "-j1", env=cargo.env)
+    assert (result.status, result.stderr.count("error: ")) == (1, 1), result
+    assert sum("--offline" not in call for call in cargo.calls) == 1

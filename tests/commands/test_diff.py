@@ -1,0 +1,160 @@
+"""`guards diff`, and the same terms in the reports of a fix."""
+
+import pytest
+
+from guards.fix_result import Left, left
+from guards.report.changes_json import _kind_of
+from tests.support.index import held
+from tests.support.locks import entry, lock_text, locked_workspace
+
+GIT = "git+https://example.invalid/g?branch=main#"
+
+
+def lock(repo, folder, *entries, version="0.1.0"):
+    names = [text.split('"')[1] for text in entries]
+    repo.write(f"{folder}/Cargo.lock", lock_text(entry(folder, version, None, names), *entries))
+
+
+def facts(result):
+    return [(c["kind"], c["name"], c["from"], c["to"], c["local"]) for c in result.json["changes"]]
+
+
+def test_every_kind_of_change(repo):
+    old = [entry(name, "1.1.0") for name in ("down", "gone", "moved", "sum", "up")]
+    lock(repo, "a", *old, entry("g", "1.0.0", GIT + "a" * 40))
+    repo.commit()
+    new = [entry("down", "1.0.0"), entry("new", "1.0.0"), entry("up", "1.2.0")]
+    new += [entry("moved", "1.1.0", GIT + "b" * 40), entry("g", "1.0.0", GIT + "b" * 40)]
+    lock(repo, "a", *new, entry("sum", "1.1.0").replace("0" * 64, "1" * 64), version="0.2.0")
+    result = repo.guards("diff", "--format", "json")
+    assert (result.status, facts(result)) == (
+        0,
+        [
+            ("edges", "a", "gone", "new", True),
+            ("upgraded", "a", "0.1.0", "0.2.0", True),
+            ("downgraded", "down", "1.1.0", "1.0.0", False),
+            ("commit", "g", "a" * 40, "b" * 40, False),
+            ("removed", "gone", "1.1.0", None, False),
+            ("source", "moved", "crates.io", GIT[:-1], False),
+            ("added", "new", None, "1.0.0", False),
+            ("checksum", "sum", "0" * 64, "1" * 64, False),
+            ("upgraded", "up", "1.1.0", "1.2.0", False),
+        ],
+    )
+    lead, _, folded = repo.guards("diff", "--format", "markdown").stdout.partition("<details>")
+    assert [
+        n for n in ("new", "moved", "sum", "g", "down", "up", "gone") if f"`{n}" not in lead
+    ] == ["up", "gone"]
+    assert "`up` 1.1.0 → 1.2.0" in folded
+
+
+def test_equal_changes_are_one_fact_with_who_brings_it_and_its_advisories(repo, advisory_db):
+    folders = [f"w{number}" for number in range(40)]
+    for folder in folders:
+        lock(repo, folder, entry("p", "1.0.0"))
+    repo.commit()
+    for folder in folders:
+        own = entry(folder, "0.1.0", None, ["p"])
+        repo.write(
+            f"{folder}/Cargo.lock",
+            lock_text(own, entry("k", "1.0.0"), entry("p", "1.1.0", needs=["k"])),
+        )
+    gained, lost = advisory_db.write("k"), advisory_db.write("p", ">=1.1")
+    document = repo.guards("diff", "--format", "json").json
+    assert [(c["name"], len(c["locks"])) for c in document["changes"]] == [("k", 40), ("p", 40)]
+    assert [[a["id"] for a in document["advisories"][key]] for key in ("gained", "lost")] == [
+        [gained],
+        [lost],
+    ]
+    text = repo.guards("diff").stdout
+    assert ("k  1.0.0  for p  (40 locks" in text, len(text.splitlines())) == (True, 10)
+    assert "w39" in repo.guards("diff", "--all").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "old", "new"),
+    [
+        ([], 2, 3),
+        (["main"], 1, 3),
+        (["main", "HEAD"], 1, 2),
+        (["main..HEAD"], 1, 2),
+        (["--since", "main"], 0, 3),
+        (["main...HEAD"], 0, 2),
+    ],
+)
+def test_revisions(repo, arguments, old, new):
+    for minor in range(4):
+        if minor == 2:
+            repo.git("switch", "-qc", "side", "HEAD~")
+        locked_workspace(repo, "a", f"k 1.{minor}.0")
+        if minor < 3:
+            repo.commit()
+    result = repo.guards("diff", *arguments, "--format", "json")
+    assert facts(result) == [("upgraded", "k", f"1.{old}.0", f"1.{new}.0", False)]
+
+
+def test_a_lock_that_cannot_be_read_is_no_empty_diff(agreed):
+    assert agreed.guards("diff").stdout == "no change in 4 locks\n"
+    agreed.write("ex/a/Cargo.lock", "[[package\n")
+    result = agreed.guards("diff", "--format", "json")
+    assert (result.status, facts(result), result.json["left"][0]["paths"]) == (
+        1,
+        [],
+        ["ex/a/Cargo.lock"],
+    )
+
+
+def test_markdown_fits_a_comment_and_keeps_names_inert(repo):
+    repo.commit()
+    crates = [entry(f"crate-{number:030}", "1.0.0") for number in range(1500)]
+    repo.write("@team <b>/Cargo.lock", lock_text(*crates))
+    text = repo.guards("diff", "--format", "markdown").stdout
+    assert (len(text.encode()) <= 65_536, "did not fit" in text) == (True, True)
+    assert ("<b>" in text, " @team" in text) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "command", [["align"], ["bump"], ["repin", "k", "--version", "1.1.0"], ["--fix"]], ids=str
+)
+def test_a_preview_the_fix_and_the_diff_agree(repo, registry, pin, command):
+    registry.publish("k", "1.0.0 1.1.0")
+    pin("ab", {"k": "1"}, "k 1.1.0")
+    pin("c", {"k": "1.1" if command == ["--fix"] else "1"}, "k 1.0.0")
+    repo.commit()
+    before = repo.snapshot()
+    assert "cargo was not asked" in repo.guards(*command, "--dry-run", env={"CARGO": "none"}).stdout
+    assert "`k` 1.0.0 → 1.1.0" in repo.guards(*command, "--preview", "--format", "markdown").stdout
+    preview = repo.guards(*command, "--preview", "--format", "json")
+    assert (preview.status, repo.changed_since(before)) == (0, [])
+    real = repo.guards(*command, "--format", "json")
+    assert preview.json | {"mode": "write"} == real.json
+    assert real.json["changes"] == repo.guards("diff", "--format", "json").json["changes"]
+    assert (real.json["files"], held(repo, "k")) == (repo.changed_since(before), ["1.1.0"] * 3)
+
+
+def test_a_preview_foretells_a_refusal(repo, registry, pin):
+    registry.publish("k", "1.0.0")
+    pin("a", {"k": "1"}, "k 1.0.0")
+    result = repo.guards("repin", "k", "--version", "1.9.0", "--preview", "--format", "json")
+    assert (result.status, [(x["kind"], x["paths"]) for x in result.json["left"]]) == (
+        1,
+        [("unresolved", ["a/Cargo.lock"])],
+    )
+
+
+def test_the_kinds_of_what_is_left_keep_their_names():
+    kinds = {
+        _kind_of(object.__new__(c)) for c in Left.__subclasses__() if c.__module__ == left.__name__
+    }
+    assert kinds >= {
+        *("allowed-not-bumped", "behind-symlink", "blocked", "cannot-read", "changed-meanwhile"),
+        *(
+            "conflict-stays",
+            "edits-undo-each-other",
+            "no-lock-to-bump",
+            "no-rest",
+            "no-row-written",
+        ),
+        *("not-accepted", "old-copy-stays", "refused", "sparse-checkout", "still-affected"),
+        *("still-found", "unresolved", "would-add-error"),
+    }
