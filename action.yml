@@ -30,12 +30,14 @@ runs:
         python-version: ${{ inputs.python-version }}
         update-environment: false
 
-    # Without -I, Python would import modules from the checked tree.
+    # Without -I, Python would import modules from the checked tree. In a container job it finds
+    # its own library only through LD_LIBRARY_PATH, which setup-python leaves unset here.
     - name: Install guards
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/guards"
         scripts="$RUNNER_TEMP/guards/bin"
         [ -d "$scripts" ] || scripts="$RUNNER_TEMP/guards/Scripts"
@@ -46,6 +48,7 @@ runs:
     - name: Run guards
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         GUARDS: ${{ inputs.guards }}
         ROOT: ${{ inputs.root }}
         CONFIG: ${{ inputs.config }}
@@ -54,8 +57,14 @@ runs:
       run: |
         scripts="$RUNNER_TEMP/guards/bin"
         [ -d "$scripts" ] || scripts="$RUNNER_TEMP/guards/Scripts"
-        check=("$scripts/guards" check "--root=$ROOT")
-        [ -z "$CONFIG" ] || check+=("--config=$CONFIG")
+        export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        project=("--root=$ROOT")
+        [ -z "$CONFIG" ] || project+=("--config=$CONFIG")
+        if [[ -z $GUARDS || " $GUARDS " =~ [[:space:]]advisories[[:space:]] ]]; then
+          # Should this fail, the check says that the database is missing or old.
+          "$scripts/guards" fetch --if-configured "${project[@]}" || true
+        fi
+        check=("$scripts/guards" check "${project[@]}")
         [ -z "$SINCE" ] || check+=("--since=$SINCE")
         set -o noglob
         for guard in $GUARDS; do check+=("$guard"); done

@@ -134,7 +134,7 @@ def test_the_action_passes_on_and_documents_each_input():
 
 def test_the_documented_workflows_are_valid(repo, needs):
     blocks = re.findall(r"```yaml\n(name: .*?)```", read("docs/ci.md"), re.DOTALL)
-    assert len(blocks) == 2
+    assert len(blocks) == 4
     for number, block in enumerate(blocks):
         repo.write(f".github/workflows/{number}.yml", block)
     result = repo.run(needs("actionlint"))

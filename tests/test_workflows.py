@@ -1,0 +1,83 @@
+"""The commands of the manual's two fixing workflows, run as GitHub's runner would run them."""
+
+import os
+import re
+import sys
+
+import pytest
+import yaml
+
+from tests.support.advisories import AdvisoryDatabase
+from tests.support.cargo import posix_only
+from tests.support.index import held
+from tests.support.repository import PROJECT
+
+pytestmark = posix_only
+
+
+@pytest.fixture
+def mirror(repo, tmp_path, env):
+    database = AdvisoryDatabase(tmp_path / "mirror", env)
+    database.add("other")
+    assert repo.guards("fetch", "--url", database.folder).status == 0
+    return database
+
+
+@pytest.fixture
+def run_workflow(repo, tmp_path, mirror):
+    """Stand-ins: `pipx` has nothing to install, and `gh` writes down what it was asked."""
+    programs = {
+        "guards": f'exec "{sys.executable}" -m guards "$@"',
+        "pipx": "",
+        "gh": f'echo "$@" >> "{tmp_path}/gh.log"',
+    }
+    (tmp_path / "bin").mkdir()
+    for name, body in programs.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    repo.git("init", "-q", "--bare", tmp_path / "origin")
+    repo.git("remote", "add", "origin", tmp_path / "origin")
+    variables = {
+        "PATH": f"{tmp_path / 'bin'}{os.pathsep}{repo.env['PATH']}",
+        "GITHUB_BASE_REF": "main",
+        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
+        "RUNNER_TEMP": str(tmp_path),
+    }
+
+    def run(name):
+        page = (PROJECT / "docs/ci.md").read_text("utf-8")
+        (job,) = yaml.safe_load(re.search(rf"(?s)```yaml\n(name: {name}\n.*?)```", page)[1])[
+            "jobs"
+        ].values()
+        for script in (step["run"] for step in job["steps"] if "run" in step):
+            result = repo.run("bash", "-ec", script, env=variables)
+            assert result.status == 0, result
+
+    return run
+
+
+def test_completing_a_bots_pull_request(repo, registry, pin, run_workflow, tmp_path):
+    registry.publish("k", "1.0.0 1.1.0")
+    pin("abc", {"k": "1"}, "k 1.0.0")
+    repo.commit()
+    repo.git("switch", "-qc", "bot")
+    pin("a", {"k": "1"}, "k 1.1.0")
+    repo.commit()
+    repo.git("push", "-qu", "origin", "main", "bot")
+    run_workflow("complete-update")
+    assert (held(repo, "k"), repo.git("diff", "origin/bot")) == (["1.1.0"] * 3, "")
+    assert "`k` 1.0.0 → 1.1.0" in (tmp_path / "summary.md").read_text("utf-8")
+
+
+def test_patching_advisories(repo, registry, pin, mirror, run_workflow, tmp_path):
+    registry.publish("k", "1.0.0 1.0.1")
+    pin("abc", {"k": "1"}, "k 1.0.0")
+    repo.write("guards.toml", "[advisories]\n")
+    repo.commit()
+    run_workflow("patch-advisories")
+    assert not (tmp_path / "gh.log").exists()
+    id_ = mirror.add("k", ">=1.0.1")
+    run_workflow("patch-advisories")
+    assert (held(repo, "k"), repo.git("diff", "origin/patch-advisories")) == (["1.0.1"] * 3, "")
+    assert "pr create" in (tmp_path / "gh.log").read_text()
+    assert id_ in (tmp_path / "report.md").read_text("utf-8")
