@@ -7,6 +7,7 @@ from guards.cargo.crate import Crate
 from guards.cargo.features import Activation, activate, activate_member
 from guards.cargo.lock import Lock
 from guards.cargo.model import Model
+from guards.cargo.source import Source
 from guards.cargo.workspace import Workspace
 
 
@@ -111,3 +112,15 @@ def local_crates_in_use(model: Model, workspaces: Iterable[Workspace]) -> list[C
         ]
         found.update(activations(model, workspace, patched))
     return list(found)
+
+
+def git_sources(model: Model, workspace: Workspace) -> list[Source]:
+    """Those that the manifests name, and those that the lock holds."""
+    lock = model.live_lock(workspace)
+    crates, _ = path_closure(model, workspace)
+    sources = [
+        *(dependency.pin.source for crate in crates for dependency in crate.dependencies),
+        *(override.pin.source for override in workspace.overrides if override.pin),
+        *(package.source for package in (lock.git_packages if lock else ())),
+    ]
+    return [source for source in sources if source and source.is_git]

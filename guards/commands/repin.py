@@ -136,9 +136,7 @@ def _open_versions(
     pins = {c: to.pin for c, to in moving.items() if _is_open(to)}
     model = run.model
     held = {w: [p for c in pins for p in model.live_locks[w].named(c)] for w in by_lock}
-    answers = Scheduler(model, run.cargo).run(
-        {w: offer(run, w, {p.slot for p in held[w]}) for w in held}
-    )
+    answers = Scheduler(run).run({w: offer(run, w, {p.slot for p in held[w]}) for w in held})
     offered = {w: answer.resolution for w, answer in answers.items()}
     locked = {w: resolution_of(model.live_locks[w]) for w in held}
 

@@ -38,7 +38,7 @@ class LockUpdate:
     @property
     def scheduler(self) -> Scheduler:
         if self._scheduler is None or self._scheduler.model is not self._run.model:
-            self._scheduler = Scheduler(self._run.model, self._run.cargo)
+            self._scheduler = Scheduler(self._run)
         return self._scheduler
 
     def groups(self) -> Iterator[LockGroup]:

@@ -43,7 +43,7 @@ def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> dict[Wor
         jobs.append(
             _job(model, workspace, destinations, adapted[key])._replace(is_stated=is_stated)
         )
-    results = settle_alike(Scheduler(model, run.cargo), jobs)
+    results = settle_alike(Scheduler(run), jobs)
     stage_locks(run.transaction, results)
     return errors_of(results)
 

@@ -10,15 +10,16 @@ from typing import NamedTuple, TypeVar
 from guards.cargo.lock import Slot
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.lock_writer import render_lock
-from guards.cargo.model import Model
 from guards.cargo.resolution import Resolution, resolution_of
 from guards.cargo.semver import parse_version
 from guards.cargo.workspace import Workspace
+from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
+from guards.locks.cached_index import counts, is_worth_a_try
 from guards.locks.fingerprint import Fingerprint, Fingerprints, on_its_own
 from guards.repo.text import TextFile
 from guards.toolchain.cargo_errors import is_shareable
-from guards.toolchain.runner import CargoRunner, Completed
+from guards.toolchain.runner import Completed
 
 SETTLE = ("update", "--workspace")
 _ANONYMOUS = Slot("", "0.0.0", None)
@@ -52,9 +53,10 @@ class _Asking(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, model: Model, cargo: CargoRunner) -> None:
-        self.model = model
-        self._cargo = cargo
+    def __init__(self, run: FixRun) -> None:
+        self.model = run.model
+        self._cargo = run.cargo
+        self._index = run.releases.index
         self._fingerprints = Fingerprints(self.model)
         self._answers: dict[Hashable, tuple[_Asking, Answer]] = {}
 
@@ -73,7 +75,7 @@ class Scheduler:
         results: dict[Workspace, Result] = {}
         ready: deque[tuple[Workspace, Answer | None]] = deque((w, None) for w in tasks)
         waiting: dict[Hashable, list[_Asking]] = {}
-        running: dict[Future[Completed], Hashable] = {}
+        running: dict[Future[Completed], tuple[Hashable, bool]] = {}
 
         def ask(asking: _Asking) -> None:
             key = self._key(asking)
@@ -83,7 +85,10 @@ class Scheduler:
                 waiting[key].append(asking)
             else:
                 waiting[key] = [asking]
-                running[pool.submit(self._call_cargo, asking)] = key
+                start(key, self._may_be_offline(asking))
+
+        def start(key: Hashable, is_offline: bool) -> None:
+            running[pool.submit(self._call_cargo, waiting[key][0], is_offline)] = key, is_offline
 
         def deliver(asking: _Asking, key: Hashable) -> None:
             if answer := _adapted(*self._answers[key], asking):
@@ -103,12 +108,30 @@ class Scheduler:
                     ask(_Asking(workspace, question, self._fingerprint(workspace, question)))
             self._cargo.progress(len(results), len(tasks))
             for future in wait(running, 1, FIRST_COMPLETED).done:
-                key = running.pop(future)
-                askers = waiting.pop(key)
-                self._answers[key] = askers[0], _read_answer(future.result(), askers[0])
-                for asking in askers:
+                key, was_offline = running.pop(future)
+                first = waiting[key][0]
+                answer = _read_answer(future.result(), first)
+                if not self._accept(first, answer, was_offline):
+                    start(key, False)
+                    continue
+                self._answers[key] = first, answer
+                for asking in waiting.pop(key):
                     deliver(asking, key)
         return results
+
+    def _may_be_offline(self, asking: _Asking) -> bool:
+        workspace, (resolution, arguments, verbatim), _ = asking
+        is_plain = arguments == SETTLE and verbatim is None
+        return is_plain and is_worth_a_try(self.model, self._index, workspace, resolution)
+
+    def _accept(self, asking: _Asking, answer: Answer, was_offline: bool) -> bool:
+        asked, got = asking.question.resolution, answer.resolution
+        if was_offline:
+            return counts(self._index, asking.workspace, asked, got, answer.error)
+        # To choose a pin, cargo has fetched the crate.
+        new = (slot for slot, n in got.nodes.items() if n.is_registry and slot not in asked.nodes)
+        self._index.add_fresh(slot.name for slot in new)
+        return True
 
     def _fingerprint(self, workspace: Workspace, question: Question) -> Fingerprint:
         fingerprint = self._fingerprints.of(workspace)
@@ -128,10 +151,11 @@ class Scheduler:
         lock = self.model.live_locks.get(workspace)
         return lock.format if lock else 3
 
-    def _call_cargo(self, asking: _Asking) -> Completed:
+    def _call_cargo(self, asking: _Asking, is_offline: bool) -> Completed:
         workspace, (resolution, arguments, verbatim), _ = asking
         lock = verbatim or render_lock(resolution, self._format(workspace)).encode()
-        return self._cargo.run(self.model, workspace, arguments, lock)
+        call = self._cargo.run_offline if is_offline else self._cargo.run
+        return call(self.model, workspace, arguments, lock)
 
 
 def _read_answer(completed: Completed, asking: _Asking) -> Answer:

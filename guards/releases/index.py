@@ -1,6 +1,6 @@
 """The registries' indexes, by way of cargo: its credentials, mirrors and `--offline` count."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,7 +10,7 @@ from guards.cargo.lock import Package, by_name
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node
 from guards.cargo.semver import Version
-from guards.cargo.source import CRATES_IO, Origin
+from guards.cargo.source import CRATES_IO
 from guards.cargo.workspace import Workspace
 from guards.releases.index_rows import Release, Rows, cached_rows, local_rows
 from guards.releases.registry_config import IndexPlace, RegistryConfig, RegistryConfigs
@@ -27,10 +27,15 @@ class Index:
         self._configs = RegistryConfigs()
         self._place = cache(RegistryConfig.index_of)
         self._rows: dict[tuple[IndexPlace, str], Rows] = {}
-        self._updated: set[IndexPlace] = set()
+        # For each index that was to be updated, cargo's error if it could not be.
+        self._updated: dict[IndexPlace, str] = {}
         self._by_folder: dict[str, RegistryConfig] = {}
-        # Cargo's error for each index that it could not bring up to date.
-        self.errors: list[str] = []
+        # The crates whose rows cargo has fetched in this run.
+        self.fresh: set[str] = set()
+
+    @property
+    def errors(self) -> list[str]:
+        return list(filter(None, self._updated.values()))
 
     def config_of(self, workspace: Workspace) -> RegistryConfig:
         if workspace.folder not in self._by_folder:
@@ -46,29 +51,42 @@ class Index:
         for version in self._rows_of(workspace, node).versions:
             yield Node(node.slot._replace(range=version.range), version, node.origin)
 
+    def is_fresh(self, workspace: Workspace, node: Node) -> bool:
+        """Whether cargo's cache has the crate as its remote registry has it now."""
+        return bool(self._updated_place(workspace, node).url) and node.name in self.fresh
+
+    def add_fresh(self, names: Iterable[str]) -> None:
+        """For the crates that cargo has fetched in the course of other work."""
+        if self.fresh:
+            new = set(names) - self.fresh
+            self._rows = {key: rows for key, rows in self._rows.items() if key[1] not in new}
+            self.fresh |= new
+
     def _rows_of(self, workspace: Workspace, node: Node, wanted: Version | None = None) -> Rows:
-        if node.origin is None or not node.is_registry:
-            return Rows()
-        place = self._place(self.config_of(workspace), node.origin)
-        if place not in self._updated:
-            self._updated.add(place)
-            self._update(workspace, place, node.origin, node.name)
+        place = self._updated_place(workspace, node)
         rows = self._rows.get((place, node.name))
         # A cargo call since the last look may have fetched more.
         if rows is None or not rows.versions or (wanted and not rows.get(wanted)):
             rows = self._rows[place, node.name] = self._read(place, node)
         return rows
 
-    def _update(self, workspace: Workspace, place: IndexPlace, origin: Origin, name: str) -> None:
-        """Once a run, for all that any lock takes from there."""
-        cargo = self._cargo
-        if not (cargo and place.url) or cargo.options.offline:
-            return
-        if not self.config_of(workspace).is_offline:
-            held = (p for copies in self._locked.values() for p in copies)
-            names = {name, *(p.name for p in held if p.source == origin.source)}
-            if error := update_index(cargo, self._model, workspace, origin, names):
-                self.errors.append(error)
+    def _updated_place(self, workspace: Workspace, node: Node) -> IndexPlace:
+        """The first look at a registry updates all that any lock takes from there."""
+        if node.origin is None or not node.is_registry:
+            return IndexPlace()
+        cargo, config = self._cargo, self.config_of(workspace)
+        place = self._place(config, node.origin)
+        is_known = place in self._updated and node.name in self.fresh
+        if is_known or not (cargo and place.url) or self._updated.get(place):
+            return place
+        if not (cargo.options.offline or config.is_offline):
+            held = (
+                p for copies in self._locked.values() for p in copies if place not in self._updated
+            )
+            names = {node.name, *(p.name for p in held if p.source == node.slot.source)}
+            self._updated[place] = update_index(cargo, self._model, workspace, node.origin, names)
+            self.fresh.update(() if self._updated[place] else names)
+        return place
 
     @cached_property
     def _locked(self) -> dict[str, list[Package]]:

@@ -3,7 +3,7 @@
 import os
 import re
 from datetime import timedelta
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ class RegistryConfig:
             raise CannotRun(f"cargo's minimum publish age `{text[:80]}` is not such as `7 days`")
         return timedelta(days=int(match[1]) * _DAYS[match[2]] if match[1] else 0)
 
-    @property
+    @cached_property
     def is_offline(self) -> bool:
         return self._setting("net", "offline").lower() == "true"
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from guards.cargo.local_graph import path_closure
+from guards.cargo.local_graph import git_sources
 from guards.cargo.model import Model
 from guards.cargo.source import Source, parse_origin
 from guards.cargo.workspace import Workspace
@@ -29,7 +29,7 @@ class Outages:
         """Returns the error in words that are the same for every workspace that meets it."""
         if TIMED_OUT in error:
             self._waits.append(error)
-            self._errors |= {source.url: error for source in _git_sources(model, workspace)}
+            self._errors |= {source.url: error for source in git_sources(model, workspace)}
         elif failure := _GIT_FAILURE.search(error):
             # What is no URL matches no other workspace's source.
             with suppress(ValueError):
@@ -47,18 +47,7 @@ class Outages:
 
     def error_in(self, model: Model, workspace: Workspace) -> str:
         """What cargo would say there too, should it need the network."""
-        for source in _git_sources(model, workspace) if self._errors else ():
+        for source in git_sources(model, workspace) if self._errors else ():
             if error := self._errors.get(source) or self._errors.get(source.url):
                 return error
         return self._registry
-
-
-def _git_sources(model: Model, workspace: Workspace) -> list[Source]:
-    lock = model.live_lock(workspace)
-    crates, _ = path_closure(model, workspace)
-    sources = [
-        *(dependency.pin.source for crate in crates for dependency in crate.dependencies),
-        *(override.pin.source for override in workspace.overrides if override.pin),
-        *(package.source for package in (lock.git_packages if lock else ())),
-    ]
-    return [source for source in sources if source and source.is_git]

@@ -5,8 +5,10 @@ from every config file, and is given copies of them that lack it.
 """
 
 import os
+import shutil
 import subprocess
 import tempfile
+import threading
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,7 +55,7 @@ class Launcher:
 
     def launch(self, workspace: Workspace, lock_file: Path) -> Launch:
         # The real folder picks cargo's config and rustup's toolchain.
-        folder = (joined(self._root, workspace.folder)).resolve()
+        folder = joined(self._root, workspace.folder).resolve()
         folders = dict.fromkeys([*(f / ".cargo" for f in (folder, *folder.parents)), self._home])
         files = [file for each in folders for file in self._files_in(each)]
         variables = {}
@@ -72,6 +74,25 @@ class Launcher:
         return Launch(
             Path(folder.anchor), [f"--config={copy}" for copy in copies], variables, retries
         )
+
+    def apart(self, launch: Launch) -> Launch | None:
+        """With a home of this thread's own that shares only the index, if there can be one.
+
+        No other call then holds its lock, and offline, no download makes cargo favour a release.
+        """
+        files = [] if launch.arguments else self._files_in(self._home)
+        home = self._scratch / f"home-{threading.get_ident()}-{len(files)}"
+        if len(files) > 1:
+            return None
+        if not (home / "registry/index").is_dir():
+            try:
+                (home / "registry").mkdir(parents=True, exist_ok=True)
+                for file in files:
+                    shutil.copyfile(self._copy_of(file.path), home / "config.toml")
+                (home / "registry/index").symlink_to(self._home / "registry/index", True)
+            except OSError:
+                return None
+        return launch._replace(variables=launch.variables | {"CARGO_HOME": str(home)})
 
     def _find_is_personal(self, path: Path) -> bool:
         """Whether the file lies outside the repository, or git ignores it."""

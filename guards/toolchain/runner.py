@@ -1,6 +1,7 @@
 """Running cargo on a scratch copy of a workspace."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -23,6 +24,9 @@ from guards.toolchain.personal_config import Launch, Launcher
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
 
 DEFAULT_TIMEOUT = 600
+_AFTERWORD = re.compile(
+    r"\nStack backtrace:|\n(?:note: offline mode|As a reminder, you.re using offline)"
+)
 
 
 # Told how many of how many workspaces are done.
@@ -47,7 +51,7 @@ class Completed(NamedTuple):
     def error(self) -> str:
         """Cargo's error, without the progress lines before it."""
         start = ("\n" + self.stderr).find("\nerror")
-        return self.stderr[max(start, 0) :].partition("\nStack backtrace:")[0].strip()
+        return _AFTERWORD.split(self.stderr[max(start, 0) :])[0].strip()
 
 
 class CargoRunner:
@@ -101,8 +105,19 @@ class CargoRunner:
                 stderr=self._outages.add(model, workspace, error) if error != outage else error
             )
 
-    def _call(
+    def run_offline(
         self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
+    ) -> Completed:
+        """On the cached index alone, beside any other call. It fails where that cannot be had."""
+        return self._call(model, workspace, [*arguments, "--offline"], lock, is_apart=True)
+
+    def _call(
+        self,
+        model: Model,
+        workspace: Workspace,
+        arguments: Sequence[str],
+        lock: bytes | None,
+        is_apart: bool = False,
     ) -> Completed:
         command = [self._program, *arguments]
         with self._mutex:
@@ -112,6 +127,10 @@ class CargoRunner:
             lock_file = copy.lock_file(workspace)
             assert self._launcher is not None
             launch = self._launcher.launch(workspace, lock_file)
+            if is_apart and not self._outages.hang and (apart := self._launcher.apart(launch)):
+                launch = apart
+            elif is_apart:
+                return Completed(False, "", "error: cargo cannot have a home of its own", None)
             if arguments[0] == "update" and not launch.states_retries:
                 # The index is up to date by now, and a git source gets one try.
                 launch.variables["CARGO_NET_RETRY"] = "0"

@@ -97,7 +97,7 @@ def _settle(run: FixRun, merged: dict[Workspace, tuple[TextFile, Lock, Resolutio
         for workspace in run.model.workspaces
         if workspace.lock_path in by_path
     ]
-    results = settle_alike(Scheduler(run.model, run.cargo), jobs)
+    results = settle_alike(Scheduler(run), jobs)
     errors = errors_of(results)
     transaction.unstage([workspace.lock_path for workspace in errors])
     written = {

@@ -55,7 +55,7 @@ def fix(run: FixRun) -> FixResult:
                 repairs=True,
             )
         )
-    results = settle_alike(Scheduler(model, run.cargo), jobs)
+    results = settle_alike(Scheduler(run), jobs)
     stage_locks(run.transaction, results)
     result = FixResult([relocked("lock-health", model, run.model)])
     return result.add(*unresolved(errors_of(results)))
