@@ -9,7 +9,10 @@ from tests.support.repository import PROJECT
 
 
 def failing_guards(repo):
-    results = repo.check(), repo.check("ffi-signatures", "--config", "guards-ffi.toml")
+    results = (
+        repo.check(),
+        repo.check("ffi-signatures", "kernel-launches", "--config", "guards-ffi.toml"),
+    )
     assert {name for result in results for name in result.json["guards"]} == set(GUARDS)
     return {code.partition("/")[0] for result in results for code, *_ in result.summary}
 

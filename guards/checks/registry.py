@@ -23,6 +23,7 @@ NAMES = (
     "name-lists",
     "text-rules",
     "ffi-signatures",
+    "kernel-launches",
 )
 # The others run when they are configured.
 ALWAYS_RUN = ("lock-parity", "lock-health")

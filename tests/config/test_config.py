@@ -152,6 +152,7 @@ def test_released_codes_keep_their_names_and_severities():
         "name-lists": "missing duplicate",
         "text-rules": "required forbidden",
         "ffi-signatures": "arity type return",
+        "kernel-launches": "unknown-kernel arity type",
     }
     expected = {
         f"{guard}/{name}": "error" for guard, names in errors.items() for name in names.split()

@@ -34,6 +34,7 @@ _SKIP_IN_BODY, _SKIP_OUTSIDE = (
 _STRING = re.compile(_LITERAL)
 _WHOLE_DIRECTIVE = re.compile(_DIRECTIVE)
 _NOT_CODE = re.compile(f"{_COMMENT}|{_LITERAL}|{_DIRECTIVE}|/[*](?s:.*)")
+_COMMENT_OR_LITERAL = re.compile(f"{_COMMENT}|{_LITERAL}")
 _DIRECTIVE_WORDS = re.compile(r"#\s*+(\w*+)\s*+(\w*+)")
 _CONDITIONAL = re.compile(r"^[ \t]*+#[ \t]*+(if|el|endif)", re.MULTILINE)
 _LINKAGE = re.compile(r'extern\s*+"(C|C\+\+)"')
@@ -169,6 +170,23 @@ class NativeSource:
 
 def without_comments(text: str) -> str:
     return _NOT_CODE.sub(_blank, text).replace("\\", " ")
+
+
+def code_and_directives(text: str) -> tuple[str, list[str]]:
+    """The code as a `Statement` has it, less what is under `#if 0`, and the text of directives."""
+    text = re.sub(r"\r(?!\n)", "\n", text)
+    pieces, directives, done = [], [], 0
+    while match := _NOT_CODE.search(text, done):
+        pieces += [text[done : match.start()], _blank(match)]
+        done = match.end()
+        if match[0].startswith("#"):
+            # Its own `#` signs, which paste tokens, must stay.
+            directive = _COMMENT_OR_LITERAL.sub(_blank, match[0]).replace("\\", " ")
+            directives.append(directive)
+            if directive[1:].split() == ["if", "0"]:
+                done = _past_dead_branch(text, done)
+                pieces.append(" " * (done - match.end()))
+    return "".join([*pieces, text[done:]]), directives
 
 
 def _end(pattern: re.Pattern[str], text: str, start: int) -> int:

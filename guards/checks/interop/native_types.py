@@ -96,6 +96,14 @@ def spell_parameter(text: str) -> tuple[str, Spelling]:
     return "", Spelling(UNKNOWN)
 
 
+def known_parameter(text: str) -> Value:
+    """A parameter of text that has no file, so that only the names built in are known."""
+    name, (base, steps) = spell_parameter(_plain(text))
+    meaning = _KNOWN.get(base.removeprefix("std::"), UNKNOWN) if isinstance(base, str) else base
+    meaning = meaning.after(steps)
+    return Value(meaning.after("*") if meaning.is_array else meaning, text, name)
+
+
 @cache
 def _spell_definitions(code: str) -> dict[str, Spelling]:
     item = parse_item("cpp", code + ";")
@@ -140,7 +148,7 @@ class NativeTypes:
         return self._sources[path]
 
     def parameter(self, text: str, file: TextFile) -> Value:
-        name, spelling = spell_parameter(text)
+        name, spelling = spell_parameter(_plain(text))
         meaning = self._type(spelling, file)
         return Value(meaning.after("*") if meaning.is_array else meaning, text, name)
 

@@ -47,4 +47,4 @@ def parse(grammar: str, source: bytes) -> "Node":
 
 
 def text_of(node: "Node | None") -> str:
-    return node.text.decode() if node and node.text else ""
+    return (node.text or b"").decode() if node else ""

@@ -1,0 +1,1 @@
+"""The kernels: in CUDA and PTX files, and in the strings of Rust files."""

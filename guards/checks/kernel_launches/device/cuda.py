@@ -1,0 +1,126 @@
+"""The `__global__` functions of CUDA text, with those that its macros make."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from guards.checks.interop.abi import UNKNOWN
+from guards.checks.interop.native_source import code_and_directives
+from guards.checks.interop.native_types import is_macro_like, undecorated
+from guards.checks.interop.signature import Value, closing_parenthesis, split_parameters
+from guards.checks.kernel_launches.device.c_macros import WORD, Expander, Macro, read_macro
+from guards.checks.kernel_launches.device.kernel import Kernel
+from guards.checks.kernel_launches.holes import ANY_HOLE, HOLE, HOLES, has_hole
+from guards.repo.text import TextFile
+
+GLOBAL = "__global__"
+_LONGEST_HEAD = 20_000
+_HEAD_END = re.compile(r"[{;]")
+_CALL = re.compile(rf"(?<![\w{HOLES}])([\w{HOLES}]++)\s*+\(")
+_STATEMENT_CALL = re.compile(r"^([A-Z][A-Z0-9_]++)[ \t]*+\(([^()]*+)\)", re.MULTILINE)
+_LINKAGE_BLOCK = re.compile(r'"C"[\s#]*+\{|BEGIN_DECLS|EXTERN_C')
+# A hole can hide no comma where it stands for the type of a named parameter.
+_TYPE_HOLE = re.compile(rf"(?:const )?[{HOLES}]++(?:[ *&]|const\b|__restrict__\b)++\w++")
+_WORDS_OF_A_PLAIN_HEAD = {"void", "static", "inline", "__forceinline__"}
+
+
+class CudaText:
+    """A file, or a string of a Rust file. Offsets count from the start of the text."""
+
+    def __init__(self, text: str, file: TextFile) -> None:
+        self.file = file
+        self.code, directives = code_and_directives(text)
+        self.macros: dict[str, list[Macro]] = {}
+        for macro in dict.fromkeys(filter(None, map(read_macro, directives))):
+            self.macros.setdefault(macro.name, []).append(macro)
+
+    @cached_property
+    def _has_linkage_block(self) -> bool:
+        return bool(_LINKAGE_BLOCK.search(self.code))
+
+    def kernels(self, others: dict[str, list[Macro]], makers: set[str]) -> Iterator[Kernel]:
+        """`others` are the macros of every text, and `makers` those that lead to `__global__`."""
+        code = self.code
+        expander = Expander(others | self.macros, makers - {GLOBAL})
+        names = set(WORD.findall(code))
+        # A list of types may be a macro that is given the maker.
+        callers = {name for name in names & expander.macros.keys() if _calls_back(expander, name)}
+        sought = (names & makers) | callers
+        done = 0
+        uses = re.finditer(rf"\b(?:{'|'.join(sought)})\b", code) if names & makers else ()
+        for use in uses:
+            start = use.start()
+            end = use.end() if use[0] == GLOBAL else expander.call_end(code, use)
+            if start < done or not end or makers.isdisjoint(WORD.findall(code, start, end)):
+                continue
+            made = GLOBAL if use[0] == GLOBAL else expander.expand(code[start:end])
+            # The last head may go on after the macro, as after `#define KERNEL __global__ void`.
+            before = code[_head_start(code, start) : start]
+            text = before + made + _head(code, end)
+            done = end
+            for mark in re.finditer(GLOBAL, text[: len(before) + len(made)]):
+                if mark.start() >= len(before):
+                    yield self._kernel(text, mark, start, expander)
+        for call in _STATEMENT_CALL.finditer(code):
+            if call[1] not in expander.macros:
+                # A macro of a header that is not here may make kernels of its arguments.
+                for word in WORD.findall(call[2]):
+                    yield Kernel(HOLE + word + HOLE, self.file, call.start(), "CUDA", None)
+
+    def _kernel(self, text: str, mark: re.Match[str], offset: int, expander: Expander) -> Kernel:
+        written = _head(text, mark.end())
+        head = undecorated(expander.expand(written))
+        done = 0
+        while (call := _CALL.search(head, done)) and (
+            closing := closing_parenthesis(head, call.end() - 1)
+        ):
+            done = closing + 1
+            # Attributes such as `__maxnreg__(64)` come first.
+            if _CALL.search(head, done) and (is_macro_like(call[1]) or call[1].startswith("__")):
+                continue
+            name, inside = call[1], head[call.end() : closing]
+            if name in expander.macros or "#" in head[: call.start()].rpartition("void")[2]:
+                name = HOLE
+            if _CALL.match(head[done:].lstrip()) is None and head[done:].lstrip().startswith("("):
+                name, inside = HOLE, HOLE
+            lead = text[_head_start(text, mark.start()) : mark.start()] + head[: call.start()]
+            is_plain = set(re.findall(r"[^\s#]++", lead)) <= _WORDS_OF_A_PLAIN_HEAD
+            found = self.code.find(name, offset, offset + len(written) + len(GLOBAL))
+            parameters = self._parameters(inside, offset, expander)
+            is_mangled = is_plain and not self._has_linkage_block and '"C"' not in written
+            return Kernel(name, self.file, max(found, offset), "CUDA", parameters, is_mangled)
+        # The text ends early: the rest is added at run time.
+        last = re.search(rf"\bvoid\s++([\w{HOLES}]*+)", head)
+        return Kernel((last[1] if last else "") + HOLE, self.file, offset, "CUDA", None)
+
+    def _parameters(self, inside: str, offset: int, expander: Expander) -> tuple[Value, ...] | None:
+        if "#" in inside:
+            return None
+        texts = split_parameters(inside, self.file, offset)
+        for text in texts:
+            words = WORD.findall(text)
+            macros = [macro for word in words for macro in expander.macros.get(word, ())]
+            calls = words if len(words) == 1 and "*" not in text else _CALL.findall(text)
+            if (
+                "..." in text
+                or (has_hole(text) and not _TYPE_HOLE.fullmatch(text))
+                or any("," in macro.body for macro in macros)
+                or any(map(is_macro_like, calls))
+                or (len(words) > 2 and words[-1] in expander.macros)
+            ):
+                return None
+        return tuple(Value(UNKNOWN, ANY_HOLE.sub("{}", text)) for text in texts if text != "void")
+
+
+def _calls_back(expander: Expander, name: str) -> bool:
+    return any(macro.parameters for macro in expander.macros[name])
+
+
+def _head_start(code: str, offset: int) -> int:
+    earliest = max(0, offset - 300)
+    return max(earliest, *(code.rfind(mark, earliest, offset) + 1 for mark in ";{}"))
+
+
+def _head(code: str, start: int) -> str:
+    end = _HEAD_END.search(code, start, start + _LONGEST_HEAD)
+    return code[start : end.start() if end else start + _LONGEST_HEAD]

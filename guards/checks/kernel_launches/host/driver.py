@@ -1,0 +1,198 @@
+"""The calls that load, build and launch kernels. The rest of the host is read to feed these."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from guards.checks.interop import signature
+from guards.checks.interop.parsers import text_of
+from guards.checks.kernel_launches.device.kernel import ptx_type
+from guards.checks.kernel_launches.host.included import included
+from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand
+from guards.checks.kernel_launches.host.syntax import WORD, Place
+from guards.checks.kernel_launches.host.values import (
+    NOTHING,
+    Builder,
+    Entry,
+    Items,
+    Lazy,
+    Loaded,
+    Scope,
+    Struct,
+    Unknown,
+    Value,
+    Variable,
+    alternatives,
+    each_of,
+    either,
+    force,
+    needs_caller,
+    peek,
+)
+from guards.checks.kernel_launches.host.widths import argument
+
+LAUNCHES = ("launch", "launch_cooperative", "launch_on_stream", "launch_cooperative_on_stream")
+# A function that has one of these is read.
+STARTS = ("load_function", "get_func", "load_ptx", "launch_builder", "launch_kernel", *LAUNCHES)
+PROBES = ("is_err", "is_ok", "is_none", "is_some", "unwrap_err", "expect_err", "err", "or_else")
+WORDS = (*STARTS, *PROBES, "PtxKernel", "insert")
+_METHODS = {*WORDS, "load_module", "arg", "param"}
+_COMPILERS = ("compile_ptx", "compile_ptx_with_opts", "from_src", "from_binary")
+
+
+class Call(NamedTuple):
+    name: str
+    # Of the name.
+    place: Place
+    scope: Scope
+    nodes: list[Node]
+    operands: list[Operand]
+
+    def fixed(self, run: Interpreter) -> list[Lazy]:
+        """The arguments as they are now."""
+        return [
+            each if isinstance(each, Lazy) else Lazy(None, run.read(each), node, self.scope)
+            for node, each in zip(self.nodes, self.operands, strict=True)
+        ]
+
+
+def function(run: Interpreter, holder: str, call: Call) -> Value | None:
+    given = call.fixed(run)
+    if (holder, call.name, len(given)) == ("PtxKernel", "new", 1):
+        builder = Builder(force(given[0]), call.place, builds_kernel=True)
+        run.emit("kernel", call.place, call.scope, replace(builder, is_open=True))
+        return builder
+    if given and (call.name in _COMPILERS or (holder, call.name) == ("CudaModule", "from_ptx")):
+        return given[0 if call.name in _COMPILERS else -1]
+    if given and (call.name == "read_to_string" or (holder, call.name) in _READERS):
+        return Lazy(
+            partial(each_of, given[0], partial(included, run.project, call.scope.source.file))
+        )
+    return None
+
+
+_READERS = (("Ptx", "from_file"), ("fs", "read"))
+
+
+def method(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
+    """None if it is none of the driver's."""
+    given = call.fixed(run) if call.name in _METHODS else []
+    match call.name, given:
+        case "load_module", [source]:
+            return source
+        case "load_function", [name]:
+            return _load(run, call, name, run.read(receiver))
+        case "get_func", [module, name] if not text_of(call.nodes[0]).startswith("&mut"):
+            return _load(run, call, name, Entry(force(module), is_module=True))
+        case "load_ptx", [source, module, names]:
+            run.emit("module", call.place, call.scope, force(source), force(module))
+            lists = (each for each in alternatives(names) if isinstance(each, Items))
+            known = [name for each in lists for name in each.elements]
+            return _load(run, call, either(known), source) if known else NOTHING
+        case "launch_builder", [handle]:
+            return Builder(each_of(handle, _dereferenced), call.place)
+        case "launch_kernel", [module, name, _, listed] if _takes_a_name(run):
+            loaded = _load(run, call, name, module)
+            _launch_with_list(run, call, loaded, listed)
+            return loaded
+        case ("arg", [_]) | ("param", [_, _]):
+            return _push(run, receiver, call, given)
+        case "insert", [key, value] if _may_hold_kernel(value):
+            run.emit("entry", call.place, call.scope, force(value), force(key))
+        case name, _ if name in LAUNCHES and given:
+            return _launch(run, force(run.read(receiver)), call, given)
+        case name, _ if name in PROBES:
+            run.probed |= {v.place for v in peek(run.read(receiver)) if isinstance(v, Loaded)}
+    first = peek(receiver.initial if isinstance(receiver, Variable) else receiver)
+    if not any(isinstance(each, Builder) and each.builds_kernel for each in first):
+        return None
+    builders = [each for each in alternatives(run.read(receiver)) if isinstance(each, Builder)]
+    if builders and call.name.startswith("build"):
+        run.emit("kernel", builders[0].place, call.scope, either(builders))
+        return Unknown("a kernel")
+    # The other methods of a kernel's builder set its attributes.
+    return receiver if builders and "param" not in call.name else None
+
+
+def _takes_a_name(run: Interpreter) -> bool:
+    """A repository may have a helper of its own by this name, with other arguments."""
+    own = run.project.items("fn", "launch_kernel")
+    return not own or any("Module" in item.header and "str" in item.header for item in own)
+
+
+def _dereferenced(handle: Value) -> Value:
+    """A struct that is launched stands for the kernel that it holds."""
+    fields = handle.fields if isinstance(handle, Struct) else ()
+    held = [each for _, value in fields for each in alternatives(value) if isinstance(each, Loaded)]
+    return either(held) if held else handle
+
+
+def _may_hold_kernel(value: Lazy) -> bool:
+    """By what is already known of it and of the variables in it, since maps hold much else."""
+    names = value.scope.names if value.scope else {}
+    used = (names.get(word) for word in WORD.findall(text_of(value.node)))
+    found = (each for known in (value, *used) if isinstance(known, Lazy) for each in peek(known))
+    return any(
+        isinstance(each, Loaded) or (isinstance(each, Struct) and each.fields) for each in found
+    )
+
+
+def _load(run: Interpreter, call: Call, name: Value, module: Value) -> Loaded:
+    trail = call.scope.trail
+    place = trail[0][0] if trail else call.place
+    handle = Loaded(force(name), force(module), place, call.scope.function)
+    run.reached.add(call.place.in_file)
+    run.emit("load", call.place, call.scope, handle)
+    return handle
+
+
+def _push(run: Interpreter, receiver: Operand, call: Call, given: list[Lazy]) -> Value | None:
+    held = run.read(receiver)
+    if not any(isinstance(each, Builder) for each in alternatives(held)):
+        return None
+    if call.name == "arg":
+        added = argument(given[0])
+    else:
+        kind, name = text_of(call.nodes[0]).rpartition(":")[2], text_of(call.nodes[1]).strip('"')
+        added = signature.Value(ptx_type(kind.lower()), f"{kind} {name}", name)
+    longer = each_of(
+        held, lambda v: replace(v, arguments=(*v.arguments, added)) if isinstance(v, Builder) else v
+    )
+    if isinstance(receiver, Variable) and call.name == "arg":
+        run.write(receiver, longer)
+        return receiver
+    return longer
+
+
+def _launch(run: Interpreter, held: Value, call: Call, given: list[Lazy]) -> Value | None:
+    found = alternatives(held)
+    if any(isinstance(each, Builder) for each in found):
+        run.reached |= {each.place.in_file for each in found if isinstance(each, Builder)}
+        run.emit("launch", call.place, call.scope, held)
+        return Unknown("a launch")
+    if any(isinstance(each, Struct) for each in found):
+        return None
+    if len(given) == 1 and ".arg(" in text_of(call.scope.function.node):
+        run.emit("launch", call.place, call.scope, Builder(held, call.place, is_open=True))
+    elif len(given) == 2 + call.name.endswith("stream") and (
+        any(isinstance(each, Loaded | Entry) for each in found)
+        or call.nodes[-1].type == "tuple_expression"
+        or "CudaFunction" in call.scope.function.header
+    ):
+        _launch_with_list(run, call, held, given[-1])
+    else:
+        return None
+    return Unknown("a launch")
+
+
+def _launch_with_list(run: Interpreter, call: Call, handle: Value, listed: Value) -> None:
+    def one(each: Value) -> Value:
+        if not isinstance(each, Items):
+            return Builder(handle, call.place, is_open=True, is_parameter=needs_caller(each))
+        arguments = tuple(argument(given, not each.is_tuple) for given in each.elements)
+        return Builder(handle, call.place, arguments, each.is_open)
+
+    run.reached.add(call.place.in_file)
+    run.emit("launch", call.place, call.scope, each_of(listed, one))

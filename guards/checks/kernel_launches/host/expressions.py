@@ -1,0 +1,209 @@
+"""Literals, names, fields and the other expressions that call nothing."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+from tree_sitter import Node
+
+from guards.checks.interop.parsers import text_of
+from guards.checks.kernel_launches.host.fields import field_of, typed
+from guards.checks.kernel_launches.host.interpreter import Handler, Interpreter
+from guards.checks.kernel_launches.host.syntax import (
+    STRINGS,
+    WORD,
+    Item,
+    field_text,
+    is_conditional,
+    parts,
+    segments,
+    string_value,
+    type_name,
+)
+from guards.checks.kernel_launches.host.values import (
+    NOTHING,
+    Closure,
+    Constant,
+    Entry,
+    Items,
+    Lazy,
+    Scope,
+    Struct,
+    Text,
+    Unknown,
+    Value,
+    Variable,
+    alternatives,
+    each_of,
+    either,
+    unknown_from,
+)
+
+_DIGITS = re.compile(r"(\d++)(?:_?[iu]\w++)?")
+
+
+def _inner(run: Interpreter, node: Node, scope: Scope) -> Value:
+    """References and the like count as what they hold."""
+    inner = parts(node)
+    value = run.evaluate(inner[-1] if inner else None, scope)
+    is_operator = node.type == "unary_expression" and not text_of(node).startswith("*")
+    is_shared = node.type == "reference_expression" and len(inner) == 1
+    return Unknown(text_of(node)) if is_operator else run.read(value) if is_shared else value
+
+
+def _cast(run: Interpreter, node: Node, scope: Scope) -> Value:
+    value = run.fixed(parts(node)[0], scope)
+    return value if field_text(node, "type").startswith("&") else Unknown(text_of(node))
+
+
+def _constant(run: Interpreter, node: Node, scope: Scope) -> Value:
+    text = text_of(node)
+    digits = _DIGITS.fullmatch(text)
+    return Constant(digits[1]) if digits else Constant(text) if text.isalpha() else Unknown(text)
+
+
+def _items(run: Interpreter, node: Node, scope: Scope) -> Value:
+    elements = tuple(run.fixed(child, scope) for child in parts(node))
+    if node.child_by_field_name("length"):
+        return Items((), is_open=True)
+    is_open = any(map(is_conditional, node.named_children))
+    return Items(elements, is_open, is_tuple=node.type == "tuple_expression")
+
+
+def _struct(run: Interpreter, node: Node, scope: Scope) -> Value:
+    fields = []
+    for child in parts(node.child_by_field_name("body")):
+        name = ".." if child.type == "base_field_initializer" else text_of(parts(child)[0])
+        fields.append((name, run.fixed(parts(child)[-1], scope)))
+    return made_struct(run, type_name(field_text(node, "name")), fields, scope)
+
+
+def made_struct(run: Interpreter, name: str, fields: list[tuple[str, Lazy]], scope: Scope) -> Value:
+    struct = Struct(
+        scope.function.self_type if name == "Self" else name, scope.source, tuple(fields)
+    )
+    run.log.structs.append((scope, struct))
+    return struct
+
+
+def _field(run: Interpreter, node: Node, scope: Scope) -> Value:
+    holder = run.fixed(parts(node)[0], scope)
+
+    def named(value: Value) -> Value:
+        is_plain = isinstance(value, Unknown) and not value.is_spare
+        return (
+            replace(value, text=text_of(node)) if is_plain and isinstance(value, Unknown) else value
+        )
+
+    return Lazy(lambda: each_of(field_of(run, holder, field_text(node, "field")), named))
+
+
+def _index(run: Interpreter, node: Node, scope: Scope) -> Value:
+    holder, key = parts(node)[0], parts(node)[-1]
+    if text_of(key) == "..":
+        return run.evaluate(holder, scope)
+    if key.type == "range_expression":
+        return Unknown(text_of(node))
+    return Lazy(partial(element_of, run.fixed(holder, scope), run.fixed(key, scope)))
+
+
+def element_of(holder: Value, key: Value) -> Value:
+    keys = alternatives(key)
+
+    def one(each: Value) -> Value:
+        if not isinstance(each, Items) or not each.elements:
+            return Entry(either(keys), is_outside=unknown_from(each, "").is_outside)
+        if len(keys) == 1 and isinstance(keys[0], Constant) and keys[0].text.isdigit():
+            index = int(keys[0].text[:9])
+            return each.elements[index] if index < len(each.elements) else NOTHING
+        return either(each.elements)
+
+    return each_of(holder, one)
+
+
+def value_of_name(run: Interpreter, written: str, scope: Scope) -> Value:
+    bound = scope.names.get(written)
+    if isinstance(bound, Item):
+        return _value_of_constant(run, bound)
+    if bound is not None:
+        return bound
+    return NOTHING if written == "None" else Lazy(partial(_value_of_path, run, written, scope))
+
+
+def _value_of_path(run: Interpreter, written: str, scope: Scope) -> Value:
+    project = run.project
+    path = project.full_path(segments(written), scope.source)
+    *_, holder, name = "", *path
+    if project.is_foreign(path):
+        return Unknown(written, is_outside=True)
+    if holder[:1].isupper():
+        own = scope.function.self_type if holder == "Self" else holder
+        if project.holders("enum", own) and not project.items("const", name, own):
+            return Constant(name)
+        found = _associated(run, name, own, written, scope)
+    else:
+        found = [item for item in project.items("const", name) if item.owner is None]
+        found = project.visible(found, path, scope.source)
+        if not found and project.holders("struct", name):
+            return Struct(name, scope.source)
+    if not found:
+        return Unknown(
+            written, is_outside=len(path) == 1 and project.has_foreign_glob(scope.source)
+        )
+    value = either(_value_of_constant(run, item) for item in found)
+    if len(found) > 1 and not holder[:1].isupper():
+        # Only one of these namesakes is meant.
+        return each_of(value, lambda v: replace(v, is_literal=False) if isinstance(v, Text) else v)
+    return value
+
+
+def _associated(run: Interpreter, name: str, own: str, written: str, scope: Scope) -> list[Item]:
+    """Of the type itself, or else of every `impl` of the traits that bound it."""
+    project, function = run.project, scope.function
+    found = [i for i in project.items("const", name) if i.node.child_by_field_name("value")]
+    beside = [item for item in found if item.owner and item.owner == function.owner]
+    if written.startswith("Self") and beside and function.self_type:
+        return beside
+    bounds = set(WORD.findall(function.header + " " + written))
+    bound = [item for item in found if item.trait and item.trait in bounds]
+    of_type = [item for item in bound or found if own and item.self_type == own]
+    if of_type:
+        return project.nearest(of_type, scope.source.file)
+    return [] if project.is_type(own) and len(bound) > 1 else bound
+
+
+def _value_of_constant(run: Interpreter, item: Item) -> Value:
+    def compute() -> Value:
+        scope = Scope(item.source, item)
+        given = item.node.child_by_field_name("value")
+        value = run.value(given, scope) if given and item.kind == "const" else Unknown(item.name)
+        return typed(run, value, field_text(item.node, "type"), scope)
+
+    return Lazy(partial(run.once, ("constant", item), compute))
+
+
+def _path(run: Interpreter, node: Node, scope: Scope) -> Value:
+    return value_of_name(run, text_of(node), scope)
+
+
+def loosen_mentioned(run: Interpreter, node: Node, scope: Scope) -> None:
+    for word in scope.watched.intersection(WORD.findall(text_of(node))):
+        if isinstance(variable := scope.names.get(word), Variable):
+            run.loosen(variable)
+
+
+HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(STRINGS, lambda _, node, scope: Text(string_value(node), scope.at(node))),
+    **dict.fromkeys(("integer_literal", "boolean_literal"), _constant),
+    **dict.fromkeys(("identifier", "scoped_identifier", "self"), _path),
+    **dict.fromkeys(("tuple_expression", "array_expression"), _items),
+    **dict.fromkeys(("reference_expression", "unary_expression", "try_expression"), _inner),
+    **dict.fromkeys(("parenthesized_expression", "await_expression"), _inner),
+    **dict.fromkeys(("unsafe_block", "async_block", "const_block"), _inner),
+    "unit_expression": lambda *_: Items(()),
+    "type_cast_expression": _cast,
+    "struct_expression": _struct,
+    "field_expression": _field,
+    "index_expression": _index,
+    "closure_expression": lambda _, node, scope: Closure(node, scope),
+}

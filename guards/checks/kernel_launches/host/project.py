@@ -1,0 +1,231 @@
+"""Finds the items of the repository's Rust files by name. A file is parsed when it is needed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+
+from guards.checks.interop.rust_source import RustSource
+from guards.checks.interop.signature import refuse_conflict
+from guards.checks.kernel_launches.host import macro_rules
+from guards.checks.kernel_launches.host.syntax import WORD, Item, Source, field_text
+from guards.repo import paths
+from guards.repo.files import Reader
+from guards.repo.text import TextFile
+
+# Each starts with a literal, which makes the search fast.
+_MENTIONS = {
+    "fn": [r"fn\s++(\w++)"],
+    "const": [r"const\s++(\w++)\s*+:", r"static\s++(?:mut\s++)?(\w++)\s*+:"],
+    "struct": [r"struct\s++(\w++)"],
+    "enum": [r"enum\s++(\w++)"],
+    "macro": [r"macro_rules!\s*+(\w++)"],
+    "field": [r"\n[ \t]++(?:pub(?:\(\w++\))? )?(\w++): [\w:<&' ]*?(?:CudaFunction|ernel)"],
+    "assignment": [r"\.(\w++) ?[-+|&]?=[^=>]"],
+    "mod": [r"mod\s++(\w++)"],
+    "impl": [r"impl\b([^{};\n]*+(?:\n\s*+for [^{};\n]*+)?)", r"trait\s++(\w++)"],
+}
+_OWN_CRATE = re.compile(
+    r"""^name\s*+=\s*+["']([\w-]++)|^([\w-]++)(?:\.path\b|\s*+=\s*+\{[^}]*?\bpath\s*+=)"""
+    r"""|dependencies\.([\w-]++)\][^\[]*?^path\b""",
+    re.MULTILINE,
+)
+# They bring no kernels.
+PLAIN_CRATES = ("std", "core", "alloc", "cudarc")
+_GLOB = re.compile(r"use (\w++)::\*")
+_FIELDS = r"\s*+\{\s*+(?:\w++\s*+(?::(?!:)|[,}])|\.\.|//|#)"
+_MAKES_ITEMS = re.compile(rb"\b(?:fn|const|static)\s")
+_NAMES_KERNEL = re.compile(rb"launch|load_function|get_func|stringify!|concat!")
+_MOST_MACRO_LEVELS = 4
+
+
+def mentions_cuda(file: TextFile) -> bool:
+    return any(
+        word in file.text
+        for word in ("uda", "CUDA", "tx", "PTX", "launch", "ernel", "KERNEL", "load_function")
+    )
+
+
+class Project:
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        rust = (path for path in reader.files.checked if path.endswith(".rs"))
+        self.files = list(filter(None, map(reader.text, rust)))
+        self._sources: dict[TextFile, Source | None] = {}
+        self._mentions: dict[str, dict[str, list[TextFile]]] = {}
+        self._items: dict[tuple[str, str, str], list[Item]] = {}
+        self._makers: dict[Item, list[Item]] = {}
+        self._crates: dict[str, str] = {}
+
+    def source(self, file: TextFile) -> Source | None:
+        if file not in self._sources:
+            self._sources[file] = self.reader.attempt(partial(_parsed, file))
+        return self._sources[file]
+
+    def holders(self, kind: str, name: str) -> list[TextFile]:
+        """The files that may define the name. The mention may yet be in a comment."""
+        if kind not in self._mentions:
+            mentions = self._mentions[kind] = {}
+            patterns = [re.compile(pattern) for pattern in _MENTIONS[kind]]
+            for file in self.files:
+                found = " ".join(
+                    each for pattern in patterns for each in pattern.findall(file.text)
+                )
+                for word in set(WORD.findall(found)):
+                    mentions.setdefault(word, []).append(file)
+        return self._mentions[kind].get(name, [])
+
+    def items(self, kind: str, name: str, owner: str = "") -> list[Item]:
+        """With an `owner`, only those in an `impl` of that type or trait, or in that trait."""
+        key = kind, name, owner
+        if key not in self._items:
+            files = self.holders(kind, name)
+            if owner:
+                implementers = set(self.holders("impl", owner))
+                files = [file for file in files if file in implementers]
+            sources = [*filter(None, map(self.source, files))]
+            made = self._made_items.get(name, ()) if kind != "macro" else ()
+            self._items[key] = [
+                item
+                for item in (*(i for s in sources for i in s.items if i.name == name), *made)
+                if item.kind == kind and (not owner or owner in (item.self_type, item.trait))
+            ]
+        return self._items[key]
+
+    def is_type(self, name: str) -> bool:
+        return bool(self.holders("struct", name) or self.holders("enum", name))
+
+    def functions_with(self, pattern: str, files: Iterable[TextFile]) -> Iterator[Item]:
+        """The functions of these files in whose code the pattern matches."""
+        search = re.compile(pattern).search
+        files = list(files)
+        for file in files:
+            if search(file.text) and (source := self.source(file)):
+                yield from source.functions_with(pattern)
+        chosen = set(files)
+        for source in self._expansions:
+            if source.file in chosen:
+                yield from source.functions_with(pattern)
+
+    def makers_of(self, struct: Item) -> list[Item]:
+        """The functions and constants of its crate that have a literal of the struct."""
+        if struct not in self._makers:
+            name, home = struct.name, struct.source.file
+            rivals = set(self.holders("struct", name)) - {home}
+            files = [f for f in self.files_beside(home) if name in f.text and f not in rivals]
+            opening = _FIELDS if field_text(struct.node, "body").startswith("{") else r"\("
+            implementers = set(self.holders("impl", name))
+            own = self.functions_with("Self" + opening, (f for f in files if f in implementers))
+            named = self.functions_with(re.escape(name) + opening, files)
+            found = [*named, *(function for function in own if function.self_type == name)]
+            self._makers[struct] = list(dict.fromkeys(found))
+        return self._makers[struct]
+
+    @cached_property
+    def macros(self) -> list[Item]:
+        """Those that may have to do with kernels."""
+        files = (f for f in self.files if "macro_rules" in f.text and mentions_cuda(f))
+        sources = filter(None, map(self.source, files))
+        return [item for source in sources for item in source.items if item.kind == "macro"]
+
+    @cached_property
+    def _expansions(self) -> list[Source]:
+        """What is made by the macro calls that stand among items."""
+        makers: dict[str, list[Item]] = {}
+        for macro in self.macros:
+            if _MAKES_ITEMS.search(macro.node.text or b""):
+                makers.setdefault(macro.name, []).append(macro)
+        files = [file for file in self.files if makers and mentions_cuda(file)]
+        files = [file for file in files if any(f"{name}!" in file.text for name in makers)]
+        level = list(filter(None, map(self.source, files)))
+        found: list[Source] = []
+        for _ in range(_MOST_MACRO_LEVELS):
+            made = (
+                macro_rules.expand(macro, source, call.node, as_block=False)
+                for source in level
+                for call in source.items
+                if call.kind == "call" and call.owner is None
+                for macro in self.nearest(makers.get(call.name, []), source.file)[-1:]
+                if b'"' in (call.node.text or b"") or _NAMES_KERNEL.search(macro.node.text or b"")
+            )
+            level = list(filter(None, made))
+            found += level
+        return found
+
+    @cached_property
+    def _made_items(self) -> dict[str, list[Item]]:
+        found: dict[str, list[Item]] = {}
+        for source in self._expansions:
+            for item in source.items:
+                found.setdefault(item.name, []).append(item)
+        return found
+
+    def nearest(self, items: list[Item], file: TextFile, module: str = "") -> list[Item]:
+        """Those in the named module, else in this file, else in its crate, else all."""
+        if len(items) < 2:
+            return items
+        items = [item for item in items if module and _module_of(item) == module] or items
+        crate = self.crate_of(file)
+        return (
+            [item for item in items if item.source.file is file]
+            or [item for item in items if self.crate_of(item.source.file) == crate]
+            or items
+        )
+
+    def visible(self, items: list[Item], path: list[str], source: Source) -> list[Item]:
+        """Those that the full path may mean. A bare name from another file needs a glob."""
+        if len(path) == 1 and "*" not in (self.source(source.file) or source).imports:
+            # What a macro makes may name the items beside the macro.
+            files = {source.file, *(place.written.file for _, place in source.origins)}
+            crate = self.crate_of(source.file)
+            own = [item for item in items if item.source.file in files]
+            items = own or [item for item in items if self.crate_of(item.source.file) == crate]
+        return self.nearest(items, source.file, "".join(path[-2:-1]))
+
+    def crate_of(self, file: TextFile) -> str:
+        if file.path not in self._crates:
+            folders = (each for each in paths.ancestors(file.path) if each in self._crate_folders)
+            self._crates[file.path] = next(folders, "")
+        return self._crates[file.path]
+
+    def files_beside(self, file: TextFile) -> list[TextFile]:
+        return [other for other in self.files if self.crate_of(other) == self.crate_of(file)]
+
+    def full_path(self, path: list[str], source: Source) -> list[str]:
+        """With its first segment as the file imports it."""
+        written = self.source(source.file) or source
+        return [*written.imports.get(path[0], path[:1]), *path[1:]]
+
+    def is_foreign(self, path: list[str]) -> bool:
+        """Whether a full path starts at a crate that is not in the repository."""
+        root = path[0]
+        if len(path) < 2 or not root[:1].islower() or root in ("crate", "self", "super"):
+            return False
+        return root not in self._crate_names and not self.holders("mod", root)
+
+    def has_foreign_glob(self, source: Source) -> bool:
+        roots = set(_GLOB.findall(source.file.text)) - set(PLAIN_CRATES)
+        return any(self.is_foreign([root, "*"]) for root in roots)
+
+    @cached_property
+    def _crate_folders(self) -> set[str]:
+        return {paths.parent(path) for path in self.reader.files.named("Cargo.toml")}
+
+    @cached_property
+    def _crate_names(self) -> set[str]:
+        """With the names that dependencies by path give them."""
+        manifests = filter(None, map(self.reader.text, self.reader.files.named("Cargo.toml")))
+        found = (groups for file in manifests for groups in _OWN_CRATE.findall(file.text))
+        return {"".join(groups).replace("-", "_") for groups in found}
+
+
+def _module_of(item: Item) -> str:
+    path = item.source.file.path.removesuffix(".rs").removesuffix("/mod")
+    return item.module or paths.base_name(path)
+
+
+def _parsed(file: TextFile) -> Source:
+    source = Source(file, file.text.encode(errors="replace"))
+    if source.root.has_error:
+        # The grammar lags behind the language, so only what is surely broken is refused.
+        refuse_conflict(file, RustSource(file).code)
+    return source

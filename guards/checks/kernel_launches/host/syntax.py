@@ -1,0 +1,195 @@
+"""Rust text as a tree: a file, or what a macro makes. Offsets in a tree count bytes."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from guards.checks.interop.parsers import parse, text_of
+from guards.checks.interop.rust_names import use_paths
+from guards.repo.text import TextFile
+
+STRINGS = ("string_literal", "raw_string_literal")
+WORD = re.compile(r"\w+")
+_NOT_CODE = ("line_comment", "block_comment", "attribute_item", "inner_attribute_item")
+_ESCAPE = re.compile(r"\\(?:\n\s*+|x([0-9a-fA-F]{2})|u\{([0-9a-fA-F]{1,5})\}|(.))")
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "0": "\0"}
+_USE = re.compile(rb"use(?<!\wuse)\s++([\w\s:,{}*]++);")
+_ITEMS = {
+    "function_item": "fn",
+    "const_item": "const",
+    "static_item": "const",
+    "struct_item": "struct",
+    "macro_definition": "macro",
+    "macro_invocation": "call",
+}
+# They hand on what they hold.
+_WRAPPERS = re.compile(
+    r"(?:&\s*+(?:'\w++)?|\*const\b|\*|mut\b|dyn\b|impl\b|\s|'\w++\s*+,|(?:\w*+::)++|(?:Arc|Rc|Box"
+    r"|Option|\w*Result|Mutex|RwLock|RefCell|Once\w++|Lazy\w*+|\w*Guard|Ref|RefMut|Pin)<)*+(\w*+)"
+)
+
+
+class Place(NamedTuple):
+    source: "Source"
+    byte: int
+
+    @property
+    def in_file(self) -> "Place":
+        """Where the text stands that a macro has copied here."""
+        place = self
+        while origins := place.source.origins:
+            start, origin = origins[bisect_right(origins, place.byte, key=lambda at: at[0]) - 1]
+            place = Place(origin.source, origin.byte + place.byte - start)
+        return place
+
+    @property
+    def written(self) -> "Source":
+        return self.in_file.source
+
+    @property
+    def offset(self) -> int:
+        """In the characters of the written file."""
+        source, byte = self.in_file
+        if len(source.data) == len(source.file.text):
+            return byte
+        return len(source.data[:byte].decode(errors="ignore"))
+
+
+class Item(NamedTuple):
+    kind: str
+    name: str
+    source: "Source"
+    node: Node
+    # The `impl` or `trait` in which it stands.
+    owner: Node | None = None
+    module: str = ""
+
+    @property
+    def self_type(self) -> str:
+        return type_name(text_of(self.owner and self.owner.child_by_field_name("type")))
+
+    @property
+    def trait(self) -> str:
+        name = "trait" if self.owner and self.owner.type == "impl_item" else "name"
+        return type_name(text_of(self.owner and self.owner.child_by_field_name(name)))
+
+    @property
+    def header(self) -> str:
+        """All that stands before its body and that of its owner, which has the bounds."""
+        nodes = filter(None, (self.owner, self.node))
+        ends = ((node, node.child_by_field_name("body")) for node in nodes)
+        spans = (self.source.data[node.start_byte : body.start_byte] for node, body in ends if body)
+        return b" ".join(spans).decode()
+
+
+class Source:
+    def __init__(
+        self, file: TextFile, data: bytes, origins: Sequence[tuple[int, Place]] = ()
+    ) -> None:
+        """What a macro makes has the file of its call, and the origin of each of its pieces."""
+        self.file = file
+        self.data = data
+        self.origins = origins
+        self.root = parse("rust", data)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Those outside functions."""
+        found = []
+        pending: list[tuple[Node, Node | None, str]] = [(self.root, None, "")]
+        while pending:
+            holder, owner, module = pending.pop()
+            for node in holder.named_children:
+                kind = node.type
+                if kind in _ITEMS:
+                    found.append(item_of(self, node, owner, module))
+                elif kind in ("expression_statement", "ERROR"):
+                    pending.append((node, owner, module))
+                elif body := node.child_by_field_name("body"):
+                    if kind == "mod_item":
+                        pending.append((body, None, field_text(node, "name")))
+                    elif kind in ("impl_item", "trait_item"):
+                        pending.append((body, node, module))
+        return found
+
+    @cached_property
+    def imports(self) -> dict[str, tuple[str, ...]]:
+        trees = _USE.findall(self.data)
+        return {name: path for tree in trees for name, path in use_paths(tree.decode())}
+
+    def nodes_with(self, pattern: str) -> Iterator[Node]:
+        """The smallest node at the start of each match."""
+        for match in re.finditer(pattern.encode(), self.data):
+            if node := self.root.descendant_for_byte_range(match.start(), match.start() + 1):
+                yield node
+
+    def strings_with(self, pattern: str) -> list[Node]:
+        parents = (n.parent for n in self.nodes_with(pattern) if n.type == "string_content")
+        return list(dict.fromkeys(filter(None, parents)))
+
+    def functions_with(self, pattern: str) -> list[Item]:
+        """The innermost function, or else the constant, around each match in the code."""
+        found: dict[Node, Item] = {}
+        for hit in self.nodes_with(pattern):
+            if "comment" in hit.type or hit.type == "string_content":
+                continue
+            function = owner = None
+            node: Node | None = self.root
+            while node and node != hit:
+                if node.type in ("impl_item", "trait_item"):
+                    owner = node
+                elif node.type == "function_item" or (
+                    _ITEMS.get(node.type) == "const" and not function
+                ):
+                    function = node
+                node = node.child_with_descendant(hit)
+            if function and function not in found:
+                found[function] = item_of(self, function, owner)
+        return list(found.values())
+
+
+def item_of(source: Source, node: Node, owner: Node | None = None, module: str = "") -> Item:
+    name = field_text(node, "macro" if node.type == "macro_invocation" else "name")
+    return Item(_ITEMS[node.type], name.rpartition(":")[2], source, node, owner, module)
+
+
+def field_text(node: Node, name: str) -> str:
+    return text_of(node.child_by_field_name(name))
+
+
+def parts(node: Node | None) -> list[Node]:
+    """The children that are neither punctuation, comments nor attributes."""
+    return [child for child in node.named_children if child.type not in _NOT_CODE] if node else []
+
+
+def is_conditional(attribute: Node) -> bool:
+    return attribute.type == "attribute_item" and text_of(attribute).startswith("#[cfg(")
+
+
+def type_name(written: str) -> str:
+    """`Kernels` for `&'a Arc<gpu::Kernels<T>>`."""
+    match = _WRAPPERS.match(written)
+    return match[1] if match else ""
+
+
+def segments(path: str) -> list[str]:
+    """Without generics. `<T as Trait>::NAME` is `T::NAME`."""
+    if "<" in path:
+        path = re.sub(r"^<\s*+(\w++).*>", r"\1", path, flags=re.DOTALL)
+        path = re.sub(r"<.*>", "", path, flags=re.DOTALL)
+    return WORD.findall(path) or [""]
+
+
+def string_value(node: Node) -> str:
+    text = text_of(node).replace("\r\n", "\n")
+    inside = text[text.find('"') + 1 : text.rfind('"')]
+    return inside if node.type == "raw_string_literal" else _ESCAPE.sub(_unescaped, inside)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1] or escape[2]
+    return chr(int(code, 16)) if code else _ESCAPED.get(escape[3], escape[3] or "")

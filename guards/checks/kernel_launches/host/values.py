@@ -1,0 +1,246 @@
+"""What is known of a Rust value without running the program."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from guards.checks.interop import abi, signature
+from guards.checks.interop.parsers import text_of
+from guards.checks.kernel_launches.holes import HOLE, PARAMETER_HOLE
+from guards.checks.kernel_launches.host.syntax import Item, Place, Source
+
+MOST_ALTERNATIVES = 400
+# The calls that led somewhere, each with whether it entered another function.
+Trail = tuple[tuple[Place, bool], ...]
+
+
+class Value:
+    """References, `Option`, `Result` and smart pointers count as what they hold."""
+
+
+@dataclass(frozen=True)
+class Unknown(Value):
+    # As it is written.
+    text: str = ""
+    # A caller may know it.
+    is_parameter: bool = False
+    # It comes from another crate, the environment or a build step.
+    is_outside: bool = False
+    # Its type is not the repository's, so no method of the repository is its own.
+    has_foreign_type: bool = False
+    # It stands beside alternatives that already cover it.
+    is_spare: bool = False
+
+
+@dataclass(frozen=True)
+class Text(Value):
+    # With holes for what is not known.
+    value: str
+    place: Place
+    # It is one literal, which is surely meant as it stands.
+    is_literal: bool = True
+
+
+@dataclass(frozen=True)
+class Constant(Value):
+    """A number, `true`, `false` or the name of a variant."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Items(Value):
+    """A tuple, an array or a vector. An open one may have been changed since."""
+
+    elements: tuple["Lazy", ...]
+    is_open: bool = False
+    is_tuple: bool = False
+
+
+@dataclass(frozen=True)
+class Struct(Value):
+    """Of a type of the repository. Without `fields`, it is any value of that type."""
+
+    name: str
+    # Where the type is named.
+    source: Source
+    fields: tuple[tuple[str, "Lazy"], ...] = ()
+    is_parameter: bool = False
+    # The call that made it, to be read only if its type does not say enough.
+    exact: "Lazy | None" = None
+
+
+@dataclass(frozen=True)
+class Loaded(Value):
+    """A kernel's handle. `module` is the text that it was compiled from."""
+
+    name: Value
+    module: Value
+    place: Place
+    # The function that asks the driver.
+    loader: Item
+
+
+@dataclass(frozen=True)
+class Entry(Value):
+    """What a map holds under a key. The driver's own map of modules is one."""
+
+    key: Value
+    is_module: bool = False
+    is_outside: bool = False
+    # Those that are then taken from it.
+    fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Builder(Value):
+    """The arguments so far of a launch, or the parameters of a kernel that is built in Rust."""
+
+    function: Value
+    place: Place
+    arguments: tuple[signature.Value, ...] = ()
+    is_open: bool = False
+    builds_kernel: bool = False
+    # A caller may know the arguments.
+    is_parameter: bool = False
+
+
+@dataclass(frozen=True)
+class Closure(Value):
+    node: Node
+    scope: "Scope"
+
+
+@dataclass(frozen=True)
+class Either(Value):
+    alternatives: tuple[Value, ...]
+
+
+@dataclass(eq=False)
+class Lazy(Value):
+    """A value that is worked out when it is first needed. Most never are."""
+
+    compute: Callable[[], Value] | None
+    result: Value = field(default_factory=Unknown)
+    # What says its type: the expression in its scope, or an annotation.
+    node: Node | None = None
+    scope: "Scope | None" = None
+    annotation: str = ""
+    # It has been `loosened`, which need not be done twice.
+    is_loose: bool = False
+
+
+@dataclass(eq=False)
+class Variable(Value):
+    """One that changes. Its value is in the interpreter's `state`."""
+
+    initial: Lazy
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    source: Source
+    function: Item
+    names: Mapping[str, Lazy | Variable | Item] = field(default_factory=dict)
+    # A statement that has none of these words is passed over.
+    watched: frozenset[str] = frozenset()
+    trail: Trail = ()
+
+    def at(self, node: Node) -> Place:
+        return Place(self.source, node.start_byte)
+
+
+# Of `None`, of an error, and of an expression that does not return.
+NOTHING = Either(())
+
+
+def force(value: Value) -> Value:
+    while isinstance(value, Lazy):
+        if compute := value.compute:
+            # A value that depends on itself finds the unknown result.
+            value.compute = None
+            value.result = force(compute())
+        value = value.result
+    return value
+
+
+def alternatives(value: Value) -> tuple[Value, ...]:
+    value = force(value)
+    return value.alternatives if isinstance(value, Either) else (value,)
+
+
+def peek(value: Value) -> tuple[Value, ...]:
+    """The alternatives, if they have been worked out."""
+    while isinstance(value, Lazy):
+        if value.compute is None:
+            value = value.result
+        elif value.scope and isinstance(named := value.scope.names.get(text_of(value.node)), Lazy):
+            value = named
+        else:
+            break
+    return value.alternatives if isinstance(value, Either) else (value,)
+
+
+def either(values: Iterable[Value]) -> Value:
+    found: dict[object, Value] = {}
+    for value in values:
+        for each in alternatives(value):
+            if not isinstance(each, Builder):
+                found[each] = each
+                continue
+            key = replace(each, arguments=()), len(each.arguments)
+            like = found.get(key)
+            found[key] = _merged(like, each) if isinstance(like, Builder) else each
+    if len(found) > MOST_ALTERNATIVES:
+        return Unknown(f"one of more than {MOST_ALTERNATIVES} values")
+    return next(iter(found.values())) if len(found) == 1 else Either(tuple(found.values()))
+
+
+def _merged(one: Builder, other: Builder) -> Builder:
+    pairs = zip(one.arguments, other.arguments, strict=True)
+    merged = (a if a.type == b.type else a._replace(type=abi.UNKNOWN) for a, b in pairs)
+    return replace(one, arguments=tuple(merged))
+
+
+def each_of(value: Value, change: Callable[[Value], Value]) -> Value:
+    return either(map(change, alternatives(value)))
+
+
+def needs_caller(value: Value) -> bool:
+    """Whether it depends on a parameter of the function that is being read."""
+    for each in alternatives(value):
+        match each:
+            case Unknown(is_parameter=True) | Builder(is_parameter=True):
+                return True
+            case Text(text) if PARAMETER_HOLE in text:
+                return True
+            case Loaded(inner) | Entry(inner) | Builder(inner) if needs_caller(inner):
+                return True
+    return False
+
+
+def without_caller(value: Value) -> Value:
+    """For what depends on the parameters of another function than the one that is being read."""
+    match value:
+        case Unknown() | Struct():
+            return replace(value, is_parameter=False)
+        case Text(text):
+            return replace(value, value=text.replace(PARAMETER_HOLE, HOLE))
+        case Loaded(name):
+            return replace(value, name=each_of(name, without_caller))
+    return value
+
+
+def unknown_from(value: Value, text: str) -> Unknown:
+    """Something that is made from the value in a way that is not followed."""
+    found = alternatives(value)
+    is_outside = any(isinstance(each, Unknown | Entry) and each.is_outside for each in found)
+    return Unknown(text, needs_caller(value), is_outside)
+
+
+def loosened(value: Value) -> Value:
+    """After code that is not followed may have changed it."""
+    if isinstance(value, Builder | Items):
+        return replace(value, is_open=True)
+    return Unknown("a value that is changed") if isinstance(value, Text | Constant) else value

@@ -1,0 +1,218 @@
+"""Which kernels a name stands for, and whether it can be said that there is none."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from difflib import SequenceMatcher, get_close_matches
+from typing import NamedTuple
+
+from guards.checks.kernel_launches.device.kernel import Kernel
+from guards.checks.kernel_launches.device.kernels import Kernels
+from guards.checks.kernel_launches.holes import ANY_HOLE, OUTSIDE_HOLE, has_hole, may_be, shown
+from guards.checks.kernel_launches.host.interpreter import Event
+from guards.checks.kernel_launches.host.syntax import Item
+from guards.checks.kernel_launches.host.values import (
+    Entry,
+    Loaded,
+    Text,
+    Unknown,
+    Value,
+    alternatives,
+    either,
+    unknown_from,
+)
+
+# How alike two names must be for one to be taken as a slip for the other.
+_SLIP = 0.8
+_SYMBOL = re.compile(r"(?!_Z)[A-Za-z_$][\w$]*+")
+_OWN_INCLUDE = re.compile(r'#\s*+include\s*+"|#\s*+include\s*+<[^>]*\.cuh?>')
+
+
+class Answer(NamedTuple):
+    kernels: tuple[Kernel, ...] = ()
+    # Why it cannot be decided. With neither this nor kernels, the name is wrong.
+    doubt: str = ""
+    # A kernel of that name that cannot be loaded: it is mangled, or lies in another module.
+    namesake: Kernel | None = None
+
+
+class _Module(NamedTuple):
+    """What is known of the source that a kernel is loaded from."""
+
+    kernels: list[Kernel]
+    # Each text that it may be is known, at least in part; in full; and includes no other.
+    is_traced: bool
+    is_whole: bool
+    is_closed: bool
+    is_outside: bool
+    # It is a parameter.
+    is_given: bool
+    has_stand_in: bool
+
+
+def describe(value: Value) -> str:
+    text = " ".join(value.text.split())[:60] if isinstance(value, Unknown) else ""
+    if isinstance(value, Entry):
+        return "a map whose entry is not known"
+    if unknown_from(value, "").is_parameter:
+        return "a parameter whose callers are not known"
+    return f"`{text}`" if text else "a value that is made at run time"
+
+
+class Lookup:
+    def __init__(self, kernels: Kernels, events: list[Event]) -> None:
+        self._kernels = kernels
+        self._modules = [event for event in events if event.kind == "module"]
+        self._answers: dict[tuple[str, Item, Value], Answer] = {}
+        loads = [event.value for event in events if isinstance(event.value, Loaded)]
+        names = {
+            ((load.loader, load.module), name.value)
+            for load in loads
+            for name in alternatives(load.name)
+            if isinstance(name, Text) and not has_hole(name.value)
+        }
+        # For each module that cannot be traced, how many more of its names are kernels than not.
+        self._majority: Counter[tuple[Item, Value]] = Counter()
+        for module, name in names:
+            self._majority[module] += 1 if kernels.named(name) else -1
+        self._has_outside = any(_is_outside(self._sources(load.module)) for load in loads)
+
+    def find(self, name: Value, load: Loaded) -> Answer:
+        if not isinstance(name, Text):
+            return Answer(doubt=f"the kernel's name comes from {describe(name)}")
+        key = name.value, load.loader, load.module
+        if key not in self._answers:
+            self._answers[key] = self._find(name.value, load)
+        return self._answers[key]
+
+    def _find(self, name: str, load: Loaded) -> Answer:
+        module = self._module(load.module)
+        label = f"`{shown(name)}`"
+        own = [kernel for kernel in module.kernels if _may_meet(kernel.name, name)]
+        is_vague = has_hole(name) and len(ANY_HOLE.sub("", name).strip("_")) < 2
+        if not (own and module.is_traced):
+            if module.is_outside:
+                return Answer(doubt=f"{label} may come from outside the repository or a build step")
+            if is_vague:
+                return Answer(doubt="the kernel's name is made at run time")
+            if not _SYMBOL.fullmatch(ANY_HOLE.sub("x", name)):
+                return Answer(doubt=f"{label} is mangled, or is no symbol")
+        anywhere = [] if is_vague else self._anywhere(name)
+        if module.is_closed and not own:
+            return Answer(namesake=next(iter(_named(anywhere)), None))
+        found = _preferred(own, anywhere, module)
+        if found:
+            is_loadable = not all(kernel.is_mangled for kernel in found)
+            return Answer(tuple(found)) if is_loadable else Answer(namesake=found[0])
+        if self._is_home(name, load, module):
+            return Answer()
+        return Answer(doubt=f"{label} is no kernel here, but its module's source is not known")
+
+    def _module(self, value: Value) -> _Module:
+        sources = self._sources(value)
+        # A file beside a source that is compiled is a cache of it, or a stand-in.
+        inside = [each for each in sources if not _is_outside([each])]
+        has_stand_in = 0 < len(inside) < len(sources)
+        sources = inside or sources
+        texts = [each for each in sources if isinstance(each, Text)]
+        kernels = [k for text in texts for k in self._kernels.in_text(text.value, text.place)]
+        is_traced = bool(texts) and len(texts) == len(sources)
+        is_whole = is_traced and not has_stand_in and not any(has_hole(t.value) for t in texts)
+        is_plain = all(text.is_literal and not _OWN_INCLUDE.search(text.value) for text in texts)
+        is_given = bool(sources) and all(unknown_from(each, "").is_parameter for each in sources)
+        is_closed = is_whole and is_plain and bool(kernels)
+        return _Module(
+            kernels,
+            is_traced,
+            is_whole,
+            is_closed,
+            not inside and bool(sources),
+            is_given,
+            has_stand_in,
+        )
+
+    def _anywhere(self, name: str) -> list[Kernel]:
+        kernels = self._kernels
+        names = [each for each in kernels.names if may_be(name, each)] if has_hole(name) else [name]
+        # A name that is all hole says nothing of where its kernel lies.
+        patterns = (k for k in kernels.patterns if ANY_HOLE.sub("", k.name).strip("_"))
+        made = [kernel for kernel in patterns if _may_meet(kernel.name, name)]
+        return [kernel for each in names for kernel in kernels.named(each)] + made
+
+    def _is_home(self, name: str, load: Loaded, module: _Module) -> bool:
+        """Whether the module's kernels are surely among those that have been read."""
+        kernels, majority = self._kernels, self._majority[load.loader, load.module]
+        has_generator = any(not ANY_HOLE.sub("", kernel.name) for kernel in kernels.patterns)
+        is_likely = majority > 0 or (module.is_given and not self._has_outside)
+        if kernels.names and module.is_whole:
+            return True
+        if (
+            kernels.names
+            and is_likely
+            and not (has_generator or has_hole(name) or module.has_stand_in)
+        ):
+            return True
+        return majority > -2 and bool(self.nearest(name, _SLIP))
+
+    def nearest(self, name: str, cutoff: float = 0.6) -> str:
+        names = self._kernels.names
+        if not has_hole(name):
+            return "".join(get_close_matches(name[:200], names, 1, cutoff))
+        first, *_, last = ANY_HOLE.split(name)
+
+        def likeness(other: str) -> float:
+            ends = other[: len(first)] + other[len(other) - len(last) :]
+            return SequenceMatcher(None, (first + last)[:200], ends).ratio()
+
+        best = max(names, key=likeness, default="")
+        return best if first + last and likeness(best) >= cutoff else ""
+
+    def _sources(self, module: Value) -> list[Value]:
+        found: list[Value] = []
+        for each in alternatives(module):
+            if isinstance(each, Entry) and each.is_module:
+                keys = {key.value for key in alternatives(each.key) if isinstance(key, Text)}
+                loaded = [e.value for e in self._modules if keys & _texts(e.key)]
+                found += alternatives(either(loaded)) or [Unknown("a module")]
+            else:
+                found.append(each)
+        # A cache of modules holds what the other alternatives load.
+        kept = [each for each in found if not isinstance(each, Entry) or each.is_outside]
+        return kept or found
+
+
+def _named(kernels: list[Kernel]) -> list[Kernel]:
+    return [kernel for kernel in kernels if not has_hole(kernel.name)]
+
+
+def _preferred(own: list[Kernel], anywhere: list[Kernel], module: _Module) -> list[Kernel]:
+    """The module's own kernels if they are known, and those with a whole name if there are any."""
+    if module.is_closed:
+        return _named(own) or own
+    if module.is_traced and _named(own):
+        # Text that is put together has lost the places of its parts.
+        twins = {(kernel.name, kernel.parameters): kernel for kernel in anywhere}
+        return [twins.get((kernel.name, kernel.parameters), kernel) for kernel in _named(own)]
+    if named := _named(anywhere):
+        return [kernel for kernel in own if kernel.parameters is not None] + named
+    return own + anywhere
+
+
+def _texts(value: Value) -> set[str]:
+    return {each.value for each in alternatives(value) if isinstance(each, Text)}
+
+
+def _is_outside(sources: Iterable[Value]) -> bool:
+    return any(
+        OUTSIDE_HOLE in each.value if isinstance(each, Text) else unknown_from(each, "").is_outside
+        for each in sources
+    )
+
+
+def _may_meet(one: str, other: str) -> bool:
+    """Whether two names, each perhaps with holes, may be the same."""
+    if not (has_hole(one) and has_hole(other)):
+        return may_be(one, other) or may_be(other, one)
+    ours, theirs = ANY_HOLE.split(one), ANY_HOLE.split(other)
+    starts = ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])
+    return starts and (ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1]))

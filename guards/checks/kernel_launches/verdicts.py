@@ -1,0 +1,208 @@
+"""Holds each load to the kernels' names, and each launch to its kernels' parameters."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from guards.checks.interop import abi, signature
+from guards.checks.interop.compare import ARITY, TYPE, Difference, Pair, arity, describe, judge
+from guards.checks.interop.signature import Signature
+from guards.checks.kernel_launches import lookup
+from guards.checks.kernel_launches.device.kernel import Kernel
+from guards.checks.kernel_launches.device.kernels import Kernels
+from guards.checks.kernel_launches.holes import HOLE, has_hole, shown
+from guards.checks.kernel_launches.host.interpreter import Event
+from guards.checks.kernel_launches.host.project import Project
+from guards.checks.kernel_launches.host.survey import Survey
+from guards.checks.kernel_launches.host.syntax import Place
+from guards.checks.kernel_launches.host.values import (
+    Builder,
+    Entry,
+    Loaded,
+    Text,
+    Unknown,
+    Value,
+    alternatives,
+    either,
+)
+
+
+class WrongName(NamedTuple):
+    name: Text
+    place: Place
+    namesake: Kernel | None
+
+
+class Site(NamedTuple):
+    """A place in the host that launches a kernel, or only loads one."""
+
+    place: Place
+    is_launch: bool
+    # Why it is undecided, if it is.
+    doubt: str = ""
+    misfits: tuple[Pair, ...] = ()
+    wrong_names: tuple[WrongName, ...] = ()
+    # Those of the kernels that a launch may mean.
+    names: tuple[Text, ...] = ()
+
+
+def _built_kernels(events: list[Event]) -> Iterator[Kernel]:
+    """Those that are built in Rust. One whose builder is lost has no known parameters."""
+    made = [b for e in events if e.kind == "kernel" for b in alternatives(e.value)]
+    builders = [builder for builder in made if isinstance(builder, Builder)]
+    finished = {(builder.place, builder.function) for builder in builders if not builder.is_open}
+    for builder in builders:
+        if builder.is_open and (builder.place, builder.function) in finished:
+            continue
+        for name in alternatives(builder.function):
+            place = name.place if isinstance(name, Text) else builder.place
+            parameters = None if builder.is_open else builder.arguments
+            spelled = name.value if isinstance(name, Text) else HOLE
+            yield Kernel(spelled, place.written.file, place.offset, "PTX", parameters)
+
+
+class Judge:
+    def __init__(self, survey: Survey, project: Project, kernel_paths: list[str]) -> None:
+        self._survey = survey
+        self.kernels = kernels = Kernels(project.reader, project, kernel_paths)
+        chosen = set(kernel_paths)
+        kernels.add(each for each in _built_kernels(survey.events) if each.file.path in chosen)
+        self.lookup = lookup.Lookup(kernels, survey.events)
+        self._entries: dict[str, list[Value]] = {}
+        for event in survey.events:
+            for key in alternatives(event.key) if event.kind == "entry" else ():
+                if isinstance(key, Text):
+                    self._entries.setdefault(key.value, []).append(event.value)
+
+    def sites(self) -> list[Site]:
+        by_place: dict[tuple[Place, str], list[Event]] = {}
+        for event in self._survey.events:
+            by_place.setdefault((event.trail[0][0], event.kind), []).append(event)
+        loads = [self._load(at, each) for (at, kind), each in by_place.items() if kind == "load"]
+        wrong = {each.name.value for site in loads for each in site.wrong_names}
+        launches = [
+            self._launch(at, each, wrong)
+            for (at, kind), each in by_place.items()
+            if kind == "launch"
+        ]
+        return [*loads, *launches, *(Site(at, True, why) for at, why in self._survey.lost)]
+
+    def _load(self, place: Place, events: list[Event]) -> Site:
+        asked = [
+            (event, [(name, self.lookup.find(name, load)) for name in _needed(load.name)])
+            for event in events
+            if isinstance(load := event.value, Loaded)
+        ]
+        answers = [answer for _, found in asked for _, answer in found]
+        wrong = []
+        for event, found in asked:
+            # A name that is put together is held to no more than that one of its forms exists.
+            rivals = answers if event.is_conditional else [answer for _, answer in found]
+            is_alone = not any(answer.kernels or answer.doubt for answer in rivals)
+            missing = [
+                (n, a) for n, a in found if isinstance(n, Text) and not (a.kernels or a.doubt)
+            ]
+            literal = [(name, answer) for name, answer in missing if name.is_literal]
+            for name, answer in literal or missing[:is_alone]:
+                wrong.append(WrongName(name, place, answer.namesake))
+        doubt = next((answer.doubt for answer in answers if answer.doubt), "")
+        if wrong and place in self._survey.probed:
+            label = shown(wrong[0].name.value)
+            return Site(
+                place, False, f"`{label}` is no kernel, but the code expects that it may fail"
+            )
+        return Site(place, False, doubt, wrong_names=tuple(wrong))
+
+    def _launch(self, place: Place, events: list[Event], wrong: set[str]) -> Site:
+        found = [each for event in events for each in alternatives(event.value)]
+        builders = [each for each in found if isinstance(each, Builder)]
+        doubts = ["its builder is not known"] * (len(builders) < len(found) or not found)
+        misfits: list[Pair] = []
+        names: list[Text] = []
+        for function in dict.fromkeys(builder.function for builder in builders):
+            own = [builder for builder in builders if builder.function == function]
+            kernels, doubt = self._candidates(function, wrong, names)
+            if not doubt and any(builder.is_open for builder in own):
+                doubt = "its arguments are gathered in a loop, or by code that is not followed"
+            pairs = [] if doubt else [self._pair(place, b, k) for k in kernels for b in own]
+            unseen = [pair for pair in pairs if pair.native.parameters is None]
+            seen = [pair for pair in pairs if pair.native.parameters is not None]
+            best = min(seen, key=_misfit, default=None)
+            if unseen and (best is None or best.differences):
+                doubt = f"a macro, a condition or a template hides what `{unseen[0].symbol}` takes"
+            elif best and best.differences:
+                misfits.append(best)
+            doubts += [doubt] * bool(doubt)
+        return Site(place, True, "".join(doubts[:1]), tuple(misfits), names=tuple(names))
+
+    def _candidates(
+        self, function: Value, wrong: set[str], names: list[Text]
+    ) -> tuple[list[Kernel], str]:
+        kernels: list[Kernel] = []
+        handles = self._handles(function)
+        is_reported = False
+        for handle in handles:
+            if not isinstance(handle, Loaded):
+                return [], f"the kernel comes from {lookup.describe(handle)}"
+            for name in _needed(handle.name):
+                answer = self.lookup.find(name, handle)
+                if answer.doubt or not isinstance(name, Text):
+                    return [], answer.doubt
+                kernels += answer.kernels
+                names.append(name)
+                is_reported |= name.value in wrong
+        doubt = "" if kernels or is_reported else "no kernel is known to be loaded for it"
+        return list(dict.fromkeys(kernels)), doubt
+
+    def _handles(self, function: Value) -> list[Value]:
+        found = _needed(function)
+        # A map beside a load is a cache of what is loaded.
+        if any(isinstance(each, Loaded) for each in found):
+            return [each for each in found if not isinstance(each, Entry)]
+        return [handle for each in found for handle in self._held(each)]
+
+    def _held(self, entry: Value) -> tuple[Value, ...]:
+        if not isinstance(entry, Entry):
+            return (entry,)
+        keys = [key.value if isinstance(key, Text) else HOLE for key in alternatives(entry.key)]
+        if any(has_hole(key) or key not in self._entries for key in keys):
+            return (entry,)
+        held = either(value for key in keys for value in self._entries[key])
+        for name in entry.fields:
+            held = self._survey.run.field_of(held, name)
+        return alternatives(held)
+
+    def _pair(self, place: Place, builder: Builder, kernel: Kernel) -> Pair:
+        nothing = signature.Value(abi.VOID, "")
+        ours = Signature(place.written.file, place.offset, "Rust", builder.arguments, nothing)
+        theirs = self.kernels.signature(kernel)
+        return Pair(shown(kernel.name), ours, theirs, list(_differences(ours, theirs)))
+
+
+def _needed(value: Value) -> list[Value]:
+    found = alternatives(value)
+    return [each for each in found if not (isinstance(each, Unknown) and each.is_spare)] or [*found]
+
+
+def _differences(ours: Signature, theirs: Signature) -> Iterator[Difference]:
+    given, taken = ours.parameters or (), theirs.parameters or ()
+    if len(given) != len(taken):
+        yield Difference(ARITY, f"is launched with {arity(ours)}, but takes {len(taken)}")
+        return
+    for index, (our, their) in enumerate(zip(given, taken, strict=True)):
+        # PTX's `b32` has a width, and no kind.
+        is_bits = their.type.kind == "unknown" and bool(their.type.size)
+        wanted = (
+            our.type._replace(size=their.type.size, depth=0, kind="integer")
+            if is_bits
+            else their.type
+        )
+        passed = our.type._replace(kind="integer") if is_bits and our.type.size else our.type
+        if judge(passed, wanted) == TYPE:
+            label = f"`{their.name}`" if their.name else f"argument {index + 1}"
+            contrast = f"{describe(wanted)}, but is given {describe(our.type)}"
+            yield Difference(TYPE, f"takes {label} as {contrast}", (index,), contrast)
+
+
+def _misfit(pair: Pair) -> tuple[int, int, bool]:
+    lengths = [len(side.parameters or ()) for side in (pair.rust, pair.native)]
+    return abs(lengths[0] - lengths[1]), len(pair.differences), pair.rust.file != pair.native.file

@@ -1,0 +1,125 @@
+"""How a kernel's name and handle are followed, and when a name is surely wrong."""
+
+import pytest
+
+from tests.checks.kernel_launches.launches import LAUNCH, host, loading, verdict
+
+LOAD = "fn load(m: &CudaModule, name: &str) -> Result<CudaFunction> { m.load_function(name) }"
+HOLDER = "struct Kernels { one: CudaFunction, other: CudaFunction }"
+MAKER = """impl Kernels { fn new(m: &CudaModule) -> Self {
+    let get = |name: &str| m.load_function(name).unwrap();
+    Self { one: get("NAME"), other: get("fill") } } }"""
+
+WAYS = {
+    "literal": (loading("NAME"), ""),
+    "constant": ("let f = module.load_function(K)?;", 'const K: &str = "NAME";'),
+    "local constant": ('const K: &str = "NAME"; let f = module.load_function(K)?;', ""),
+    "array": ("let f = module.load_function(K[1])?;", 'const K: [&str; 2] = ["fill", "NAME"];'),
+    "shadowed": ('let k = "fill"; let k = "NAME"; let f = module.load_function(k)?;', ""),
+    "reassigned": ('let mut k = "fill"; k = "NAME"; let f = module.load_function(k)?;', ""),
+    "format": ('let k = "NAME"; let f = module.load_function(&format!("{k}{}", ""))?;', ""),
+    "concat": ('let f = module.load_function(concat!("NAME", ""))?;', ""),
+    "pushed": ('let mut k = String::new(); k.push_str("NAME"); let f = module.load_function(&k)?;', ""),
+    "match": ('let (k, _) = match t { A => ("NAME", 1), _ => bail!("no") }; let f = module.load_function(k)?;', ""),
+    "helper": ('let f = load(module, "NAME")?;', LOAD),
+    "helper of a helper": ('let f = outer(module, ("m", "NAME"));', LOAD + "fn outer(m: &CudaModule, (_, k): (&str, &str)) -> CudaFunction { load(m, k).unwrap() }"),
+    "helper with a flag": ("let f = pick(module, true);", 'fn pick(m: &M, half: bool) -> CudaFunction { if half { m.load_function("NAME")? } else { m.load_function("fill")? } }'),
+    "cache": ('let f = dev.cached_kernel("NAME");', "impl Dev { fn cached_kernel(&self, k: &str) -> CudaFunction { if let Some(f) = self.map.get(k) { return f.clone(); } self.module.load_function(k).unwrap() } }"),
+    "field": ("let k = Kernels::new(module); let f = &k.one;", HOLDER + MAKER),
+    "field of any value": ("let f = &elsewhere().one;", HOLDER.replace("{ ", "{\n    ").replace(", ", ",\n    ") + MAKER),
+    "destructured": ("let Kernels { one: f, .. } = Kernels::new(module);", HOLDER + MAKER),
+    "map": ('let f = state.map.get("NAME").unwrap();', 'fn init(m: &CudaModule) { for k in ["fill", "NAME"] { let f = m.load_function(k)?; map.insert(k, f); } }'),
+    "macro": ('let f = get!(module, "NAME");', "macro_rules! get { ($m:expr, $k:literal) => { $m.load_function($k)? }; }"),
+    "item macro": ("let f = handle(module);", 'macro_rules! getter { ($f:ident, $k:expr) => { fn $f(m: &CudaModule) -> CudaFunction { m.load_function($k).unwrap() } }; } getter!(handle, "NAME");'),
+    "associated constant": ("let f = module.load_function(<T as Op>::K)?;", 'impl Op for f32 { const K: &str = "NAME"; } impl Other for f32 { const K: &str = "other"; }'),
+    "method": ("let f = module.load_function(Scale::new().name())?;", 'struct Scale { n: u8 } impl Scale { fn new() -> Self { Self { n: 1 } } fn name(&self) -> &str { "NAME" } }'),
+    "once": ('let f = CELL.get_or_init(|| module.load_function("NAME").unwrap());', ""),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_name_is_followed(way):
+    body, items = WAYS[way]
+    rust = host(body + LAUNCH, items)
+    assert verdict(rust.replace("NAME", "scale_f32")) == "ok"
+    assert verdict(rust.replace("NAME", "scale_f23")) == "unknown-kernel scale_f23"
+    assert verdict(rust.replace("NAME", "scale_f32").replace(".arg(&n)", "")) == "arity scale_f32"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ('if a { "fill" } else { "scale_f32" }', "ok"),
+        ('match t { A => "scale_f32", B => "scale_f64" }', "unknown-kernel scale_f64"),
+        ('match t { A => "scale_f32", B => "" }', "undecided"),
+        ('&format!("scale_{}", match t { A => "f32", B => "f64" })', "ok"),
+        ('&format!("scale_{}", T::NAME)', "ok"),
+        ('&format!("scael_{}", T::NAME)', "unknown-kernel scael_*"),
+        ('&format!("{}_{}", op(), T::NAME)', "undecided"),
+        ('if a { "fill" } else { chosen() }', "undecided"),
+        ("other_crate::NAME", "undecided"),
+        ('"_Z5scalePfi"', "undecided"),
+    ],
+)
+def test_where_several_kernels_may_be_meant(name, expected):
+    assert verdict(host(f"let f = module.load_function({name})?;" + LAUNCH)) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ('compile_ptx(include_str!("k.cu"))?', "unknown-kernel blur"),
+        ('include_str!(concat!(env!("OUT_DIR"), "/k.ptx")).into()', "unknown-kernel blur"),
+        ('include_str!(concat!(env!("OUT_DIR"), "/made.ptx")).into()', "undecided"),
+        ('Ptx::from_file("/opt/kernels/k.ptx")', "undecided"),
+        ("Ptx::from_file(path)", "undecided"),
+        ("compile_ptx(std::fs::read_to_string(path)?)?", "undecided"),
+        ("their_kernels::PTX.into()", "undecided"),
+        ("compile_ptx(generate(graph))?", "undecided"),
+        (
+            'compile_ptx(format!("__global__ void {}(int *a, int n) {{}}", name()))?',
+            "unknown-kernel blur",
+        ),
+        ('compile_ptx(format!(r#"extern "C" __global__ void {k}(int *a, int n) {{}}"#))?', "ok"),
+    ],
+)
+def test_a_name_is_wrong_only_if_its_module_is_known(source, expected):
+    body = f"let module = ctx.load_module({source})?;" + loading("blur") + LAUNCH
+    assert verdict(host(body)) == expected
+
+
+def test_a_namesake_says_nothing_of_a_module_from_outside():
+    body = "let module = ctx.load_module(theirs::PTX.into())?;" + loading("fill") + LAUNCH
+    assert verdict(host(body)) == "undecided"
+
+
+def test_a_module_is_held_to_its_own_source():
+    own = 'const SRC: &str = r#"extern "C" __global__ void fill(int *a, int n) {}"#;'
+    load = "let module = ctx.load_module(compile_ptx(SRC)?)?;"
+    assert verdict(host(load + loading("fill") + LAUNCH, own)) == "ok"
+    assert verdict(host(load + loading("scale_f32") + LAUNCH, own)) == "unknown-kernel scale_f32"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'assert!(module.load_function("scale_f64").is_err());',
+        'let result = module.load_function("scale_f64"); assert!(result.is_err());',
+        'module.load_function("scale_f64").or_else(|_| module.load_function("scale_f32"));',
+    ],
+)
+def test_a_load_that_is_expected_to_fail_is_no_fault(body):
+    assert verdict(host(body)) == "undecided"
+
+
+def test_a_name_that_a_condition_guards_needs_only_one_form():
+    helper = """fn load(m: &CudaModule, k: &str, t: T) -> CudaFunction {
+        if t.is_wide() { return m.load_function(&format!("{k}_f64")); }
+        m.load_function(&format!("{k}_f32")) }"""
+    assert verdict(host('let f = load(module, "scale", t);' + LAUNCH, helper)) == "ok"
+
+
+def test_other_libraries_have_methods_of_these_names():
+    body = 'instance.get_func(&mut store, "kernel"); rocket.launch(); map.get("scale_f64");'
+    helper = "impl K { fn get(&self, k: &str) -> CudaFunction { self.m.load_function(k) } }"
+    assert verdict(host(body, helper)) == "undecided"
