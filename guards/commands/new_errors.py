@@ -41,7 +41,11 @@ def without_new_errors(run: FixRun, work: Callable[[FixRun], FixResult]) -> FixR
         for error in () if run.releases.is_lifted else serious:
             left_alone += _leave_out(run, result, error)
         if (len(run.releases.kept), len(left_alone)) == before:
-            fixable = [error for error in errors if _is_fixable(error)]
+            # What cargo has just failed on is reported already, and `--fix` would fail there too.
+            stuck = _unresolved(result)
+            fixable = [
+                e for e in errors if _is_fixable(e) and not {at.path for at in e.locations} <= stuck
+            ]
             return result.add(NewErrors(serious, False), NewErrors(fixable, True))
         take_back()
     return FixResult(left=[WouldAddError((), error) for error in serious])
@@ -80,14 +84,14 @@ def _places(error: Finding) -> list[tuple[str, ...]]:
     return [(error.code, error.subject, at.path) for at in error.locations]
 
 
+def _unresolved(result: FixResult) -> set[str]:
+    failures = (item for item in result.left if isinstance(item, Unresolved | Refused))
+    return {path for failure in failures for path in failure.locks}
+
+
 def _is_our_drift(run: FixRun, result: FixResult, error: Finding) -> bool:
     """Not where the locks that differ were not selected, or could not be resolved."""
-    out_of_reach = {
-        path
-        for item in result.left
-        if isinstance(item, Unresolved | Refused)
-        for path in item.locks
-    }
+    out_of_reach = _unresolved(result)
     for note in (note for note in result.notes if isinstance(note, Aligned)):
         out_of_reach |= run.model.locks_by_path.keys() - note.selected
     odd = {at.path for at in error.locations}

@@ -120,7 +120,9 @@ def _workspaces_to_relock(
             and (package.name not in ranges or here[package.name].pin.accepts(package.version))
             for package in (*lock.packages, *lock.unused_patches)
         )
-        if is_held or (edited and reads_any_of(model, workspace, edited)):
+        # An edit of a pin cannot change a lock that has no copy of the crate.
+        has_a_copy = any(p.name in moving for p in (*lock.packages, *lock.unused_patches))
+        if is_held or (has_a_copy and reads_any_of(model, workspace, edited)):
             by_lock[workspace] = here
     return by_lock
 

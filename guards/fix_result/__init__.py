@@ -56,6 +56,8 @@ class AdvisoryChange(NamedTuple):
     kind: str
     title: str
     locks: tuple[str, ...]
+    # For one that is cleared, how many other locks still have it.
+    remaining: int
 
 
 class FixReport(NamedTuple):

@@ -22,7 +22,14 @@ def diff_advisories(diff: LockDiff, database: Database | None) -> list[AdvisoryC
         had, has = advisories(diff.before.get(path)), advisories(diff.after.get(path))
         for advisory in had ^ has:
             locks.setdefault((advisory in has, advisory), []).append(path)
+
+    def holders(advisory: Advisory) -> int:
+        copies = (lock.named(advisory.crate) for lock in diff.after.values())
+        return sum(any(advisory in database.affecting(p) for p in each) for each in copies)
+
     return sorted(
-        AdvisoryChange(is_gained, a.id, a.crate, a.kind, a.title, tuple(paths))
+        AdvisoryChange(
+            is_gained, a.id, a.crate, a.kind, a.title, tuple(paths), 0 if is_gained else holders(a)
+        )
         for (is_gained, a), paths in locks.items()
     )

@@ -14,11 +14,13 @@ from guards.words import count, some_of
 
 _MOST_UNFOLDED = 12
 _MOST_NAMES = 6
+_ONLY_LOCKS = "this covers the locks alone; `guards --since REV` shows the errors that it adds"
 
 
 def render_review_markdown(review: Review, show_all: bool) -> str:
     diff = review.diff
     notes = [NO_DATABASE] if review.advisories is None and diff.changes else []
+    notes += [_ONLY_LOCKS] if diff.changes else []
     blocks = [f"## {count(changed_locks(diff), 'lock')} changed", _bullets([*totals(diff), *notes])]
     blocks += _problems("Left out", map(describe_unreadable, review.errors))
     return markdown.within_limit([*blocks, *_sections(sections(diff, review.advisories), show_all)])
@@ -78,6 +80,6 @@ def _with_a_fold(items: list[str], noun: str, most: int) -> Iterator[str]:
 
 def _item(row: Row, show_all: bool) -> str:
     names = some_of(map(code, row.names), len(row.names) if show_all else _MOST_NAMES)
-    change = " ".join(filter(None, [names, text(row.change)]))
+    change = (": " if row.names[1:] else " ").join(filter(None, [names, text(row.change)]))
     remark = f", {text(row.remark)}" if row.remark else ""
     return f"- {change}{remark} ({text(where(row.locks, every=show_all))})"

@@ -9,7 +9,7 @@ from guards.words import count, some_of
 
 NO_DATABASE = "advisories were not checked: there is no database; `guards fetch` gets one"
 
-_MOST_NAMES = 4
+_MOST_NAMES = 6
 _MOST_FOLDED_ROWS = 10
 _WIDEST_COLUMN = 32
 

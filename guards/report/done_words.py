@@ -96,7 +96,8 @@ def describe_note(note: Note, report: FixReport) -> Iterator[str]:
             extent = (
                 f"{count(len(report.files), 'file')}, {count(report.cargo_calls, 'cargo call')}"
             )
-            yield f"repinned {some_of(crates, len(crates))}: {extent}"
+            verb = "repinned" if report.mode == "write" else "would repin"
+            yield f"{verb} {some_of(crates, len(crates))}: {extent}"
         case done.Repinned(crates):
             reason = "" if report.result.left else f": {some_of(crates)} already had that pin"
             yield f"nothing moved{reason}"

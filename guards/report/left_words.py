@@ -9,6 +9,7 @@ from guards.words import count, some_of
 
 _MOST_ERROR_LINES = 12
 _MOST_WORKSPACES = 8
+_NETWORK = "network failure seems to have happened"
 _FORCE = "`--force` takes it all the same"
 _OUTCOMES = {
     "unchanged": "left as it was",
@@ -29,12 +30,11 @@ def describe_left(item: Left) -> Words:
         case left.Unresolved(workspaces, locks, error, outcome):
             names = some_of(workspaces, _MOST_WORKSPACES)
             names = f"{count(len(workspaces), 'workspace')} ({names})" if workspaces[1:] else names
-            advice = "set RUSTUP_TOOLCHAIN to an installed toolchain, or install this one"
             return Words(
                 f"cargo cannot resolve {names}: {_OUTCOMES[outcome]}",
                 locks,
                 _error_lines(error),
-                advice if "toolchain" in error.partition("\n")[0] else "",
+                _advice_on(error),
             )
         case left.Blocked():
             return _blocked(item)
@@ -100,7 +100,8 @@ def describe_left(item: Left) -> Words:
             return Words(message, [path], help="let only one entry cover each place")
         case left.NoRowWritten(crates, manifest, error):
             fate = "failed in" if error else "does not list it for"
-            advice = "correct that workspace and run this again, or write the rows by hand"
+            advice = _advice_on(error) or "correct that workspace and run this again"
+            advice += ", or write the rows by hand"
             if "--locked" in error:
                 advice = "the lock is stale: run `guards lock-health --fix`, then this again"
             message = f"no row written for {some_of(crates)}: `cargo metadata` {fate} {manifest}"
@@ -208,9 +209,18 @@ def _old_copy(item: left.OldCopyStays) -> Words:
     return Words(message, item.locks, details, advice)
 
 
+def _advice_on(error: str) -> str:
+    if "toolchain" in error.partition("\n")[0]:
+        return "set RUSTUP_TOOLCHAIN to an installed toolchain, or install this one"
+    return "run this again where cargo can reach that source" if _NETWORK in error else ""
+
+
 def _error_lines(error: str) -> list[str]:
     lines = [line.strip() for line in error.removeprefix("error: ").splitlines()]
     lines = [line for line in lines if line and line != "Caused by:"]
+    if _NETWORK in lines:
+        # What lies between is cargo's own folder, and general advice.
+        return [lines[0], lines[-1]]
     if len(lines) > _MOST_ERROR_LINES:
         lines[_MOST_ERROR_LINES - 3 : -2] = ["..."]
     return lines

@@ -1,9 +1,11 @@
 """What changed in the locks, as a few facts in the order in which a reviewer needs them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from posixpath import commonpath
 from typing import NamedTuple
 
+from guards.cargo.lock import Package
 from guards.cargo.lock_diff import Change, LockDiff
 from guards.cargo.semver import parse_version
 from guards.fix_result import AdvisoryChange
@@ -45,18 +47,20 @@ def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Se
     local = [c for c in diff.changes if c.is_local and c.kind != "edges"]
     # With a database, what a downgrade undoes is known, and stands above.
     warning = " (one may undo a security fix)" if advisories is None else ""
+    sourced = {(change.before, change.after) for change in of_kind("source")}
+    upgrades = [c for c in of_kind("upgraded") if (c.before, c.after) not in sourced]
+    breaking = [change for change in upgrades if _is_breaking(change)]
     every = [
         Section("advisories gained", _advisory_rows(advisories, is_gained=True)),
+        Section("changed sources", _source_rows(of_kind("source"))),
         Section("new third-party crates", [_added_row(diff, change) for change in new]),
-        Section("changed sources", _alike(of_kind("source"), _arrow)),
         Section("changed checksums", _alike(of_kind("checksum"), _hashes)),
         Section("changed commits", _alike(of_kind("commit"), _hashes)),
-        Section(f"downgrades{warning}", move_rows(of_kind("downgraded"))),
+        Section(f"downgrades{warning}", move_rows(of_kind("downgraded"), diff)),
+        Section("breaking upgrades", move_rows(breaking, diff)),
         Section("advisories cleared", _advisory_rows(advisories, is_gained=False)),
-        Section(
-            "third-party crates that more locks now hold", [_added_row(diff, c) for c in spread]
-        ),
-        Section("upgrades", move_rows(of_kind("upgraded")), True),
+        Section("third-party crates that more locks now hold", _by_locks(spread, diff)),
+        Section("upgrades", move_rows([c for c in upgrades if not _is_breaking(c)]), True),
         Section("dropped", _by_locks(of_kind("removed")), True),
         Section("in the new locks, as in others", _by_locks(seeded), True),
         Section("in-tree crates", _alike(local, _local), True),
@@ -73,6 +77,8 @@ def totals(diff: LockDiff) -> Iterator[str]:
         for verb, ps in (("created", diff.created), ("deleted", diff.deleted))
         if ps
     )
+    if _needs_a_build(diff):
+        yield "a direct dependency changed incompatibly, and guards compiles nothing: build it"
     for path, lock in diff.after.items():
         old = diff.before.get(path)
         known = {patch.name for patch in old.unused_patches} if old else ()
@@ -96,24 +102,39 @@ def where(locks: Sequence[str], *, every: bool = False) -> str:
     """`2 locks: a and b`, or for many the folder that holds them all."""
     above = commonpath(locks) if locks[1:] else ""
     folders = [paths.relative(paths.parent(path), above) for path in locks]
+    folders = [folder if above or folder != "." else "the root" for folder in folders]
     number = count(len(locks), "lock") + (f" in {above}" if above else "")
     if every or len(locks) <= _MOST_LOCKS_NAMED:
         return f"{number}: {some_of(folders, len(folders))}"
     return number if above else f"{number}: {some_of(folders, 1)}"
 
 
-def move_rows(moves: list[Change]) -> list[Row]:
+def move_rows(moves: list[Change], diff: LockDiff | None = None) -> list[Row]:
+    """With `diff`, a move to another range says who asks for that."""
     by_target: dict[tuple[str, str], list[Change]] = {}
     for move in moves:
         by_target.setdefault((move.name, str(move.new)), []).append(move)
-    return [
-        Row(
-            [crate],
-            f"{', '.join(sorted({str(m.old) for m in alike}, key=parse_version))} → {new}",
-            _locks(alike),
-        )
-        for (crate, new), alike in sorted(by_target.items())
-    ]
+    rows = []
+    for (crate, new), alike in sorted(by_target.items()):
+        olds = ", ".join(sorted({str(move.old) for move in alike}, key=parse_version))
+        cause = _for_whom(diff, list(filter(_is_breaking, alike))) if diff else ""
+        rows.append(Row([crate], f"{olds} → {new}", _locks(alike), cause))
+    return rows
+
+
+def _is_breaking(change: Change) -> bool:
+    was, now = change.before, change.after
+    return was is not None and now is not None and was.version.range != now.version.range
+
+
+def _needs_a_build(diff: LockDiff) -> bool:
+    """Whether a crate that the repository's own code uses has gone to another range."""
+    return any(
+        dependent.source is None
+        for change in diff.changes
+        if not change.is_local and _is_breaking(change)
+        for dependent in _dependents(diff, change)
+    )
 
 
 def _locks(changes: Iterable[Change]) -> list[str]:
@@ -122,23 +143,45 @@ def _locks(changes: Iterable[Change]) -> list[str]:
 
 def _advisory_rows(advisories: list[AdvisoryChange] | None, *, is_gained: bool) -> list[Row]:
     return [
-        Row([each.crate], each.id, each.locks, f"{each.kind}: {each.title}")
+        Row([each.crate], each.id, each.locks, f"{each.kind}: {each.title}{_still(each)}")
         for each in advisories or ()
         if each.is_gained == is_gained
     ]
 
 
+def _still(advisory: AdvisoryChange) -> str:
+    return f"; still in {count(advisory.remaining, 'other lock')}" if advisory.remaining else ""
+
+
 def _added_row(diff: LockDiff, change: Change) -> Row:
-    assert change.after is not None
-    bringers: dict[str, int] = {}
+    return Row([change.name], str(change.new), change.locks, _for_whom(diff, [change]))
+
+
+def _for_whom(diff: LockDiff, changes: list[Change]) -> str:
+    """The other crates that depend on these, those of the most locks first."""
+    own = {change.name for change in changes}
+    names = Counter(d.name for c in changes for d in _dependents(diff, c) if d.name not in own)
+    return f"for {some_of(sorted(names, key=lambda name: (-names[name], name)))}" if names else ""
+
+
+def _dependents(diff: LockDiff, change: Change) -> Iterator[Package]:
     for lock in (diff.after[path] for path in change.locks):
-        copies = (p for p in lock.named(change.name) if p.slot == change.after.slot)
-        for name in {dependent.name for copy in copies for dependent in lock.dependents(copy)}:
-            bringers[name] = bringers.get(name, 0) + 1
-    ranked = sorted(bringers, key=lambda name: (-bringers[name], name))
-    return Row(
-        [change.name], str(change.new), change.locks, (ranked and f"for {some_of(ranked)}") or ""
-    )
+        for copy in lock.named(change.name):
+            if change.after and copy.slot == change.after.slot:
+                yield from lock.dependents(copy)
+
+
+def _source_rows(changes: list[Change]) -> list[Row]:
+    grouped: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for change in changes:
+        was, now = (each.version if each else "" for each in (change.before, change.after))
+        text = f"{was} from {change.old} → {now} from {change.new}"
+        grouped.setdefault((text, change.locks), []).append(change.name)
+    return _widest_first(Row(names, *key) for key, names in grouped.items())
+
+
+def _widest_first(rows: Iterable[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: -len(row.locks))
 
 
 def _alike(changes: list[Change], describe: Callable[[Change], str]) -> list[Row]:
@@ -149,15 +192,22 @@ def _alike(changes: list[Change], describe: Callable[[Change], str]) -> list[Row
     rows = (
         Row(sorted({c.name for c in same}), text, _locks(same)) for text, same in grouped.items()
     )
-    return sorted(rows, key=lambda row: -len(row.locks))
+    return _widest_first(rows)
 
 
-def _by_locks(changes: list[Change]) -> list[Row]:
-    grouped: dict[tuple[str, ...], list[str]] = {}
+def _by_locks(changes: list[Change], diff: LockDiff | None = None) -> list[Row]:
+    """One row for the crates that came or went in the same locks."""
+    grouped: dict[tuple[str, ...], list[Change]] = {}
     for change in changes:
-        grouped.setdefault(change.locks, []).append(f"{change.name} {change.new or change.old}")
-    return sorted(
-        (Row(names, "", locks) for locks, names in grouped.items()), key=lambda row: -len(row.locks)
+        grouped.setdefault(change.locks, []).append(change)
+    return _widest_first(
+        Row(
+            [f"{c.name} {c.new or c.old}" for c in same],
+            "",
+            locks,
+            _for_whom(diff, same) if diff else "",
+        )
+        for locks, same in grouped.items()
     )
 
 

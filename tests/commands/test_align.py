@@ -173,7 +173,7 @@ def test_a_move_drops_one_dependency_and_brings_another_at_the_groups_version(re
     examples(repo, 'k = "1"', a="new@1.0.0", b="new@1.0.0", c="k@1.0.0")
     result = align(repo)
     assert versions(repo, "c") == {"k": "1.1.0", "new": "1.0.0"}
-    assert ("  new  1.0.0  for k" in result.stdout, "dropped:\n  old 1.0.0" in result.stdout) == (
+    assert ("  new 1.0.0  for k" in result.stdout, "dropped:\n  old 1.0.0" in result.stdout) == (
         True,
         True,
     )

@@ -127,7 +127,7 @@ def test_a_preview_the_fix_and_the_diff_agree(repo, registry, pin, command):
     preview = repo.guards(*command, "--preview", "--format", "json")
     assert (preview.status, repo.changed_since(before)) == (0, [])
     real = repo.guards(*command, "--format", "json")
-    assert preview.json | {"mode": "write"} == real.json
+    assert preview.json | {"mode": "write", "notes": real.json["notes"]} == real.json
     assert real.json["changes"] == repo.guards("diff", "--format", "json").json["changes"]
     assert (real.json["files"], held(repo, "k")) == (repo.changed_since(before), ["1.1.0"] * 3)
 
@@ -158,3 +158,16 @@ def test_the_kinds_of_what_is_left_keep_their_names():
         *("not-accepted", "old-copy-stays", "refused", "sparse-checkout", "still-affected"),
         *("still-found", "unresolved", "would-add-error"),
     }
+
+
+def test_a_migration_leads_with_its_source_and_version_and_says_what_is_still_open(
+    repo, advisory_db
+):
+    lock(repo, "a", entry("core", "0.2.1", None), entry("k", "1.0.0"), entry("n", "1.0.0"))
+    lock(repo, "b", entry("k", "1.0.0"))
+    repo.commit()
+    lock(repo, "a", entry("core", "0.3.1"), entry("k", "1.1.0"), entry("n", "2.0.0"))
+    advisory_db.write("k", ">=1.1")
+    lead = repo.guards("diff", "--format", "markdown").stdout.partition("<details>")[0]
+    facts = "`core` 0.2.1 from a path → 0.3.1 from crates.io", "`n` 1.0.0 → 2.0.0, for a"
+    assert [f for f in (*facts, "still in 1 other lock", "compiles nothing") if f not in lead] == []
