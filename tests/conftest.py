@@ -1,5 +1,7 @@
+import compileall
 import os
 import shutil
+import subprocess
 
 import pytest
 from hypothesis import settings
@@ -18,6 +20,19 @@ settings.load_profile(os.environ.get("GUARDS_FUZZ", "short"))
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+
+
+def pytest_configure(config):
+    """Cuts the cost of starting guards and cargo. Workers inherit what their parent did here."""
+    if hasattr(config, "workerinput"):
+        return
+    # Under PYTHONDONTWRITEBYTECODE, every run would compile the product again.
+    compileall.compile_dir(PROJECT / "guards", quiet=1)
+    if shutil.which("rustup"):
+        # Its shims take longer than most of the calls that they pass on.
+        cargo = subprocess.run(["rustup", "which", "cargo"], capture_output=True, text=True).stdout
+        if cargo:
+            os.environ["PATH"] = os.path.dirname(cargo) + os.pathsep + os.environ["PATH"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -54,7 +69,7 @@ def env(tmp_path):
         "GIT_AUTHOR_NAME": "test",
         "GIT_COMMITTER_EMAIL": "test@example.invalid",
         "GIT_COMMITTER_NAME": "test",
-        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_GLOBAL": str(PROJECT / "tests/support/gitconfig"),
         "GIT_CONFIG_NOSYSTEM": "1",
         "PYTHONPATH": str(PROJECT),
         "PYTHONUTF8": "1",
