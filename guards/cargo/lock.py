@@ -10,6 +10,7 @@ from guards.cargo.semver import Version
 from guards.cargo.source import CRATES_IO, Origin, Source, parse_origin
 from guards.finding import Location
 
+_NAME = attrgetter("name")
 _SOURCE = attrgetter("source")
 
 
@@ -106,11 +107,11 @@ def _split_by_name(
     packages: Sequence[Package],
 ) -> tuple[dict[str, Package], dict[str, list[Package]]]:
     """The packages that have a name to themselves, and the few that share one."""
-    sole = {package.name: package for package in packages}
+    names = list(map(_NAME, packages))
+    sole = dict(zip(names, packages, strict=True))
     if len(sole) == len(packages):
         return sole, {}
-    names = sorted(package.name for package in packages)
-    shared = {name for name, following in pairwise(names) if name == following}
+    shared = {name for name, following in pairwise(sorted(names)) if name == following}
     for name in shared:
         del sole[name]
     return sole, by_name([package for package in packages if package.name in shared])

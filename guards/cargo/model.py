@@ -112,10 +112,12 @@ class Model(Packages):
         return {lock.path: lock for lock in self.live_locks.values()}
 
     def live_lock(self, workspace: Workspace) -> Lock | None:
-        return self.lock(workspace.lock_path) if self._is_live(workspace.lock_path) else None
+        path = workspace.lock_path
+        return self.lock(path) if path in self._unlinked_locks else None
 
-    def _is_live(self, lock_path: str) -> bool:
-        return lock_path in self.lock_paths and not self.files.tree.is_link(lock_path)
+    @cached_property
+    def _unlinked_locks(self) -> set[str]:
+        return {path for path in self.lock_paths if not self.files.tree.is_link(path)}
 
     @cached_property
     def read_errors(self) -> dict[str, Unreadable]:
@@ -125,7 +127,7 @@ class Model(Packages):
         results: list[object] = [self.read_crate(folder) for folder in sorted(loaded)]
         for workspace in self.workspaces:
             results += workspace.settings.errors
-            if self._is_live(workspace.lock_path):
+            if workspace.lock_path in self._unlinked_locks:
                 results.append(self.read_lock(workspace.lock_path))
         errors = {result.path: result for result in results if isinstance(result, Unreadable)}
         for folder in self.files.unlisted:

@@ -11,8 +11,8 @@ from guards.repo import paths
 # The keys of a dependency that make up its pin.
 PIN_KEYS = ("version", "git", *GIT_REFERENCES, "path", "registry", "registry-index")
 # A requirement that takes the version which it names, and has no wildcard.
-_STATED = re.compile(r"(?:[\^~=]|>=)? *([0-9]+(?:\.[0-9]+)*(?:[-+].*)?)")
-_TAGGED = re.compile(r"[0-9]+\.[0-9]+\.[0-9].*")
+_STATED = r"(?:[\^~=]|>=)? *([0-9]+(?:\.[0-9]+)*(?:[-+].*)?)"
+_TAGGED = r"[0-9]+\.[0-9]+\.[0-9].*"
 
 
 class Pin(NamedTuple):
@@ -61,11 +61,11 @@ class Pin(NamedTuple):
         """The version that a reader sees in it: 0.3.1 in `^0.3.1` or the tag `v0.3.1`."""
         if self.form == "registry" and self.requirement:
             first = self.requirement.text.partition(",")[0].strip()
-            stated = _STATED.fullmatch(first)
+            stated = re.fullmatch(_STATED, first)
             return stated[1] if stated else None
         if self.source and self.source.reference_kind == "tag":
             # From its first run of three numbers on: v1.2.3.4 does not spell 2.3.4.
-            tagged = _TAGGED.search(self.source.reference[:200])
+            tagged = re.search(_TAGGED, self.source.reference[:200])
             with suppress(ValueError):
                 return parse_version(tagged[0]).text if tagged else None
         return None

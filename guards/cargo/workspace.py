@@ -25,6 +25,7 @@ class Workspace:
         # Beside the manifest, unless cargo's config names another place.
         self.lock_path = lock_path
         self.members = members
+        self.member_names = {member.name for member in members}
         self.settings = settings
         # False if a member, or the root above, can't be read.
         self.is_complete = is_complete

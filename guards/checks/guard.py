@@ -59,6 +59,9 @@ class Guard(NamedTuple):
         propose: Callable[[Trial], Iterable[Proposal]] | None = self._function("propose")
         return propose
 
+    def load_check(self) -> None:
+        self._function("check")
+
     def _function(self, name: str) -> Any:
         module = f"{package_of(self.name)}.{name}"
         return getattr(import_module(module), name) if find_spec(module) else None

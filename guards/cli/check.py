@@ -100,7 +100,11 @@ def _refuse_misspelling(word: str) -> None:
 def _check(project: Project, names: tuple[str, ...]) -> Report:
     from guards.checks.run import choose_guards, run_guards
 
-    return run_guards(project.model(), project.config, choose_guards(project.config, names))
+    guards = choose_guards(project.config, names)
+    # Before the model, which waits for git to list the files.
+    for guard in guards:
+        guard.load_check()
+    return run_guards(project.model(), project.config, guards)
 
 
 def _show(report: Report, baseline: Baseline | None, form: str, show_all: bool, root: Path) -> None:

@@ -21,7 +21,7 @@ def copies_in_use(
 ) -> Sequence[Package]:
     """The crate's entries, less a retired member: one that only it and its `siblings` lead to."""
     copies = lock.named(crate)
-    if not any(member.name == crate for member in workspace.members):
+    if crate not in workspace.member_names:
         return copies
     others = (member for member in workspace.members if member.name not in siblings)
     in_use = lock.reachable(filter(None, (lock.local(m.name, m.version) for m in others)))

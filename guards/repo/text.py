@@ -10,7 +10,7 @@ import webencodings
 from guards.errors import Unreadable
 from guards.finding import Edit, Location
 
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?!\S)", re.MULTILINE)
+_CONFLICT = r"(?m)^(?:<{7}|>{7})(?!\S)"
 _TEXT_NAME = (
     r"(?i)(?:\.(?:md|mdx|markdown|rst|adoc|txt|html?|rs|toml|ya?ml|jsonc?|sh|ps1|py|nix|c|h|cpp|cuh?)"
     r"|(?:^|/)(?:readme|rust-toolchain|(?:docker|just|make)file))\Z"
@@ -38,19 +38,22 @@ class TextFile:
         mark = "\ufeff".encode(self.encoding, "ignore")
         self._mark = mark if data.startswith(mark) else b""
 
+    @cached_property
+    def _first_nul(self) -> int:
+        return self.text.find("\0")
+
     @property
     def is_binary(self) -> bool:
         """False for a text file that has a stray NUL byte, which `nul_byte` reports."""
-        nul = self.text.find("\0")
+        nul = self._first_nul
         if nul < 0 or re.search(_TEXT_NAME, self.path):
             return False
         return self.text.find("\n", 0, nul) < 0 or bool(re.search(_CONTROL_CHARACTER, self.text))
 
     def nul_byte(self) -> Unreadable | None:
         """The error, if the text has one: a shell that appends UTF-16 to a file leaves them."""
-        nul = self.text.find("\0")
         cause = "it has a NUL byte, as a binary file or UTF-16 does; save it as text in UTF-8"
-        return None if nul < 0 else self.unreadable(nul, cause)
+        return None if self._first_nul < 0 else self.unreadable(self._first_nul, cause)
 
     def stray_byte(self) -> int | None:
         """The offset of the first byte that could not be decoded."""
@@ -71,7 +74,7 @@ class TextFile:
     def conflict(self, code: str | None = None) -> Unreadable | None:
         """The error, if a merge left its markers. `code` is the text with its comments blanked."""
         text = self.text if code is None else code
-        marker = _CONFLICT.search(text) if "<<<<<<<" in text or ">>>>>>>" in text else None
+        marker = re.search(_CONFLICT, text) if "<<<<<<<" in text or ">>>>>>>" in text else None
         if marker is None:
             return None
         return self.unreadable(marker.start(), f"it has a merge conflict marker, `{marker[0]}`")

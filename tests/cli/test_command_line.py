@@ -108,9 +108,24 @@ def test_completion_in_bash(agreed, needs, tmp_path):
     assert result.stdout.splitlines() == list(wanted.values())
 
 
+def modules_loaded(repo, *arguments):
+    script = "import sys, guards.cli.main as m; m.run(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
+    return set(repo.run(sys.executable, "-c", script, *arguments).stderr.split())
+
+
+@pytest.mark.parametrize(
+    "arguments", ["check", "--format json", "--format github", "--since HEAD", "--fix", "diff"]
+)
+def test_a_guard_that_is_not_configured_is_not_imported(drifted, arguments):
+    """SARIF is the exception, as it describes every rule."""
+    drifted.write("guards.toml", 'text-rules = [{ name = "n", paths = ["**"], forbid = ["syn"] }]')
+    loaded = modules_loaded(drifted, *arguments.split())
+    others = {name for name in NAMES if package_of(name) in loaded}.difference(ALWAYS_RUN)
+    assert others == {"text-rules"}
+
+
 def test_a_plain_check_loads_nothing_that_it_does_not_need(agreed):
-    script = "import sys, guards.cli.main as m; m.run([]); print(*sys.modules, file=sys.stderr)"
-    loaded = set(agreed.run(sys.executable, "-c", script).stderr.split())
+    loaded = modules_loaded(agreed)
     assert "guards.report.text_report" in loaded
     unneeded = {"git", "filelock", "tomlkit", "tree_sitter", "yaml", "guards.edit"}
     unneeded |= {"guards.report.sarif_report", "guards.report.github_report", "guards.toolchain"}

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-_MARKER = re.compile(
+_MARKER = (
     r"(?<!`)(<!--|//[/!]?|/\*|#|%|\.\.)[ \t]*+guards:[ \t]*+allow[ \t]++api-paths"
     r"(?:[ \t]++(begin|end))?(?!\w)"
 )
@@ -33,7 +33,7 @@ def _allowed_lines(lines: list[str]) -> Iterator[bool]:
     is_in_region = False
     last_covered = -1
     for number, line in enumerate(lines):
-        marker = _MARKER.search(line) if "api-paths" in line else None
+        marker = re.search(_MARKER, line) if "api-paths" in line else None
         if marker and marker[2]:
             is_in_region = marker[2] == "begin"
         elif marker and number >= last_covered and _stands_alone(line, marker):

@@ -7,7 +7,6 @@ from guards.cargo.model import Model
 from guards.checks.guard import Outcome
 from guards.checks.pin_copies import Finder, PinCopiesEntry, PinSource
 from guards.checks.pin_copies.copies import Copy, copies_in
-from guards.checks.pin_copies.rewrite import rewrite
 from guards.checks.pin_copies.scalars import Scalars
 from guards.checks.search.searcher import Searcher
 from guards.checks.text_files import fix_advice, repeats_through_links
@@ -138,6 +137,8 @@ class _Entry:
         wrong = [copy for copy in copies if copy.value != value or as_read(copy) != value]
         if not wrong:
             return
+        from guards.checks.pin_copies.rewrite import rewrite
+
         tree = self._searcher.files.tree
         outcomes = {
             copy: _TIE if self._is_tied else rewrite(copy, value, self._scalars, tree)
