@@ -7,7 +7,6 @@ With no repository it generates one. It works on copies.
 
 import argparse
 import json
-import os
 import re
 import shutil
 import sys
@@ -16,8 +15,11 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import GUARDS, side_by_side, timed
+from benchmarks import fixes
+from benchmarks.advisories import advisories
+from benchmarks.measure import side_by_side, timed
 from benchmarks.monorepo import generate, multiply
+from benchmarks.subject import LOCKED, Subject
 from guards.cargo.semver import parse_version
 
 TOMLLIB_ONLY = """
@@ -29,31 +31,9 @@ for path in sys.stdin.read().split("\\0"):
         except ValueError:
             pass
 """
-LOCKED = ["cargo", "update", "--workspace", "--locked"]
 
 
-class Bench:
-    def __init__(self, root: Path, config: Path | None, scratch: Path, runs: int) -> None:
-        self.root, self.scratch, self.runs = root, scratch, runs
-        self.config = ["--config", str(config.resolve())] if config else []
-
-    def guards(self, root: Path, *arguments: str) -> list[str]:
-        return [*GUARDS, *arguments, "--root", str(root), *self.config]
-
-    def copy(self, name: str) -> Path:
-        ignored = shutil.ignore_patterns(".git")
-        copy = Path(shutil.copytree(self.root, self.scratch / name, symlinks=True, ignore=ignored))
-        timed(["git", "init", "-q"], copy)
-        timed(["git", "add", "-Af"], copy)
-        return copy
-
-    def workspaces(self, root: Path) -> list[str]:
-        manifests = timed(self.guards(root, "workspaces", "-0")).stdout.split("\0")[:-1]
-        return [os.path.dirname(manifest) or "." for manifest in manifests]
-
-    def locked(self, root: Path) -> list[Path]:
-        return [root / w for w in self.workspaces(root) if (root / w / "Cargo.lock").exists()]
-
+class Bench(Subject):
     def check(self) -> None:
         folders = self.workspaces(self.root)
         files = {
@@ -71,7 +51,7 @@ class Bench:
     def health(self) -> None:
         folders = self.locked(self.copy("health"))
         for folder in folders:
-            timed(LOCKED, folder)
+            timed([*LOCKED, "--config", "net.retry=0"], folder)
         theirs = sum(timed([*LOCKED, "--offline"], folder).seconds for folder in folders)
         (ours,) = side_by_side(self.runs, self.guards(self.root, "lock-health"))
         print(
@@ -146,22 +126,34 @@ def _differ(one: Path, other: Path) -> bool:
 
 
 def main() -> None:
-    works = ["check", "health", "align", "scale"]
+    works = {
+        "check": Bench.check,
+        "health": Bench.health,
+        "scale": Bench.scale,
+        "advisories": advisories,
+        "diff": fixes.diff,
+        "align": Bench.align,
+        "online": fixes.online,
+        "calls": fixes.calls,
+    }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("repository", type=Path, nargs="?")
     parser.add_argument("--config", type=Path)
     parser.add_argument("--only", nargs="+", choices=works, default=works)
+    parser.add_argument("--unlike", action="store_true", help="generate workspaces that all differ")
     parser.add_argument("--runs", type=int, default=11)
     parser.add_argument("--keep", action="store_true", help="keep the copies")
     options = parser.parse_args()
-    # A git dependency that is out of reach should not count as time for either side.
-    os.environ["CARGO_NET_RETRY"] = "0"
     scratch = Path(tempfile.mkdtemp(prefix="bench-"))
     try:
-        root = options.repository.resolve() if options.repository else generate(scratch)
+        root = (
+            options.repository.resolve()
+            if options.repository
+            else generate(scratch, options.unlike)
+        )
         bench = Bench(root, options.config, scratch, options.runs)
         for work in options.only:
-            getattr(bench, work)()
+            works[work](bench)
             sys.stdout.flush()
     finally:
         if options.keep:

@@ -20,8 +20,12 @@ pin-copies = [{ name = "toolchain", copies = [{ paths = ["**/*.md"], pattern = '
 """
 
 
-def generate(scratch: Path, examples: int = 220) -> Path:
-    """Examples on a chain of libraries, locked at four dates against an offline registry."""
+def generate(scratch: Path, are_unlike: bool = False) -> Path:
+    """Examples on a chain of libraries, locked at four dates against an offline registry.
+
+    If they `are_unlike`, each has dependencies of its own, so that none shares a cargo call.
+    """
+    examples = 60 if are_unlike else 220
     os.environ["CARGO_HOME"] = str(scratch / "cargo-home")
     registry = Registry(scratch / "registry", scratch / "cargo-home")
     repo = Repository(scratch / "generated", dict(os.environ))
@@ -41,6 +45,8 @@ def generate(scratch: Path, examples: int = 220) -> Path:
             registry.publish(crate, f"1.{date}.0", dict.fromkeys(needs[crate], "1"))
         for number in range(date, examples, 4):
             extra = f'\n{rng.choice(crates[:20])} = "1"' * (number % 5 == 0)
+            if are_unlike:
+                extra = "".join(f'\n{crate} = "1"' for crate in rng.sample(crates, 5))
             repo.workspace(
                 f"examples/ex{number}", f'lib0 = {{ path = "../../crates/lib0" }}{extra}'
             )

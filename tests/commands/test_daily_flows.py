@@ -2,6 +2,8 @@
 
 import pytest
 
+from guards.cli import progress
+from tests.support.cargo import posix_only
 from tests.support.index import held
 from tests.support.locks import versions
 
@@ -174,3 +176,24 @@ def test_one_unreachable_git_source_is_one_failure(repo, two, wrapped_cargo):
     result = repo.guards("repin", "k", "--git", gone, "--tag", "v1", "-j1", env=cargo.env)
     assert (result.status, result.stderr.count("error: ")) == (1, 1), result
     assert sum("--offline" not in call for call in cargo.calls) == 1
+
+
+def test_long_work_shows_progress_in_a_log(monkeypatch, capsys):
+    now = [0.0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
+    with progress.Progress() as shown:
+        for done, seconds in enumerate((0, 1, 3, 4, 14)):
+            now[0] = seconds
+            shown.show(done, 200)
+    assert capsys.readouterr().err.splitlines() == [
+        f"resolving: {n} of 200 workspaces" for n in (2, 4)
+    ]
+
+
+@posix_only
+def test_a_quote_in_the_roots_path(new_repo, registry):
+    registry.publish("k", "1.0.0", package={"license": "MIT"})
+    repo = new_repo('a "quoted" name')
+    repo.workspace("a", 'k = "1"')
+    repo.write("guards.toml", 'licenses.inventory = "l.csv"\nlock-health.require-locks = ["a"]')
+    assert (repo.guards("--fix").status, "k,1.0.0,MIT" in repo.read("l.csv")) == (0, True)
