@@ -173,11 +173,15 @@ def without_comments(text: str) -> str:
 
 
 def code_and_directives(text: str) -> tuple[str, list[str]]:
-    """The code as a `Statement` has it, less what is under `#if 0`, and the text of directives."""
+    """The code as a `Statement` has it, less what is under `#if 0`, and the text of directives.
+
+    The code ends with `/*` if a comment is never closed.
+    """
     text = re.sub(r"\r(?!\n)", "\n", text)
     pieces, directives, done = [], [], 0
     while match := _NOT_CODE.search(text, done):
-        pieces += [text[done : match.start()], _blank(match)]
+        is_unclosed = match[0].startswith("/*") and not match[0].endswith("*/", 2)
+        pieces += [text[done : match.start()], "/*" if is_unclosed else _blank(match)]
         done = match.end()
         if match[0].startswith("#"):
             # Its own `#` signs, which paste tokens, must stay.

@@ -99,7 +99,7 @@ def _unknown(wrong: WrongName, judge: Judge) -> Finding:
         message = f"`{name}` is not in the module that it is loaded from"
         advice = "load it from the module that has it"
     else:
-        nearest = judge.lookup.nearest(wrong.name.value)
+        nearest = judge.kernels.nearest(wrong.name.value)
         message = f"no kernel is named `{name}`" + f"; did you mean `{nearest}`?" * bool(nearest)
         advice = "correct the name, or define the kernel: the load fails at run time"
     return Finding(f"{_GUARD}/unknown-kernel", name, message, advice, tuple(places))

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from difflib import SequenceMatcher, get_close_matches
 from typing import NamedTuple
 
 from guards.checks.kernel_launches.device.kernel import Kernel
@@ -19,6 +18,7 @@ from guards.checks.kernel_launches.host.values import (
     Value,
     alternatives,
     either,
+    needed,
     unknown_from,
 )
 
@@ -65,19 +65,26 @@ class Lookup:
         self._modules = [event for event in events if event.kind == "module"]
         self._answers: dict[tuple[str, Item, Value], Answer] = {}
         loads = [event.value for event in events if isinstance(event.value, Loaded)]
-        names = {
-            ((load.loader, load.module), name.value)
-            for load in loads
-            for name in alternatives(load.name)
-            if isinstance(name, Text) and not has_hole(name.value)
-        }
-        # For each module that cannot be traced, how many more of its names are kernels than not.
+        # For each module, how many more of the things loaded from it are kernels than not.
         self._majority: Counter[tuple[Item, Value]] = Counter()
-        for module, name in names:
-            self._majority[module] += 1 if kernels.named(name) else -1
+        for loader, module, names in {(v.loader, v.module, _texts(v.name)) for v in loads}:
+            if whole := [name for name in names if not has_hole(name)]:
+                self._majority[loader, module] += 1 if any(map(kernels.named, whole)) else -1
         self._has_outside = any(_is_outside(self._sources(load.module)) for load in loads)
 
-    def find(self, name: Value, load: Loaded) -> Answer:
+    def answers(self, load: Loaded) -> list[tuple[Value, Answer]]:
+        """For each name that it may have.
+
+        Of the forms of a name that is put together, many are never asked for. So if one of them is
+        a kernel, those that are none are left out.
+        """
+        names = needed(load.name)
+        forms = [n for n in names if isinstance(n, Text) and not n.is_literal]
+        absent = {form for form in forms if not self._anywhere(form.value)}
+        is_pruned = len(absent) < len(forms)
+        return [(n, self._answer(n, load)) for n in names if not (is_pruned and n in absent)]
+
+    def _answer(self, name: Value, load: Loaded) -> Answer:
         if not isinstance(name, Text):
             return Answer(doubt=f"the kernel's name comes from {describe(name)}")
         key = name.value, load.loader, load.module
@@ -89,7 +96,8 @@ class Lookup:
         module = self._module(load.module)
         label = f"`{shown(name)}`"
         own = [kernel for kernel in module.kernels if _may_meet(kernel.name, name)]
-        is_vague = has_hole(name) and len(ANY_HOLE.sub("", name).strip("_")) < 2
+        # An ending such as `_f32` fits kernels that have nothing to do with it.
+        is_vague = has_hole(name) and len(ANY_HOLE.split(name)[0].strip("_")) < 2
         if not (own and module.is_traced):
             if module.is_outside:
                 return Answer(doubt=f"{label} may come from outside the repository or a build step")
@@ -102,11 +110,23 @@ class Lookup:
             return Answer(namesake=next(iter(_named(anywhere)), None))
         found = _preferred(own, anywhere, module)
         if found:
-            is_loadable = not all(kernel.is_mangled for kernel in found)
+            is_loadable = not all(self._is_mangled(kernel, module) for kernel in found)
             return Answer(tuple(found)) if is_loadable else Answer(namesake=found[0])
         if self._is_home(name, load, module):
             return Answer()
         return Answer(doubt=f"{label} is no kernel here, but its module's source is not known")
+
+    def _is_mangled(self, kernel: Kernel, module: _Module) -> bool:
+        """Text may yet be put inside an `extern "C"` block that stands elsewhere."""
+        if module.is_whole and module.kernels:
+            return kernel.is_mangled and all(
+                k.is_mangled for k in module.kernels if k.name == kernel.name
+            )
+        return (
+            kernel.is_mangled
+            and kernel.file.path.endswith(".cu")
+            and not (module.is_traced or self._kernels.has_open_block)
+        )
 
     def _module(self, value: Value) -> _Module:
         sources = self._sources(value)
@@ -133,11 +153,10 @@ class Lookup:
 
     def _anywhere(self, name: str) -> list[Kernel]:
         kernels = self._kernels
-        names = [each for each in kernels.names if may_be(name, each)] if has_hole(name) else [name]
         # A name that is all hole says nothing of where its kernel lies.
         patterns = (k for k in kernels.patterns if ANY_HOLE.sub("", k.name).strip("_"))
         made = [kernel for kernel in patterns if _may_meet(kernel.name, name)]
-        return [kernel for each in names for kernel in kernels.named(each)] + made
+        return kernels.named(name) + made
 
     def _is_home(self, name: str, load: Loaded, module: _Module) -> bool:
         """Whether the module's kernels are surely among those that have been read."""
@@ -152,26 +171,13 @@ class Lookup:
             and not (has_generator or has_hole(name) or module.has_stand_in)
         ):
             return True
-        return majority > -2 and bool(self.nearest(name, _SLIP))
-
-    def nearest(self, name: str, cutoff: float = 0.6) -> str:
-        names = self._kernels.names
-        if not has_hole(name):
-            return "".join(get_close_matches(name[:200], names, 1, cutoff))
-        first, *_, last = ANY_HOLE.split(name)
-
-        def likeness(other: str) -> float:
-            ends = other[: len(first)] + other[len(other) - len(last) :]
-            return SequenceMatcher(None, (first + last)[:200], ends).ratio()
-
-        best = max(names, key=likeness, default="")
-        return best if first + last and likeness(best) >= cutoff else ""
+        return majority > -2 and bool(kernels.nearest(name, _SLIP))
 
     def _sources(self, module: Value) -> list[Value]:
         found: list[Value] = []
         for each in alternatives(module):
             if isinstance(each, Entry) and each.is_module:
-                keys = {key.value for key in alternatives(each.key) if isinstance(key, Text)}
+                keys = _texts(each.key)
                 loaded = [e.value for e in self._modules if keys & _texts(e.key)]
                 found += alternatives(either(loaded)) or [Unknown("a module")]
             else:
@@ -198,8 +204,8 @@ def _preferred(own: list[Kernel], anywhere: list[Kernel], module: _Module) -> li
     return own + anywhere
 
 
-def _texts(value: Value) -> set[str]:
-    return {each.value for each in alternatives(value) if isinstance(each, Text)}
+def _texts(value: Value) -> frozenset[str]:
+    return frozenset(each.value for each in alternatives(value) if isinstance(each, Text))
 
 
 def _is_outside(sources: Iterable[Value]) -> bool:

@@ -19,10 +19,10 @@ from guards.checks.kernel_launches.host.values import (
     Entry,
     Loaded,
     Text,
-    Unknown,
     Value,
     alternatives,
     either,
+    needed,
 )
 
 
@@ -88,7 +88,7 @@ class Judge:
 
     def _load(self, place: Place, events: list[Event]) -> Site:
         asked = [
-            (event, [(name, self.lookup.find(name, load)) for name in _needed(load.name)])
+            (event, self.lookup.answers(load))
             for event in events
             if isinstance(load := event.value, Loaded)
         ]
@@ -143,8 +143,7 @@ class Judge:
         for handle in handles:
             if not isinstance(handle, Loaded):
                 return [], f"the kernel comes from {lookup.describe(handle)}"
-            for name in _needed(handle.name):
-                answer = self.lookup.find(name, handle)
+            for name, answer in self.lookup.answers(handle):
                 if answer.doubt or not isinstance(name, Text):
                     return [], answer.doubt
                 kernels += answer.kernels
@@ -154,7 +153,7 @@ class Judge:
         return list(dict.fromkeys(kernels)), doubt
 
     def _handles(self, function: Value) -> list[Value]:
-        found = _needed(function)
+        found = needed(function)
         # A map beside a load is a cache of what is loaded.
         if any(isinstance(each, Loaded) for each in found):
             return [each for each in found if not isinstance(each, Entry)]
@@ -178,29 +177,27 @@ class Judge:
         return Pair(shown(kernel.name), ours, theirs, list(_differences(ours, theirs)))
 
 
-def _needed(value: Value) -> list[Value]:
-    found = alternatives(value)
-    return [each for each in found if not (isinstance(each, Unknown) and each.is_spare)] or [*found]
-
-
 def _differences(ours: Signature, theirs: Signature) -> Iterator[Difference]:
     given, taken = ours.parameters or (), theirs.parameters or ()
     if len(given) != len(taken):
         yield Difference(ARITY, f"is launched with {arity(ours)}, but takes {len(taken)}")
         return
     for index, (our, their) in enumerate(zip(given, taken, strict=True)):
-        # PTX's `b32` has a width, and no kind.
-        is_bits = their.type.kind == "unknown" and bool(their.type.size)
-        wanted = (
-            our.type._replace(size=their.type.size, depth=0, kind="integer")
-            if is_bits
-            else their.type
-        )
-        passed = our.type._replace(kind="integer") if is_bits and our.type.size else our.type
-        if judge(passed, wanted) == TYPE:
+        wanted = _wanted(our.type, their)
+        if judge(our.type, wanted) == TYPE:
             label = f"`{their.name}`" if their.name else f"argument {index + 1}"
             contrast = f"{describe(wanted)}, but is given {describe(our.type)}"
             yield Difference(TYPE, f"takes {label} as {contrast}", (index,), contrast)
+
+
+def _wanted(given: abi.Type, parameter: signature.Value) -> abi.Type:
+    taken = parameter.type
+    if taken.kind == "unknown" and taken.size:
+        # PTX's `b32` has a width, and no kind.
+        return abi.Type("float" if given.kind == "float" else "integer", taken.size)
+    # The driver copies the lowest byte, so a flag may be passed as any integer.
+    is_flag = taken == abi.integer(1) and "bool" in parameter.text.split()
+    return given if is_flag and given.kind == "integer" and not given.depth else taken
 
 
 def _misfit(pair: Pair) -> tuple[int, int, bool]:

@@ -114,3 +114,9 @@ def test_the_older_api_loads_names_by_the_list():
         let f = dev.get_func("m", "scale_f32").unwrap(); unsafe { f.launch(cfg, (a, b)) }"""
     assert verdict(host(body.replace("SECOND", "fill"))) == "ok"
     assert verdict(host(body.replace("SECOND", "blur"))) == "unknown-kernel blur"
+
+
+@pytest.mark.parametrize(("flag", "expected"), [("1u32", "ok"), ("1f32", "type sort")])
+def test_a_flag_may_be_any_integer(flag, expected):
+    kernel = {"s.cu": 'extern "C" __global__ void sort(bool descending) {}'}
+    assert verdict(host(f"{loading('sort')} f.launch(cfg, ({flag},));"), kernel) == expected

@@ -53,6 +53,13 @@ def test_what_a_source_leaves_open(cuda, expected):
     assert verdict(HOST, {"b.cu": cuda}) == expected
 
 
+def test_linkage_may_be_given_where_a_source_is_put_together():
+    body = r"""let source = format!("extern \"C\" {{ {BODY} }}");
+        let module = ctx.load_module(compile_ptx(source)?)?;"""
+    items = 'const BODY: &str = "__global__ void blur(int *a, int n) {}";'
+    assert verdict(host(body + loading("blur") + LAUNCH, items)) == "ok"
+
+
 @pytest.mark.parametrize(
     ("path", "text", "expected"),
     [
@@ -71,6 +78,7 @@ def test_the_types_of_parameters(path, text, expected):
     ("path", "text", "cause"),
     [
         ("b.cu", "\n<<<<<<< ours\n", "merge conflict"),
+        ("b.ptx", "/* open", "comment is never closed"),
         ("b.rs", "fn f() { f.launch(a, (b,));\n<<<<<<< ours\n}", "merge conflict"),
         ("b.rs", 'fn f() { f.launch(a, (b,));\n"open }', "string is never closed"),
         ("b.cu", f"#define A0 {HEAD} k();\n" + "".join(f"#define A{n + 1} A{n}\n" for n in range(50)) + "A50", "expand past 40 levels"),

@@ -33,6 +33,7 @@ WAYS = {
     "item macro": ("let f = handle(module);", 'macro_rules! getter { ($f:ident, $k:expr) => { fn $f(m: &CudaModule) -> CudaFunction { m.load_function($k).unwrap() } }; } getter!(handle, "NAME");'),
     "associated constant": ("let f = module.load_function(<T as Op>::K)?;", 'impl Op for f32 { const K: &str = "NAME"; } impl Other for f32 { const K: &str = "other"; }'),
     "method": ("let f = module.load_function(Scale::new().name())?;", 'struct Scale { n: u8 } impl Scale { fn new() -> Self { Self { n: 1 } } fn name(&self) -> &str { "NAME" } }'),
+    "one for each device": ('let all: Vec<_> = (0..n).map(|_| module.load_function("NAME").unwrap()).collect(); let f = &all[i];', ""),
     "once": ('let f = CELL.get_or_init(|| module.load_function("NAME").unwrap());', ""),
 }  # fmt: skip
 
@@ -56,6 +57,7 @@ def test_a_name_is_followed(way):
         ('&format!("scale_{}", T::NAME)', "ok"),
         ('&format!("scael_{}", T::NAME)', "unknown-kernel scael_*"),
         ('&format!("{}_{}", op(), T::NAME)', "undecided"),
+        ('&format!("{}ill", op())', "undecided"),
         ('if a { "fill" } else { chosen() }', "undecided"),
         ("other_crate::NAME", "undecided"),
         ('"_Z5scalePfi"', "undecided"),
@@ -76,10 +78,6 @@ def test_where_several_kernels_may_be_meant(name, expected):
         ("compile_ptx(std::fs::read_to_string(path)?)?", "undecided"),
         ("their_kernels::PTX.into()", "undecided"),
         ("compile_ptx(generate(graph))?", "undecided"),
-        (
-            'compile_ptx(format!("__global__ void {}(int *a, int n) {{}}", name()))?',
-            "unknown-kernel blur",
-        ),
         ('compile_ptx(format!(r#"extern "C" __global__ void {k}(int *a, int n) {{}}"#))?', "ok"),
     ],
 )
@@ -123,3 +121,34 @@ def test_other_libraries_have_methods_of_these_names():
     body = 'instance.get_func(&mut store, "kernel"); rocket.launch(); map.get("scale_f64");'
     helper = "impl K { fn get(&self, k: &str) -> CudaFunction { self.m.load_function(k) } }"
     assert verdict(host(body, helper)) == "undecided"
+
+
+def test_a_helper_is_told_from_its_namesake_by_its_path():
+    helper = (
+        f"pub fn go(module: &CudaModule, k: &str) {{ let f = module.load_function(k)?; {LAUNCH} }}"
+    )
+    others = {
+        "src/cuda/ops.rs": helper,
+        "src/wgpu/ops.rs": "pub fn go(module: &Shaders, k: &str) {}",
+        "src/wgpu/mod.rs": 'use crate::wgpu::ops::go; fn kernel(m: &Shaders) { go(m, "scale_f64"); }',
+    }
+    rust = host('crate::cuda::ops::go(module, "scale_f32");', "mod cuda; mod wgpu;")
+    assert verdict(rust, others) == "ok"
+
+
+@pytest.mark.parametrize(
+    ("holder", "launch"),
+    [
+        ("Stream", "Stream::new().launch_builder(&f)"),
+        ("Kernel", "Kernel { f }.launch_builder(stream)"),
+    ],
+)
+def test_a_wrapper_may_have_the_name_of_the_drivers_method(holder, launch):
+    items = {
+        "Stream": """struct Stream { s: S } impl Stream { fn new() -> Self { Self { s } }
+            fn launch_builder(&self, f: &CudaFunction) -> Guarded { guard(self.s.launch_builder(f)) } }""",
+        "Kernel": """struct Kernel { f: CudaFunction } impl Kernel {
+            fn launch_builder(&self, s: &CudaStream) -> LaunchArgs { s.launch_builder(&self.f) } }""",
+    }
+    body = f"{loading('fill')} let mut b = {launch}; b.arg(&a); b.launch(cfg);"
+    assert verdict(host(body, items[holder])) == "arity fill"

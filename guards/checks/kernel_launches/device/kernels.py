@@ -1,7 +1,8 @@
 """All the kernels of some files, by name."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
 from functools import partial
 
 from guards.checks.interop import abi
@@ -10,13 +11,15 @@ from guards.checks.interop.signature import Signature, Value, refuse_conflict
 from guards.checks.kernel_launches.device import c_macros
 from guards.checks.kernel_launches.device.cuda import GLOBAL, CudaText
 from guards.checks.kernel_launches.device.kernel import Kernel, ptx_kernels
-from guards.checks.kernel_launches.holes import HOLE, PLACEHOLDER, has_hole
+from guards.checks.kernel_launches.holes import ANY_HOLE, HOLE, PLACEHOLDER, has_hole, may_be
 from guards.checks.kernel_launches.host.project import Project
 from guards.checks.kernel_launches.host.syntax import Place, string_value
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
 SUFFIXES = (".cu", ".cuh", ".ptx", ".h", ".hpp", ".inl", ".inc", ".rs")
+_OPEN_BLOCK = re.compile(r'"C"\s*+\{\s*+#')
+_MANY = 200
 _TEMPLATE_START = re.compile(rb"(?:format\w*!\s*+\(|write\w*!\s*+\([^,()]++,)\s*+$")
 # Text that is looked for defines nothing.
 _SEARCH_START = re.compile(
@@ -32,6 +35,7 @@ class Kernels:
         self._named: dict[str, list[Kernel]] = {}
         # Those whose names have holes.
         self.patterns: list[Kernel] = []
+        self._nearest: dict[tuple[str, float], str] = {}
         self._of_text: dict[str, list[Kernel]] = {}
         files = list(filter(None, map(reader.text, paths)))
         rust = [file for file in files if file.path.endswith(".rs")]
@@ -42,6 +46,7 @@ class Kernels:
             for text, file, _ in (*texts, *strings)
         ]
         macros = dict.fromkeys(m for c in cuda if c for each in c.macros.values() for m in each)
+        self.has_open_block = any(_OPEN_BLOCK.search(each.code) for each in cuda if each)
         self._makers = c_macros.leading_to(GLOBAL, macros)
         self._macros: dict[str, list[c_macros.Macro]] = {}
         for macro in macros:
@@ -62,11 +67,36 @@ class Kernels:
                 self._named.setdefault(kernel.name, []).append(kernel)
 
     @property
-    def names(self) -> list[str]:
-        return list(self._named)
+    def names(self) -> Collection[str]:
+        return self._named
 
     def named(self, name: str) -> list[Kernel]:
-        return self._named.get(name, [])
+        """With holes in the name, those that it may be."""
+        if not has_hole(name):
+            return self._named.get(name, [])
+        longest = max(ANY_HOLE.split(name), key=len)
+        names = (each for each in self._named if longest in each and may_be(name, each))
+        return [kernel for each in names for kernel in self._named[each]]
+
+    def nearest(self, name: str, cutoff: float = 0.6) -> str:
+        """The likest name. With holes in this one, only its two ends are compared."""
+        if (name, cutoff) not in self._nearest:
+            first, *rest = ANY_HOLE.split(name[:200])
+            last = "".join(rest[-1:])
+            by_ends = {
+                each[: len(first)] + each[len(each) - len(last) :] if rest else each: each
+                for each in self._named
+            }
+            sought = first + last
+            # Among thousands of names, a slip leaves one end as it is.
+            likely = [
+                n
+                for n in by_ends
+                if len(by_ends) < _MANY or n[:4] == sought[:4] or n[-4:] == sought[-4:]
+            ]
+            found = get_close_matches(sought, likely if sought else [], 1, cutoff)
+            self._nearest[name, cutoff] = by_ends[found[0]] if found else ""
+        return self._nearest[name, cutoff]
 
     def in_text(self, text: str, place: Place) -> list[Kernel]:
         """Those of a source that the host hands to the driver, perhaps put together from parts."""
@@ -109,9 +139,12 @@ class Kernels:
 
 
 def _cuda_text(text: str, file: TextFile) -> CudaText | None:
+    cuda = CudaText(text, file)
     if not file.path.endswith(".rs"):
-        refuse_conflict(file, text)
-    return None if file.path.endswith(".ptx") else CudaText(text, file)
+        refuse_conflict(file, cuda.code)
+        if "/*" in cuda.code:
+            raise file.unreadable(cuda.code.index("/*"), "this comment is never closed")
+    return None if file.path.endswith(".ptx") else cuda
 
 
 def _strings(

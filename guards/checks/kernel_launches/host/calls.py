@@ -1,17 +1,20 @@
 """Calls of functions, methods and closures. Those of the repository are read in place."""
 
+from collections.abc import Callable
 from functools import partial
 
 from tree_sitter import Node
 
+from guards.checks.interop.abi import RUST_PRIMITIVES
 from guards.checks.interop.parsers import text_of
 from guards.checks.kernel_launches.host import driver, library
 from guards.checks.kernel_launches.host.driver import Call
 from guards.checks.kernel_launches.host.expressions import made_struct
 from guards.checks.kernel_launches.host.fields import entered, named_type, parameters_of, typed
 from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand
+from guards.checks.kernel_launches.host.patterns import if_plain
 from guards.checks.kernel_launches.host.project import PLAIN_CRATES
-from guards.checks.kernel_launches.host.syntax import Item, field_text, parts, segments
+from guards.checks.kernel_launches.host.syntax import Item, field_text, parts, segments, type_name
 from guards.checks.kernel_launches.host.values import (
     Closure,
     Constant,
@@ -172,8 +175,26 @@ def _enter(run: Interpreter, function: Item, given: list[Operand], call: Call) -
     if not run.log.is_quiet and any(isinstance(v, Closure) for each in given for v in peek(each)):
         return result()
     made = named_type(run, annotation, outer)
-    value = run.later(result)
+    value = run.later(partial(_remembered, run, function, given, result))
     for each in given:
         run.loosen(each)
     is_struct = run.project.holders("struct", made) and made != "CudaFunction"
     return Struct(made, function.source, exact=value) if is_struct else value
+
+
+def _remembered(
+    run: Interpreter, function: Item, given: list[Operand], result: Callable[[], Value]
+) -> Value:
+    """A helper that is given only strings and plain data is read once for each set of them."""
+    key: list[Value] = []
+    for node, each in zip(parameters_of(function), given, strict=True):
+        name = type_name(field_text(node, "type"))
+        if isinstance(each, Variable):
+            return result()
+        if name in ("str", "String"):
+            key.append(force(each))
+        elif name in RUST_PRIMITIVES or run.project.holders("enum", name):
+            key.append(force(if_plain(each)))
+        elif name not in ("CudaContext", "CudaStream"):
+            return result()
+    return run.once((function, *key), result)

@@ -1,5 +1,6 @@
 """The calls that load, build and launch kernels. The rest of the host is read to feed these."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from guards.checks.interop.parsers import text_of
 from guards.checks.kernel_launches.device.kernel import ptx_type
 from guards.checks.kernel_launches.host.included import included
 from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand
-from guards.checks.kernel_launches.host.syntax import WORD, Place
+from guards.checks.kernel_launches.host.syntax import WORD, Place, field_text
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
     Builder,
@@ -39,6 +40,8 @@ STARTS = ("load_function", "get_func", "load_ptx", "launch_builder", "launch_ker
 PROBES = ("is_err", "is_ok", "is_none", "is_some", "unwrap_err", "expect_err", "err", "or_else")
 WORDS = (*STARTS, *PROBES, "PtxKernel", "insert")
 _METHODS = {*WORDS, "load_module", "arg", "param"}
+_DRIVER_TYPES = ("CudaStream", "CudaModule", "LaunchArgs")
+START_CALL = rf"\.\s*+(?:{'|'.join(STARTS)})\s*+\("
 _COMPILERS = ("compile_ptx", "compile_ptx_with_opts", "from_src", "from_binary")
 
 
@@ -78,6 +81,9 @@ _READERS = (("Ptx", "from_file"), ("fs", "read"))
 
 def method(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
     """None if it is none of the driver's."""
+    if call.name in STARTS and call.name not in LAUNCHES and _is_wrapped(run, receiver, call.name):
+        run.reached.add(call.place.in_file)
+        return None
     given = call.fixed(run) if call.name in _METHODS else []
     match call.name, given:
         case "load_module", [source]:
@@ -114,6 +120,22 @@ def method(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
         return Unknown("a kernel")
     # The other methods of a kernel's builder set its attributes.
     return receiver if builders and "param" not in call.name else None
+
+
+def _is_wrapped(run: Interpreter, receiver: Operand, name: str) -> bool:
+    """Whether a type of the repository has a method of its own by this name of the driver's."""
+    project = run.project
+    found = alternatives(run.read(receiver)) if project.holders("fn", name) else ()
+    types = (each.name for each in found if isinstance(each, Struct))
+    own = (
+        item
+        for each in types
+        if each not in _DRIVER_TYPES
+        for item in project.items("fn", name, each)
+    )
+    # A wrapper that is given the kernel, as the driver's method is, is taken for that method.
+    wrappers = (item for item in own if "CudaFunction" not in field_text(item.node, "parameters"))
+    return any(re.search(START_CALL, text_of(item.node)) for item in wrappers)
 
 
 def _takes_a_name(run: Interpreter) -> bool:

@@ -27,6 +27,7 @@ from guards.checks.kernel_launches.host.values import (
     Entry,
     Items,
     Lazy,
+    Loaded,
     Scope,
     Struct,
     Text,
@@ -111,6 +112,9 @@ def element_of(holder: Value, key: Value) -> Value:
     keys = alternatives(key)
 
     def one(each: Value) -> Value:
+        if isinstance(each, Loaded):
+            # It was collected from an iterator, as one for each device.
+            return each
         if not isinstance(each, Items) or not each.elements:
             return Entry(either(keys), is_outside=unknown_from(each, "").is_outside)
         if len(keys) == 1 and isinstance(keys[0], Constant) and keys[0].text.isdigit():

@@ -7,6 +7,7 @@ from functools import partial
 
 from tree_sitter import Node
 
+from guards.checks.interop.abi import RUST_PRIMITIVES
 from guards.checks.interop.parsers import text_of
 from guards.checks.kernel_launches.host.interpreter import Interpreter, Log, Operand
 from guards.checks.kernel_launches.host.patterns import bind, watching, with_names
@@ -89,7 +90,17 @@ def run_alone(run: Interpreter, function: Item, sought: Iterable[str] = ()) -> L
 
     With `sought`, only the statements that have one of those words are of interest.
     """
-    given = [Lazy(None, Unknown(is_parameter=True)) for _ in parameters_of(function)]
+    types = (type_name(field_text(node, "type")) for node in parameters_of(function))
+    # A number or an enum is not worth a search for the callers.
+    given = [
+        Lazy(
+            None,
+            Unknown(
+                is_parameter=name not in RUST_PRIMITIVES and not run.project.holders("enum", name)
+            ),
+        )
+        for name in types
+    ]
     scope = entered(run, function, given, ())
     scope = replace(scope, watched=scope.watched.union(sought))
     body = function.node.child_by_field_name("body" if function.kind == "fn" else "value")

@@ -1,8 +1,9 @@
 """Finds the items of the repository's Rust files by name. A file is parsed when it is needed."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
+from posixpath import commonpath
 
 from guards.checks.interop.rust_source import RustSource
 from guards.checks.interop.signature import refuse_conflict
@@ -159,11 +160,10 @@ class Project:
                 found.setdefault(item.name, []).append(item)
         return found
 
-    def nearest(self, items: list[Item], file: TextFile, module: str = "") -> list[Item]:
-        """Those in the named module, else in this file, else in its crate, else all."""
+    def nearest(self, items: list[Item], file: TextFile) -> list[Item]:
+        """Those in this file, else in its crate, else all."""
         if len(items) < 2:
             return items
-        items = [item for item in items if module and _module_of(item) == module] or items
         crate = self.crate_of(file)
         return (
             [item for item in items if item.source.file is file]
@@ -179,7 +179,11 @@ class Project:
             crate = self.crate_of(source.file)
             own = [item for item in items if item.source.file in files]
             items = own or [item for item in items if self.crate_of(item.source.file) == crate]
-        return self.nearest(items, source.file, "".join(path[-2:-1]))
+        if len(items) > 1:
+            items = _best(items, lambda item: len(_modules_of(item).intersection(path[:-1])))
+        if len(items) > 1 and (len(path) == 1 or path[0] in ("self", "super")):
+            items = _best(items, lambda i: len(commonpath([i.source.file.path, source.file.path])))
+        return self.nearest(items, source.file)
 
     def crate_of(self, file: TextFile) -> str:
         if file.path not in self._crates:
@@ -218,9 +222,13 @@ class Project:
         return {"".join(groups).replace("-", "_") for groups in found}
 
 
-def _module_of(item: Item) -> str:
-    path = item.source.file.path.removesuffix(".rs").removesuffix("/mod")
-    return item.module or paths.base_name(path)
+def _modules_of(item: Item) -> set[str]:
+    return {item.module, *item.source.file.path.removesuffix(".rs").replace("-", "_").split("/")}
+
+
+def _best(items: list[Item], score: Callable[[Item], int]) -> list[Item]:
+    highest = max(map(score, items))
+    return [item for item in items if score(item) == highest]
 
 
 def _parsed(file: TextFile) -> Source:

@@ -32,7 +32,6 @@ _HANDLERS = {
     "call_expression": calls.call_expression,
     "macro_invocation": macros.macro_call,
 }
-_START = rf"\.\s*+(?:{'|'.join(driver.STARTS)})\s*+\("
 _BUILT_KERNEL = r"PtxKernel::new\("
 # The calls that must each lead to a load or a launch, and the numbers of their arguments.
 _ACCOUNTED = {"launch_builder": 1, "load_function": 1, "launch_on_stream": 3, "launch": 2}
@@ -63,7 +62,7 @@ def survey(project: Project) -> Survey:
     waiting: set[Trail] = set()
     wrappers = _macros_with(project, set(driver.STARTS))
     pending = [
-        *project.functions_with(_START, files),
+        *project.functions_with(driver.START_CALL, files),
         *project.functions_with(_BUILT_KERNEL, files),
         *_users(project, wrappers),
     ]
@@ -192,7 +191,7 @@ def _unreached(
             continue
         for node in source.nodes_with(rf"(?<=\.)(?:{'|'.join(names)})\("):
             place, name = Place(source, node.start_byte), text_of(node)
-            if place in run.reached or _arguments_after(node) != _ACCOUNTED.get(name):
+            if place in run.reached or _arguments_after(node) != _ACCOUNTED.get(name, -1):
                 continue
             causes = (
                 why

@@ -170,6 +170,12 @@ def alternatives(value: Value) -> tuple[Value, ...]:
     return value.alternatives if isinstance(value, Either) else (value,)
 
 
+def needed(value: Value) -> list[Value]:
+    """The alternatives, less those that the others cover."""
+    found = alternatives(value)
+    return [each for each in found if not (isinstance(each, Unknown) and each.is_spare)] or [*found]
+
+
 def peek(value: Value) -> tuple[Value, ...]:
     """The alternatives, if they have been worked out."""
     while isinstance(value, Lazy):

@@ -43,7 +43,7 @@ def argument(given: Lazy, is_address: bool = False) -> signature.Value:
     if found[2] in _BUFFERS and not is_address:
         return signature.Value(abi.HANDLE, text, name)
     meaning = _KNOWN.get(found[2], abi.UNKNOWN)
-    if meaning.size and not text.endswith(found[2]):
+    if meaning.size and (name or not text.endswith(found[2])):
         text = f"{text}: {found[2]}"
     return signature.Value(meaning if meaning.size else abi.UNKNOWN, text, name)
 
