@@ -139,12 +139,23 @@ class CandidateLock:
 
     def _seed_below(self, nodes: Iterable[Node]) -> None:
         """Seeds what these packages need in the locks that they come from."""
-        pending = [slot for node in nodes for slot in node.needs]
+        pending = list(nodes)
         while pending:
-            slot = pending.pop()
-            node = None if slot in self.pins else self._for_new_crate(slot)
-            if node and self._seed(node):
-                pending += node.needs
+            dependent = pending.pop()
+            for slot in dependent.needs:
+                is_needed = slot not in self.pins and not self._has_a_copy_for(dependent, slot)
+                node = self._for_new_crate(slot) if is_needed else None
+                if node and self._seed(node):
+                    pending.append(node)
+
+    def _has_a_copy_for(self, dependent: Node, slot: Slot) -> bool:
+        """Under a wide requirement, the range in the lock will do, and a seed would oust it."""
+        held = [n for s, n in self._old.items() if (s.name, s.source) == (slot.name, slot.source)]
+        release = held and self._job.targets.releases.index.release(self._job.workspace, dependent)
+        needs = [need for need in release.needs if need.crate == slot.name] if release else []
+        return len(needs) == 1 and any(
+            node.slot in self.pins and needs[0].requirement.matches(node.version) for node in held
+        )
 
     def _seed(self, node: Node) -> bool:
         slot = node.slot

@@ -197,3 +197,11 @@ def test_a_quote_in_the_roots_path(new_repo, registry):
     repo.workspace("a", 'k = "1"')
     repo.write("guards.toml", 'licenses.inventory = "l.csv"\nlock-health.require-locks = ["a"]')
     assert (repo.guards("--fix").status, "k,1.0.0,MIT" in repo.read("l.csv")) == (0, True)
+
+
+def test_a_newcomer_with_a_wide_requirement_takes_the_range_that_the_lock_has(repo, registry, pin):
+    registry.publish("k", "0.1.0 0.2.0")
+    registry.publish("p", "1.0.0 2.0.0", {"k": ">=0.1, <0.3"})
+    pin("a", {"p": "2"}, "p 1.0.0", "k 0.2.0")
+    pin("b", {"p": "2"}, "p 2.0.0", "k 0.1.0")
+    assert (repo.guards("--fix").status, versions(repo, "a")) == (0, {"k": "0.2.0", "p": "2.0.0"})
