@@ -7,7 +7,7 @@ from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, node_of
 from guards.cargo.workspace import LOCK, Workspace
 from guards.checks.lock_parity.check import check
-from guards.commands.align_since import follow_changes, locks_at
+from guards.commands.align_since import drift_left, follow_changes, locks_at
 from guards.commands.lock_state import unread_files, were_stale
 from guards.commands.selection import path_from_user, select_folders, workspaces_within
 from guards.edit.fix_run import FixRun
@@ -39,14 +39,19 @@ def align(
     if since is None:
         update.repeat(lambda group: _plan(run, groups, group, passed_over))
     else:
-        follow_changes(run, update, locks_at(run, since))
+        base = locks_at(run, since)
+        changed = follow_changes(run, update, base)
     if verify and not run.dry_run:
         result.add(_verify(run, update))
     selected = {workspace.lock_path for workspace in written}
     result.add(
         update.result(), *passed_over, were_stale(run), Aligned(selected, update.compared, since)
     )
-    return result.add(_what_never_moves(run, selected)) if since is None else result
+    if since is None:
+        return result.add(_what_never_moves(run, selected))
+    # Where only some locks may move, the rest of their group differs by design.
+    is_whole = not (names or run.dry_run)
+    return result.add(*drift_left(run, result, changed, selected & base.keys() if is_whole else ()))
 
 
 def _preferring(model: Model, group: LockGroup, to: str | None) -> LockGroup:

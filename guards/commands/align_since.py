@@ -1,13 +1,18 @@
 """`guards align --since REV`: the pins that changed since the merge base win in their group."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 
-from guards.cargo.lock import Lock, Package
+from guards.cargo.lock import Lock, Package, Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import node_of
+from guards.cargo.semver import Version
+from guards.checks.lock_parity.check import check
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun, Unreadable
+from guards.fix_result import FixResult
+from guards.fix_result.done import OtherFindings
+from guards.fix_result.left import Blocked, StillFound, Unresolved
 from guards.locks.follow_up import follow_up
 from guards.locks.group_targets import group_targets
 from guards.locks.group_update import UpdatePlan
@@ -33,21 +38,32 @@ def locks_at(run: FixRun, since: str) -> Mapping[str, Lock]:
     return {path: lock for path, lock in read.items() if isinstance(lock, Lock)}
 
 
-def follow_changes(run: FixRun, update: LockUpdate, base: Mapping[str, Lock]) -> None:
-    had = {path: {p.slot: p.version for p in lock.packages} for path, lock in base.items()}
+def follow_changes(
+    run: FixRun, update: LockUpdate, base: Mapping[str, Lock]
+) -> set[tuple[str, str]]:
+    """Returns each crate that changed, with its range. A new lock has changed nothing."""
+    had = {path: {p.slot: p.pin for p in lock.packages} for path, lock in base.items()}
+    highest: dict[Slot, Version] = {}
+    for package in {package for lock in base.values() for package in lock.packages}:
+        highest[package.slot] = max(package.version, highest.get(package.slot, package.version))
 
     def changed_in(lock: Lock) -> Iterator[Package]:
-        old = had.get(lock.path)
-        for package in lock.packages if old is not None else ():
-            slot, version = package.slot, package.version
-            if not package.is_registry or run.config.is_allowed(DRIFT, slot.name, lock.path):
-                continue
-            # A crate that is new to a lock wins only if it is ahead of all the others.
-            others = (pins[slot] for pins in had.values() if slot in pins)
-            if old[slot] != version if old and slot in old else all(version > v for v in others):
+        for package in lock.packages if lock.path in had else ():
+            is_allowed = run.config.is_allowed(DRIFT, package.name, lock.path)
+            if (
+                package.source
+                and had[lock.path].get(package.slot) != package.pin
+                and not is_allowed
+            ):
                 yield package
 
-    winners = {(p.slot, p.version) for lock in update.before.values() for p in changed_in(lock)}
+    def wins(package: Package, path: str) -> bool:
+        """A crate that is new to a lock wins only if it is ahead of the others. Else it follows."""
+        is_ahead = package.slot not in highest or package.version > highest[package.slot]
+        return package.is_registry and (package.slot in had[path] or is_ahead)
+
+    changes = [(p, path) for path, lock in update.before.items() for p in changed_in(lock)]
+    winners = {(p.slot, p.version) for p, path in changes if wins(p, path)}
 
     def plan(group: LockGroup) -> UpdatePlan:
         """Groups may share a lock, so a change can reach one group through another."""
@@ -55,7 +71,31 @@ def follow_changes(run: FixRun, update: LockUpdate, base: Mapping[str, Lock]) ->
         nodes = (node_of(p, lock) for lock in locks for p in changed_in(lock))
         lowest_first = sorted(nodes, key=lambda node: node.version)
         chosen = {n.slot: n for n in lowest_first if (n.slot, n.version) in winners}
-        return UpdatePlan(group_targets(run, group).preferring(chosen.values()), frozenset(chosen))
+        targets = group_targets(run, group).preferring(chosen.values())
+        owners = {workspace.lock_path: workspace.folder for workspace in group.workspaces}
+        followers: dict[Slot, set[str]] = {}
+        for package, path in changes:
+            slot = package.slot
+            if path in owners and package.is_registry and slot in targets.preferred.keys() - chosen:
+                followers.setdefault(slot, set()).add(owners[path])
+        return UpdatePlan(targets, frozenset({*chosen, *followers}), only_in=followers)
 
     update.repeat(plan)
     update.repeat(lambda group: follow_up(run, update, group, {slot for slot, _ in winners}))
+    return {(package.name, package.slot.range) for package, _ in changes}
+
+
+def drift_left(
+    run: FixRun, result: FixResult, changed: Collection[tuple[str, str]], locks: Collection[str]
+) -> Iterator[StillFound | OtherFindings]:
+    """What the result does not explain in these locks, such as a git commit or a preferred lock."""
+    blocked = {item.crate for item in result.left if isinstance(item, Blocked)}
+    has_failure = any(isinstance(item, Unresolved) for item in result.left)
+    others = 0
+    for finding in run.config.not_allowed(check(run.model, run.config).findings):
+        places = tuple(at for at in finding.locations if at.path in locks)
+        if finding.code != DRIFT or tuple(finding.message.split()[:2]) not in changed or not places:
+            others += 1
+        elif not (has_failure or finding.subject in blocked):
+            yield StillFound(finding._replace(locations=places))
+    yield OtherFindings("lock-parity", others)

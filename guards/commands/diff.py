@@ -1,6 +1,7 @@
 """`guards diff`: what changed in the locks between two revisions, or in the working tree."""
 
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,11 @@ from guards.cargo.lock_diff import LockDiff, diff_locks
 from guards.cargo.model import Model
 from guards.cargo.workspace import LOCK
 from guards.commands.project import load_config
-from guards.errors import CannotRun, Unreadable
+from guards.errors import CannotRun, Unreadable, attempt
 from guards.fix_result import AdvisoryChange
 from guards.releases.advisories import find_database
 from guards.releases.advisory_diff import diff_advisories
+from guards.repo import paths
 from guards.repo.files import Files
 from guards.repo.git_store import GitStore
 from guards.repo.history import find_commit, merge_base
@@ -26,6 +28,8 @@ class Review(NamedTuple):
     advisories: list[AdvisoryChange] | None
     # The locks that are left out, since one side cannot be read.
     errors: list[Unreadable]
+    # The locks that changed, and that the config excludes.
+    excluded: list[str]
 
 
 def diff(
@@ -49,22 +53,36 @@ def diff(
             stack.enter_context(closing(RevisionTree(store, tip))) if tip else WorkingTree(root)
         )
         config = load_config(WorkingTree(root) if tip and store.has_work_tree else new, config_file)
-        before, after = (_locks(Model(Files(tree, config.exclude))) for tree in (old, new))
-    errors = {
-        p: e for side in (before, after) for p, e in side.items() if isinstance(e, Unreadable)
-    }
-    changes = diff_locks(
-        *(
-            {p: lock for p, lock in side.items() if isinstance(lock, Lock) and p not in errors}
-            for side in (before, after)
-        )
+        before, after = (Model(Files(tree, config.exclude)) for tree in (old, new))
+        # What a sparse checkout lacks has not changed.
+        sides = [_locks(model, set(new.left_out)) for model in (before, after)]
+        every = {p for tree in (old, new) for p in tree.files if paths.base_name(p) == LOCK}
+        hidden = sorted(path for path in every - set(new.left_out) if config.exclude.covers(path))
+        excluded = [
+            p for p in hidden if attempt(partial(old.read, p)) != attempt(partial(new.read, p))
+        ]
+    errors = {p: e for side in sides for p, e in side.items() if isinstance(e, Unreadable)}
+    was, now = (
+        {p: lock for p, lock in side.items() if isinstance(lock, Lock) and p not in errors}
+        for side in sides
     )
-    return Review(changes, diff_advisories(changes, find_database()), list(errors.values()))
+    changes = diff_locks(_under_new_paths(was, now), now)
+    advisories = diff_advisories(changes, find_database())
+    return Review(changes, advisories, list(errors.values()), excluded)
 
 
-def _locks(model: Model) -> dict[str, Lock | Unreadable | None]:
+def _locks(model: Model, absent: set[str]) -> dict[str, Lock | Unreadable | None]:
     """Every lock, live or not: a reviewer sees them all, and no manifest need be read."""
-    tree = model.files.tree
-    return {
-        path: model.read_lock(path) for path in model.files.named(LOCK) if not tree.is_link(path)
-    }
+    listed = (path for path in model.files.named(LOCK) if path not in absent)
+    return {path: model.read_lock(path) for path in listed if not model.files.tree.is_link(path)}
+
+
+def _under_new_paths(was: dict[str, Lock], now: dict[str, Lock]) -> dict[str, Lock]:
+    """A lock has moved if just one that went and one that came have the same in-tree crates."""
+    by_crates: dict[frozenset[str], tuple[list[str], list[str]]] = {}
+    for number, (side, other) in enumerate(((was, now), (now, was))):
+        for path in side.keys() - other.keys():
+            local = frozenset(p.name for p in side[path].packages if not p.source)
+            by_crates.setdefault(local, ([], []))[number].append(path)
+    moves = {gone[0]: come[0] for gone, come in by_crates.values() if len(gone) == len(come) == 1}
+    return {moves.get(path, path): lock for path, lock in was.items()}

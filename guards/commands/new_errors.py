@@ -22,6 +22,8 @@ from guards.repo.text import TextFile
 from guards.repo.tree import Overlay
 
 _MOST_TRIES = 8
+# A lock that cannot be patched, or an exception that is now needless, keeps no other lock open.
+_YIELD_TO_SECURITY = DRIFT, "config/unused-allow"
 # Cargo writes the true checksum, so the fault is that of the lock that differs from it.
 _CHECKSUM = "lock-parity/checksum"
 
@@ -118,11 +120,13 @@ def _moved_slots(run: FixRun) -> set[Slot]:
 def _leave_out(run: FixRun, result: FixResult, error: Finding) -> Iterator[WouldAddError]:
     """Keeps the pins, or else the files, whose change adds the error."""
     slots = _slots_named(run, error)
-    if error.code == _CHECKSUM or (error.code == DRIFT and _clears_an_advisory(run, slots)):
+    if error.code == _CHECKSUM:
         return
     changed = run.transaction.changes.keys()
     if not slots and not changed.isdisjoint(run.model.lock_paths):
         slots = {s for s in _moved_slots(run) if _is_gone_without(run, error, s)}
+    if error.code in _YIELD_TO_SECURITY and _clears_an_advisory(run, slots or _moved_slots(run)):
+        return
     for slot in slots:
         run.releases.kept.setdefault(slot, error)
     if not slots and run.chooses_edits and error.guard not in _editors(result):
@@ -139,7 +143,6 @@ def _editors(result: FixResult) -> set[str]:
 
 
 def _clears_an_advisory(run: FixRun, slots: Collection[Slot]) -> bool:
-    """One lock that cannot be patched is no reason to leave the others open."""
     return any(
         run.releases.is_security_fix(workspace, node)
         for workspace, lock in run.model.live_locks.items()

@@ -42,7 +42,11 @@ def rewrite_manifests(
                 continue
             if not _must_change(model, declaration, old, destination.pin):
                 continue
-            pin = destination.pin if crate in shared else _as_tight_as(old, destination, is_final)
+            pin = (
+                destination.pin
+                if crate in shared
+                else _as_tight_as(old, destination, is_final, may_lower=crate not in ranges)
+            )
             place = declaration.location(edits=edits_towards(model, declaration, pin))
             if any(run.config.is_allowed(code, crate, place.path) for code in _DECLARATION_CODES):
                 result.add(AllowedToDiffer(place))
@@ -72,13 +76,14 @@ def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> 
     return not (workspace and any(o.crate == declaration.crate for o in workspace.overrides))
 
 
-def _as_tight_as(old: Pin, destination: Destination, is_final: bool) -> Pin:
+def _as_tight_as(old: Pin, destination: Destination, is_final: bool, *, may_lower: bool) -> Pin:
     """A plain `0.9` loosens nothing: `0.9.3` stays, and `=0.8.1` stays exact."""
     new = destination.pin
     was, wanted = old.requirement, new.requirement
     if not (was and wanted and old.form == new.form == "registry" and wanted.text[0].isdigit()):
         return new
-    if was.is_within(wanted) and (not wanted.stated_version or was.matches(wanted.stated_version)):
+    is_lowered = may_lower and wanted.stated_version and not was.matches(wanted.stated_version)
+    if was.is_within(wanted) and not is_lowered:
         return new._replace(requirement=was)
     tight = _with_operator(was, wanted, destination) if is_final else None
     return new._replace(requirement=tight or wanted)

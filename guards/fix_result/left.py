@@ -176,6 +176,8 @@ class StillAffected(Left):
     repins: tuple[Repin, ...]
     objection: Objection | None
     is_patched: bool
+    # Whether an index lists the crate's releases, as vendored sources do not.
+    is_indexed: bool
 
 
 @dataclass(frozen=True)

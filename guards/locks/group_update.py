@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from guards.cargo.lock import Slot
-from guards.cargo.resolution import Node, Resolution, above, resolution_of
+from guards.cargo.resolution import Node, Resolution, above, node_of, resolution_of
 from guards.cargo.workspace import Workspace
 from guards.config.config import Config
 from guards.fix_result.left import Objection
@@ -33,6 +33,8 @@ class UpdatePlan(NamedTuple):
     may_fall: Mapping[Slot, Floor] = {}
     # For a slot that does not move in every lock, the folders where it does.
     only_in: Mapping[Slot, Collection[str]] = {}
+    # Pins that give way to one of another range, as a wide requirement lets them.
+    switches: Mapping[Slot, Node] = {}
     # Whether a pin that an [[allow]] excuses moves too.
     overrules_allow: bool = False
     # These three are handed on to each `Job`; the offers are by folder.
@@ -86,12 +88,20 @@ class GroupUpdate:
 
     def moves(self, workspace: Workspace) -> dict[Slot, Node]:
         lock = self._locks.get(workspace)
-        return {
+        return {node.slot: node for node in self._switches(workspace).values()} | {
             package.slot: target
             for package in (lock.packages if lock else ())
             if (target := self.chosen.get(package.slot))
             and target.version != package.version
             and self.concerns(workspace, package.slot)
+        }
+
+    def _switches(self, workspace: Workspace) -> dict[Slot, Node]:
+        lock = self._locks.get(workspace)
+        return {
+            slot: next((node_of(p, lock) for p in lock.named(slot.name) if p.slot == new.slot), new)
+            for slot, new in self._plan.switches.items()
+            if lock and self.concerns(workspace, slot)
         }
 
     def run(self) -> dict[Workspace, Settled]:
@@ -207,6 +217,7 @@ class GroupUpdate:
                     targets,
                     moves,
                     plan.frozen.intersection(old.nodes).union(excused),
+                    frozenset(self._switches(workspace)),
                     follows_manifests=lock is None,
                     is_stated=plan.is_stated,
                     capped=plan.may_fall,

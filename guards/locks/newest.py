@@ -53,9 +53,18 @@ def move_to_newest(
         group = list(update.groups())[number]
         plan = _newer_still(run, update, group, offered[number], {slot})
         falls[number] |= update.apply(group, plan).falls
+    # A lock that could not reach the group's highest pin may reach the one that is highest now.
+    for group in update.groups():
+        targets = group_targets(run, group)
+        highest = [
+            pins[-1] for slot, pins in targets.in_use.items() if pins[1:] and slot in every_slot
+        ]
+        update.apply(
+            group, UpdatePlan(targets.preferring(highest), frozenset(n.slot for n in highest))
+        )
     result = FixResult()
-    for group, among, fallen in zip(update.groups(), offered, falls, strict=True):
-        result.add(*_held_back(run, update, group, among, fallen, named))
+    for group, fallen in zip(update.groups(), falls, strict=True):
+        result.add(*_held_back(run, update, group, _offered(run, group, usable), fallen, named))
     unknown = {
         f"{slot.name} {slot.range}"
         for workspace, lock in run.model.live_locks.items()
@@ -175,7 +184,10 @@ def _held_back(
         has_moved = all(
             p.version != held.version for p in update.before[now.lock_path].named(slot.name)
         )
-        could_move = any(node.version > held.version for node in offered.get(slot, {}).values())
+        # An offer that pushes out a [patch] is none.
+        could_move = blocked.objection.kind != "source" and any(
+            node.version > held.version for node in offered.get(slot, {}).values()
+        )
         if not has_moved and (blocked.objection.risk or (slot.name in named and not could_move)):
             yield blocked
         else:

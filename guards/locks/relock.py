@@ -14,7 +14,7 @@ from guards.edit.fix_run import FixRun
 from guards.fix_result.left import OldCopyStays
 from guards.locks.batch import errors_of, settle_alike, stage_locks
 from guards.locks.group_targets import workspace_targets
-from guards.locks.job import Failure, Job
+from guards.locks.job import Failure, Job, Settled
 from guards.locks.scheduler import Scheduler
 from guards.locks.targets import Targets
 from guards.policy.pin_locks import Destination, copies_in_use
@@ -32,6 +32,14 @@ def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str])
 
 def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> dict[Workspace, Failure]:
     """Stages the locks that cargo can settle, and returns its errors for the others."""
+    results = settle_moves(run, by_lock, is_stated=is_stated)
+    stage_locks(run.transaction, results)
+    return errors_of(results)
+
+
+def settle_moves(
+    run: FixRun, by_lock: Moving, *, is_stated: bool = False
+) -> dict[Workspace, Settled]:
     model = run.model
     by_workspace = workspace_targets(run)
     adapted: dict[tuple[Targets, frozenset[tuple[str, Destination]]], Targets] = {}
@@ -43,9 +51,7 @@ def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> dict[Wor
         jobs.append(
             _job(model, workspace, destinations, adapted[key])._replace(is_stated=is_stated)
         )
-    results = settle_alike(Scheduler(run), jobs)
-    stage_locks(run.transaction, results)
-    return errors_of(results)
+    return settle_alike(Scheduler(run), jobs)
 
 
 def _without_old_pins(targets: Targets, destinations: Mapping[str, Destination]) -> Targets:

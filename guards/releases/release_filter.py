@@ -12,7 +12,7 @@ from guards.cargo.semver import Version
 from guards.cargo.workspace import Workspace
 from guards.finding import Finding
 from guards.fix_result.left import Risk
-from guards.releases.advisories import Advisory, Database
+from guards.releases.advisories import HARMFUL, Advisory, Database
 from guards.releases.index import Index
 
 
@@ -40,17 +40,25 @@ class ReleaseFilter:
     def refusal(self, workspace: Workspace, node: Node, *, is_urgent: bool = False) -> Risk | None:
         if self.is_lifted:
             return None
+        risks = self.risks(workspace, node)
+        if risk := next((r for r in risks if not (is_urgent and r.kind == "young")), None):
+            return risk
         if (error := self.kept.get(node.slot)) and self._is_new(workspace, node):
             return Risk("new-error", node.name, node.version, error.code, error.message)
-        risks = self.risks(workspace, node)
-        return next((risk for risk in risks if not (is_urgent and risk.kind == "young")), None)
+        return None
+
+    def faults(self, workspace: Workspace, node: Node) -> set[tuple[str, str]]:
+        """What is wrong with the release, whatever the lock holds, to weigh it against another."""
+        found = self._find_risks(workspace, node, set())
+        return {(r.kind, r.fact * (r.kind in HARMFUL)) for r in found if r.kind != "young"}
 
     def risks(self, workspace: Workspace, node: Node) -> list[Risk]:
         """What the release would bring to the workspace's lock, the gravest first."""
         key = workspace.folder, node.slot, node.version
         if key not in self._risks:
             is_new = self._is_new(workspace, node)
-            self._risks[key] = list(self._find_risks(workspace, node)) if is_new else []
+            had = self._advisories_held(workspace, node)
+            self._risks[key] = list(self._find_risks(workspace, node, had)) if is_new else []
         is_urgent = key[1:] in self.urgent
         return [risk for risk in self._risks[key] if not (is_urgent and risk.kind == "young")]
 
@@ -69,9 +77,14 @@ class ReleaseFilter:
         lock = self.model.locks_by_path.get(workspace.lock_path)
         return list(lock.named(node.name)) if lock else []
 
-    def _find_risks(self, workspace: Workspace, node: Node) -> Iterator[Risk]:
+    def _advisories_held(self, workspace: Workspace, node: Node) -> set[Advisory]:
+        """Those of the pin that it replaces; for a new range, those of any copy."""
+        copies = self._copies(workspace, node)
+        replaced = [package for package in copies if package.slot == node.slot] or copies
+        return {advisory for package in replaced for advisory in self.advisories(package)}
+
+    def _find_risks(self, workspace: Workspace, node: Node, had: set[Advisory]) -> Iterator[Risk]:
         name, version = node.name, node.version
-        had = {a for package in self._copies(workspace, node) for a in self.advisories(package)}
         for advisory in self.advisories(node):
             if advisory not in had:
                 is_unsound = advisory.kind == "unsound"

@@ -10,7 +10,7 @@ import webencodings
 from guards.errors import Unreadable
 from guards.finding import Edit, Location
 
-_CONFLICT = r"(?m)^(?:<{7}|>{7})(?!\S)"
+_CONFLICT = r"(?m)^(?:<{7,}(?= )|<{7}|>{7})(?!\S)"
 _TEXT_NAME = (
     r"(?i)(?:\.(?:md|mdx|markdown|rst|adoc|txt|html?|rs|toml|ya?ml|jsonc?|sh|ps1|py|nix|c|h|cpp|cuh?)"
     r"|(?:^|/)(?:readme|rust-toolchain|(?:docker|just|make)file))\Z"

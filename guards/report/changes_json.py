@@ -16,7 +16,10 @@ from guards.report.left_words import Words, describe_left, describe_unreadable
 
 def render_review_json(review: Review) -> str:
     left = [_left("cannot-read", describe_unreadable(error)) for error in review.errors]
-    return as_document(_changes(review.diff.changes, review.advisories) | {"left": left})
+    return as_document(
+        _changes(review.diff.changes, review.advisories)
+        | {"left": left, "excluded": review.excluded}
+    )
 
 
 def fix_fields(report: FixReport) -> dict[str, Any]:

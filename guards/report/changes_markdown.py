@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from guards.commands.diff import Review
 from guards.fix_result import FixReport
 from guards.report import markdown
-from guards.report.changes_text import NO_DATABASE
+from guards.report.changes_text import NO_DATABASE, not_covered
 from guards.report.done_words import describe_done, describe_mode, describe_note
 from guards.report.left_words import Words, describe_left, describe_unreadable
 from guards.report.lock_changes import Row, Section, changed_locks, sections, totals, where
@@ -20,6 +20,7 @@ _ONLY_LOCKS = "this covers the locks alone; `guards --since REV` shows the error
 def render_review_markdown(review: Review, show_all: bool) -> str:
     diff = review.diff
     notes = [NO_DATABASE] if review.advisories is None and diff.changes else []
+    notes += not_covered(review)
     notes += [_ONLY_LOCKS] if diff.changes else []
     blocks = [f"## {count(changed_locks(diff), 'lock')} changed", _bullets([*totals(diff), *notes])]
     blocks += _problems("Left out", map(describe_unreadable, review.errors))

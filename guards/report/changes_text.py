@@ -17,11 +17,17 @@ _WIDEST_COLUMN = 32
 def render_review(review: Review, terminal: Terminal) -> str:
     diff = review.diff
     if not changed_locks(diff):
-        return f"no change in {count(len(diff.after), 'lock')}\n"
-    lines = [f"{count(changed_locks(diff), 'lock')} changed", *totals(diff)]
+        lines = [*not_covered(review), f"no change in {count(len(diff.after), 'lock')}"]
+        return laid_out(lines, terminal)
+    lines = [f"{count(changed_locks(diff), 'lock')} changed", *totals(diff), *not_covered(review)]
     found = sections(diff, review.advisories)
     lines += section_lines(found, terminal.show_all, may_fold=not terminal.show_all)
     return laid_out([*lines, *([NO_DATABASE] if review.advisories is None else [])], terminal)
+
+
+def not_covered(review: Review) -> list[str]:
+    paths = review.excluded
+    return [f"changed too, but excluded by the config: {some_of(paths)}"] if paths else []
 
 
 def section_lines(

@@ -156,7 +156,7 @@ def describe_note(note: Note, report: FixReport) -> Iterator[str]:
                 yield f"cargo has not tried the pin where there is no lock: {some_of(workspaces)}"
         case done.OtherFindings(guard, number):
             if number:
-                yield f"`guards {guard}` has {count(number, 'finding')} of other kinds"
+                yield f"`guards {guard}` has {count(number, 'other finding')}"
         case _:
             raise TypeError(note)
 

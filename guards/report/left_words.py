@@ -129,7 +129,9 @@ def _still_affected(item: left.StillAffected) -> Words:
     crate, objection = item.crate, item.objection
     message = f"{crate} {item.held} keeps {item.advisory} in {in_locks(item.locks)}"
     details = describe_objection(objection, crate) if objection else []
-    if not details:
+    if item.is_patched and not item.is_indexed:
+        details = [f"no index here lists {crate}; `guards bump {crate}@VERSION` names a release"]
+    elif not details:
         details = [
             f"no {crate} {item.held.range} is safe" if item.is_patched else "no release is patched"
         ]

@@ -36,14 +36,19 @@ def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Se
 
     created = set(diff.created)
     added = of_kind("added")
-    known = (
-        {(p.name, p.source) for lock in diff.before.values() for p in lock.packages}
-        if added
-        else ()
-    )
-    new = [c for c in added if c.after and (c.name, c.after.source) not in known]
-    spread = [c for c in added if c not in new and not created.issuperset(c.locks)]
-    seeded = [c for c in added if c not in new and created.issuperset(c.locks)]
+    held = {p for lock in diff.before.values() for p in lock.packages} if added else set()
+    known, pins = {(p.name, p.source) for p in held}, {(p.slot, p.pin, p.checksum) for p in held}
+    new, spread, seeded = [], [], []
+    for change, package in ((c, c.after) for c in added if c.after):
+        if (package.name, package.source) not in known:
+            new.append(change)
+        elif (
+            created.issuperset(change.locks)
+            and (package.slot, package.pin, package.checksum) in pins
+        ):
+            seeded.append(change)
+        else:
+            spread.append(change)
     local = [c for c in diff.changes if c.is_local and c.kind != "edges"]
     # With a database, what a downgrade undoes is known, and stands above.
     warning = " (one may undo a security fix)" if advisories is None else ""

@@ -59,3 +59,14 @@ def test_a_corrupt_lock_is_left_to_its_own_fix(repo, registry, pin, command):
     result = repo.guards(*command)
     assert (result.status, repo.changed_since(before), "corrupt" in result.stderr) == (1, [], True)
     assert (repo.guards("--fix").status, versions(repo, "a")) == (0, {"k": "1.1.0", "n": "1.0.0"})
+
+
+def test_a_named_crate_that_would_push_out_a_patch_fails(repo, registry):
+    registry.publish("k", "1.0.0 1.1.0")
+    registry.publish("p", "1.0.0", {"k": "1"})
+    repo.workspace("k", version="1.0.0")
+    repo.workspace("a", 'p = "1"', more='[patch.crates-io]\nk = { path = "../k" }')
+    repo.lock("a")
+    registry.publish("p", "1.1.0", {"k": "1.1"})
+    result = repo.guards("bump", "p")
+    assert (result.status, "it would take k from crates.io" in result.stderr) == (1, True)

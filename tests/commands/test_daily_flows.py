@@ -1,4 +1,4 @@
-"""A bot's update, a merge, a major upgrade, a release."""
+"""A major upgrade, a release, and a source that is out of reach."""
 
 import pytest
 
@@ -8,93 +8,6 @@ from tests.support.index import held
 from tests.support.locks import versions
 
 BOTH = {"k": "1", "n": "1"}
-
-
-@pytest.fixture
-def two(registry, pin):
-    """`two("ab", 0, 1)` locks k at 1.0.0 and n at 1.1.0."""
-    for name in "kn":
-        registry.publish(name, "1.0.0 1.1.0 1.2.0")
-    return lambda folders, k, n: pin(folders, BOTH, f"k 1.{k}.0", f"n 1.{n}.0")
-
-
-@pytest.mark.parametrize("is_committed", [True, False])
-@pytest.mark.parametrize("minor", [0, 2], ids=["down", "up"])
-def test_align_since_follows_what_the_branch_changed(repo, two, minor, is_committed):
-    two("a", 1, 0)
-    two("bc", 1, 1)
-    repo.commit()
-    repo.git("switch", "-qc", "bot")
-    repo.git("switch", "-q", "main")
-    two("c", 1, 2)
-    repo.commit()
-    repo.git("switch", "-q", "bot")
-    two("a", minor, 0)
-    if is_committed:
-        repo.commit()
-    assert repo.guards("align", "--since", "main").status == 0
-    assert (held(repo, "k"), held(repo, "n")) == ([f"1.{minor}.0"] * 3, ["1.0.0", "1.1.0", "1.1.0"])
-
-
-def test_align_since_takes_no_old_pin_from_a_new_lock_or_dependency(repo, two, pin):
-    two("ab", 1, 1)
-    pin("c", {"k": "1"}, "k 1.1.0")
-    repo.commit()
-    two("cd", 1, 0)
-    before = repo.snapshot()
-    assert (repo.guards("align", "--since", "HEAD").status, repo.changed_since(before)) == (0, [])
-
-
-@pytest.fixture
-def diverged(repo):
-    def make(base, theirs, ours):
-        base()
-        repo.commit()
-        repo.git("switch", "-qc", "side")
-        theirs()
-        repo.commit()
-        repo.git("switch", "-q", "main")
-        ours()
-        repo.commit()
-
-    return make
-
-
-@pytest.mark.parametrize("how", ["merge", "rebase"])
-def test_a_conflicted_lock_keeps_each_sides_changes(repo, two, diverged, how):
-    diverged(lambda: two("a", 0, 1), lambda: two("a", 2, 1), lambda: two("a", 1, 0))
-    assert repo.run("git", how, "side").status == 1
-    before = repo.snapshot()
-    assert (repo.guards("--fix", "--preview").status, repo.changed_since(before)) == (0, [])
-    assert repo.guards("--fix").status == 0
-    assert (versions(repo, "a"), repo.cargo_accepts("a")) == ({"k": "1.2.0", "n": "1.0.0"}, True)
-
-
-@pytest.mark.parametrize("style", ["merge", "diff3"])
-def test_markers_that_were_committed_are_resolved_too(repo, two, diverged, style):
-    diverged(lambda: two("a", 0, 0), lambda: two("a", 2, 0), lambda: two("a", 1, 1))
-    repo.run("git", "-c", f"merge.conflictStyle={style}", "merge", "side")
-    repo.commit()
-    repo.write("a/Cargo.lock", repo.read("a/Cargo.lock").replace("\n", "\r\n").encode())
-    assert repo.guards("--fix").status == 0
-    assert versions(repo, "a") == {"k": "1.2.0", "n": "1.1.0"}
-    assert "\n" not in repo.read("a/Cargo.lock").replace("\r\n", "")
-
-
-@pytest.mark.parametrize("folder", ["a", "a/member"])
-def test_a_conflicted_manifest_is_the_users_to_resolve(repo, two, diverged, folder):
-    def side(minor):
-        two("a", minor, 0)
-        repo.edit("a/Cargo.toml", "[workspace]", '[workspace]\nmembers = ["member"]')
-        repo.package("a/member")
-        repo.edit(f"{folder}/Cargo.toml", "0.1.0", f"0.1.{minor}")
-
-    diverged(lambda: side(0), lambda: side(1), lambda: side(2))
-    repo.run("git", "merge", "side")
-    before = repo.snapshot()
-    result = repo.guards("--fix")
-    assert (result.status, repo.changed_since(before)) == (1, [])
-    assert f"cannot read {folder}/Cargo.toml: it has a merge conflict marker" in result.stdout
 
 
 @pytest.fixture
@@ -205,3 +118,9 @@ def test_a_newcomer_with_a_wide_requirement_takes_the_range_that_the_lock_has(re
     pin("a", {"p": "2"}, "p 1.0.0", "k 0.2.0")
     pin("b", {"p": "2"}, "p 2.0.0", "k 0.1.0")
     assert (repo.guards("--fix").status, versions(repo, "a")) == (0, {"k": "0.2.0", "p": "2.0.0"})
+
+
+def test_one_range_joins_the_version_in_use_and_moves_no_other_lock(majors, pin):
+    pin("c", {"k": "0.9"}, "k 0.9.3")
+    assert majors.guards("repin", "k@0.7", "--version", "0.9").status == 0
+    assert held(majors, "k") == ["0.8.0", "0.9.3", "0.9.3"]

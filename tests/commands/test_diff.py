@@ -171,3 +171,23 @@ def test_a_migration_leads_with_its_source_and_version_and_says_what_is_still_op
     lead = repo.guards("diff", "--format", "markdown").stdout.partition("<details>")[0]
     facts = "`core` 0.2.1 from a path → 0.3.1 from crates.io", "`n` 1.0.0 → 2.0.0, for a"
     assert [f for f in (*facts, "still in 1 other lock", "compiles nothing") if f not in lead] == []
+
+
+def test_a_lock_that_has_moved_is_compared_with_itself(repo):
+    locked_workspace(repo, "x/a", "k 1.5.0")
+    repo.commit()
+    repo.git("mv", "x", "y")
+    locked_workspace(repo, "y/a", "k 1.0.0")
+    assert facts(repo.guards("diff", "--format", "json")) == [
+        ("downgraded", "k", "1.5.0", "1.0.0", False)
+    ]
+
+
+def test_what_is_excluded_is_named_and_what_is_not_checked_out_is_unchanged(agreed):
+    agreed.git("sparse-checkout", "set", "ex/a", "ex/b")
+    locked_workspace(agreed, "ex/a", "syn 2.0.0")
+    agreed.write("guards.toml", 'exclude = ["ex/a"]')
+    assert (
+        agreed.guards("diff").stdout
+        == "changed too, but excluded by the config: ex/a/Cargo.lock\nno change in 1 lock\n"
+    )

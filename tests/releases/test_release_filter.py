@@ -201,3 +201,23 @@ def test_one_line_says_that_there_is_no_database(repo, registry, pin):
     registry.publish("k", "1.0.0 1.1.0")
     pin("a", K, "k 1.0.0")
     assert repo.guards("bump").stdout.count("`guards fetch`") == 1
+
+
+def test_an_advisory_in_one_range_is_no_excuse_for_another(repo, registry, advisory_db):
+    registry.publish("k", "1.0.0 2.0.0")
+    repo.workspace("a", 'k = "2"\nold = { package = "k", version = "1" }')
+    repo.lock("a")
+    registry.publish("k", "2.1.0")
+    advisory_db.write("k", ">=2.0.0, <2.1.0")
+    assert (repo.guards("bump").status, held(repo, "k", "a")) == (1, ["1.0.0 2.0.0"])
+
+
+def test_an_open_requirement_takes_no_release_that_needs_an_unfit_one(repo, registry, pin, unfit):
+    registry.publish("k", "1.0.0 2.0.0")
+    registry.publish("k", "2.1.0", {"n": "1"})
+    unfit("vulnerable", "n", "1.0.0")
+    pin("a", K, "k 1.0.0")
+    assert (repo.guards("repin", "k", "--version", "2").status, versions(repo, "a")) == (
+        0,
+        {"k": "2.0.0"},
+    )

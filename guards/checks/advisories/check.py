@@ -12,6 +12,7 @@ from guards.cargo.workspace import Workspace
 from guards.checks.advisories import AdvisoriesEntry
 from guards.checks.advisories.ignore_lists import IgnoreLists
 from guards.checks.guard import Outcome, select
+from guards.checks.unseen import unseen_files
 from guards.config.config import Config
 from guards.errors import CannotRun, Unreadable
 from guards.finding import Finding, Undecided
@@ -64,7 +65,7 @@ def check(model: Model, config: Config) -> Outcome:
     present = [w.lock_path for w in model.workspaces if w.lock_path in model.lock_paths]
     findings = [*select(section, "paths", present, "live lock")[1], *audit.ignore_lists.absent()]
     by_advisory: dict[Advisory, list[Hit]] = {}
-    undecided = []
+    undecided = [each for each in unseen_files(model) if section.paths.covers(each.path)]
     try:
         database = find_database()
         if database is None:

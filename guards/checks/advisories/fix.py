@@ -15,10 +15,9 @@ from guards.fix_result.done import Tolerated
 from guards.fix_result.left import Objection, StillAffected
 from guards.locks.demands import Demands
 from guards.locks.follow_up import follow_up
-from guards.locks.group_targets import group_targets, joined_groups
+from guards.locks.group_targets import group_targets, joined_groups, workspace_targets
 from guards.locks.group_update import UpdatePlan
 from guards.locks.lock_update import MOST_ROUNDS, LockUpdate
-from guards.locks.targets import Targets
 from guards.policy.lock_groups import DRIFT, LockGroup
 from guards.releases.advisories import HARMFUL, Advisory
 
@@ -32,16 +31,23 @@ def fix(run: FixRun) -> FixResult:
         return FixResult()
     update = LockUpdate(run, joined_groups(run.model, run.config), run.model.live_locks)
     tried: set[_Try] = set()
+    moved: set[Slot] = set()
     for _ in range(1 if run.dry_run else MOST_ROUNDS):
-        before = len(tried)
+        locks, is_at_rest = run.model.locks_by_path, True
         affected = {w.folder: slots for w, slots in _affected(run).items()}
         for group in update.groups():
             able = (w for w in group.workspaces if w.folder not in update.failed)
             if here := {w: affected[w.folder] for w in able if w.folder in affected}:
-                update.apply(group, _Planner(run, group, here, tried).plan())
-        if len(tried) == before:
+                plan = _Planner(run, update, group, here, tried).plan()
+                is_at_rest &= not plan.only_in
+                moved.update(plan.only_in)
+                update.apply(group, plan)
+        if is_at_rest:
             break
-    moved = {slot for _, slot, _ in tried}
+        # What failed in a lock may work once something else has moved there.
+        now = run.model.live_locks.items()
+        changed = {w.folder for w, lock in now if lock.third_party != locks[lock.path].third_party}
+        tried -= {each for each in tried if each[0] in changed}
     update.repeat(lambda group: follow_up(run, update, group, moved))
     result = update.result(lambda w, slot: slot not in moved and update.drifts(w, slot))
     return result if run.dry_run else result.add(*_still_affected(run, update))
@@ -71,9 +77,15 @@ class _Planner:
     """One round in one group. A lock that cannot follow the others goes its own way in the next."""
 
     def __init__(
-        self, run: FixRun, group: LockGroup, affected: _Affected, tried: set[_Try]
+        self,
+        run: FixRun,
+        update: LockUpdate,
+        group: LockGroup,
+        affected: _Affected,
+        tried: set[_Try],
     ) -> None:
         self._run = run
+        self._update = update
         self._group = group
         self._affected = affected
         self._tried = tried
@@ -89,11 +101,13 @@ class _Planner:
                     chosen[moved] = max(node, chosen.get(moved, node), key=lambda n: n.version)
                     movers.setdefault(moved, set()).add(workspace)
         for slot, node in chosen.items():
-            self._run.releases.urgent.add((slot, node.version))
+            self._run.releases.urgent.add((node.slot, node.version))
             self._tried.update((workspace.folder, slot, node.version) for workspace in movers[slot])
         only_in = {slot: self._with_their_like(slot, movers[slot]) for slot in chosen}
-        targets = self._targets.preferring(chosen.values())
-        return UpdatePlan(targets, frozenset(chosen), only_in=only_in, overrules_allow=True)
+        targets = self._targets.preferring(n for slot, n in chosen.items() if n.slot == slot)
+        switches = {slot: node for slot, node in chosen.items() if node.slot != slot}
+        slots = frozenset(chosen.keys() - switches.keys())
+        return UpdatePlan(targets, slots, only_in=only_in, switches=switches, overrules_allow=True)
 
     def _ways(self, slot: Slot) -> Iterator[tuple[Workspace, Way]]:
         holders = [workspace for workspace, slots in self._affected.items() if slot in slots]
@@ -127,7 +141,20 @@ class _Planner:
 
     def _untried(self, workspace: Workspace, advisories: list[Advisory]) -> IsSafe:
         is_clear, folder = _clear_of(advisories), workspace.folder
-        return lambda node: is_clear(node) and (folder, node.slot, node.version) not in self._tried
+        tried = [(slot, version) for where, slot, version in self._tried if where == folder]
+
+        def is_hopeless(node: Node) -> bool:
+            """It was tried, or asks the same of the crate through which another release failed."""
+            versions = [version for slot, version in tried if slot.name == node.name]
+            objection = self._update.objection(workspace, node.slot) or Objection()
+            through = objection.crate if objection.crate != node.name else ""
+            alike = self._demands[workspace].need_alike
+            return node.version in versions or any(
+                through and alike(node, node._replace(version=version), through)
+                for version in versions
+            )
+
+        return lambda node: is_clear(node) and not is_hopeless(node)
 
     def _with_their_like(self, slot: Slot, movers: set[Workspace]) -> set[str]:
         """The locks that agreed with a mover go with it, so that the group stays aligned."""
@@ -143,12 +170,12 @@ class _Planner:
 
 
 def _still_affected(run: FixRun, update: LockUpdate) -> Iterator[Left | Note]:
-    targets = Targets(run.releases)
+    by_workspace = workspace_targets(run)
     locks: dict[tuple[StillAffected, str], list[str]] = {}
     for workspace, slots in _affected(run).items():
         if workspace.folder in update.failed:
             continue
-        demands = _demands(run, workspace)
+        demands, targets = _demands(run, workspace), by_workspace[workspace]
         for slot, advisory in ((s, each) for s, listed in slots.items() for each in listed):
             held, is_clear = demands.nodes[slot], _clear_of([advisory])
             way = WayOut(workspace, targets, demands, may_repin=True).find(held, is_clear)
@@ -158,7 +185,14 @@ def _still_affected(run: FixRun, update: LockUpdate) -> Iterator[Left | Note]:
                 objection = objection or Objection(demands.unmet_by(safe), risk=risk)
             repins = tuple(sorted(way.repins)) if way else ()
             left = StillAffected(
-                advisory.id, slot.name, held.version, (), repins, objection, bool(advisory.patched)
+                advisory.id,
+                slot.name,
+                held.version,
+                (),
+                repins,
+                objection,
+                bool(advisory.patched),
+                bool(targets.published(workspace, held)),
             )
             locks.setdefault((left, advisory.kind), []).append(workspace.lock_path)
     for (left, kind), paths in locks.items():

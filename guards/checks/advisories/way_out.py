@@ -8,7 +8,7 @@ from guards.cargo.lock import Slot
 from guards.cargo.resolution import Node
 from guards.cargo.workspace import Workspace
 from guards.fix_result.left import Repin
-from guards.locks.demands import Demands
+from guards.locks.demands import Demands, is_met
 from guards.locks.targets import Targets
 
 _MOST_STEPS = 200
@@ -19,6 +19,7 @@ IsSafe = Callable[[Node], bool]
 
 
 class Way(NamedTuple):
+    # By the slot that is left, which a wide requirement may let a move leave for good.
     moves: dict[Slot, Node]
     repins: frozenset[Repin] = frozenset()
 
@@ -43,12 +44,19 @@ class WayOut:
         if target := next((node for node in safe if not demands.unmet_by(node)), None):
             return Way({slot: target})
         dependents = demands.dependents(slot)
+        later = next(filter(is_safe, self._targets.in_later_ranges(self._workspace, held)), None)
+        if later and not safe and self._do_all_accept(slot, later):
+            return Way({slot: later})
         for target in safe[:_MOST_TARGETS]:
             in_the_way = [each for each in dependents if demands.refusal(each, slot, target)]
             if way := self._make_room(in_the_way, held, target, is_safe):
                 return way._replace(moves=way.moves | {slot: target})
-        later = next(filter(is_safe, self._targets.in_later_ranges(self._workspace, held)), None)
         return self._make_room(dependents, held, later, is_safe) if dependents else None
+
+    def _do_all_accept(self, slot: Slot, node: Node) -> bool:
+        """For a release of another range, which only a wide requirement takes."""
+        asked = [self._demands.of(each, slot) for each in self._demands.dependents(slot)]
+        return bool(asked) and all(some and all(is_met(d, node) for d in some) for some in asked)
 
     def _make_room(
         self, dependents: Iterable[Node], held: Node, target: Node | None, is_safe: IsSafe
@@ -58,18 +66,24 @@ class WayOut:
         for dependent in dependents:
             if dependent.origin is None and self._may_repin and target:
                 repins.add(Repin(held.name, held.slot.range, target.version))
-            elif way := self.find(dependent, self._lets_go(held, target, is_safe)):
+            elif way := self.find(dependent, self._lets_go(dependent, held, target, is_safe)):
                 moves |= way.moves
                 repins |= way.repins
             else:
                 return None
         return Way(moves, frozenset(repins))
 
-    def _lets_go(self, held: Node, target: Node | None, is_safe: IsSafe) -> IsSafe:
+    def _lets_go(self, now: Node, held: Node, target: Node | None, is_safe: IsSafe) -> IsSafe:
         """Whether a dependent's release takes the target, or a safe release of another range."""
         index = self._targets.releases.index
         others = [n for n in index.releases(self._workspace, held) if n.slot != held.slot]
         choices = [*filter(None, [target]), *others[::-1]]
+
+        present = index.release(self._workspace, now)
+        # What a later release has made optional is probably off. Cargo will tell.
+        was_required = present and any(
+            n.crate == held.name and not n.is_optional for n in present.needs
+        )
 
         @cache
         def lets_go(dependent: Node) -> bool:
@@ -77,7 +91,7 @@ class WayOut:
             return release is not None and all(
                 any(need.requirement.matches(n.version) and is_safe(n) for n in choices)
                 for need in release.needs
-                if need.crate == held.name
+                if need.crate == held.name and not (need.is_optional and was_required)
             )
 
         return lets_go

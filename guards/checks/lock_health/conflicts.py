@@ -1,14 +1,16 @@
 """Resolving the locks in which a merge or a rebase has stopped."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 from guards.cargo.local_graph import path_closure
 from guards.cargo.lock import Lock
-from guards.cargo.lock_merge import merge_locks, sides_in
+from guards.cargo.lock_merge import merge_locks, sides_in, with_resolved
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.lock_writer import rewrite_lock
 from guards.cargo.model import Model
-from guards.cargo.resolution import Resolution, resolution_of
+from guards.cargo.resolution import Node, Resolution, resolution_of
 from guards.cargo.workspace import LOCK, Workspace
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
@@ -43,20 +45,32 @@ def merge_conflicted_locks(run: FixRun) -> FixResult:
             near = (m for m in manifests if paths.is_within(m, paths.parent(path)))
             result.add(ConflictStays(path, "manifest", next(near, manifests[0])))
             continue
+        if workspace is None:
+            continue
         try:
             lock = read_lock(ours)
             old, other = (resolution_of(read_lock(f) if f else None) for f in (base, theirs))
         except Unreadable as error:
             result.add(ConflictStays(path, "unreadable", error.cause))
             continue
-        resolution, rivals = merge_locks(old, resolution_of(lock), other)
+        is_worse = partial(_is_worse, run, workspace)
+        resolution, rivals = merge_locks(old, resolution_of(lock), other, is_worse)
+        # The sides of the markers need not be whole locks.
+        with suppress(Unreadable):
+            sides = (TextFile(path, side) for side in sides_in(model.files.tree.read(path) or b""))
+            resolution = with_resolved(resolution, *(resolution_of(read_lock(s)) for s in sides))
         if rivals:
             result.add(ConflictStays(path, "commit", rivals[0]))
-        elif workspace:
+        else:
             merged[workspace] = ours, lock, resolution
     if run.dry_run or not merged:
         return result.add(WouldRelock("lock-health", [w.lock_path for w in merged]))
     return result.add(_settle(run, merged))
+
+
+def _is_worse(run: FixRun, workspace: Workspace, higher: Node, lower: Node) -> bool:
+    faults = partial(run.releases.faults, workspace)
+    return not run.releases.is_lifted and not faults(higher) <= faults(lower)
 
 
 def _sides(

@@ -161,3 +161,12 @@ def test_init_proposes_the_guard_where_there_is_a_database(repo, advisory_db):
     advisory_db.add("k")
     assert repo.guards("init").status == 0
     assert found(repo)[0][0] == "advisories/vulnerable"
+
+
+def test_a_lock_that_is_not_there_to_audit_is_undecided(audited, advisory_db):
+    advisory_db.add("k", ">1.0.0")
+    audited.commit()
+    audited.git("sparse-checkout", "set", "b", "c")
+    assert [each["path"] for each in audited.check("advisories").json["undecided"]] == [
+        "a/Cargo.lock"
+    ]

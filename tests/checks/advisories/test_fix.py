@@ -136,3 +136,59 @@ def test_an_ignored_advisory_moves_nothing_and_an_unpatched_warning_fails_nothin
     pin("a", K, "k 1.0.0")
     assert "no release is patched" in fix().stdout
     assert held(repo, "k", "a") == ["1.0.0"]
+
+
+def test_an_exception_that_becomes_needless_stops_no_security_fix(
+    repo, registry, pin, advisory_db, fix
+):
+    registry.publish("k", "1.0.0 1.0.1")
+    advisory_db.write("k", ">=1.0.1")
+    pin("ac", K, "k 1.0.0")
+    pin("b", K, "k 1.0.1")
+    result = fix(config='allow = [{ code = "lock-parity", paths = ["b"], reason = "ahead" }]')
+    assert (held(repo, "k"), "config/unused-allow" in result.stdout) == (["1.0.1"] * 3, True)
+
+
+def test_the_named_repin_lowers_no_other_workspace(repo, registry, pin, advisory_db, fix):
+    registry.publish("k", "1.0.0 1.0.1 1.5.0")
+    advisory_db.write("k", ">=1.0.1")
+    pin("a", {"k": "=1.0.0"}, "k 1.0.0")
+    pin("b", {"k": "1.5"}, "k 1.5.0")
+    pin("c", K, "k 1.5.0")
+    assert "`guards repin k@1 --version 1.5.0`" in fix(1).stderr
+    assert repo.guards("repin", "k@1", "--version", "1.0.1").status == 0
+    assert (held(repo, "k"), 'k = "1.5"' in repo.read("b/Cargo.toml")) == (
+        ["1.0.1", "1.5.0", "1.5.0"],
+        True,
+    )
+
+
+def test_many_patched_releases_that_bring_another_advisory_are_passed(
+    repo, registry, pin, advisory_db, fix
+):
+    registry.publish("k", "1.0.0 1.1.0")
+    registry.publish("k", " ".join(f"1.0.{patch}" for patch in range(1, 12)), {"n": "1"})
+    registry.publish("n", "1.0.0")
+    advisory_db.write("k", ">=1.0.1")
+    advisory_db.write("n")
+    pin("a", K, "k 1.0.0")
+    fix()
+    assert versions(repo, "a") == {"k": "1.1.0"}
+
+
+def test_a_wide_requirement_lets_the_pin_change_its_range(repo, registry, pin, advisory_db, fix):
+    registry.publish("k", "0.1.0 0.2.0 0.2.1")
+    advisory_db.write("k", ">=0.2")
+    pin("a", {"k": ">=0.1, <0.3"}, "k 0.1.0")
+    fix()
+    assert (held(repo, "k", "a"), repo.cargo_accepts("a")) == (["0.2.0"], True)
+
+
+def test_a_parent_that_made_the_crate_optional_is_a_way_out(repo, registry, pin, advisory_db, fix):
+    registry.publish("k", "1.0.0 1.0.1")
+    registry.publish("p", "1.0.0", {"k": "=1.0.0"})
+    registry.publish("p", "1.1.0", {"k": {"req": "=1.0.0", "optional": True}})
+    advisory_db.write("k", ">=1.0.1")
+    pin("a", {"p": "1"}, "p 1.0.0", "k 1.0.0")
+    fix()
+    assert versions(repo, "a") == {"p": "1.1.0"}
