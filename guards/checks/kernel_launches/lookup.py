@@ -171,7 +171,11 @@ class Lookup:
             and not (has_generator or has_hole(name) or module.has_stand_in)
         ):
             return True
-        return majority > -2 and bool(kernels.nearest(name, _SLIP))
+        return majority > -2 and not self.is_far(name)
+
+    def is_far(self, name: str) -> bool:
+        """Whether it is too unlike every kernel's name to be a slip for one."""
+        return not self._kernels.nearest(name, _SLIP)
 
     def _sources(self, module: Value) -> list[Value]:
         found: list[Value] = []

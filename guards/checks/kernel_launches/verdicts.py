@@ -93,7 +93,7 @@ class Judge:
             if isinstance(load := event.value, Loaded)
         ]
         answers = [answer for _, found in asked for _, answer in found]
-        wrong = []
+        wrong, doubts = [], [answer.doubt for answer in answers if answer.doubt]
         for event, found in asked:
             # A name that is put together is held to no more than that one of its forms exists.
             rivals = answers if event.is_conditional else [answer for _, answer in found]
@@ -103,8 +103,11 @@ class Judge:
             ]
             literal = [(name, answer) for name, answer in missing if name.is_literal]
             for name, answer in literal or missing[:is_alone]:
-                wrong.append(WrongName(name, place, answer.namesake))
-        doubt = next((answer.doubt for answer in answers if answer.doubt), "")
+                if event.is_conditional and not is_alone and self.lookup.is_far(name.value):
+                    doubts.append(f"`{name.value}` is no kernel, but a condition may rule it out")
+                else:
+                    wrong.append(WrongName(name, place, answer.namesake))
+        doubt = "".join(doubts[:1])
         if wrong and place in self._survey.probed:
             label = shown(wrong[0].name.value)
             return Site(

@@ -97,9 +97,15 @@ def test_a_broken_file_is_named_and_the_rest_is_checked(path, text, cause):
         ("let = ;" + LAUNCH, "`run` has syntax that cannot be parsed"),
         ("let x = " + "(" * 3000 + "f.launch(a, b)" + ")" * 3000 + ";" + LAUNCH, "nests too deep"),
         ("keep(stream.launch_builder(&f));", "cannot follow the code around this `launch_builder`"),
+        (
+            "let mut a = vec![p];"
+            + "a.extend(a.clone());" * 40
+            + 's.launch_kernel(m, "fill", &c, &mut a);',
+            "over 200,000 steps",
+        ),
         ("let f = theirs();" + LAUNCH, "the kernel comes from `theirs(..)`"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_no_launch_passes_in_silence(body, reason):
     result = report({"a.rs": host(body), "k.cu": KERNELS})

@@ -34,6 +34,8 @@ WAYS = {
     "associated constant": ("let f = module.load_function(<T as Op>::K)?;", 'impl Op for f32 { const K: &str = "NAME"; } impl Other for f32 { const K: &str = "other"; }'),
     "method": ("let f = module.load_function(Scale::new().name())?;", 'struct Scale { n: u8 } impl Scale { fn new() -> Self { Self { n: 1 } } fn name(&self) -> &str { "NAME" } }'),
     "one for each device": ('let all: Vec<_> = (0..n).map(|_| module.load_function("NAME").unwrap()).collect(); let f = &all[i];', ""),
+    "collected map": ('let m: HashMap<_, _> = ["fill", "NAME"].iter().map(|k| (*k, module.load_function(k).unwrap())).collect(); let f = &m["NAME"];', ""),
+    "variant": ("let f = module.load_function(Op::Scale.name())?;", 'enum Op { Scale, Fill } impl Op { fn name(&self) -> &str { match self { Self::Scale => "NAME", Op::Fill => "fill" } } }'),
     "once": ('let f = CELL.get_or_init(|| module.load_function("NAME").unwrap());', ""),
 }  # fmt: skip
 
@@ -108,6 +110,19 @@ def test_a_module_is_held_to_its_own_source():
 )
 def test_a_load_that_is_expected_to_fail_is_no_fault(body):
     assert verdict(host(body)) == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("body", "items"),
+    [
+        ('let k = if a { "scale_f32" } else { "none" }; if k == "none" { return; }', ""),
+        ("let k = <T as Op>::K;", 'trait Op { const K: &str = "unset"; } impl Op for f32 { const K: &str = "scale_f32"; }'),
+        ('let k: Name = "scale".into(); let k = k.to_string();', "enum Name { Scale }"),
+    ],
+)  # fmt: skip
+def test_text_that_is_never_loaded_is_no_fault(body, items):
+    rust = host(body + "let f = module.load_function(k)?;" + LAUNCH, items)
+    assert verdict(rust) in ("ok", "undecided")
 
 
 def test_a_name_that_a_condition_guards_needs_only_one_form():

@@ -62,17 +62,24 @@ class Expander:
         self._makers = makers
         self._room = MOST_CHARACTERS
 
+    def _spend(self, characters: int) -> None:
+        self._room -= characters
+        if self._room < 0:
+            raise TooLarge
+
     def call_end(self, text: str, name: re.Match[str]) -> int | None:
         """Where the use of the macro ends, or None if this is no use of it."""
         if self.macros[name[0]][0].parameters is None:
             return name.end()
         opening = _OPENING.match(text, name.end())
         closing = closing_parenthesis(text, opening.end() - 1) if opening else None
+        if opening and closing is None:
+            self._spend(10 * (len(text) - name.end()))
         return None if closing is None else closing + 1
 
     def expand(self, text: str, active: tuple[str, ...] = (), depth: int = 0) -> str:
-        self._room -= len(text) + 50
-        if self._room < 0 or depth > MOST_DEPTH:
+        self._spend(len(text) + 100)
+        if depth > MOST_DEPTH:
             raise TooLarge
         if self.macros.keys().isdisjoint(WORD.findall(text)):
             return text

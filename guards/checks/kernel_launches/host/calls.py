@@ -1,5 +1,6 @@
 """Calls of functions, methods and closures. Those of the repository are read in place."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -122,6 +123,8 @@ def _method(run: Interpreter, receiver: Operand, call: Call) -> Value:
 
 def _methods(run: Interpreter, receiver: Value, call: Call) -> list[Item]:
     project, name = run.project, call.name
+    if isinstance(receiver, Constant) and receiver.enum:
+        return project.nearest(project.items("fn", name, receiver.enum), call.scope.source.file)
     if isinstance(receiver, Struct):
         if own := project.items("fn", name, receiver.name):
             return project.nearest(own, receiver.source.file)
@@ -129,11 +132,16 @@ def _methods(run: Interpreter, receiver: Value, call: Call) -> list[Item]:
             return []
         return [item for item in project.items("fn", name) if item.owner and not item.self_type]
     # Its type is not known, so the name has to tell. A common one, such as `get`, tells nothing.
-    if not isinstance(receiver, Unknown | Loaded | Entry | Constant) or name in library.COMMON:
+    if not isinstance(receiver, Unknown | Loaded | Entry) or name in library.COMMON:
         return []
     if len(project.holders("fn", name)) > _MOST_NAMESAKES:
         return []
-    found = [item for item in project.items("fn", name) if item.owner]
+    found = project.items("fn", name)
+    written = re.compile(rf"fn {name}\b")
+    if sum(len(written.findall(file.text)) for file in project.holders("fn", name)) > len(found):
+        # A macro makes more of them.
+        return []
+    found = [item for item in found if item.owner]
     if isinstance(receiver, Unknown) and receiver.has_foreign_type:
         found = [item for item in found if not project.is_type(item.self_type)]
     if any("LaunchArgs" in item.header for item in found):

@@ -84,10 +84,14 @@ def method(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
     if call.name in STARTS and call.name not in LAUNCHES and _is_wrapped(run, receiver, call.name):
         run.reached.add(call.place.in_file)
         return None
+    if call.name == "launch_kernel":
+        run.reached.add(call.place.in_file)
     given = call.fixed(run) if call.name in _METHODS else []
     match call.name, given:
         case "load_module", [source]:
             return source
+        case "record_kernel_launch", _:
+            return receiver
         case "load_function", [name]:
             return _load(run, call, name, run.read(receiver))
         case "get_func", [module, name] if not text_of(call.nodes[0]).startswith("&mut"):
@@ -194,7 +198,8 @@ def _launch(run: Interpreter, held: Value, call: Call, given: list[Lazy]) -> Val
         run.reached |= {each.place.in_file for each in found if isinstance(each, Builder)}
         run.emit("launch", call.place, call.scope, held)
         return Unknown("a launch")
-    if any(isinstance(each, Struct) for each in found):
+    if any(isinstance(v, Struct) and run.project.items("fn", call.name, v.name) for v in found):
+        run.reached.add(call.place.in_file)
         return None
     if len(given) == 1 and ".arg(" in text_of(call.scope.function.node):
         run.emit("launch", call.place, call.scope, Builder(held, call.place, is_open=True))

@@ -37,6 +37,7 @@ from guards.checks.kernel_launches.host.values import (
     alternatives,
     each_of,
     either,
+    force,
     unknown_from,
 )
 
@@ -117,12 +118,26 @@ def element_of(holder: Value, key: Value) -> Value:
             return each
         if not isinstance(each, Items) or not each.elements:
             return Entry(either(keys), is_outside=unknown_from(each, "").is_outside)
+        if all(isinstance(one_key, Text) for one_key in keys):
+            return _looked_up(each, keys)
         if len(keys) == 1 and isinstance(keys[0], Constant) and keys[0].text.isdigit():
             index = int(keys[0].text[:9])
             return each.elements[index] if index < len(each.elements) else NOTHING
         return either(each.elements)
 
     return each_of(holder, one)
+
+
+def _looked_up(pairs: Items, keys: tuple[Value, ...]) -> Value:
+    """In a map that was collected from pairs."""
+    wanted = {key.value for key in keys if isinstance(key, Text)}
+    found = [
+        pair.elements[1]
+        for pair in map(force, pairs.elements)
+        if isinstance(pair, Items) and len(pair.elements) == 2
+        if isinstance(key := force(pair.elements[0]), Text) and key.value in wanted
+    ]
+    return either(found) if found else Entry(either(keys))
 
 
 def value_of_name(run: Interpreter, written: str, scope: Scope) -> Value:
@@ -143,7 +158,7 @@ def _value_of_path(run: Interpreter, written: str, scope: Scope) -> Value:
     if holder[:1].isupper():
         own = scope.function.self_type if holder == "Self" else holder
         if project.holders("enum", own) and not project.items("const", name, own):
-            return Constant(name)
+            return Constant(name, own)
         found = _associated(run, name, own, written, scope)
     else:
         found = [item for item in project.items("const", name) if item.owner is None]
@@ -155,8 +170,8 @@ def _value_of_path(run: Interpreter, written: str, scope: Scope) -> Value:
             written, is_outside=len(path) == 1 and project.has_foreign_glob(scope.source)
         )
     value = either(_value_of_constant(run, item) for item in found)
-    if len(found) > 1 and not holder[:1].isupper():
-        # Only one of these namesakes is meant.
+    if len(found) > 1 and not all(item.self_type for item in found):
+        # Only one of these namesakes is meant, and a trait's default may never be used.
         return each_of(value, lambda v: replace(v, is_literal=False) if isinstance(v, Text) else v)
     return value
 

@@ -16,12 +16,14 @@ from guards.checks.kernel_launches.host.values import (
     NOTHING,
     Builder,
     Closure,
+    Constant,
     Entry,
     Items,
     Lazy,
     Loaded,
     Scope,
     Struct,
+    Text,
     Trail,
     Unknown,
     Value,
@@ -40,15 +42,20 @@ from guards.checks.kernel_launches.host.values import (
 _MOST_MAKERS = 40
 # With more than these, a field that is itself a struct is known by its type alone.
 _FEW_MAKERS = 4
+_HOLDERS_OF_TEXT = ("str", "String", "Ptx", "CudaModule")
 
 
 def typed(run: Interpreter, value: Value, annotation: str, scope: Scope) -> Value:
     """The value, with what the annotation adds where nothing else is known."""
 
     def one(each: Value) -> Value:
-        if not isinstance(each, Unknown) or each.is_spare:
+        if not isinstance(each, Unknown | Text) or (isinstance(each, Unknown) and each.is_spare):
             return each
         name = named_type(run, annotation, scope)
+        if isinstance(each, Text):
+            # `into` has made something else of it.
+            is_converted = name not in _HOLDERS_OF_TEXT and run.project.is_type(name)
+            return Struct(name, scope.source) if is_converted else each
         if name == "LaunchArgs":
             return Builder(each, scope.at(scope.function.node), is_open=True)
         if run.project.is_type(name) and not name.startswith("CudaModule"):
@@ -76,13 +83,17 @@ def entered(run: Interpreter, function: Item, given: Sequence[Operand], trail: T
         pattern, annotation = node.child_by_field_name("pattern"), field_text(node, "type")
         if isinstance(each, Lazy) and any(isinstance(v, Closure) for v in peek(each)):
             scope = watching(scope, text_of(pattern))
-        elif isinstance(each, Lazy):
+        elif isinstance(each, Lazy) and not (pattern is None and _is_variant(each)):
             compute = partial(typed, run, each, annotation or "Self", outer)
             each = Lazy(compute, node=each.node, scope=each.scope, annotation=annotation)
             is_mutable = node.children[0].type == "mutable_specifier" or "mut " in annotation[:12]
             each = Variable(each) if pattern and is_mutable else each
         scope = bind(run, pattern, each, scope) if pattern else with_names(scope, {"self": each})
     return scope
+
+
+def _is_variant(value: Value) -> bool:
+    return all(isinstance(each, Constant) for each in peek(value))
 
 
 def run_alone(run: Interpreter, function: Item, sought: Iterable[str] = ()) -> Log:

@@ -12,6 +12,7 @@ from guards.checks.kernel_launches.host.project import Project
 from guards.checks.kernel_launches.host.syntax import WORD, Place, Source, parts
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
+    Builder,
     Lazy,
     Scope,
     Struct,
@@ -23,6 +24,7 @@ from guards.checks.kernel_launches.host.values import (
     either,
     force,
     loosened,
+    peek,
 )
 
 MOST_STEPS = 200_000
@@ -91,7 +93,7 @@ class Interpreter:
         self.state: State = {}
         self.frame = Frame()
         self.log = Log()
-        self.steps = 0
+        self.steps = self.earlier_steps = 0
         # The loads whose failure the code expects.
         self.probed: set[Place] = set()
         # The calls of the driver that have been accounted for.
@@ -103,14 +105,17 @@ class Interpreter:
     def evaluate(self, node: Node | None, scope: Scope) -> Value:
         if node is None:
             return NOTHING
-        self.steps += 1
-        if self.steps > MOST_STEPS:
-            raise TooComplex
+        self.spend(1)
         if handler := self._handlers.get(node.type):
             return handler(self, node, scope)
         for child in parts(node):
             self.operand(child, scope)
         return Unknown(text_of(node))
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MOST_STEPS:
+            raise TooComplex
 
     def value(self, node: Node | None, scope: Scope) -> Value:
         return force(self.read(self.evaluate(node, scope)))
@@ -203,6 +208,9 @@ class Interpreter:
         self.state = merged
         if all(value is ends[0][0] for value, _ in ends):
             return ends[0][0]
+        for value, _ in ends:
+            # It may be lent, and which variable is then changed is not followed.
+            self.loosen(value if isinstance(value, Variable) and _holds_builder(value) else NOTHING)
         return _one_of([of(*end) for end in ends])
 
     def call(self, body: Node | None, scope: Scope) -> Value:
@@ -220,6 +228,10 @@ class Interpreter:
     ) -> None:
         trail = (*scope.trail, (place, False))
         self.log.events.append(Event(kind, trail, value, key, self.frame.is_conditional))
+
+
+def _holds_builder(variable: Variable) -> bool:
+    return any(isinstance(each, Builder) for each in peek(variable.initial))
 
 
 def _is_loose(value: Value) -> bool:

@@ -35,7 +35,7 @@ _MOST_DEPTH = 30
 _SAME = frozenset(
     """unwrap clone cloned copied to_string to_owned into_owned into as_ref as_mut as_str as_slice
     as_mut_slice as_deref borrow borrow_mut deref ok iter into_iter to_vec collect lock read write
-    trim into_boxed_str leak unwrap_unchecked""".split()  # noqa: SIM905
+    into_boxed_str leak unwrap_unchecked""".split()  # noqa: SIM905
 )
 _SAME_BUT_FOR_ERRORS = (
     "expect",
@@ -50,7 +50,7 @@ _SAME_BUT_FOR_ERRORS = (
 _MAKERS = ("get_or_init", "get_or_try_init", "get_or_insert_with", "or_insert_with")
 _WRAPPERS = ("Arc", "Rc", "Box", "Mutex", "RwLock", "RefCell", "String", "Cow")
 _WRAPPING = ("new", "from", "clone", "leak", "Borrowed", "Owned")
-READING = ("len", "is_empty", "contains", "as_ptr", "get", "record_kernel_launch")
+READING = ("len", "is_empty", "contains", "as_ptr", "get")
 COMMON = _SAME | {*_SAME_BUT_FOR_ERRORS, *_MAKERS, *READING}
 COMMON |= {"new", "insert", "map", "load", "run", "call", "push", "next", "remove", "find", "name"}
 
@@ -90,6 +90,7 @@ def change(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
             return strings.concatenated([held, added])
         more = Items((added,)) if call.name == "push" else force(added)
         if isinstance(held, Items) and isinstance(more, Items):
+            run.spend(len(more.elements))
             return Items(held.elements + more.elements, held.is_open or more.is_open)
         return loosened(held)
 

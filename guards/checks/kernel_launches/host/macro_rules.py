@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 )
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
 _SINGLE = (b"ident", b"tt", b"literal", b"block", b"lifetime")
+_MOST_PIECES = 20_000
 _expansions = count()
 
 
@@ -140,7 +141,7 @@ def _rules(macro: Item) -> list[tuple[Token, Token, set[bytes]]]:
 
 
 def expand(macro: Item, caller: Source, call: Node, as_block: bool) -> Source | None:
-    """None if no rule matches. With `as_block`, the source holds one block."""
+    """None if no rule matches, or it makes too much. With `as_block`, it makes one block."""
     given = _tokens(caller, call)[-1].inside
     for pattern, text, variables in _rules(macro):
         matched = _match(pattern.inside, given, 0)
@@ -148,7 +149,10 @@ def expand(macro: Item, caller: Source, call: Node, as_block: bool) -> Source | 
             # The macro's own variables must not hide those of its caller.
             suffix = b"__%d" % next(_expansions)
             renamed = {name: name + suffix for name in variables if as_block}
-            pieces = list(_Writer(macro.source, caller, renamed).write(text.inside, matched[0]))
+            written = _Writer(macro.source, caller, renamed).write(text.inside, matched[0])
+            pieces = list(islice(written, _MOST_PIECES))
+            if len(pieces) == _MOST_PIECES:
+                return None
             here = Place(caller, call.start_byte)
             return joined(caller, [(b"{" * as_block, here), *pieces, (b"}" * as_block, here)])
     return None

@@ -76,6 +76,7 @@ def macro_call(run: Interpreter, node: Node, scope: Scope) -> Value:
                 macro_rules.expand(macro, scope.source, node, True) if is_clear else None
             )
         if (source := run.expansions[place]) and not source.root.has_error:
+            run.spend(30 + len(source.data) // 4)
             inner = replace(scope, source=source, trail=(*scope.trail, (place, False)))
             return run.evaluate(parts(parts(source.root)[0])[0], inner)
     elif listed := _arguments(run, node, scope):

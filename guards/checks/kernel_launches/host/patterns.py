@@ -20,6 +20,7 @@ from guards.checks.kernel_launches.host.values import (
     Value,
     Variable,
     alternatives,
+    peek,
     unknown_from,
 )
 
@@ -77,6 +78,8 @@ def _bindings(run: Interpreter, pattern: Node, value: Operand) -> Iterator[tuple
 def if_plain(value: Lazy) -> Value:
     """The value if it is written as a literal or a variant, and else nothing: it may be costly."""
     found: object = value
+    if all(isinstance(each, Constant) for each in peek(value)):
+        return value
     while isinstance(found, Lazy) and found.node and found.scope:
         if found.node.type in (*STRINGS, "boolean_literal", "integer_literal", "scoped_identifier"):
             return value

@@ -37,6 +37,7 @@ _FIELDS = r"\s*+\{\s*+(?:\w++\s*+(?::(?!:)|[,}])|\.\.|//|#)"
 _MAKES_ITEMS = re.compile(rb"\b(?:fn|const|static)\s")
 _NAMES_KERNEL = re.compile(rb"launch|load_function|get_func|stringify!|concat!")
 _MOST_MACRO_LEVELS = 4
+_MOST_MACRO_BYTES = 2_000_000
 
 
 def mentions_cuda(file: TextFile) -> bool:
@@ -139,6 +140,7 @@ class Project:
         files = [file for file in files if any(f"{name}!" in file.text for name in makers)]
         level = list(filter(None, map(self.source, files)))
         found: list[Source] = []
+        room = _MOST_MACRO_BYTES
         for _ in range(_MOST_MACRO_LEVELS):
             made = (
                 macro_rules.expand(macro, source, call.node, as_block=False)
@@ -148,7 +150,12 @@ class Project:
                 for macro in self.nearest(makers.get(call.name, []), source.file)[-1:]
                 if b'"' in (call.node.text or b"") or _NAMES_KERNEL.search(macro.node.text or b"")
             )
-            level = list(filter(None, made))
+            level = []
+            for expansion in filter(None, made):
+                room -= len(expansion.data)
+                if room < 0:
+                    break
+                level.append(expansion)
             found += level
         return found
 

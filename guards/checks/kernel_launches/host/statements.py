@@ -8,6 +8,7 @@ from functools import partial
 from tree_sitter import Node
 
 from guards.checks.interop.parsers import text_of
+from guards.checks.kernel_launches.host.expressions import loosen_mentioned
 from guards.checks.kernel_launches.host.fields import typed
 from guards.checks.kernel_launches.host.interpreter import Handler, Interpreter, Operand
 from guards.checks.kernel_launches.host.patterns import (
@@ -66,17 +67,24 @@ def _block(run: Interpreter, node: Node, scope: Scope) -> Value:
         if kind == "let_declaration":
             scope, value = _let(run, child, scope, node, has_condition), NOTHING
         else:
-            is_statement = kind == "expression_statement"
-            step = partial(run.operand, child.named_children[0] if is_statement else child, scope)
+            step = partial(_statement, run, child, scope)
             # Under `#[cfg]`, the block's value may also be that of the statement before.
-            before = partial(_same, value)
-            value = run.branches([step, before]) if has_condition else step()
-            if is_statement and child.children[-1].type == ";":
-                value = NOTHING
+            value = run.branches([step, partial(_same, value)]) if has_condition else step()
         has_condition = False
         if run.frame.has_ended:
             return NOTHING
+    if children and children[0].type == "label":
+        # A `break` may have left it early.
+        loosen_mentioned(run, node, scope)
+        return Unknown("the value of a block")
     return value
+
+
+def _statement(run: Interpreter, node: Node, scope: Scope) -> Value:
+    if node.type != "expression_statement":
+        return run.operand(node, scope)
+    value = run.operand(node.named_children[0], scope)
+    return NOTHING if node.children[-1].type == ";" else value
 
 
 def _same(value: Value) -> Value:
@@ -92,11 +100,11 @@ def _let(run: Interpreter, node: Node, scope: Scope, block: Node, has_condition:
     if pattern is None or pattern.type != "identifier":
         return bind(run, pattern, value, scope)
     if isinstance(value, Variable) and given:
-        if given.type in ("reference_expression", "call_expression"):
+        if given.type == "reference_expression" or _is_builder(alternatives(run.read(value))):
             return with_names(scope, {name: value})
         value = Lazy(None, run.read(value), given, scope)
     assert isinstance(value, Lazy)
-    is_builder = any(isinstance(each, Builder) for each in peek(value))
+    is_builder = _is_builder(peek(value))
     if annotation:
         compute = partial(typed, run, value, annotation, scope)
         value = Lazy(compute, node=given, scope=scope, annotation=annotation)
@@ -107,6 +115,10 @@ def _let(run: Interpreter, node: Node, scope: Scope, block: Node, has_condition:
     inner = with_names(scope, {name: value})
     is_active = given.type == "closure_expression" and run.is_watched(given, scope)
     return watching(inner, name) if is_active else inner
+
+
+def _is_builder(found: tuple[Value, ...]) -> bool:
+    return any(isinstance(each, Builder) for each in found)
 
 
 def _is_mutable(node: Node) -> bool:

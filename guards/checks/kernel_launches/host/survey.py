@@ -34,10 +34,17 @@ _HANDLERS = {
 }
 _BUILT_KERNEL = r"PtxKernel::new\("
 # The calls that must each lead to a load or a launch, and the numbers of their arguments.
-_ACCOUNTED = {"launch_builder": 1, "load_function": 1, "launch_on_stream": 3, "launch": 2}
+_ACCOUNTED = {
+    "launch_builder": 1,
+    "load_function": 1,
+    "launch_kernel": 4,
+    "launch_on_stream": 3,
+    "launch": 2,
+}
 _BUILDER_HELPER = re.compile(r"fn\s++(\w++)[^{;]{0,600}?LaunchArgs")
 _MOST_CALLERS = 400
 _MOST_LEVELS = 6
+_MOST_STEPS_IN_ALL = 1_000_000
 
 Trail = tuple[Place, ...]
 
@@ -105,7 +112,10 @@ def _events(
     if function.node.has_error:
         failures[function] = f"`{function.name}` has syntax that cannot be parsed"
         return []
-    run.steps = 0
+    run.earlier_steps, run.steps = run.earlier_steps + run.steps, 0
+    if run.earlier_steps > _MOST_STEPS_IN_ALL:
+        failures[function] = f"the repository takes over {_MOST_STEPS_IN_ALL:,} steps to follow"
+        return []
     try:
         events = run_alone(run, function).events
     except (TooComplex, RecursionError):
@@ -185,7 +195,7 @@ def _unreached(
     for file in project.files:
         is_old_api = any(word in file.text for word in ("LaunchAsync", "CudaFunction", "get_func"))
         names = [name for name in _ACCOUNTED if f".{name}(" in file.text]
-        names = [name for name in names if is_old_api or _ACCOUNTED[name] == 1]
+        names = [name for name in names if is_old_api or name not in driver.LAUNCHES]
         source = project.source(file) if names and mentions_cuda(file) else None
         if source is None:
             continue

@@ -47,6 +47,7 @@ class Constant(Value):
     """A number, `true`, `false` or the name of a variant."""
 
     text: str
+    enum: str = ""
 
 
 @dataclass(frozen=True)
