@@ -144,3 +144,12 @@ def test_no_text_crashes_or_hides_a_fault_in_other_files(rust, cuda):
     }
     found = {(finding.code, finding.subject) for finding in report(sources).findings}
     assert ("kernel-launches/arity", "fill") in found
+
+
+def test_a_caller_that_cannot_be_parsed_is_listed():
+    helper = f"fn go_on(module: &M, k: &str) {{ let f = module.load_function(k)?; {LAUNCH} }}"
+    rust = f'{helper}\nfn a() {{ go_on(m, "scale_f32"); }}\nfn b() {{ let = ; go_on(m, "fill"); }}'
+    result = report({"a.rs": rust, "k.cu": KERNELS})
+    assert result.undecided["kernel-launches"] == [
+        ("a.rs", 3, "`b` has syntax that cannot be parsed")
+    ]

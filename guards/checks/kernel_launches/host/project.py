@@ -37,7 +37,7 @@ _FIELDS = r"\s*+\{\s*+(?:\w++\s*+(?::(?!:)|[,}])|\.\.|//|#)"
 _MAKES_ITEMS = re.compile(rb"\b(?:fn|const|static)\s")
 _NAMES_KERNEL = re.compile(rb"launch|load_function|get_func|stringify!|concat!")
 _MOST_MACRO_LEVELS = 4
-_MOST_MACRO_BYTES = 2_000_000
+_MOST_MACRO_BYTES = 600_000
 
 
 def mentions_cuda(file: TextFile) -> bool:

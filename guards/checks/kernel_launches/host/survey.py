@@ -192,6 +192,7 @@ def _unreached(
     project: Project, run: Interpreter, failures: dict[Item, str]
 ) -> Iterator[tuple[Place, str]]:
     """So that no launch passes in silence because the way to it was not found."""
+    untold = dict(failures)
     for file in project.files:
         is_old_api = any(word in file.text for word in ("LaunchAsync", "CudaFunction", "get_func"))
         names = [name for name in _ACCOUNTED if f".{name}(" in file.text]
@@ -201,14 +202,17 @@ def _unreached(
             continue
         for node in source.nodes_with(rf"(?<=\.)(?:{'|'.join(names)})\("):
             place, name = Place(source, node.start_byte), text_of(node)
-            if place in run.reached or _arguments_after(node) != _ACCOUNTED.get(name, -1):
+            if _arguments_after(node) != _ACCOUNTED.get(name, -1):
                 continue
-            causes = (
-                why
-                for function, why in failures.items()
-                if function.source is source and place.byte in range(*function.node.byte_range)
-            )
-            yield place, next(causes, f"cannot follow the code around this `{name}`")
+            around = (f for f in failures if f.source is source)
+            failed = next((f for f in around if place.byte in range(*f.node.byte_range)), None)
+            if failed:
+                untold.pop(failed, None)
+                yield place, failures[failed]
+            elif place not in run.reached:
+                yield place, f"cannot follow the code around this `{name}`"
+    # These launch only through helpers.
+    yield from ((Place(f.source, f.node.start_byte), why) for f, why in untold.items())
 
 
 def _arguments_after(name: Node) -> int | None:
