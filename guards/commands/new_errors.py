@@ -7,7 +7,7 @@ from guards.cargo.lock import Slot
 from guards.cargo.lock_diff import diff_locks
 from guards.cargo.lock_writer import rewrite_lock
 from guards.cargo.model import Model
-from guards.cargo.resolution import resolution_of
+from guards.cargo.resolution import above, resolution_of
 from guards.checks.guard import Guard
 from guards.checks.registry import FIX_ORDER
 from guards.checks.run import build_model, choose_guards, run_guards
@@ -143,12 +143,15 @@ def _editors(result: FixResult) -> set[str]:
 
 
 def _clears_an_advisory(run: FixRun, slots: Collection[Slot]) -> bool:
-    return any(
-        run.releases.is_security_fix(workspace, node)
-        for workspace, lock in run.model.live_locks.items()
-        for slot, node in resolution_of(lock).nodes.items()
-        if slot in slots
-    )
+    """Whether one of these pins is a security fix, or is needed by one."""
+    for workspace, lock in run.model.live_locks.items():
+        nodes = resolution_of(lock).nodes
+        here = [slot for slot in slots if slot in nodes]
+        if any(
+            run.releases.is_security_fix(workspace, nodes[s]) for s in (*here, *above(nodes, here))
+        ):
+            return True
+    return False
 
 
 def _is_gone_without(run: FixRun, error: Finding, slot: Slot) -> bool:

@@ -31,7 +31,8 @@ class LockUpdate:
         self.before = run.model.locks_by_path
         self.failed: dict[str, tuple[Workspace, Failure]] = {}
         self._planned: dict[str, dict[Slot, Node]] = {}
-        self._misses: dict[tuple[str, Slot], tuple[Node, Objection | None]] = {}
+        # By group too: a lock may suit one of its groups and not another.
+        self._misses: dict[tuple[object, str, Slot], tuple[Node, Objection | None]] = {}
         self._scheduler: Scheduler | None = None
         self._is_at_rest = True
 
@@ -84,7 +85,7 @@ class LockUpdate:
         results = update.run()
         for workspace in written:
             for slot in plan.slots if self._misses else ():
-                self._misses.pop((workspace.folder, slot), None)
+                self._misses.pop((group.section, workspace.folder, slot), None)
         for workspace, settled in results.items():
             if settled.error:
                 self.give_up_on(workspace, settled.error)
@@ -92,13 +93,16 @@ class LockUpdate:
             for slot, node in settled.resolution.nodes.items():
                 target = update.chosen.get(slot, node)
                 if target.version != node.version and update.concerns(workspace, slot):
-                    self._misses[workspace.folder, slot] = target, settled.objections.get(slot)
+                    self._misses[group.section, workspace.folder, slot] = (
+                        target,
+                        settled.objections.get(slot),
+                    )
         stage_locks(self._run.transaction, results)
         return update
 
     def objection(self, workspace: Workspace, slot: Slot) -> Objection | None:
         """Why the lock missed its last target there, if that is known."""
-        return self._misses.get((workspace.folder, slot), (None, None))[1]
+        return self._misses.get((None, workspace.folder, slot), (None, None))[1]
 
     def drifts(self, workspace: Workspace, slot: Slot) -> bool:
         groups = (group for group in self.groups() if workspace in group.workspaces)
@@ -112,7 +116,7 @@ class LockUpdate:
             return FixResult([self._plan()])
         by_folder = {workspace.folder: workspace for workspace in model.live_locks}
         missed: dict[Workspace, dict[Node, Objection | None]] = {}
-        for (folder, slot), (target, objection) in self._misses.items():
+        for (_, folder, slot), (target, objection) in self._misses.items():
             if folder in self.failed:
                 continue
             workspace = by_folder[folder]

@@ -81,16 +81,24 @@ class Screening:
                 and (outcome := self._avoid(parent, risk, node.name, seen))
             ):
                 return outcome
-        return self._behind_a_feature(node, risk) if not through else False
+        return self._nearest_move(node, risk) if not through else False
 
-    def _behind_a_feature(self, node: Node, risk: Risk) -> bool | TakeBack:
-        """A move may turn on a feature of a crate that stays, which brings the newcomer in."""
-        if self._job.follows_manifests or (self._may_stay(node, risk) and risk.kind != "new-error"):
+    def _nearest_move(self, node: Node, risk: Risk) -> bool | TakeBack:
+        """A move may also turn on a feature far below it, or push aside one of its dependents."""
+        job = self._job
+        is_accepted = risk.kind != "new-error" and self._may_stay(node, risk)
+        if job.follows_manifests or job.is_stated or is_accepted:
             return False
-        for slot in above(self._result, [node.slot]):
-            if self._is_move(self._result[slot]) and not self._job.is_stated:
-                return TakeBack(slot, Objection(risk=risk))
-        return False
+        higher = list(above(self._result, [node.slot]))
+        beside = (need for slot in higher for need in sorted(self._old_needs(slot), key=str))
+        # A new error may be the manifests' own doing, and then no move is to blame.
+        rest = () if risk.kind == "new-error" else (*beside, *sorted(job.moves, key=str))
+        blamed = next((slot for slot in (*higher, *rest) if slot in job.moves), None)
+        return TakeBack(blamed, Objection(risk=risk)) if blamed else False
+
+    def _old_needs(self, slot: Slot) -> frozenset[Slot]:
+        old = self._job.old.nodes.get(slot)
+        return old.needs if old else frozenset()
 
     def _may_stay(self, node: Node, risk: Risk) -> bool:
         """Where the manifests themselves lead to a new error, the report says so."""

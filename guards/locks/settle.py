@@ -30,12 +30,12 @@ def settle(model: Model, job: Job) -> Task[Settled]:
         return Settled(job.old, error=f"error: the lock is corrupt: {damage}\n{advice}")
     objections: dict[Slot, Objection] = {}
     if not job.follows_manifests:
-        objections = foreseen_objections(model, job)
         replaced = {slot for slot, node in job.old.nodes.items() if node.replace}
         job = job._replace(frozen=job.frozen | replaced)
     try:
         # A move that is taken back may have pushed other pins aside, so all starts afresh.
         while True:
+            objections |= {} if job.follows_manifests else foreseen_objections(model, job)
             moves = {slot: node for slot, node in job.moves.items() if slot not in objections}
             if objections and not moves:
                 return Settled(job.old, objections=objections)
@@ -43,6 +43,7 @@ def settle(model: Model, job: Job) -> Task[Settled]:
             if isinstance(outcome, Settled):
                 return outcome._replace(objections={**outcome.objections, **objections})
             objections[outcome.slot] = outcome.objection
+            job = job._replace(moves={s: node for s, node in moves.items() if s != outcome.slot})
     except _Unresolvable as error:
         return Settled(job.old, error=str(error))
 

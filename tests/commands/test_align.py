@@ -491,3 +491,11 @@ def test_a_folder_outside_ascii_in_a_locale_that_is_not_utf8(repo, registry, pin
     legacy = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert repo.guards("align", env=legacy).status == 0
     assert versions(repo, "café/a") == {"k": "1.1.0"}
+
+
+def test_a_lock_that_suits_only_the_later_of_its_groups_is_named(repo, registry, pin):
+    registry.publish("k", "1.1.0 1.2.0")
+    pin("a", {"k": "1"}, "k 1.2.0")
+    pin("bc", {"k": "=1.1.0"}, "k 1.1.0")
+    repo.write("guards.toml", 'lock-parity = [{ paths = ["a", "b"] }, { paths = ["b", "c"] }]')
+    assert "k stays at 1.1.0, not 1.2.0, in b/Cargo.lock" in align(repo, status=1).stderr

@@ -70,3 +70,15 @@ def test_a_named_crate_that_would_push_out_a_patch_fails(repo, registry):
     registry.publish("p", "1.1.0", {"k": "1.1"})
     result = repo.guards("bump", "p")
     assert (result.status, "it would take k from crates.io" in result.stderr) == (1, True)
+
+
+def test_what_only_a_refused_move_made_room_for_stays_in_the_whole_group(repo, registry, pin):
+    registry.publish("d", "1.1.0 1.2.0")
+    registry.publish("f", "1.0.0", rust_version="1.85")
+    registry.publish("f", "1.2.0")
+    registry.publish("p", "1.0.0", {"d": "=1.1.0", "f": "1.1"})
+    registry.publish("p", "1.1.0", {"f": "<=1.0.0"})
+    pin("a", {"p": "1", "d": "1"}, "p 1.0.0", "d 1.1.0", "f 1.2.0", rust_version="1.70")
+    pin("b", {"d": "1"}, "d 1.1.0")
+    before = repo.snapshot()
+    assert (repo.guards("bump").status, repo.changed_since(before)) == (1, [])

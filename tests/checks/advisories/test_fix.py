@@ -192,3 +192,14 @@ def test_a_parent_that_made_the_crate_optional_is_a_way_out(repo, registry, pin,
     pin("a", {"p": "1"}, "p 1.0.0", "k 1.0.0")
     fix()
     assert versions(repo, "a") == {"p": "1.1.0"}
+
+
+def test_drift_in_what_the_safe_release_needs_stops_nothing(repo, registry, pin, advisory_db, fix):
+    registry.publish("f", "1.0.0 1.1.0")
+    registry.publish("k", "1.0.0")
+    registry.publish("k", "1.1.0", {"f": "1.1"})
+    advisory_db.write("k", ">=1.1")
+    pin("a", K, "k 1.0.0")
+    pin("b", {"f": "=1.0.0"}, "f 1.0.0")
+    assert "error[lock-parity/version]: f 1.x" in fix(1).stdout
+    assert held(repo, "k", "a") == ["1.1.0"]
