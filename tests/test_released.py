@@ -32,6 +32,8 @@ def lost(old, new, at=""):
 def test_its_config_gives_its_report(repo):
     shutil.copytree(PROJECT / "testdata/drifted", repo.root, dirs_exist_ok=True)
     shutil.copy(RELEASED / "guards.toml", repo.root)
+    # The sample has gained this file since.
+    (repo.root / "backend/native/invert.rs").unlink()
     old, new = released("report.json"), repo.check().json
     assert (list(lost(old, new)), len(new["findings"])) == ([], len(old["findings"]))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 
 from guards.cargo.lock import Slot
 from guards.cargo.resolution import Node, resolution_of
@@ -118,43 +119,39 @@ class _Planner:
             demands, every = self._demands[workspace], self._affected[workspace][slot]
             # Where no release is clear of them all, one less is still better.
             for advisories in (every, *([each] for each in every if every[1:])):
-                search = WayOut(workspace, self._targets, demands)
-                way = search.find(demands.nodes[slot], self._untried(workspace, advisories))
-                moves = way.moves.items() if way else ()
-                if way and any(
-                    (workspace.folder, s, n.version) not in self._tried for s, n in moves
-                ):
+                search = WayOut(
+                    workspace, self._targets, demands, partial(self._is_untried, workspace)
+                )
+                if way := search.find(demands.nodes[slot], _clear_of(advisories)):
                     yield workspace, way
                     break
 
     def _for_all(self, slot: Slot, holders: list[Workspace]) -> Node | None:
         highest = max(holders, key=lambda w: self._demands[w].nodes[slot].version)
-        tests = [self._untried(w, self._affected[w][slot]) for w in holders]
+        is_clear = _clear_of({advisory for w in holders for advisory in self._affected[w][slot]})
         for node in self._targets.nearest_first(highest, self._demands[highest].nodes[slot]):
-            if all(is_safe(node) for is_safe in tests) and not any(
-                self._demands[w].unmet_by(node)
+            if is_clear(node) and not any(
+                not self._is_untried(w, node)
+                or self._demands[w].unmet_by(node)
                 or self._run.releases.refusal(w, node, is_urgent=True)
                 for w in holders
             ):
                 return node
         return None
 
-    def _untried(self, workspace: Workspace, advisories: list[Advisory]) -> IsSafe:
-        is_clear, folder = _clear_of(advisories), workspace.folder
-        tried = [(slot, version) for where, slot, version in self._tried if where == folder]
-
-        def is_hopeless(node: Node) -> bool:
-            """It was tried, or asks the same of the crate through which another release failed."""
-            versions = [version for slot, version in tried if slot.name == node.name]
-            objection = self._update.objection(workspace, node.slot) or Objection()
-            through = objection.crate if objection.crate != node.name else ""
-            alike = self._demands[workspace].need_alike
-            return node.version in versions or any(
-                through and alike(node, node._replace(version=version), through)
-                for version in versions
-            )
-
-        return lambda node: is_clear(node) and not is_hopeless(node)
+    def _is_untried(self, workspace: Workspace, node: Node) -> bool:
+        """Nor does it ask the same of the crate through which another release has failed."""
+        tried = [
+            v
+            for folder, slot, v in self._tried
+            if (folder, slot.name) == (workspace.folder, node.name)
+        ]
+        objection = self._update.objection(workspace, node.slot) or Objection()
+        through = objection.crate if objection.crate != node.name else ""
+        alike = self._demands[workspace].need_alike
+        return node.version not in tried and not any(
+            through and alike(node, node._replace(version=version), through) for version in tried
+        )
 
     def _with_their_like(self, slot: Slot, movers: set[Workspace]) -> set[str]:
         """The locks that agreed with a mover go with it, so that the group stays aligned."""

@@ -26,11 +26,18 @@ class Way(NamedTuple):
 
 class WayOut:
     def __init__(
-        self, workspace: Workspace, targets: Targets, demands: Demands, *, may_repin: bool = False
+        self,
+        workspace: Workspace,
+        targets: Targets,
+        demands: Demands,
+        is_untried: IsSafe = bool,
+        *,
+        may_repin: bool = False,
     ) -> None:
         self._workspace = workspace
         self._targets = targets
         self._demands = demands
+        self._is_untried = is_untried
         self._may_repin = may_repin
         self._steps = 0
 
@@ -40,12 +47,13 @@ class WayOut:
         if self._steps > _MOST_STEPS or not held.is_registry or held.replace:
             return None
         demands, slot = self._demands, held.slot
-        safe = list(filter(is_safe, self._targets.nearest_first(self._workspace, held)))
+        nearest = self._targets.nearest_first(self._workspace, held)
+        safe = [node for node in nearest if is_safe(node) and self._is_untried(node)]
         if target := next((node for node in safe if not demands.unmet_by(node)), None):
             return Way({slot: target})
         dependents = demands.dependents(slot)
         later = next(filter(is_safe, self._targets.in_later_ranges(self._workspace, held)), None)
-        if later and not safe and self._do_all_accept(slot, later):
+        if later and not safe and self._is_untried(later) and self._do_all_accept(slot, later):
             return Way({slot: later})
         for target in safe[:_MOST_TARGETS]:
             in_the_way = [each for each in dependents if demands.refusal(each, slot, target)]
