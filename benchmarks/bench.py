@@ -60,10 +60,10 @@ class Bench(Subject):
         )
 
     def align(self) -> None:
-        timed(self.guards(self.copy("warm-up"), "align"))
+        warm_up = timed(self.guards(self.copy("warm-up"), "align", "--format", "json"))
         ours_root, loop_root = self.copy("align"), self.copy("loop")
         ours = timed(self.guards(ours_root, "align", "--offline"))
-        seconds, calls = self._one_call_a_pin(loop_root)
+        seconds, calls = _one_call_a_pin(loop_root, warm_up.stdout)
         our_calls = re.search(r"in ([\d,]+) cargo call", ours.stdout)
         print(
             f"align: {ours.seconds:.2f} s, {our_calls[1] if our_calls else 0} cargo calls;"
@@ -79,25 +79,6 @@ class Bench(Subject):
         print(f"  {len(changed)} locks changed, and cargo accepts {accepted} of them")
         print(f"  {len(unlike)} differ from the loop's", *unlike[:10], sep="\n    ")
 
-    def _one_call_a_pin(self, root: Path) -> tuple[float, int]:
-        """Goes round until no pin moves: a call may be refused, or move another pin too."""
-        report = json.loads(timed(self.guards(root, "lock-parity", "--format", "json")).stdout)
-        drift = [
-            f for f in report["findings"] if f["code"] == "lock-parity/version" and f["fixable"]
-        ]
-        targets = {(f["subject"], parse_version(f["expected"]).range): f["expected"] for f in drift}
-        locks = sorted({root / place["path"] for f in drift for place in f["locations"]})
-        seconds, calls = 0.0, 0
-        seen = []
-        while (pins := list(_off_target(locks, targets))) not in seen:
-            seen.append(pins)
-            for lock, name, old, new in pins:
-                if f'name = "{name}"\nversion = "{old}"' in lock.read_text():
-                    command = ["cargo", "update", "--offline", f"{name}@{old}", "--precise", new]
-                    seconds += timed(command, lock.parent).seconds
-                    calls += 1
-        return seconds, calls
-
     def scale(self) -> None:
         large = self.copy("large")
         multiply(large, self.workspaces(large), 10)
@@ -108,6 +89,26 @@ class Bench(Subject):
             f" {ten.mebibytes:.0f} MiB; as it is: {one.seconds:.3f} s;"
             f" ratio {ten.seconds / one.seconds:.1f}"
         )
+
+
+def _one_call_a_pin(root: Path, report: str) -> tuple[float, int]:
+    """Takes its versions from align's report, so that both do the same work.
+
+    Goes round until no pin moves: a call may be refused, or move another pin too.
+    """
+    moves = [c for c in json.loads(report)["changes"] if c["kind"] in ("upgraded", "downgraded")]
+    targets = {(move["name"], parse_version(move["to"]).range): move["to"] for move in moves}
+    locks = sorted({root / lock for move in moves for lock in move["locks"]})
+    seconds, calls = 0.0, 0
+    seen = []
+    while (pins := list(_off_target(locks, targets))) not in seen:
+        seen.append(pins)
+        for lock, name, old, new in pins:
+            if f'name = "{name}"\nversion = "{old}"' in lock.read_text():
+                command = ["cargo", "update", "--offline", f"{name}@{old}", "--precise", new]
+                seconds += timed(command, lock.parent).seconds
+                calls += 1
+    return seconds, calls
 
 
 def _off_target(
