@@ -12,6 +12,7 @@ from tests.support.index import pinned_workspace
 from tests.support.locks import locked_workspace
 from tests.support.registry import Registry
 from tests.support.repository import PROJECT, Repository
+from tests.support.sparse_index import serve
 
 settings.register_profile("short", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.register_profile("long", deadline=None, database=None, max_examples=20_000)
@@ -93,6 +94,12 @@ def registry(tmp_path, needs):
     """Asking for this says that the test runs cargo."""
     needs("cargo")
     return Registry(tmp_path / "registry", tmp_path / "cargo-home")
+
+
+@pytest.fixture
+def served(registry, tmp_path, env):
+    with serve(registry, tmp_path / "cargo-home", env) as server:
+        yield server
 
 
 @pytest.fixture

@@ -14,13 +14,18 @@ from guards.cargo.workspace import Workspace
 from guards.releases.index import Index
 from guards.toolchain.cargo_errors import read_conflict
 
+# Any other error may come from the home that the call had, which lacks the git clones.
+NO_SOLUTION = "error: failed to select"
+
+
+def needs_only_an_index(model: Model, workspace: Workspace, asked: Resolution) -> bool:
+    return not (any(node.is_git for node in asked.nodes.values()) or git_sources(model, workspace))
+
 
 def is_worth_a_try(model: Model, index: Index, workspace: Workspace, asked: Resolution) -> bool:
     old = resolution_of(model.live_locks.get(workspace)).nodes
     nodes = [node for node in {**old, **asked.nodes}.values() if node.origin]
-    if not nodes or any(node.is_git for node in nodes) or git_sources(model, workspace):
-        return False
-    if not all(index.is_fresh(workspace, node) for node in nodes):
+    if not nodes or not all(index.is_fresh(workspace, node) for node in nodes):
         return False
     moved = (node for slot, node in asked.nodes.items() if node.origin and node != old.get(slot))
     freed = (node for slot, node in old.items() if node.origin and slot not in asked.nodes)
@@ -37,7 +42,7 @@ def counts(
     if error:
         conflict = read_conflict(error)
         names = [conflict.crate] if conflict and not conflict.is_unknown_pin else [""]
-        return error.startswith("error: failed to select") and index.fresh.issuperset(names)
+        return error.startswith(NO_SOLUTION) and index.fresh.issuperset(names)
     chosen = [node for node in got.nodes.values() if node.origin]
     replaced = (
         pin for node in chosen if (pin := asked.nodes.get(node.slot, node)).version != node.version

@@ -15,10 +15,10 @@ from guards.cargo.semver import parse_version
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
-from guards.locks.cached_index import counts, is_worth_a_try
+from guards.locks.cached_index import NO_SOLUTION, counts, is_worth_a_try, needs_only_an_index
 from guards.locks.fingerprint import Fingerprint, Fingerprints, on_its_own
 from guards.repo.text import TextFile
-from guards.toolchain.cargo_errors import is_shareable
+from guards.toolchain.cargo_errors import TIMED_OUT, is_shareable
 from guards.toolchain.runner import Completed
 
 SETTLE = ("update", "--workspace")
@@ -121,11 +121,20 @@ class Scheduler:
 
     def _may_be_offline(self, asking: _Asking) -> bool:
         workspace, (resolution, arguments, verbatim), _ = asking
-        is_plain = arguments == SETTLE and verbatim is None
-        return is_plain and is_worth_a_try(self.model, self._index, workspace, resolution)
+        if arguments != SETTLE or verbatim is not None:
+            return False
+        if not needs_only_an_index(self.model, workspace, resolution):
+            return False
+        if self._cargo.options.offline:
+            return True
+        return is_worth_a_try(self.model, self._index, workspace, resolution)
 
     def _accept(self, asking: _Asking, answer: Answer, was_offline: bool) -> bool:
         asked, got = asking.question.resolution, answer.resolution
+        if TIMED_OUT in answer.error:
+            return True
+        if was_offline and self._cargo.options.offline:
+            return not answer.error or answer.error.startswith(NO_SOLUTION)
         if was_offline:
             return counts(self._index, asking.workspace, asked, got, answer.error)
         # To choose a pin, cargo has fetched the crate.

@@ -52,6 +52,7 @@ class Launcher:
         self._is_personal = cache(self._find_is_personal)
         self._copy_of = cache(self._write_copy)
         self._bare_home = cache(self._link_home)
+        self._homes: set[Path] = set()
 
     def launch(self, workspace: Workspace, lock_file: Path) -> Launch:
         # The real folder picks cargo's config and rustup's toolchain.
@@ -75,23 +76,26 @@ class Launcher:
             Path(folder.anchor), [f"--config={copy}" for copy in copies], variables, retries
         )
 
-    def apart(self, launch: Launch) -> Launch | None:
-        """With a home of this thread's own that shares only the index, if there can be one.
+    def apart(self, launch: Launch, *, with_downloads: bool) -> Launch | None:
+        """With a home of this thread's own that shares the index, if there can be one.
 
-        No other call then holds its lock, and offline, no download makes cargo favour a release.
+        No other call then holds its lock. Offline, cargo favours the downloads that it sees.
         """
         files = [] if launch.arguments else self._files_in(self._home)
         home = self._scratch / f"home-{threading.get_ident()}-{len(files)}"
         if len(files) > 1:
             return None
-        if not (home / "registry/index").is_dir():
+        if home not in self._homes:
             try:
                 (home / "registry").mkdir(parents=True, exist_ok=True)
                 for file in files:
                     shutil.copyfile(self._copy_of(file.path), home / "config.toml")
-                (home / "registry/index").symlink_to(self._home / "registry/index", True)
+                for name in ["registry/cache"] * with_downloads + ["registry/index"]:
+                    if (self._home / name).is_dir() and not (home / name).is_dir():
+                        (home / name).symlink_to(self._home / name, True)
             except OSError:
                 return None
+            self._homes.add(home)
         return launch._replace(variables=launch.variables | {"CARGO_HOME": str(home)})
 
     def _find_is_personal(self, path: Path) -> bool:

@@ -109,7 +109,11 @@ class CargoRunner:
         self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
     ) -> Completed:
         """On the cached index alone, beside any other call. It fails where that cannot be had."""
-        return self._call(model, workspace, [*arguments, "--offline"], lock, is_apart=True)
+        completed = self._call(model, workspace, [*arguments, "--offline"], lock, is_apart=True)
+        if TIMED_OUT in completed.error:
+            with self._mutex:
+                self._outages.add(model, workspace, completed.error)
+        return completed
 
     def _call(
         self,
@@ -127,10 +131,11 @@ class CargoRunner:
             lock_file = copy.lock_file(workspace)
             assert self._launcher is not None
             launch = self._launcher.launch(workspace, lock_file)
-            if is_apart and not self._outages.hang and (apart := self._launcher.apart(launch)):
+            if is_apart:
+                apart = self._launcher.apart(launch, with_downloads=self.options.offline)
+                if apart is None or self._outages.hang:
+                    return Completed(False, "", "error: cargo cannot have a home of its own", None)
                 launch = apart
-            elif is_apart:
-                return Completed(False, "", "error: cargo cannot have a home of its own", None)
             if arguments[0] == "update" and not launch.states_retries:
                 # The index is up to date by now, and a git source gets one try.
                 launch.variables["CARGO_NET_RETRY"] = "0"

@@ -1,39 +1,10 @@
 """Index facts by way of cargo's own cache, from a sparse registry that the test serves."""
 
 import json
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.support.index import held
-
-
-class Handler(SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        self.server.asked.append(self.path)
-
-    def send_head(self):
-        # Its times are in whole seconds, so a change within one would go unseen.
-        del self.headers["If-Modified-Since"]
-        return super().send_head()
-
-
-@pytest.fixture
-def served(registry, tmp_path, env):
-    index = registry.folder / "index"
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=index))
-    server.asked, server.url = [], f"sparse+http://127.0.0.1:{server.server_port}/"
-    (index / "config.json").write_text(json.dumps({"dl": "http://127.0.0.1/none"}))
-    (tmp_path / "cargo-home/config.toml").write_text(
-        f'source.crates-io.replace-with = "mirror"\nregistries.mirror.index = "{server.url}"\n'
-    )
-    env |= {"no_proxy": "127.0.0.1", "CARGO_NET_RETRY": "0"}
-    threading.Thread(target=partial(server.serve_forever, 0.01), daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
 
 
 def yank(registry, version):

@@ -1,0 +1,54 @@
+"""Cargo works from its cached index, beside other calls, only where the answer is the same."""
+
+import pytest
+from filelock import FileLock
+
+from tests.support.cargo import posix_only
+from tests.support.index import held
+
+
+@pytest.fixture
+def unlike(repo, registry, pin, served):
+    """`c` to `f` are behind `a`, and each is a question of its own for cargo."""
+    registry.publish("k", "1.0.0 1.0.1")
+    pin("a", {"k": "1"}, "k 1.0.1")
+    for folder, wanted in zip("cdef", ("1", "<2", "<3", "<4"), strict=True):
+        pin(folder, {"k": wanted}, "k 1.0.0")
+    return repo
+
+
+def test_after_one_update_of_the_index_no_call_is_online(unlike, served, wrapped_cargo):
+    cargo = wrapped_cargo()
+    result = unlike.guards("bump", env=cargo.env)
+    assert (result.status, held(unlike, "k", "cdef")) == (0, ["1.0.1"] * 4), result
+    assert sum("--offline" not in call for call in cargo.calls) == 1
+    assert served.asked.count("/1/k") == 1
+
+
+@posix_only
+def test_offline_does_not_wait_for_another_cargos_cache_lock(unlike, tmp_path):
+    assert unlike.cargo_accepts("a")
+    with FileLock(tmp_path / "cargo-home/.package-cache"):
+        result = unlike.guards("bump", "--offline", "--timeout", "20")
+    assert (result.status, held(unlike, "k", "cdef")) == (0, ["1.0.1"] * 4), result
+
+
+def test_a_release_whose_dependencies_are_not_cached_is_not_passed_over(
+    repo, registry, pin, served
+):
+    registry.publish("leaf", "1.0.0")
+    registry.publish("middle", "1.0.0")
+    registry.publish("middle", "1.1.0", {"leaf": "1"})
+    registry.publish("k", "1.0.0")
+    registry.publish("k", "1.0.1", {"middle": "1"})
+    pin("a", {"k": "1"}, "k 1.0.0")
+    assert repo.guards("bump").status == 0
+    assert [held(repo, crate, "a") for crate in ("k", "middle")] == [["1.0.1"], ["1.1.0"]]
+
+
+def test_a_cargo_that_hangs_offline_is_waited_for_twice_in_all(unlike, wrapped_cargo):
+    assert unlike.cargo_accepts("a")
+    cargo = wrapped_cargo(before="time.sleep(60)")
+    result = unlike.guards("bump", "--offline", "--jobs", "1", "--timeout", "1", env=cargo.env)
+    assert (result.status, len(cargo.calls)) == (1, 2), result
+    assert held(unlike, "k", "cdef") == ["1.0.0"] * 4
