@@ -11,6 +11,7 @@ from guards.cargo.local_graph import git_sources
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, resolution_of
 from guards.cargo.workspace import Workspace
+from guards.locks.demands import Demands
 from guards.releases.index import Index
 from guards.toolchain.cargo_errors import read_conflict
 
@@ -37,19 +38,34 @@ def is_worth_a_try(model: Model, index: Index, workspace: Workspace, asked: Reso
 
 
 def counts(
-    index: Index, workspace: Workspace, asked: Resolution, got: Resolution, error: str
+    model: Model, index: Index, workspace: Workspace, asked: Resolution, got: Resolution, error: str
 ) -> bool:
     if error:
         conflict = read_conflict(error)
         names = [conflict.crate] if conflict and not conflict.is_unknown_pin else [""]
         return error.startswith(NO_SOLUTION) and index.fresh.issuperset(names)
     chosen = [node for node in got.nodes.values() if node.origin]
-    replaced = (
-        pin for node in chosen if (pin := asked.nodes.get(node.slot, node)).version != node.version
+    if not index.fresh.issuperset(node.name for node in chosen):
+        return False
+    pins = asked.nodes
+    picked = [n for n in chosen if n.slot not in pins or pins[n.slot].version != n.version]
+    replaced = (pins[node.slot] for node in picked if node.slot in pins)
+    demands = Demands(model, workspace, got.nodes, index)
+    return _are_needs_fresh(index, workspace, replaced, with_optional=True) and all(
+        _is_newest_allowed(index, workspace, demands, node) for node in picked
     )
-    return index.fresh.issuperset(node.name for node in chosen) and _are_needs_fresh(
-        index, workspace, replaced, with_optional=True
+
+
+def _is_newest_allowed(index: Index, workspace: Workspace, demands: Demands, node: Node) -> bool:
+    """If not, a crate that is missing from the cache, at any depth, may be the reason."""
+    dependents = demands.dependents(node.slot)
+    allowed = (
+        index.release(workspace, other)
+        for other in index.releases(workspace, node)
+        if other.version > node.version
+        and not any(demands.refusal(dependent, node.slot, other) for dependent in dependents)
     )
+    return all(release and release.is_yanked for release in allowed)
 
 
 def _are_needs_fresh(

@@ -136,7 +136,7 @@ class Scheduler:
         if was_offline and self._cargo.options.offline:
             return not answer.error or answer.error.startswith(NO_SOLUTION)
         if was_offline:
-            return counts(self._index, asking.workspace, asked, got, answer.error)
+            return counts(self.model, self._index, asking.workspace, asked, got, answer.error)
         # To choose a pin, cargo has fetched the crate.
         new = (slot for slot, n in got.nodes.items() if n.is_registry and slot not in asked.nodes)
         self._index.add_fresh(slot.name for slot in new)

@@ -15,6 +15,7 @@ from guards.cargo.workspace import Workspace
 from guards.releases.index_rows import Release, Rows, cached_rows, local_rows
 from guards.releases.registry_config import IndexPlace, RegistryConfig, RegistryConfigs
 from guards.repo.disk import joined
+from guards.toolchain.index_turns import IndexTurns
 from guards.toolchain.index_update import update_index
 from guards.toolchain.runner import CargoRunner
 
@@ -24,6 +25,7 @@ class Index:
         """Without `cargo`, only what is on the machine is known."""
         self._model = model
         self._cargo = cargo
+        self._turns = cargo.index_turns if cargo else IndexTurns()
         self._configs = RegistryConfigs()
         self._place = cache(RegistryConfig.index_of)
         self._rows: dict[tuple[IndexPlace, str], Rows] = {}
@@ -102,7 +104,8 @@ class Index:
 
         # Cargo names a folder for the host and a hash of its own. Where one host has several
         # registries, the checksums tell them apart.
-        found = cached_rows(_cache_folders(place.url), node.name)
+        with self._turns.take(writes=False):
+            found = cached_rows(_cache_folders(place.url), node.name)
         return max(found, key=agreement) if found[1:] else next(iter(found), Rows())
 
 

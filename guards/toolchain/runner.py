@@ -19,6 +19,7 @@ from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
 from guards.toolchain.cargo_errors import TIMED_OUT, read_conflict
+from guards.toolchain.index_turns import IndexTurns
 from guards.toolchain.outages import Outages
 from guards.toolchain.personal_config import Launch, Launcher
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
@@ -61,6 +62,7 @@ class CargoRunner:
         self.progress = progress
         self.options = options
         self.calls = 0
+        self.index_turns = IndexTurns()
         self._root = root
         self._mutex = threading.Lock()
         self._scratch: Path | None = None
@@ -96,7 +98,8 @@ class CargoRunner:
             return Completed(False, "", hang, None)
         # What is on the machine may be enough, where the network has failed before.
         offline = ["--offline"] if self.options.offline or outage else []
-        completed = self._call(model, workspace, [*arguments, *offline], lock)
+        with self.index_turns.take(writes=not offline):
+            completed = self._call(model, workspace, [*arguments, *offline], lock)
         if completed.ok or read_conflict(completed.error):
             return completed
         with self._mutex:
@@ -108,8 +111,9 @@ class CargoRunner:
     def run_offline(
         self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
     ) -> Completed:
-        """On the cached index alone, beside any other call. It fails where that cannot be had."""
-        completed = self._call(model, workspace, [*arguments, "--offline"], lock, is_apart=True)
+        """On the cached index alone, beside others like it. It fails where that cannot be had."""
+        with self.index_turns.take(writes=False):
+            completed = self._call(model, workspace, [*arguments, "--offline"], lock, is_apart=True)
         if TIMED_OUT in completed.error:
             with self._mutex:
                 self._outages.add(model, workspace, completed.error)
