@@ -15,7 +15,7 @@ from guards.cargo.semver import parse_version
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
-from guards.locks.cached_index import NO_SOLUTION, counts, is_worth_a_try, needs_only_an_index
+from guards.locks.cached_index import CachedIndex
 from guards.locks.fingerprint import Fingerprint, Fingerprints, on_its_own
 from guards.repo.text import TextFile
 from guards.toolchain.cargo_errors import TIMED_OUT, is_shareable
@@ -57,6 +57,7 @@ class Scheduler:
         self.model = run.model
         self._cargo = run.cargo
         self._index = run.releases.index
+        self._cached = CachedIndex(self.model, self._index, is_offline=run.cargo.options.offline)
         self._fingerprints = Fingerprints(self.model)
         self._answers: dict[Hashable, tuple[_Asking, Answer]] = {}
 
@@ -121,22 +122,15 @@ class Scheduler:
 
     def _may_be_offline(self, asking: _Asking) -> bool:
         workspace, (resolution, arguments, verbatim), _ = asking
-        if arguments != SETTLE or verbatim is not None:
-            return False
-        if not needs_only_an_index(self.model, workspace, resolution):
-            return False
-        if self._cargo.options.offline:
-            return True
-        return is_worth_a_try(self.model, self._index, workspace, resolution)
+        is_plain = arguments == SETTLE and verbatim is None
+        return is_plain and self._cached.is_worth_a_try(workspace, resolution)
 
     def _accept(self, asking: _Asking, answer: Answer, was_offline: bool) -> bool:
         asked, got = asking.question.resolution, answer.resolution
         if TIMED_OUT in answer.error:
             return True
-        if was_offline and self._cargo.options.offline:
-            return not answer.error or answer.error.startswith(NO_SOLUTION)
         if was_offline:
-            return counts(self.model, self._index, asking.workspace, asked, got, answer.error)
+            return self._cached.counts(asking.workspace, asked, got, answer.error)
         # To choose a pin, cargo has fetched the crate.
         new = (slot for slot, n in got.nodes.items() if n.is_registry and slot not in asked.nodes)
         self._index.add_fresh(slot.name for slot in new)

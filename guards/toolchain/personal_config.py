@@ -52,7 +52,7 @@ class Launcher:
         self._is_personal = cache(self._find_is_personal)
         self._copy_of = cache(self._write_copy)
         self._bare_home = cache(self._link_home)
-        self._homes: set[Path] = set()
+        self._own_home = cache(self._link_index)
 
     def launch(self, workspace: Workspace, lock_file: Path) -> Launch:
         # The real folder picks cargo's config and rustup's toolchain.
@@ -82,21 +82,24 @@ class Launcher:
         No other call then holds its lock. Offline, cargo favours the downloads that it sees.
         """
         files = [] if launch.arguments else self._files_in(self._home)
-        home = self._scratch / f"home-{threading.get_ident()}-{len(files)}"
         if len(files) > 1:
             return None
-        if home not in self._homes:
-            try:
-                (home / "registry").mkdir(parents=True, exist_ok=True)
-                for file in files:
-                    shutil.copyfile(self._copy_of(file.path), home / "config.toml")
-                for name in ["registry/cache"] * with_downloads + ["registry/index"]:
-                    if (self._home / name).is_dir() and not (home / name).is_dir():
-                        (home / name).symlink_to(self._home / name, True)
-            except OSError:
-                return None
-            self._homes.add(home)
-        return launch._replace(variables=launch.variables | {"CARGO_HOME": str(home)})
+        config = files[0].path if files else None
+        try:
+            home = self._own_home(threading.get_ident(), config, with_downloads)
+        except OSError:
+            return None
+        return launch._replace(variables=launch.variables | {"CARGO_HOME": home})
+
+    def _link_index(self, thread: int, config: Path | None, with_downloads: bool) -> str:
+        home = Path(tempfile.mkdtemp(prefix=f"home-{thread}-", dir=self._scratch))
+        (home / "registry").mkdir()
+        if config:
+            shutil.copyfile(self._copy_of(config), home / "config.toml")
+        for name in ["registry/cache"] * with_downloads + ["registry/index"]:
+            if (self._home / name).is_dir():
+                (home / name).symlink_to(self._home / name, True)
+        return str(home)
 
     def _find_is_personal(self, path: Path) -> bool:
         """Whether the file lies outside the repository, or git ignores it."""

@@ -136,8 +136,9 @@ class CargoRunner:
             assert self._launcher is not None
             launch = self._launcher.launch(workspace, lock_file)
             if is_apart:
-                apart = self._launcher.apart(launch, with_downloads=self.options.offline)
-                if apart is None or self._outages.hang:
+                hang, offline = self._outages.hang, self.options.offline
+                apart = None if hang else self._launcher.apart(launch, with_downloads=offline)
+                if apart is None:
                     return Completed(False, "", "error: cargo cannot have a home of its own", None)
                 launch = apart
             if arguments[0] == "update" and not launch.states_retries:
