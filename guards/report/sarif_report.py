@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from guards import __version__
-from guards.checks.registry import CODES
+from guards.checks.registry import CODE_PREFIXES, NAMES, codes_of
 from guards.finding import Code, Finding, Location, Report
 from guards.repo import paths
 from guards.report.places import describe, most_useful_first, path_from_top
@@ -19,18 +19,22 @@ MOST_RESULTS = 25_000
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
-_RULE_INDEXES = {name: index for index, name in enumerate(CODES)}
 
 
 def render_sarif(report: Report, folder: str) -> str:
     places = most_useful_first(report.findings)
     seen: Counter[str] = Counter()
-    results = [_result(finding, at, folder, seen) for finding, at in islice(places, MOST_RESULTS)]
+    codes = _codes_checked(report)
+    indexes = {code.name: index for index, code in enumerate(codes)}
+    results = [
+        _result(finding, indexes[finding.code], at, folder, seen)
+        for finding, at in islice(places, MOST_RESULTS)
+    ]
     invocation: dict[str, Any] = {"executionSuccessful": True}
     if left := sum(1 for _ in places):
         said = f"{count(left, 'more place')} left out: GitHub takes {MOST_RESULTS:,} results"
         invocation["toolExecutionNotifications"] = [{"level": "warning", "message": _text(said)}]
-    rules = [_rule(code) for code in CODES.values()]
+    rules = [_rule(code) for code in codes]
     run = {
         "tool": {"driver": {"name": "guards", "semanticVersion": __version__, "rules": rules}},
         "invocations": [invocation],
@@ -39,6 +43,12 @@ def render_sarif(report: Report, folder: str) -> str:
         "properties": {"guards": report.counts},
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
+
+
+def _codes_checked(report: Report) -> list[Code]:
+    """A rule with no result reads as passed, so a guard that did not run lists none."""
+    idle = set(NAMES).difference(report.counts, (finding.guard for finding in report.findings))
+    return [code for guard in CODE_PREFIXES if guard not in idle for code in codes_of(guard)]
 
 
 def _rule(code: Code) -> dict[str, Any]:
@@ -51,7 +61,9 @@ def _rule(code: Code) -> dict[str, Any]:
     }
 
 
-def _result(finding: Finding, at: Location, folder: str, seen: Counter[str]) -> dict[str, Any]:
+def _result(
+    finding: Finding, rule_index: int, at: Location, folder: str, seen: Counter[str]
+) -> dict[str, Any]:
     # With no line and no count in it, the fingerprint outlasts edits elsewhere.
     identity = json.dumps([finding.code, finding.subject, at.path, at.found])
     seen[identity] += 1
@@ -62,7 +74,7 @@ def _result(finding: Finding, at: Location, folder: str, seen: Counter[str]) -> 
     }
     return {
         "ruleId": finding.code,
-        "ruleIndex": _RULE_INDEXES[finding.code],
+        "ruleIndex": rule_index,
         "level": finding.severity,
         "message": _text("\n".join(describe(finding, at))),
         "locations": [{"physicalLocation": place}],

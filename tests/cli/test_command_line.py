@@ -114,10 +114,18 @@ def modules_loaded(repo, *arguments):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["check", "--format json", "--format github", "--since HEAD", "--fix", "diff"]
+    "arguments",
+    [
+        "check",
+        "--format json",
+        "--format github",
+        "--format sarif",
+        "--since HEAD",
+        "--fix",
+        "diff",
+    ],
 )
 def test_a_guard_that_is_not_configured_is_not_imported(drifted, arguments):
-    """SARIF is the exception, as it describes every rule."""
     drifted.write("guards.toml", 'text-rules = [{ name = "n", paths = ["**"], forbid = ["syn"] }]')
     loaded = modules_loaded(drifted, *arguments.split())
     others = {name for name in NAMES if package_of(name) in loaded}.difference(ALWAYS_RUN)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from guards.checks.registry import CODES, NAMES
 from guards.finding import Expected, Finding, Location, Report
 from guards.report import sarif_report
 from guards.report.github_report import MOST_SUMMARY_BYTES, render_github, render_summary
@@ -200,16 +201,23 @@ def test_sarif(drifted):
         "artifactLocation": {"uri": "ex/d/Cargo.lock", "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": 12, "startColumn": 1},
     }
-    # What GitHub's code scanning requires of a rule.
-    for rule in first["tool"]["driver"]["rules"]:
-        for key in ("shortDescription", "fullDescription", "help"):
-            assert 0 < len(rule[key]["text"]) <= 1024
+    listed = {rule["id"].partition("/")[0] for rule in first["tool"]["driver"]["rules"]}
+    assert listed == {"files", "config", "lock-parity"}
 
     drifted.write("ex/d/Cargo.lock", "# moved\n" + drifted.read("ex/d/Cargo.lock"))
     locked_workspace(drifted, "ex/e", "syn 2.0.2")
     moved, added = run()["results"]
     assert moved["partialFingerprints"] == result["partialFingerprints"]
     assert added["partialFingerprints"] != result["partialFingerprints"]
+
+
+def test_every_sarif_rule_has_what_code_scanning_requires():
+    report = Report([], {name: {} for name in NAMES})
+    rules = json.loads(sarif_report.render_sarif(report, ""))["runs"][0]["tool"]["driver"]["rules"]
+    assert [rule["id"] for rule in rules] == list(CODES)
+    for rule in rules:
+        for key in ("shortDescription", "fullDescription", "help"):
+            assert 0 < len(rule[key]["text"]) <= 1024
 
 
 def test_sarif_past_the_limit_keeps_every_finding_and_says_so(monkeypatch):
