@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import AbstractContextManager, chdir
 from pathlib import Path
+from threading import Thread
 from typing import NamedTuple
 
 from guards.errors import CannotRun
@@ -61,9 +62,16 @@ class Call:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
+        # Unless its output is read meanwhile, git stands still once the pipe is full.
+        self._listener = Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def _listen(self) -> None:
+        self._heard = self._process.communicate()
 
     def answer(self) -> Answer:
-        output, complaint = self._process.communicate()
+        self._listener.join()
+        output, complaint = self._heard
         said = complaint.decode(errors="surrogateescape").strip()
         return Answer(self._process.returncode, output.removesuffix(b"\n"), said)
 
