@@ -73,7 +73,6 @@ def env(tmp_path):
         "GIT_CONFIG_GLOBAL": str(PROJECT / "tests/support/gitconfig"),
         "GIT_CONFIG_NOSYSTEM": "1",
         "PYTHONPATH": str(PROJECT),
-        "PYTHONUTF8": "1",
         "RUST_BACKTRACE": "0",
         "TMPDIR": str(tmp_path / "tmp"),
     }

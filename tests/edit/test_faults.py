@@ -17,8 +17,6 @@ from tests.support.cargo import posix_only
 from tests.support.locks import versions
 from tests.support.repository import GUARDS, PROJECT
 
-pytestmark = posix_only
-
 POINTS = int(os.environ.get("GUARDS_FAULT_POINTS", "1"))
 COMMANDS = {
     "align": ["align"],
@@ -90,7 +88,7 @@ def kill_between_two_files(repo, arguments):
     steps = steps_of(faulty(repo, "none", 0, arguments))
     reset(repo, before)
     last_rename = len(steps) - steps[::-1].index("os.rename")
-    assert faulty(repo, "SIGKILL", last_rename, arguments).status == -9
+    assert faulty(repo, "SIGKILL", last_rename, arguments).status in (-9, 9)
     return [path for path in repo.changed_since(before) if path in before]
 
 
@@ -119,7 +117,9 @@ def test_a_fault_while_writing(broken, command, fault):
         assert broken.changed_since(finished) == [], point
 
 
-@pytest.mark.parametrize("fault", CARGO_FAULTS)
+@pytest.mark.parametrize(
+    "fault", [pytest.param(f, marks=[posix_only] if "SIG" in f else []) for f in CARGO_FAULTS]
+)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_fault_in_cargo(broken, wrapped_cargo, tmp_path, command, fault):
     arguments, before = [*COMMANDS[command], "--jobs", "1"], broken.snapshot()
@@ -195,7 +195,7 @@ def test_a_file_that_the_user_edits_during_a_fix_is_never_overwritten(
 ):
     lock = broken.root / "c/Cargo.lock"
     mine = broken.read("c/Cargo.lock") + "# mine\n"
-    cargo = wrapped_cargo(after=f"open({str(lock)!r}, 'w').write({mine!r})")
+    cargo = wrapped_cargo(after=f"open({str(lock)!r}, 'wb').write({mine.encode()!r})")
     result = broken.guards(*COMMANDS[command], env=cargo.env)
     assert (result.status != 0, broken.read("c/Cargo.lock")) == (True, mine)
     assert "c/Cargo.lock changed while the fix ran" in result.stderr
@@ -212,6 +212,7 @@ def test_a_second_fix_is_refused_while_one_runs(broken, wrapped_cargo, tmp_path)
     assert versions(broken, "c") == {"k": "1.1.0"}
 
 
+@posix_only
 def test_a_fix_never_writes_through_a_symlink(broken, new_repo):
     outside = new_repo("outside")
     broken.write("elsewhere/page.txt", "Use `k::Old`.\n")

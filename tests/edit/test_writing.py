@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import time
 
 import pytest
 
@@ -12,8 +13,6 @@ from guards.fix_result import FileChange
 from guards.repo.worktree import WorkingTree
 from tests.support.cargo import posix_only
 from tests.support.faulty_guards import FAULTS, add_fault
-
-pytestmark = posix_only
 
 CHANGES = {
     "a/Cargo.lock": FileChange(b"old a", b"new a"),
@@ -30,7 +29,10 @@ def disk(repo):
     for path, data in BEFORE.items():
         repo.write(path, data)
     repo.commit()
-    return WorkingTree(repo.root)
+    tree = WorkingTree(repo.root)
+    # Git has answered before any fork.
+    assert tree.files == sorted(BEFORE)
+    return tree
 
 
 def write_with(disk, fault, point):
@@ -50,6 +52,7 @@ def write_with(disk, fault, point):
         os._exit(status)
 
 
+@posix_only
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("fault", [fault for fault in FAULTS if fault != "SIGTERM"])
 def test_each_step(repo, disk, fault):
@@ -83,3 +86,20 @@ def test_a_folder_on_another_device_is_written_too(repo, disk, monkeypatch):
     monkeypatch.setattr(os, "replace", within_one_folder)
     write_all(disk, CHANGES)
     assert repo.snapshot() == AFTER
+
+
+def test_a_file_that_another_program_holds_for_a_moment_is_written(repo, disk, monkeypatch):
+    with (repo.root / "b/Cargo.lock").open("rb") as held:
+        monkeypatch.setattr(time, "sleep", lambda _: held.close())
+        write_all(disk, CHANGES)
+    assert repo.snapshot() == AFTER
+
+
+def test_a_file_that_stays_open_stops_the_whole_write_on_windows_alone(repo, disk):
+    with (repo.root / "b/Cargo.lock").open("rb"):
+        if os.name == "nt":
+            with pytest.raises(CannotRun, match=r"cannot write b/Cargo\.lock.*as it was"):
+                write_all(disk, CHANGES)
+        else:
+            write_all(disk, CHANGES)
+    assert repo.snapshot() == (BEFORE if os.name == "nt" else AFTER)

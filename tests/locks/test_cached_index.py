@@ -1,5 +1,7 @@
 """Cargo works from its cached index, beside other calls, only where the answer is the same."""
 
+import sys
+
 import pytest
 from filelock import FileLock
 
@@ -17,6 +19,7 @@ def unlike(repo, registry, pin, served):
     return repo
 
 
+@posix_only
 def test_after_one_update_of_the_index_no_call_is_online(unlike, served, wrapped_cargo):
     cargo = wrapped_cargo()
     result = unlike.guards("bump", env=cargo.env)
@@ -30,6 +33,23 @@ def test_offline_does_not_wait_for_another_cargos_cache_lock(unlike, tmp_path):
     assert unlike.cargo_accepts("a")
     with FileLock(tmp_path / "cargo-home/.package-cache"):
         result = unlike.guards("bump", "--offline", "--timeout", "20")
+    assert (result.status, held(unlike, "k", "cdef")) == (0, ["1.0.1"] * 4), result
+
+
+NO_SYMLINKS = """
+import runpy, sys
+def hook(event, _):
+    if event == "os.symlink":
+        raise PermissionError("Windows grants symlinks only in Developer Mode")
+sys.addaudithook(hook)
+runpy.run_module("guards", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--offline"]])
+def test_where_no_symlink_may_be_made_the_locks_are_the_same(unlike, flags):
+    assert unlike.cargo_accepts("a")
+    result = unlike.run(sys.executable, "-c", NO_SYMLINKS, "bump", *flags)
     assert (result.status, held(unlike, "k", "cdef")) == (0, ["1.0.1"] * 4), result
 
 
@@ -71,6 +91,7 @@ elif '--offline' in sys.argv:
 """
 
 
+@posix_only
 def test_no_offline_call_meets_the_cache_that_an_online_one_is_writing(
     unlike, upstream, wrapped_cargo
 ):

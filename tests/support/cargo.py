@@ -9,18 +9,28 @@ import pytest
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX scripts, modes or signals")
 
 
+def _program(path, source):
+    if os.name == "nt":
+        # An .exe that starts a child, as rustup's shim does.
+        from distlib.scripts import ScriptMaker
+
+        maker = ScriptMaker(None, str(path.parent))
+        maker.clobber, maker.variants = True, {""}
+        maker.script_template = source.replace("%", "%%")
+        return maker.make(f"{path.name} = unused:unused")[0]
+    path.write_text(f"#!{sys.executable} -S\n{source}")
+    path.chmod(0o755)
+    return str(path)
+
+
 class WrappedCargo:
     """`before` and `after` are Python, run around real cargo. They see `call`, from 1, and `lock`."""
 
     def __init__(self, folder, before="", after=""):
-        if os.name != "posix":
-            pytest.skip("needs an executable script")
         folder.mkdir(exist_ok=True)
         self._log = folder / "calls"
         self._log.write_text("")
-        script = folder / "cargo"
-        script.write_text(
-            f"#!{sys.executable} -S\n"
+        source = (
             "import os, signal, subprocess, sys, time\n"
             f"with open({str(self._log)!r}, 'a') as log: print(os.getcwd(), *sys.argv[1:], file=log)\n"
             f"call = len(open({str(self._log)!r}).readlines())\n"
@@ -30,8 +40,7 @@ class WrappedCargo:
             f"{after}\n"
             "sys.exit(status)\n"
         )
-        script.chmod(0o755)
-        self.env = {"CARGO": str(script)}
+        self.env = {"CARGO": _program(folder / "cargo", source)}
 
     @property
     def calls(self):

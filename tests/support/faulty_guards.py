@@ -28,8 +28,11 @@ def add_fault(root, fault, chosen):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if len(steps) == chosen and fault == "write-fails":
             raise OSError(errno.EIO, os.strerror(errno.EIO))
-        if len(steps) == chosen and fault.startswith("SIG"):
-            os.kill(os.getpid(), getattr(signal, fault))
+        if len(steps) == chosen and fault == "SIGKILL":
+            # Windows ends the process at once, whatever the number.
+            os.kill(os.getpid(), 9)
+        elif len(steps) == chosen and fault.startswith("SIG"):
+            signal.raise_signal(getattr(signal, fault))
 
     sys.addaudithook(hook)
     return steps
