@@ -12,6 +12,7 @@ from pathlib import Path
 _LONGEST_PLAIN_NAME = 247
 # Set in the reparse tags of symlinks and junctions, but not in those of a cloud drive's files.
 _NAME_SURROGATE = 0x20000000
+_ERROR_INVALID_NAME = 123
 
 
 def on_disk(root: Path, path: str) -> str:
@@ -44,6 +45,11 @@ def is_link(status: os.stat_result) -> bool:
     """A junction of Windows leads elsewhere too, though `os.path.islink` denies it."""
     tag = getattr(status, "st_reparse_tag", 0)
     return stat.S_ISLNK(status.st_mode) or bool(tag & _NAME_SURROGATE)
+
+
+def is_impossible_name(error: OSError) -> bool:
+    """Windows has no file with `*` or `?` in its name, and says so with an error of its own."""
+    return getattr(error, "winerror", None) == _ERROR_INVALID_NAME
 
 
 def _extended(name: str) -> str:

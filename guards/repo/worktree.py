@@ -73,6 +73,8 @@ class WorkingTree(Tree):
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
+            if disk.is_impossible_name(error) and path not in self.files:
+                return None
             if error.errno == errno.ELOOP:
                 raise symlink_loop(path) from error
             raise Unreadable(path, f"cannot open the file: {error.strerror}") from error
