@@ -13,6 +13,7 @@ _PIPE_CLOSED = 141
 
 
 def run(arguments: list[str]) -> int:
+    _prepare_streams()
     try:
         return _run_command(arguments)
     except KeyboardInterrupt:
@@ -54,7 +55,6 @@ def _prepare_streams() -> None:
 def main() -> None:
     # A run builds one model and ends, so collecting cycles would only cost time.
     gc.disable()
-    _prepare_streams()
     status = run(sys.argv[1:])
     # Nor is the model worth taking apart. All output is flushed as it is written.
     os._exit(status)

@@ -4,6 +4,7 @@ import pytest
 
 from guards.fix_result import Left, left
 from guards.report.changes_json import _kind_of
+from tests.support.cargo import posix_only
 from tests.support.index import held
 from tests.support.locks import entry, lock_text, locked_workspace
 
@@ -104,6 +105,7 @@ def test_a_lock_that_cannot_be_read_is_no_empty_diff(agreed):
     )
 
 
+@posix_only
 def test_markdown_fits_a_comment_and_keeps_names_inert(repo):
     repo.commit()
     crates = [entry(f"crate-{number:030}", "1.0.0") for number in range(1500)]

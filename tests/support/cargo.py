@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX scripts, modes or signals")
+posix_only = pytest.mark.skipif(
+    os.name != "posix", reason="needs POSIX names, links, modes or signals"
+)
 
 
 def _program(path, source):

@@ -122,6 +122,8 @@ def test_a_fix_moves_the_lock_that_lockfile_path_names(repo, registry):
     repo.workspace("app", 'k = "1"')
     repo.write("app/.cargo/config.toml", '[resolver]\nlockfile-path = "locks/Cargo.lock"')
     repo.lock("app", "k@1.0.0")
+    if (repo.root / "app/Cargo.lock").exists():
+        pytest.skip("this cargo has no `resolver.lockfile-path`")
     assert repo.guards("bump").status == 0
     assert versions(repo, "app/locks") == {"k": "1.1.0"}
     assert not (repo.root / "app/Cargo.lock").exists()

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.checks.api_paths.support import CONFIG
+from tests.support.cargo import posix_only
 
 MOVED = "api-paths/moved"
 LAUNCH = """
@@ -113,6 +114,7 @@ def test_paths_that_could_hide_a_stale_item_are_undecided(repo):
     ]
 
 
+@posix_only
 def test_a_place_counts_once_through_links_and_entries(repo):
     repo.write("guards.toml", CONFIG * 2)
     repo.write("README.md", "gpu::Config")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.checks.licenses.helpers import MISSING, configure, found, report, undecided
+from tests.support.cargo import posix_only
 from tests.support.locks import CRATES_IO, entry, lock_text, locked_workspace
 
 GIT = "git+https://example.com/k?tag=v1"
@@ -235,6 +236,7 @@ def test_the_crates_of_a_workspace_without_a_lock_are_counted(repo):
     ]
 
 
+@posix_only
 def test_an_inventory_that_leads_out_of_the_root_is_not_taken_for_an_empty_one(repo, tmp_path):
     locked_workspace(repo, "a", "k 1.0.0")
     configure(repo, "k")

@@ -98,6 +98,8 @@ def test_a_linked_cargo_folder_counts_from_the_links_place(patched):
 
 
 def test_includes_count_and_an_optional_one_may_be_absent(patched):
+    if int(patched.cargo(".", "--version").stdout.split(".")[1]) < 94:
+        pytest.skip("this cargo has no `include`")
     absent = '{ path = "absent.toml", optional = true }'
     patched.write("ex/.cargo/config.toml", f"include = [{absent}]")
     assert messages(patched) == ["ex now needs k 1 from the registry"]

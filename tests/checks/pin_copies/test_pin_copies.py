@@ -5,6 +5,7 @@ import pytest
 from guards.errors import CannotRun
 from guards.report.json_report import render_json
 from tests.checks.search.folder import Folder
+from tests.support.cargo import posix_only
 from tests.support.repository import Result
 
 MISMATCH = "pin-copies/mismatch"
@@ -214,6 +215,7 @@ def test_a_value_that_would_not_read_back_is_not_written(repo, copies, path, tex
     assert repo.read(path) == text
 
 
+@posix_only
 def test_a_symlink_is_reported_once_and_never_written(repo):
     configure(repo, NIGHTLY)
     repo.write("real.md", OLD)

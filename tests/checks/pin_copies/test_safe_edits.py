@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from guards.checks.pin_copies.scalars import Scalar
 from tests.checks.search.folder import Folder
+from tests.support.cargo import posix_only
 
 KEY = "key = 'v'"
 ANY = r"""pattern = 'v"?\s?[:=] \W?([\w.-]+)'"""
@@ -138,6 +139,7 @@ def test_a_broken_source_is_reported_though_it_is_excluded(tmp_path):
     ]
 
 
+@posix_only
 def test_a_nul_byte_or_a_dead_link_hides_no_copy(tmp_path):
     folder = pinned(tmp_path, "1.90", NUMBER, "docs", "")
     (tmp_path / "docs").unlink()

@@ -2,6 +2,7 @@ import pytest
 
 from guards.errors import CannotRun
 from tests.checks.search.folder import Folder
+from tests.support.cargo import posix_only
 
 SPDX = "SPDX-License-Identifier: MIT"
 HEADER = f"first-lines = 8\nrequire = ['{SPDX}']\nheader = '{SPDX}'"
@@ -95,6 +96,7 @@ def test_fix_leaves_a_file_that_a_header_would_harm(tmp_path, keys, files, reaso
     assert reason in finding.help
 
 
+@posix_only
 def test_links_are_reported_once_and_never_written(tmp_path):
     folder = ruled(tmp_path, f"paths = ['*.rs']\n{HEADER}", {"a.rs": "a", "b.txt": "b"})
     for link, target in {"again.rs": "a.rs", "b.rs": "b.txt", "dead.rs": "gone"}.items():
