@@ -17,6 +17,7 @@ from pathlib import Path
 
 from benchmarks import fixes
 from benchmarks.advisories import advisories
+from benchmarks.imports import imports
 from benchmarks.measure import side_by_side, timed
 from benchmarks.monorepo import generate, multiply
 from benchmarks.subject import LOCKED, Subject
@@ -40,13 +41,19 @@ class Bench(Subject):
             *self.root.rglob("Cargo.toml"),
             *(w / "Cargo.lock" for w in self.locked(self.root)),
         }
-        commands = self.guards(self.root), [sys.executable, "-c", TOMLLIB_ONLY]
-        ours, bare = side_by_side(self.runs, *commands, given="\0".join(map(str, files)))
+        # With the same config, the same guards are loaded.
+        empty = self.scratch / "empty"
+        timed(["git", "init", "-q", str(empty)])
+        if (own := self.root / "guards.toml").exists():
+            shutil.copy(own, empty)
+        commands = self.guards(self.root), self.guards(empty), [sys.executable, "-c", TOMLLIB_ONLY]
+        ours, idle, bare = side_by_side(self.runs, *commands, given="\0".join(map(str, files)))
         print(
             f"all guards, {len(folders)} workspaces: {ours.seconds:.3f} s,"
             f" {ours.mebibytes:.0f} MiB; tomllib on {len(files)} files: {bare.seconds:.3f} s;"
             f" ratio {ours.seconds / bare.seconds:.2f}"
         )
+        print(f"  with no files: {idle.seconds:.3f} s; ratio {idle.seconds / bare.seconds:.2f}")
 
     def health(self) -> None:
         folders = self.locked(self.copy("health"))
@@ -132,6 +139,7 @@ def main() -> None:
         "health": Bench.health,
         "scale": Bench.scale,
         "advisories": advisories,
+        "imports": imports,
         "diff": fixes.diff,
         "align": Bench.align,
         "online": fixes.online,
