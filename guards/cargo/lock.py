@@ -164,6 +164,8 @@ class Lock:
         self.path = path
         self.format = format
         self.packages = packages
+        self.local_packages = tuple(filterfalse(_SOURCE, packages))
+        self.git_packages = [package for package in packages if package.is_git]
         self.unused_patches = unused_patches
         # Without format 1's checksums, which are on the packages.
         self.metadata = metadata or {}
@@ -183,10 +185,6 @@ class Lock:
     @cached_property
     def third_party_targets(self) -> set[Package | None]:
         return set(map(self.follow, _edges_of(tuple(filter(_SOURCE, self.packages)))))
-
-    @cached_property
-    def local_packages(self) -> tuple[Package, ...]:
-        return tuple(filterfalse(_SOURCE, self.packages))
 
     def named(self, name: str) -> Sequence[Package]:
         return (self._sole[name],) if name in self._sole else self.namesakes.get(name, ())
@@ -242,10 +240,6 @@ class Lock:
     def third_party(self) -> frozenset[tuple[Slot, str]]:
         """Equal for two locks that build the same packages from registries and git."""
         return frozenset((p.slot, p.pin) for p in self.packages if p.source)
-
-    @cached_property
-    def git_packages(self) -> list[Package]:
-        return [package for package in self.packages if package.is_git]
 
     def reachable(
         self, roots: Iterable[Package], avoiding: Collection[Package] = ()

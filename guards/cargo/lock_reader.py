@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 from guards.cargo.lock import Lock, Package, parse_edge
@@ -36,10 +37,11 @@ def read_as_cargo_wrote(file: TextFile) -> Lock | None:
     if not header or not blocks or file.encoding != "utf-8":
         return None
     try:
-        packages, heights = zip(*map(_entry, blocks), strict=True)
+        entries = list(map(_entry, blocks))
     except ValueError:
         return None
-    starts = list(accumulate(heights, initial=head.count("\n") + 3))
+    packages = tuple(map(itemgetter(0), entries))
+    starts = list(accumulate(map(itemgetter(1), entries), initial=head.count("\n") + 3))
 
     def position(index: int, field: str) -> tuple[int, int]:
         return starts[index] + _FIELD_LINES[field], 1

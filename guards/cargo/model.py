@@ -4,11 +4,11 @@
 `manifest` and `crate` give None for it, and a guard that uses them returns `read_errors`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from guards.cargo.crate import Crate
-from guards.cargo.lock import Lock
+from guards.cargo.lock import Lock, Package
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.packages import Packages
@@ -26,6 +26,7 @@ class Model(Packages):
         self._settings = SettingsReader(files)
         self._workspaces: dict[str, Workspace] = {}
         self._locks: dict[str, Lock | Unreadable | None] = {}
+        self._locking: dict[str, dict[Workspace, Sequence[Package]]] = {}
 
     @cached_property
     def manifests(self) -> list[Manifest]:
@@ -110,6 +111,13 @@ class Model(Packages):
     @cached_property
     def locks_by_path(self) -> dict[str, Lock]:
         return {lock.path: lock for lock in self.live_locks.values()}
+
+    def locking(self, crate: str) -> dict[Workspace, Sequence[Package]]:
+        """The workspaces whose live lock holds the crate, with its entries."""
+        if crate not in self._locking:
+            locks = self.live_locks.items()
+            self._locking[crate] = {w: held for w, lock in locks if (held := lock.named(crate))}
+        return self._locking[crate]
 
     def live_lock(self, workspace: Workspace) -> Lock | None:
         path = workspace.lock_path

@@ -73,8 +73,9 @@ def _in_order(findings: Iterable[Finding]) -> list[Finding]:
     for finding in findings:
         key = _rank(finding.code), finding.subject, finding.message
         first = merged.get(key, finding)
+        earlier = () if first is finding else first.locations
         merged[key] = first._replace(
             severity="warning" if finding.severity == "warning" else key[0][2],
-            locations=tuple(sorted({*first.locations, *finding.locations})),
+            locations=tuple(sorted(dict.fromkeys([*earlier, *finding.locations]))),
         )
     return [merged[key] for key in sorted(merged)]

@@ -67,11 +67,11 @@ def expected_copy(
     # One commit serves all the crates of a git source, so any of them can tell it.
     witnesses = group.crates if pin.form == "git" else [crate]
     holders: Holders = {}
-    for workspace, lock in model.live_locks.items():
-        for package in (package for name in witnesses for package in lock.named(name)):
+    for workspace, held in (pair for name in witnesses for pair in model.locking(name).items()):
+        for package in held:
             fits = package.version == in_tree.version if in_tree else pin.accepts(package.version)
             if fits and is_from(package, pin, workspace):
-                holders.setdefault(package, []).append(lock.path)
+                holders.setdefault(package, []).append(workspace.lock_path)
     if not holders:
         return Destination(pin), group.section.authority
     home = model.workspace_of(group.authority) if group.authority else None

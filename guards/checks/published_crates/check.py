@@ -40,7 +40,7 @@ def check(model: Model, config: Config) -> Outcome:
         else:
             message = f"there is no package in `{paths.shown(folder)}`"
             findings.append(no_match(section.location("path"), folder, message))
-    locks = [lock for lock in model.live_locks.values() if any(map(lock.named, names))]
+    locks = {workspace for name in names for workspace in model.locking(name)}
     pins = sum(len(model.pinning(name)) for name in names)
     counts = {"crates": len(names), "pins": pins, "locks": len(locks)}
     unseen = unseen_files(model)
@@ -48,7 +48,7 @@ def check(model: Model, config: Config) -> Outcome:
 
 
 def _is_locked_from_elsewhere(model: Model, name: str) -> bool:
-    return any(p.source for lock in model.live_locks.values() for p in lock.named(name))
+    return any(p.source for held in model.locking(name).values() for p in held)
 
 
 def _crate_findings(model: Model, crate: Crate, version: Version) -> Iterator[Finding]:

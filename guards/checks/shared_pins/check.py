@@ -29,7 +29,7 @@ def check(model: Model, config: Config) -> Outcome:
             findings += _group_findings(model, config, group)
             undecided += _doubts(model, group)
         crates.update(group.crates)
-    locks = [lock for lock in model.live_locks.values() if any(map(lock.named, crates))]
+    locks = {workspace for crate in crates for workspace in model.locking(crate)}
     pins = sum(len(model.pinning(crate)) for crate in crates)
     counts = {"crates": len(crates), "pins": pins, "locks": len(locks)}
     return Outcome(findings, counts | counted(undecided), errors, undecided)
@@ -41,8 +41,7 @@ def _doubts(model: Model, group: PinGroup) -> Iterator[Undecided]:
         if standard is None:
             continue
         pin, reasons = standard.in_effect, []
-        holders = (w for w, lock in model.live_locks.items() if lock.named(crate))
-        if pin.registry and any(w.settings.source_of(pin) is None for w in holders):
+        if pin.registry and any(w.settings.source_of(pin) is None for w in model.locking(crate)):
             reasons.append(
                 f"no cargo config of the repository defines the registry `{pin.registry}`, "
                 f"so a lock may take {crate} from any but crates.io"
@@ -65,8 +64,7 @@ def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[F
     for crate in group.crates:
         standard = group.standard(crate)
         at = section.location("crates", section.crates.index(crate))
-        is_locked = any(lock.named(crate) for lock in model.live_locks.values())
-        if not is_locked and not model.pinning(crate):
+        if not model.locking(crate) and not model.pinning(crate):
             yield no_match(at, crate, f"no manifest or lock names `{crate}`")
         elif standard is None:
             yield no_match(at, crate, f"the authority {authority} states no pin for `{crate}`")
@@ -85,7 +83,8 @@ def _lock_findings(
     in_the_way = [d for d in declarations_ahead(model, crate, standard) if not _takes(d, expected)]
     by_is_fixable: dict[bool, list[Location]] = {}
     agreeing = 0
-    for workspace, lock in model.live_locks.items():
+    for workspace in model.locking(crate):
+        lock = model.live_locks[workspace]
         for package in copies_in_use(workspace, lock, crate, group.crates):
             if expected.is_reached_by(package, workspace):
                 agreeing += 1

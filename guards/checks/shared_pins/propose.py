@@ -153,7 +153,7 @@ def _workspace_folder(model: Model, declaration: Declaration) -> str | None:
 
 def _lock_dissent(model: Model, crate: str, pin: Pin, *, is_exact: bool) -> float:
     """The share of locks with a copy that the pin rules out; if exact, with any but the usual."""
-    held = {w: copies for w, lock in model.live_locks.items() if (copies := lock.named(crate))}
+    held = model.locking(crate)
     fitting = Counter(
         copies[0].pin if is_exact else ""
         for workspace, copies in held.items()
