@@ -119,6 +119,10 @@ class Model(Packages):
             self._locking[crate] = {w: held for w, lock in locks if (held := lock.named(crate))}
         return self._locking[crate]
 
+    def is_locked_from_outside(self, crate: str) -> bool:
+        """Whether a live lock takes the crate from a registry or from git."""
+        return any(package.source for held in self.locking(crate).values() for package in held)
+
     def live_lock(self, workspace: Workspace) -> Lock | None:
         path = workspace.lock_path
         return self.lock(path) if path in self._unlinked_locks else None

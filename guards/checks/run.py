@@ -73,9 +73,8 @@ def _in_order(findings: Iterable[Finding]) -> list[Finding]:
     for finding in findings:
         key = _rank(finding.code), finding.subject, finding.message
         first = merged.get(key, finding)
-        earlier = () if first is finding else first.locations
         merged[key] = first._replace(
             severity="warning" if finding.severity == "warning" else key[0][2],
-            locations=tuple(sorted(dict.fromkeys([*earlier, *finding.locations]))),
+            locations=tuple(sorted(dict.fromkeys([*first.locations, *finding.locations]))),
         )
     return [merged[key] for key in sorted(merged)]

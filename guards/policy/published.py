@@ -29,9 +29,8 @@ def published_crates(model: Model) -> Iterator[tuple[Crate, bool]]:
             continue
         pins = [d.pin for d in model.pinning(name) if d.pin]
         by_lock = [
-            copies_in_use(workspace, lock, name, [name])
-            for workspace, lock in model.live_locks.items()
-            if lock.named(name)
+            copies_in_use(workspace, model.live_locks[workspace], name, [name])
+            for workspace in model.locking(name)
         ]
         locked = [copy for copies in by_lock for copy in copies]
         required = [p.requirement for p in pins if p.form == "registry" and p.requirement]

@@ -88,7 +88,7 @@ def kill_between_two_files(repo, arguments):
     steps = steps_of(faulty(repo, "none", 0, arguments))
     reset(repo, before)
     last_rename = len(steps) - steps[::-1].index("os.rename")
-    assert faulty(repo, "SIGKILL", last_rename, arguments).status in (-9, 9)
+    assert faulty(repo, "SIGKILL", last_rename, arguments).status == (9 if os.name == "nt" else -9)
     return [path for path in repo.changed_since(before) if path in before]
 
 

@@ -32,7 +32,7 @@ def check(model: Model, config: Config) -> Outcome:
         if crate and crate.version:
             names.add(crate.name)
             findings += _crate_findings(model, crate, crate.version)
-            if not model.pinning(crate.name) and not _is_locked_from_elsewhere(model, crate.name):
+            if not model.pinning(crate.name) and not model.is_locked_from_outside(crate.name):
                 message = f"nothing in the repository consumes `{crate.name}`"
                 findings.append(no_match(section.location("path"), folder, message))
         elif error := model.error_in(folder):
@@ -45,10 +45,6 @@ def check(model: Model, config: Config) -> Outcome:
     counts = {"crates": len(names), "pins": pins, "locks": len(locks)}
     unseen = unseen_files(model)
     return Outcome(findings, counts | counted(unseen), errors, unseen)
-
-
-def _is_locked_from_elsewhere(model: Model, name: str) -> bool:
-    return any(p.source for held in model.locking(name).values() for p in held)
 
 
 def _crate_findings(model: Model, crate: Crate, version: Version) -> Iterator[Finding]:

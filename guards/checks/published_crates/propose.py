@@ -31,11 +31,10 @@ def _needed_by_shared_crates(trial: Trial) -> list[Crate]:
     """The path dependencies of each in-tree group that some lock already takes from outside."""
     model = trial.model
     groups = pin_groups(model, trial.config())
-    locks = model.live_locks.values()
     leaving = {
         folder
         for group in groups
-        if any(p.source for name in group.crates for lock in locks for p in lock.named(name))
+        if any(map(model.is_locked_from_outside, group.crates))
         for declaration in group.dependencies.values()
         if declaration.pin and (folder := declaration.pin.folder)
     }

@@ -137,9 +137,8 @@ def _candidate(model: Model, crate: str) -> _Candidate | None:
     copies = [d for d in agreeing if is_own_code(paths.parent(d.path))]
     workspaces = {_workspace_folder(model, declaration) for declaration in copies}
     manifests = frozenset(declaration.path for declaration in copies)
-    is_outside = any(d.pin and d.pin.form != "path" for d in declarations) or any(
-        package.source for lock in model.live_locks.values() for package in lock.named(crate)
-    )
+    is_declared_outside = any(d.pin and d.pin.form != "path" for d in declarations)
+    is_outside = is_declared_outside or model.is_locked_from_outside(crate)
     return _Candidate(
         crate, pin, authority.path, manifests, len(workspaces), dissenters, is_outside
     )
