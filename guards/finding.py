@@ -46,6 +46,8 @@ class Finding(NamedTuple):
     # What this has in common with other findings of its code, as a message that is true of them
     # all. The text and Markdown reports show those that share a cause as one entry.
     cause: str = ""
+    # For a finding on a locked crate, the compatible range or the version that it is about.
+    release: str = ""
 
     @property
     def guard(self) -> str:

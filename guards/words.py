@@ -1,6 +1,6 @@
 """Small pieces of English for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def count(number: int, noun: str) -> str:
@@ -28,3 +28,8 @@ def did_you_mean(word: str, valid: Iterable[str], cutoff: float = 0.6) -> str:
 
     nearest = get_close_matches(word[:200], list(valid), n=1, cutoff=cutoff)
     return f"; did you mean `{nearest[0]}`?" if nearest else ""
+
+
+def in_locks(paths: Sequence[str]) -> str:
+    """`a/Cargo.lock`, or `2 locks: a/Cargo.lock and b/Cargo.lock`."""
+    return paths[0] if len(paths) == 1 else f"{count(len(paths), 'lock')}: {some_of(paths)}"

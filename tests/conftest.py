@@ -66,6 +66,8 @@ def env(tmp_path):
     (tmp_path / "tmp").mkdir()
     return inherited | {
         "CARGO_HOME": str(tmp_path / "cargo-home"),
+        # Until a test asks for a registry of its own, cargo must not look for the real one.
+        "CARGO_NET_OFFLINE": "true",
         "GIT_AUTHOR_EMAIL": "test@example.invalid",
         "GIT_AUTHOR_NAME": "test",
         "GIT_COMMITTER_EMAIL": "test@example.invalid",
@@ -89,9 +91,10 @@ def repo(new_repo):
 
 
 @pytest.fixture
-def registry(tmp_path, needs):
+def registry(tmp_path, needs, env):
     """Asking for this says that the test runs cargo."""
     needs("cargo")
+    del env["CARGO_NET_OFFLINE"]
     return Registry(tmp_path / "registry", tmp_path / "cargo-home")
 
 
@@ -132,7 +135,7 @@ def wrapped_cargo(tmp_path):
 def agreed(repo):
     """Four committed workspaces on one version of syn."""
     for name in "abcd":
-        locked_workspace(repo, f"ex/{name}", "syn 2.0.1")
+        locked_workspace(repo, f"ex/{name}", "syn 2.0.3")
     repo.commit()
     return repo
 

@@ -32,6 +32,8 @@ def lost(old, new, at=""):
 def test_its_config_gives_its_report(repo):
     shutil.copytree(PROJECT / "testdata/drifted", repo.root, dirs_exist_ok=True)
     shutil.copy(RELEASED / "guards.toml", repo.root)
+    # The upgrade step in CHANGELOG.md.
+    repo.edit("guards.toml", "[[lock-parity]]", '[[lock-parity]]\nprefer = "majority"')
     # The sample has gained this file since.
     (repo.root / "backend/native/invert.rs").unlink()
     old, new = released("report.json"), repo.check().json
@@ -39,12 +41,9 @@ def test_its_config_gives_its_report(repo):
 
 
 def test_every_config_key_and_code_is_still_there():
-    assert (
-        list(
-            lost(released("guards.schema.json")["properties"], CONFIG_SHAPE.schema()["properties"])
-        )
-        == []
-    )
+    old, new = released("guards.schema.json")["properties"], CONFIG_SHAPE.schema()["properties"]
+    in_the_changelog = "/lock-parity/items/properties/prefer/default: 'majority' is now 'highest'"
+    assert list(lost(old, new)) == [in_the_changelog]
 
 
 def test_every_command_and_option_is_still_there():

@@ -28,7 +28,7 @@ def test_what_each_sample_shows(repo, advisory_db, sample, failing):
 def test_align_makes_the_drifted_examples_locks_those_of_the_clean_sample(repo, registry):
     shutil.copytree(PROJECT / "testdata/drifted", repo.root, dirs_exist_ok=True)
     registry.publish_locked(PROJECT / "testdata")
-    assert repo.guards("--align", "--verify").status == 0
+    assert repo.guards("--align", "--to", "majority", "--verify").status == 0
     clean = PROJECT / "testdata/clean"
     locks = sorted(path.relative_to(clean) for path in clean.glob("examples/**/Cargo.lock"))
     assert len(locks) == 4

@@ -1,6 +1,6 @@
-"""What turning on some features of an in-tree crate leads to."""
+"""What turning on some features of a crate leads to."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
 from guards.cargo.crate import Crate, Dependency
@@ -42,8 +42,14 @@ def activate_member(crate: Crate) -> Activation:
 
 
 def _follow(crate: Crate, features: Iterable[str]) -> tuple[frozenset[str], dict[str, set[str]]]:
-    table = crate.manifest.features
     optional = {dependency.key for dependency in crate.dependencies if dependency.optional}
+    return follow_features(crate.manifest.features, optional, features)
+
+
+def follow_features(
+    table: Mapping[str, list[str]], optional: Collection[str], features: Iterable[str]
+) -> tuple[frozenset[str], dict[str, set[str]]]:
+    """The features that are then on, and by its key, those that are asked of each dependency."""
     on: set[str] = set()
     asked: dict[str, set[str]] = {}
     pending = list(features)

@@ -45,12 +45,6 @@ def new_node(name: str, version: Version, origin: Origin) -> Node:
     return Node(Slot(name, version.range, origin.source), version, origin)
 
 
-def is_spelling_of(pin: Node, version: Version) -> bool:
-    """A pin that a person stated has no checksum, and may leave the build metadata off."""
-    is_brief = not pin.checksum and not pin.version.build
-    return pin.version.is_same_release(version) if is_brief else pin.version == version
-
-
 def node_of(package: Package, lock: Lock) -> Node:
     needs = frozenset(target.slot for edge in package.edges if (target := lock.follow(edge)))
     stand_in = lock.follow(package.replace) if package.replace else None

@@ -37,6 +37,10 @@ class Version(NamedTuple):
             return f"{self.major}.x"
         return f"0.{self.minor}.x" if self.minor else f"0.0.{self.patch}"
 
+    @property
+    def is_pre_release(self) -> bool:
+        return self.pre != RELEASE
+
     def is_same_release(self, other: "Version") -> bool:
         """Equal but for build metadata."""
         return self[:4] == other[:4]
@@ -150,6 +154,17 @@ class Requirement(NamedTuple):
             if operator in (">=", "=") and max(numbers) < 2**64
         ]
         return max(map(parse_version, floors), default=None)
+
+    @property
+    def only_range(self) -> str:
+        """The compatible range of all that it takes. Blank if that may be more than one."""
+        lowest = self.lower_bound
+        uppers = [numbers for operator, numbers, _ in self._limits() if operator in "<="]
+        if lowest is None or not uppers:
+            return ""
+        fixed = next((at + 1 for at, part in enumerate(lowest[:3]) if part), 3)
+        past = Comparator("=", lowest[:3][:fixed], RELEASE).limits()[-1][1]
+        return lowest.range if min(uppers) <= past else ""
 
     @property
     def stated_version(self) -> Version | None:

@@ -18,7 +18,7 @@ from guards.repo.patterns import Patterns
 if TYPE_CHECKING:
     from guards.checks.proposal import Proposal, Trial
     from guards.edit.fix_run import FixRun
-    from guards.fix_result import FixResult
+    from guards.fix_result import Note
 
 
 class Outcome(NamedTuple):
@@ -50,8 +50,8 @@ class Guard(NamedTuple):
         return check
 
     @property
-    def fix(self) -> Callable[[FixRun], FixResult] | None:
-        fix: Callable[[FixRun], FixResult] | None = self._function("fix")
+    def fix(self) -> Callable[[FixRun], list[Note]] | None:
+        fix: Callable[[FixRun], list[Note]] | None = self._function("fix")
         return fix
 
     @property

@@ -14,8 +14,8 @@ from guards.commands.align import align
 @click.argument("names", metavar="[WORKSPACE]...", nargs=-1)
 @click.option(
     "--to",
-    metavar="majority|highest|LOCK",
-    help="Which version wins. Default: each group's `prefer`, else majority.",
+    metavar="highest|majority|LOCK",
+    help="Which version wins. Default: each group's `prefer`, else highest.",
 )
 @click.option(
     "--since",

@@ -13,7 +13,7 @@ from guards.cli.project import find_root
 from guards.commands.run_fix import FixOptions, run_fix
 from guards.edit.fix_run import FixRun
 from guards.edit.writing import Recovery
-from guards.fix_result import FixReport, FixResult, Mode
+from guards.fix_result import FixReport, Mode, Note, left_in
 from guards.report.changes_json import as_document, fix_fields
 from guards.report.changes_markdown import fix_blocks
 from guards.report.fix_text import render_account, render_left, render_recovery
@@ -22,7 +22,7 @@ from guards.toolchain.runner import DEFAULT_TIMEOUT, CargoOptions
 
 
 def fix_and_show(
-    command: str, work: Callable[[FixRun], FixResult], form: str, **options: Any
+    command: str, work: Callable[[FixRun], list[Note]], form: str, **options: Any
 ) -> int:
     report = fix_with(work, **options)
     if form == "json":
@@ -33,7 +33,7 @@ def fix_and_show(
 
 
 def fix_with(
-    work: Callable[[FixRun], FixResult],
+    work: Callable[[FixRun], list[Note]],
     root: Path | None,
     config_file: Path | None,
     offline: bool,
@@ -63,5 +63,5 @@ def show_fix(report: FixReport, *, aside: bool = False, end: str = "") -> int:
     """
     account = render_account(report, output.terminal())
     (output.tell if aside else output.show_text)(account and account + end)
-    output.tell(render_left(report.result.left, output.terminal(stream=sys.stderr)))
-    return int(bool(report.result.left))
+    output.tell(render_left(report.notes, output.terminal(stream=sys.stderr)))
+    return int(bool(left_in(report.notes)))

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from guards.cli import output
+from guards.report.terminal import plain
 from guards.words import count
 
 _FIRST_LINE_SECONDS = 2
@@ -22,21 +23,26 @@ class Progress(ExitStack):
         self._bar: Any = None
         self._next_line = time.monotonic() + _FIRST_LINE_SECONDS
 
-    def show(self, done: int, total: int) -> None:
+    def show(self, done: int, total: int, at_work: str) -> None:
         if sys.stderr.isatty():
-            self._draw(done, total)
+            self._draw(done, total, at_work)
         elif done < total and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            output.warn(f"resolving: {done:,} of {count(total, 'workspace')}")
+            output.warn(f"resolving: {done:,} of {count(total, 'workspace')}, now {at_work}")
 
-    def _draw(self, done: int, total: int) -> None:
+    def _draw(self, done: int, total: int, at_work: str) -> None:
         if self._bar and (total != self._bar.length or done < self._bar.pos):
             self.close()
             self._bar = None
         if self._bar is None and done < total:
             bar: Any = click.progressbar(
-                length=total, label="resolving", show_pos=True, file=sys.stderr
+                length=total,
+                label="resolving",
+                show_pos=True,
+                item_show_func=lambda name: plain(name or ""),
+                file=sys.stderr,
             )
             self._bar = self.enter_context(bar)
         if self._bar:
+            self._bar.current_item = at_work
             self._bar.update(done - self._bar.pos)

@@ -1,57 +1,75 @@
 """`guards align`: one version of each crate in every lock of a group."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
 
-from guards.cargo.lock import Slot
+from guards.cargo.lock import Lock, Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, node_of
 from guards.cargo.workspace import LOCK, Workspace
 from guards.checks.lock_parity.check import check
-from guards.commands.align_since import drift_left, follow_changes, locks_at
-from guards.commands.lock_state import unread_files, were_stale
+from guards.commands.lock_state import outcome, unread_files, were_stale
 from guards.commands.selection import path_from_user, select_folders, workspaces_within
 from guards.edit.fix_run import FixRun
-from guards.errors import CannotRun
-from guards.fix_result import FixResult
-from guards.fix_result.done import Aligned, OtherFindings, PassedOver, Verified
-from guards.fix_result.left import NotAccepted, StillFound
-from guards.locks.group_targets import choose_targets
-from guards.locks.group_update import UpdatePlan
-from guards.locks.lock_update import LockUpdate
-from guards.locks.scheduler import SETTLE, Question, Task
+from guards.errors import CannotRun, Unreadable
+from guards.finding import Finding
+from guards.fix_result import Note, left_in
 from guards.policy.lock_groups import DRIFT, HIGHEST, MAJORITY, LockGroup, lock_groups
 from guards.repo import paths
 from guards.repo.disk import joined
+from guards.repo.files import Files
+from guards.solve.calls import UPDATE_WORKSPACE, Calls, Question, Task
+from guards.solve.goal import Goal
+from guards.solve.goals import align_goal, changed_since, since_goal
+from guards.solve.reasons import what_is_left
+from guards.solve.solver import Solver
+from guards.toolchain.cargo_errors import error_lines
+from guards.words import count, some_of
 
 
 def align(
     run: FixRun, names: Sequence[str], to: str | None, since: str | None, *, verify: bool
-) -> FixResult:
+) -> list[Note]:
     model = run.model
     groups = [_preferring(model, group, to) for group in lock_groups(model, run.config)]
     folders = select_folders(model, names) or [""]
     written = _workspaces_to_write(model, groups, folders, are_named=bool(names))
     if not run.dry_run:
         run.cargo.require()
-    result = unread_files(run, folders)
-    update = LockUpdate(run, groups, written)
-    passed_over: dict[PassedOver, None] = {}
-    if since is None:
-        update.repeat(lambda group: _plan(run, groups, group, passed_over))
-    else:
-        base = locks_at(run, since)
-        changed = follow_changes(run, update, base)
+    notes = unread_files(run, folders)
+    selected, chosen = {w.lock_path for w in written}, {w.folder for w in written}
+    busy = [group for group in groups if not chosen.isdisjoint(w.folder for w in group.workspaces)]
+    base = _locks_at(run, since) if since else {}
+    changes = {path: changed_since(run, model.locks_by_path[path], base) for path in base}
+
+    def goal_for(group: LockGroup) -> Goal:
+        if since:
+            return since_goal(run, group, chosen, base, changes)
+        goal, passed_over = align_goal(run, group, chosen, _decided_earlier(run, groups, group))
+        notes.extend(passed_over)
+        return goal
+
+    solver = Solver(run)
+    solver.repeat(busy, goal_for)
+    notes += what_is_left(run, solver)
     if verify and not run.dry_run:
-        result.add(_verify(run, update))
-    selected = {workspace.lock_path for workspace in written}
-    result.add(
-        update.result(), *passed_over, were_stale(run), Aligned(selected, update.compared, since)
+        notes += _verify(run, chosen - solver.failed.keys())
+    idle = (
+        f"{count(len(selected), 'lock')} already aligned"
+        if selected
+        else "there is no lock to align"
     )
-    if since is None:
-        return result.add(_what_never_moves(run, selected))
-    # Where only some locks may move, the rest of their group differs by design.
-    is_whole = not (names or run.dry_run)
-    return result.add(*drift_left(run, result, changed, selected & base.keys() if is_whole else ()))
+    idle += f" with what changed since {since}" if since and selected else ""
+    findings = run.config.not_allowed(check(run.model, run.config).findings)
+    if since:
+        changed = {(p.name, p.slot.range) for packages in changes.values() for p in packages}
+        # Where only some locks may move, the rest of their group differs by design.
+        whole = set() if names or run.dry_run else selected & base.keys()
+        rest = list(_changes_not_followed(findings, notes, changed, whole))
+    else:
+        rest = list(_what_never_moves(findings, selected))
+    ending = outcome(run, busy, "no pin moved" if left_in([*notes, *rest]) else idle)
+    return [*notes, *were_stale(run), *ending, *rest]
 
 
 def _preferring(model: Model, group: LockGroup, to: str | None) -> LockGroup:
@@ -94,18 +112,6 @@ def _workspaces_to_write(
     return written
 
 
-def _plan(
-    run: FixRun, groups: list[LockGroup], group: LockGroup, passed_over: dict[PassedOver, None]
-) -> UpdatePlan:
-    decided = _decided_earlier(run, groups, group)
-    targets, notes = choose_targets(run, group)
-    passed_over.update(dict.fromkeys(notes))
-    targets = targets.preferring(decided.values())
-    slots = frozenset(slot for slot, node in targets.preferred.items() if node.is_registry)
-    may_rise = slots.difference(decided) if group.prefer == MAJORITY else frozenset()
-    return UpdatePlan(targets, slots, may_rise)
-
-
 def _decided_earlier(run: FixRun, groups: list[LockGroup], group: LockGroup) -> dict[Slot, Node]:
     """Where groups overlap, the later follows the locks that they share."""
     index = [each.section for each in groups].index(group.section)
@@ -119,27 +125,78 @@ def _decided_earlier(run: FixRun, groups: list[LockGroup], group: LockGroup) -> 
     }
 
 
-def _verify(run: FixRun, update: LockUpdate) -> FixResult:
+def _locks_at(run: FixRun, since: str) -> Mapping[str, Lock]:
+    """The model's locks, as they were at the merge base."""
+    from guards.repo.git_store import GitStore
+    from guards.repo.history import merge_base
+    from guards.repo.stored_tree import RevisionTree
+
+    model = run.model
+    store = GitStore(model.files.tree.root)
+    with closing(RevisionTree(store, merge_base(store, since, None))) as tree:
+        base = Model(Files(tree, run.config.exclude))
+        read = {path: base.read_lock(path) for path in model.locks_by_path}
+    for path, lock in read.items():
+        if isinstance(lock, Unreadable):
+            raise CannotRun(f"cannot tell what changed in {path}: at the merge base, {lock.cause}")
+    return {path: lock for path, lock in read.items() if isinstance(lock, Lock)}
+
+
+def _verify(run: FixRun, folders: Collection[str]) -> Iterator[Note]:
     """Has cargo confirm each lock's very bytes. One that it refuses is not written."""
 
     def confirm(workspace: Workspace) -> Task[str]:
         data = run.transaction.tree.read(workspace.lock_path)
-        return (yield Question(Resolution({}), (*SETTLE, "--locked"), data)).error
+        question = Question(Resolution({}), (*UPDATE_WORKSPACE, "--locked"), verbatim=data)
+        return (yield question).error
 
-    able = update.written - update.failed.keys()
-    errors = update.scheduler.run({w: confirm(w) for w in run.model.live_locks if w.folder in able})
+    errors = Calls(run).run({w: confirm(w) for w in run.model.live_locks if w.folder in folders})
     refused = {workspace.lock_path: error for workspace, error in errors.items() if error}
     run.transaction.unstage(refused)
-    result = FixResult([Verified(len(errors) - len(refused))])
-    return result.add(*(NotAccepted(path, error) for path, error in refused.items()))
+    yield Note("done", f"cargo confirmed {count(len(errors) - len(refused), 'lock')}")
+    for path, error in refused.items():
+        # Cargo's own advice is to drop a flag that the user never gave.
+        details = error_lines(error.partition("\nhelp:")[0])
+        message = f"cargo does not accept {path}: left as it was"
+        yield Note(
+            "not-accepted", message, (path,), details, "`guards --fix` refreshes a stale lock"
+        )
 
 
-def _what_never_moves(run: FixRun, lock_paths: set[str]) -> FixResult:
-    findings = run.config.not_allowed(check(run.model, run.config).findings)
-    result = FixResult()
+def _what_never_moves(findings: list[Finding], locks: Collection[str]) -> Iterator[Note]:
     for finding in findings:
-        places = tuple(sorted(at for at in finding.locations if at.path in lock_paths))
-        if finding.code == DRIFT and not finding.fixable and places:
-            result.add(StillFound(finding._replace(locations=places)))
+        if finding.code == DRIFT and not finding.fixable:
+            yield from _still_found(finding, locks)
     others = {(f.code, f.message) for f in findings if f.guard == "lock-parity" and f.code != DRIFT}
-    return result.add(OtherFindings("lock-parity", len(others)))
+    yield from _other_findings(len(others))
+
+
+def _changes_not_followed(
+    findings: list[Finding],
+    notes: list[Note],
+    changed: Collection[tuple[str, str]],
+    locks: Collection[str],
+) -> Iterator[Note]:
+    """What the notes do not explain in these locks, such as a git commit or a preferred lock."""
+    blocked = {note.subject for note in notes if note.kind == "blocked"}
+    has_failure = any(note.kind == "unresolved" for note in notes)
+    others = 0
+    for finding in findings:
+        is_changed = finding.code == DRIFT and (finding.subject, finding.release) in changed
+        if not (is_changed and any(at.path in locks for at in finding.locations)):
+            others += 1
+        elif not (has_failure or finding.subject in blocked):
+            yield from _still_found(finding, locks)
+    yield from _other_findings(others)
+
+
+def _still_found(finding: Finding, locks: Collection[str]) -> Iterator[Note]:
+    if found := sorted(at for at in finding.locations if at.path in locks):
+        places = some_of(f"{at.path}:{at.line} holds {at.found}" for at in found)
+        concerned = tuple(sorted({at.path for at in found}))
+        yield Note("still-found", finding.message, concerned, (places,), finding.help)
+
+
+def _other_findings(number: int) -> Iterator[Note]:
+    if number:
+        yield Note("remark", f"`guards lock-parity` has {count(number, 'other finding')}")

@@ -2,89 +2,129 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from guards.cargo.lock import Slot
-from guards.cargo.resolution import node_of
-from guards.cargo.workspace import Workspace
-from guards.commands.bump_request import read_requests
-from guards.commands.lock_state import unread_files, were_stale
+from guards.cargo.lock import Package, Slot
+from guards.cargo.model import Model
+from guards.cargo.resolution import Node, new_node, node_of
+from guards.cargo.semver import Version, parse_version
+from guards.commands.lock_state import outcome, unread_files, were_stale
 from guards.edit.fix_run import FixRun
-from guards.fix_result import FixResult, Left, Note
-from guards.fix_result.done import Bumped, LocksNotSeen, Tolerated, WouldLookForReleases
-from guards.fix_result.left import AllowedNotBumped, NoLockToBump
-from guards.locks.follow_up import follow_up
-from guards.locks.group_targets import group_targets, joined_groups
-from guards.locks.group_update import UpdatePlan
-from guards.locks.lock_update import LockUpdate
-from guards.locks.newest import move_to_newest
-from guards.locks.targets import Targets
-from guards.policy.lock_groups import DRIFT
+from guards.errors import CannotRun
+from guards.fix_result import Note
+from guards.policy.lock_groups import DRIFT, joined_groups
+from guards.solve.goals import bump_goal
+from guards.solve.reasons import newest_release, what_is_left
+from guards.solve.solver import Solver
+from guards.words import count, did_you_mean, in_locks, some_of
 
 
-def bump(run: FixRun, requests: Sequence[str]) -> FixResult:
+def bump(run: FixRun, requests: Sequence[str]) -> list[Note]:
     model = run.model
-    unseen = LocksNotSeen(_ignored_locks(run))
+    notes = [*unread_files(run), *_ignored_locks(run)]
     if not model.live_locks:
-        return unread_files(run).add(unseen, NoLockToBump())
-    stated, names = read_requests(model, requests)
-    if not run.dry_run:
+        advice = "commit a Cargo.lock, or run `cargo update` where git ignores it"
+        return [*notes, Note("no-lock-to-bump", "there is no lock to bump", help=advice)]
+    stated, names = _read_requests(model, requests)
+    groups, solver = joined_groups(model, run.config), Solver(run)
+    looks_for_releases = bool(names or not requests)
+    if run.dry_run:
+        # What is newest depends on the index, which a dry run does not update.
+        solver.repeat(groups, lambda group: bump_goal(run, group, (), stated, bumps_all=False))
+        notes += _would_look(run, names) if looks_for_releases else ()
+    else:
         run.cargo.require()
-    result = unread_files(run)
-    update = LockUpdate(run, joined_groups(model, run.config), model.live_locks)
-    wanted = _wanted(run, names) if names or not requests else {}
-    bumped = {*stated, *(slot for slots in wanted.values() for slot in slots)}
-    if wanted and run.dry_run:
-        crates = {slot.name for slots in wanted.values() for slot in slots}
-        result.add(WouldLookForReleases(len(crates), len(wanted)))
-    elif wanted:
-        result.add(move_to_newest(run, update, wanted, names))
-    for group in update.groups() if stated else ():
-        targets = group_targets(run, group).preferring(stated.values())
-        plan = UpdatePlan(targets, frozenset(stated), overrules_allow=True, is_stated=True)
-        update.apply(group, plan)
-    update.repeat(lambda group: follow_up(run, update, group, bumped))
-    if names or not requests:
-        result.add(*_allowed_to_lag(run, names))
-
-    # A version that no lock of the group could take is no fault.
-    missed = update.result(lambda workspace, slot: slot in stated or update.drifts(workspace, slot))
-    is_newest = not (stated or result.notes or unseen.locks)
-    result.notes[:0] = were_stale(run), Bumped(update.compared, is_newest), unseen
-    return result.add(missed)
+        solver.repeat(
+            groups, lambda group: bump_goal(run, group, names, stated, bumps_all=not requests)
+        )
+    notes += what_is_left(run, solver, lambda group: group.held_back(names))
+    notes += _allowed_to_lag(run, names) if looks_for_releases else ()
+    is_newest = not (stated or notes or run.releases.index.errors)
+    idle = "every pin is already as new as it can be" if is_newest else "no pin moved"
+    ending = outcome(run, groups, "" if run.dry_run and looks_for_releases else idle)
+    return [*were_stale(run), *ending, *notes]
 
 
-def _ignored_locks(run: FixRun) -> list[str]:
+def _ignored_locks(run: FixRun) -> Iterator[Note]:
     model = run.model
     lockless = (w for w in model.workspaces if w.lock_path not in model.lock_paths)
     paths = (w.lock_path for w in lockless if not model.files.exclude.covers(w.lock_path))
-    return [path for path in paths if model.files.text(path)]
+    if ignored := [path for path in paths if model.files.text(path)]:
+        yield Note("remark", f"not bumped, since git ignores them: {in_locks(ignored)}")
 
 
-def _wanted(run: FixRun, names: Collection[str]) -> dict[Workspace, set[Slot]]:
-    wanted = {
-        workspace: {
-            package.slot
-            for package in lock.packages
-            if package.is_registry
-            and (not names or package.name in names)
-            and not run.config.is_allowed(DRIFT, package.name, lock.path)
-        }
-        for workspace, lock in run.model.live_locks.items()
-    }
-    return {workspace: slots for workspace, slots in wanted.items() if slots}
+def _would_look(run: FixRun, names: Collection[str]) -> Iterator[Note]:
+    wanted = [
+        (package.name, path)
+        for path, lock in run.model.locks_by_path.items()
+        for package in lock.packages
+        if package.is_registry and (not names or package.name in names)
+        if not run.config.is_allowed(DRIFT, package.name, path)
+    ]
+    crates, locks = {name for name, _ in wanted}, {path for _, path in wanted}
+    extent = f"{count(len(crates), 'crate')} in {count(len(locks), 'lock')}"
+    yield Note("done", f"would ask cargo for newer releases of {extent}")
 
 
-def _allowed_to_lag(run: FixRun, names: Collection[str]) -> Iterator[Left | Note]:
+def _allowed_to_lag(run: FixRun, names: Collection[str]) -> Iterator[Note]:
     """The pins that an [[allow]] kept from a newer release. It fails if they were all there was."""
-    targets = Targets(run.releases)
     lagging = [
         (package.name, lock.path)
         for workspace, lock in (run.model.live_locks.items() if run.config.allows else ())
         for package in lock.packages
         if package.is_registry and (not names or package.name in names)
         if run.config.is_allowed(DRIFT, package.name, lock.path)
-        if targets.newest_published(workspace, node_of(package, lock)).version > package.version
+        if newest_release(run, workspace, node_of(package, lock))
     ]
     if lagging:
         crates, locks = (tuple(sorted(set(each))) for each in zip(*lagging, strict=True))
-        left = AllowedNotBumped(crates, locks)
-        yield Tolerated(left) if run.transaction.changes or run.dry_run else left
+        kept = f"an [[allow]] keeps the pin in {in_locks(locks)}"
+        message = f"{some_of(crates)} could be newer, but {kept}"
+        advice = "`guards bump CRATE@VERSION` moves it there too"
+        note = Note("allowed-not-bumped", message, locks, help=advice)
+        yield note.as_warning() if run.transaction.changes or run.dry_run else note
+
+
+def _read_requests(model: Model, requests: Sequence[str]) -> tuple[dict[Slot, Node], set[str]]:
+    """The pins that are stated as `crate@version`, and the crates that are only named."""
+    held = {package for lock in model.live_locks.values() for package in lock.packages}
+    stated: dict[Slot, Node] = {}
+    names = set()
+    for request in requests:
+        name, at, text = request.partition("@")
+        copies = [package for package in held if package.name == name and package.is_registry]
+        if not copies:
+            raise CannotRun(_why_not(name, held))
+        if not at:
+            names.add(name)
+            continue
+        try:
+            version = parse_version(text)
+        except ValueError as error:
+            raise CannotRun(f"{request}: {error}") from None
+        nodes = _nodes_at(copies, version)
+        if any(stated.get(node.slot, node) != node for node in nodes):
+            raise CannotRun(f"{name} {version.range} is given two versions")
+        stated.update((node.slot, node) for node in nodes)
+    return stated, names
+
+
+def _why_not(name: str, held: set[Package]) -> str:
+    if any(package.name == name for package in held):
+        return (
+            f"no lock takes {name} from a registry; `guards repin {name}` moves a git pin or path"
+        )
+    return f"no lock holds `{name}`{did_you_mean(name, {package.name for package in held})}"
+
+
+def _nodes_at(copies: list[Package], version: Version) -> list[Node]:
+    name = copies[0].name
+    in_range = [package for package in copies if package.slot.range == version.range]
+    if not in_range:
+        ranges = some_of(sorted({package.slot.range for package in copies}))
+        move = f"guards repin {name} --version {version}"
+        raise CannotRun(f"the locks hold {name} {ranges}, not {version.range}; try `{move}`")
+    # A lock spells out build metadata, which people leave off.
+    spelled = (
+        p.version for p in in_range if not version.build and p.version.is_same_release(version)
+    )
+    version = next(spelled, version)
+    return list({p.slot: new_node(name, version, p.origin) for p in in_range if p.origin}.values())

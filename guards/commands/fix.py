@@ -6,14 +6,14 @@ from guards.checks.lock_health.conflicts import merge_conflicted_locks
 from guards.checks.registry import FIX_ORDER
 from guards.checks.run import choose_guards
 from guards.edit.fix_run import FixRun
-from guards.fix_result import FixResult
+from guards.fix_result import Note
 
 
-def fix(run: FixRun, names: Sequence[str]) -> FixResult:
+def fix(run: FixRun, names: Sequence[str]) -> list[Note]:
     chosen = {guard.name: guard for guard in choose_guards(run.config, names)}
     # First, since no other fix can read such a lock.
-    result = merge_conflicted_locks(run) if "lock-health" in chosen else FixResult()
+    notes = merge_conflicted_locks(run) if "lock-health" in chosen else []
     for name in FIX_ORDER:
         if name in chosen and (step := chosen[name].fix):
-            result.add(step(run))
-    return result
+            notes += step(run)
+    return notes

@@ -1,37 +1,55 @@
-"""The locks and manifests that a fix could not take into account, or found stale."""
+"""What the fixes of locks say alike: what they could not read, what was stale, and the outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from guards.cargo.workspace import LOCK, MANIFEST
 from guards.checks.registry import GUARDS
 from guards.edit.fix_run import FixRun
-from guards.fix_result import FixResult
-from guards.fix_result.done import WereStale
-from guards.fix_result.left import CannotRead, SparseCheckout
+from guards.fix_result import Note, cannot_read, sparse_checkout
+from guards.policy.lock_groups import LockGroup
 from guards.repo import paths
+from guards.words import count, some_of
 
 
-def unread_files(run: FixRun, folders: Sequence[str] = ("",)) -> FixResult:
+def unread_files(run: FixRun, folders: Sequence[str] = ("",)) -> list[Note]:
     def is_concerned(path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in folders)
 
-    absent = tuple(filter(is_concerned, run.model.left_out))
-    errors = (
-        CannotRead(error)
+    absent = list(filter(is_concerned, run.model.left_out))
+    errors = [
+        cannot_read(error)
         for path, error in run.model.read_errors.items()
         if paths.base_name(path) in (MANIFEST, LOCK)
         and is_concerned(path)
         and not run.config.is_allowed("files/unreadable", path, path)
-    )
-    return FixResult(left=[SparseCheckout(absent)] if absent else []).add(*errors)
+    ]
+    return [sparse_checkout(absent), *errors] if absent else errors
 
 
-def were_stale(run: FixRun) -> WereStale:
+def were_stale(run: FixRun) -> Iterator[Note]:
     """Cargo settles a lock against its manifests, so more may have moved than was planned."""
     changes = run.transaction.changes
-    found = (
-        GUARDS["lock-health"].check(run.transaction.first_model, run.config) if changes else None
-    )
-    findings = run.config.not_allowed(found.findings if found else ())
-    stale = (at.path for f in findings if f.code == "lock-health/stale" for at in f.locations)
-    return WereStale(sorted(changes.keys() & stale))
+    if not changes:
+        return
+    found = GUARDS["lock-health"].check(run.transaction.first_model, run.config).findings
+    stale = (f for f in run.config.not_allowed(found) if f.code == "lock-health/stale")
+    if locks := sorted(changes.keys() & {at.path for f in stale for at in f.locations}):
+        yield Note(
+            "remark", f"{count(len(locks), 'stale lock')} got refreshed too: {some_of(locks)}"
+        )
+
+
+def outcome(run: FixRun, groups: Sequence[LockGroup], when_idle: str) -> Iterator[Note]:
+    before, after = run.transaction.first_model.locks_by_path, run.model.locks_by_path
+    changed = run.transaction.changes.keys()
+    if changed & before.keys():
+        # Each distinct set of third-party packages is one more build in CI.
+        compared = {workspace.lock_path for group in groups for workspace in group.workspaces}
+        old, new = (
+            len({locks[path].third_party for path in compared if path in locks})
+            for locks in (before, after)
+        )
+        gain = f"{count(old, 'distinct resolution')} → {new:,}"
+        yield Note("remark", f"{gain}, in {count(run.cargo.calls, 'cargo call')}")
+    elif when_idle and not (changed or run.planned):
+        yield Note("remark", when_idle)

@@ -14,43 +14,66 @@ from guards.checks.run import build_model, choose_guards, run_guards
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun
 from guards.finding import Finding
-from guards.fix_result import FixResult
-from guards.fix_result.done import Aligned, InventoryEdited, NewErrors, Rewrote
-from guards.fix_result.left import Refused, Unresolved, WouldAddError
+from guards.fix_result import Note
 from guards.policy.lock_groups import DRIFT
 from guards.repo.text import TextFile
 from guards.repo.tree import Overlay
+from guards.words import count, some_of
 
 _MOST_TRIES = 8
-# A lock that cannot be patched, or an exception that is now needless, keeps no other lock open.
-_YIELD_TO_SECURITY = DRIFT, "config/unused-allow"
-# Cargo writes the true checksum, so the fault is that of the lock that differs from it.
-_CHECKSUM = "lock-parity/checksum"
+_MOST_NAMED = 12
+# An exception that is now needless keeps no lock from a security fix.
+_YIELDS_TO_SECURITY = "config/unused-allow"
+# The solver makes drift only for a move that must be made. And cargo writes the true checksum, so
+# the fault is that of the lock that differs from it.
+_NEVER_TAKEN_BACK = DRIFT, "lock-parity/checksum"
 
 
-def without_new_errors(run: FixRun, work: Callable[[FixRun], FixResult]) -> FixResult:
+def without_new_errors(run: FixRun, work: Callable[[FixRun], list[Note]]) -> list[Note]:
     """Does the work again, with more left out each time, until it adds no needless error."""
     take_back = run.transaction.checkpoint()
-    left_alone: list[WouldAddError] = []
+    left_alone: list[Note] = []
     for _ in range(_MOST_TRIES):
-        result = work(run).add(*left_alone)
+        notes = work(run) + left_alone
         if run.dry_run or not run.transaction.changes:
-            return result
+            return notes
         errors = _new_errors(run, run.model, choose_guards(run.config))
-        errors = [e for e in errors if e.code != DRIFT or _is_our_drift(run, result, e)]
         serious = [error for error in errors if not _is_fixable(error)]
         before = len(run.releases.kept), len(left_alone)
         for error in () if run.releases.is_lifted else serious:
-            left_alone += _leave_out(run, result, error)
+            left_alone += _leave_out(run, notes, error)
         if (len(run.releases.kept), len(left_alone)) == before:
             # What cargo has just failed on is reported already, and `--fix` would fail there too.
-            stuck = _unresolved(result)
+            stuck = {
+                p for note in notes if note.kind in ("unresolved", "refused") for p in note.paths
+            }
             fixable = [
                 e for e in errors if _is_fixable(e) and not {at.path for at in e.locations} <= stuck
             ]
-            return result.add(NewErrors(serious, False), NewErrors(fixable, True))
+            return [*notes, *_warnings(serious), *_next_steps(fixable)]
         take_back()
-    return FixResult(left=[WouldAddError((), error) for error in serious])
+    return [_would_add_error((), error) for error in serious]
+
+
+def _warnings(errors: list[Finding]) -> Iterator[Note]:
+    for error in errors[:_MOST_NAMED]:
+        yield Note("remark", f"warning: this adds an error[{error.code}]: {error.message}")
+    if rest := errors[_MOST_NAMED:]:
+        more = count(len(rest), "more error")
+        yield Note("remark", f"warning: this adds {more}; `guards` shows them")
+
+
+def _next_steps(errors: list[Finding]) -> Iterator[Note]:
+    for code, number in Counter(error.code for error in errors).items():
+        step = f"`guards {code.partition('/')[0]} --fix`"
+        yield Note("remark", f"next: {step}, for {count(number, f'new {code} error')}")
+
+
+def _would_add_error(paths: tuple[str, ...], error: Finding) -> Note:
+    what = f"{some_of(paths)} is left alone" if paths else "nothing was written"
+    added = f"error[{error.code}]: {error.message}"
+    advice = "`--force` writes it all the same"
+    return Note("would-add-error", f"{what}: the fix would add an error", paths, (added,), advice)
 
 
 def _is_fixable(error: Finding) -> bool:
@@ -82,34 +105,8 @@ def _errors(run: FixRun, model: Model, guards: list[Guard]) -> list[Finding]:
 def _places(error: Finding) -> list[tuple[str, ...]]:
     """Any move can change which locks are the odd ones, so for drift only the crate counts."""
     if error.guard == "lock-parity":
-        return [(error.code, error.subject, *error.message.split()[1:2])]
+        return [(error.code, error.subject, error.release)]
     return [(error.code, error.subject, at.path) for at in error.locations]
-
-
-def _unresolved(result: FixResult) -> set[str]:
-    failures = (item for item in result.left if isinstance(item, Unresolved | Refused))
-    return {path for failure in failures for path in failure.locks}
-
-
-def _is_our_drift(run: FixRun, result: FixResult, error: Finding) -> bool:
-    """Not where the locks that differ were not selected, or could not be resolved."""
-    out_of_reach = _unresolved(result)
-    for note in (note for note in result.notes if isinstance(note, Aligned)):
-        out_of_reach |= run.model.locks_by_path.keys() - note.selected
-    odd = {at.path for at in error.locations}
-    slots = _slots_named(run, error)
-    expected = {
-        path
-        for path, lock in run.model.locks_by_path.items()
-        for package in lock.named(error.subject)
-        if package.slot in slots and path not in odd
-    }
-    return not (odd <= out_of_reach or expected <= out_of_reach)
-
-
-def _slots_named(run: FixRun, error: Finding) -> set[Slot]:
-    moved = {slot for slot in _moved_slots(run) if slot.name == error.subject}
-    return {s for s in moved if error.code != DRIFT or s.range in error.message.split()}
 
 
 def _moved_slots(run: FixRun) -> set[Slot]:
@@ -117,29 +114,25 @@ def _moved_slots(run: FixRun) -> set[Slot]:
     return {c.after.slot for c in changes if c.after and c.after.is_registry and c.kind != "edges"}
 
 
-def _leave_out(run: FixRun, result: FixResult, error: Finding) -> Iterator[WouldAddError]:
+def _leave_out(run: FixRun, notes: list[Note], error: Finding) -> Iterator[Note]:
     """Keeps the pins, or else the files, whose change adds the error."""
-    slots = _slots_named(run, error)
-    if error.code == _CHECKSUM:
+    if error.code in _NEVER_TAKEN_BACK:
         return
+    slots = {slot for slot in _moved_slots(run) if slot.name == error.subject}
     changed = run.transaction.changes.keys()
     if not slots and not changed.isdisjoint(run.model.lock_paths):
         slots = {s for s in _moved_slots(run) if _is_gone_without(run, error, s)}
-    if error.code in _YIELD_TO_SECURITY and _clears_an_advisory(run, slots or _moved_slots(run)):
+    if error.code == _YIELDS_TO_SECURITY and _clears_an_advisory(run, slots or _moved_slots(run)):
         return
     for slot in slots:
         run.releases.kept.setdefault(slot, error)
-    if not slots and run.chooses_edits and error.guard not in _editors(result):
+    # What a guard finds in its own edit was there before, such as the license in a new row.
+    editors = {note.subject for note in notes if note.kind == "done"}
+    if not slots and run.chooses_edits and error.guard not in editors:
         paths = {at.path for at in error.locations} & changed or changed - run.model.lock_paths
         if paths := paths - run.transaction.kept:
             run.transaction.kept |= paths
-            yield WouldAddError(tuple(sorted(paths)), error)
-
-
-def _editors(result: FixResult) -> set[str]:
-    """What a guard finds in its own edit was there before, such as the license in a new row."""
-    rows = {"licenses" for step in result.done if isinstance(step, InventoryEdited)}
-    return rows | {step.label for step in result.done if isinstance(step, Rewrote) and step.places}
+            yield _would_add_error(tuple(sorted(paths)), error)
 
 
 def _clears_an_advisory(run: FixRun, slots: Collection[Slot]) -> bool:

@@ -1,6 +1,6 @@
 """`guards repin`: moves crates to another pin in every manifest and lock."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from guards.cargo.lock import Package
 from guards.cargo.lock_diff import diff_locks
@@ -12,39 +12,38 @@ from guards.commands.repin_leftovers import leftovers
 from guards.commands.repin_manifests import Ranges, rewrite_manifests
 from guards.commands.repin_request import RepinRequest, destinations
 from guards.edit.fix_run import FixRun
-from guards.fix_result import FixResult
-from guards.fix_result.done import (
-    AllOrNothing,
-    NotTried,
-    Repinned,
-    Tolerated,
-    WouldRelock,
-)
-from guards.locks.batch import relocked, unresolved
-from guards.locks.open_versions import choose_versions, is_open
-from guards.locks.relock import Moving, reads_any_of, relock
+from guards.fix_result import Note, left_in
 from guards.policy.pin_locks import LOCK_CODE, Destination
 from guards.policy.pin_moves import second_names
+from guards.solve.reasons import unresolved
+from guards.solve.relock import (
+    Moving,
+    choose_versions,
+    is_open,
+    reads_any_of,
+    relock,
+    relocked,
+    would_relock,
+)
+from guards.words import count, some_of
 
 
-def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> FixResult:
+def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]:
     before = run.model
     moving = destinations(before, run.config, request)
     if not run.dry_run:
         run.cargo.require()
     take_back = run.transaction.checkpoint()
-    result = unread_files(run)
+    notes = unread_files(run)
     staying = [d for crate, to in moving.items() for d in second_names(before, crate, to.pin)]
     staying = [d for d in staying if d.crate not in request.ranges]
 
-    def rewrite(is_final: bool) -> tuple[FixResult, set[str], Moving]:
-        rewritten = FixResult()
+    def rewrite(is_final: bool) -> tuple[list[Note], set[str], Moving]:
+        rewritten = []
         if not request.precise:
-            rewritten.add(
-                rewrite_manifests(run, moving, request.ranges, staying, is_final=is_final)
-            )
+            rewritten += rewrite_manifests(run, moving, request.ranges, staying, is_final=is_final)
         edited = set(run.transaction.changes)
-        rewritten.add(_carry_copies(run, moving))
+        rewritten += _carry_copies(run, moving)
         return rewritten, edited, _workspaces_to_relock(run, moving, request.ranges, edited)
 
     if not run.dry_run and any(map(is_open, moving.values())):
@@ -52,46 +51,63 @@ def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> FixResult:
         moving |= choose_versions(run, moving, rewrite(is_final=False)[2], request.ranges)
         take_back()
     rewritten, edited, by_lock = rewrite(is_final=True)
-    result.add(rewritten)
+    notes += rewritten
     if run.dry_run:
-        result.add(WouldRelock("repin", [workspace.lock_path for workspace in by_lock]))
-    elif keep_going or not result.left:
-        errors = relock(run, by_lock, is_stated=True)
-        result.add(*unresolved(errors, "stale" if keep_going else "stopped"))
-        settled = {w.folder: here for w, here in by_lock.items() if w not in errors}
-        result.add(leftovers(run, before, settled, staying, request.ranges))
-        result.add(relocked("repin", before, run.model))
-    along = [crate for crate in moving if crate not in request.names]
-    if run.dry_run:
-        return result.add(Repinned(list(moving), along))
-    if result.left and not keep_going:
+        notes += would_relock("repin", [workspace.lock_path for workspace in by_lock])
+        return [*notes, *_outcome(run, request, moving, has_failed=bool(left_in(notes)))]
+    if keep_going or not left_in(notes):
+        failures = relock(run, by_lock, is_stated=True)
+        notes += unresolved(failures, "left stale" if keep_going else "the repin cannot finish")
+        failed = {workspace for workspace, _ in failures}
+        settled = {w.folder: here for w, here in by_lock.items() if w not in failed}
+        notes += leftovers(run, before, settled, staying, request.ranges)
+        notes += relocked(run, "repin", before)
+    if left_in(notes) and not keep_going:
         take_back()
-        return FixResult([], [AllOrNothing("repin"), *result.notes], result.left)
+        nothing = Note("remark", "nothing was written; `--keep-going` writes all that can be moved")
+        return [nothing, *(note for note in notes if note.kind != "done")]
     lockless = (w for w in run.model.workspaces if w not in run.model.live_locks)
-    not_tried = [str(w) for w in lockless if reads_any_of(run.model, w, edited)]
-    result.notes[:0] = Repinned(list(moving), along), NotTried(not_tried)
-    return result.add(_update_inventory(run))
+    if untried := [str(w) for w in lockless if reads_any_of(run.model, w, edited)]:
+        message = f"cargo has not tried the pin where there is no lock: {some_of(untried)}"
+        notes.insert(0, Note("remark", message))
+    notes += _update_inventory(run)
+    return [*_outcome(run, request, moving, has_failed=bool(left_in(notes))), *notes]
 
 
-def _update_inventory(run: FixRun) -> FixResult:
+def _outcome(
+    run: FixRun, request: RepinRequest, moving: Mapping[str, Destination], *, has_failed: bool
+) -> Iterator[Note]:
+    files = run.transaction.changes
+    if not files:
+        reason = "" if has_failed else f": {some_of(moving)} already had that pin"
+        yield Note("remark", f"nothing moved{reason}")
+        return
+    if along := [crate for crate in moving if crate not in request.names]:
+        shared = "moved along, to keep the pin that they share"
+        yield Note("remark", f"{some_of(along, len(along))} {shared}")
+    extent = f"{count(len(files), 'file')}, {count(run.cargo.calls, 'cargo call')}"
+    yield Note("remark", f"{run.did('repin', 'repinned')} {some_of(moving, len(moving))}: {extent}")
+
+
+def _update_inventory(run: FixRun) -> list[Note]:
     """A row that cannot be written now is no reason to undo the repin."""
     if not run.config.has("licenses"):
-        return FixResult()
+        return []
     from guards.checks.licenses.fix import update_rows
 
     diff = diff_locks(run.transaction.first_model.locks_by_path, run.model.locks_by_path)
-    rows = update_rows(run, {change.name for change in diff.changes if change.kind != "edges"})
-    return FixResult(rows.done, rows.notes).add(*map(Tolerated, rows.left))
+    notes = update_rows(run, {change.name for change in diff.changes if change.kind != "edges"})
+    return [note.as_warning() if note.is_left else note for note in notes]
 
 
-def _carry_copies(run: FixRun, moving: Mapping[str, Destination]) -> FixResult:
+def _carry_copies(run: FixRun, moving: Mapping[str, Destination]) -> list[Note]:
     names = {
         entry.name
         for entry in run.config.entries(PinCopiesEntry)
         if entry.source and entry.source.shared_pin in moving
     }
     if not names:
-        return FixResult()
+        return []
     check = GUARDS["pin-copies"].check
     return apply_edits(run, "pin-copies", check, lambda finding: finding.subject in names)
 

@@ -8,13 +8,10 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.commands.repin_manifests import Ranges
 from guards.edit.fix_run import FixRun
-from guards.fix_result import FixResult
-from guards.fix_result.done import (
-    Tolerated,
-)
-from guards.locks.relock import Holdout, holdouts, old_copies, reads_any_of
+from guards.fix_result import Note
 from guards.policy.pin_groups import pin_groups
 from guards.policy.pin_locks import Destination
+from guards.solve.relock import OldCopy, copies_left_behind, old_copies, reads_any_of
 
 
 def leftovers(
@@ -23,17 +20,17 @@ def leftovers(
     settled: Mapping[str, Mapping[str, Destination]],
     staying: list[Declaration],
     ranges: Ranges,
-) -> FixResult:
+) -> list[Note]:
     behind = _left_behind(before, run.model, settled, staying, ranges)
     shared = {crate for group in pin_groups(before, run.config) for crate in group.crates}
     kept = [h for h in behind if h.package.name not in shared and _is_a_third_partys(h, before)]
-    failed = [holdout for holdout in behind if holdout not in kept]
-    return FixResult().add(*map(Tolerated, old_copies(kept)), *old_copies(failed))
+    failed = [copy for copy in behind if copy not in kept]
+    return [*map(Note.as_warning, old_copies(kept)), *old_copies(failed)]
 
 
-def _is_a_third_partys(holdout: Holdout, before: Model) -> bool:
+def _is_a_third_partys(copy: OldCopy, before: Model) -> bool:
     """An old range that only third parties still ask for, beside the one that we have moved to."""
-    lock, package, destination = holdout
+    lock, package, destination = copy
     if not (
         package.is_registry and destination.pin.form == "registry" and before.pinning(package.name)
     ):
@@ -48,7 +45,7 @@ def _left_behind(
     settled: Mapping[str, Mapping[str, Destination]],
     staying: list[Declaration],
     ranges: Ranges,
-) -> list[Holdout]:
+) -> list[OldCopy]:
     """The copies that should have moved, in the workspaces that cargo has settled."""
     left = []
     # A repin that no manifest and no lock follows has failed, whatever ranges the locks hold.
@@ -58,14 +55,14 @@ def _left_behind(
         for crate, destination in here.items():
             if any(destination.is_reached_by(p, workspace) for p in lock.named(crate)):
                 accounted_for.add(crate)
-        for holdout in holdouts(workspace, lock, here):
-            package = holdout.package
+        for copy in copies_left_behind(workspace, lock, here):
+            package = copy.package
             is_selected = package.slot.range in ranges.get(package.name, [package.slot.range])
-            if not (is_selected or holdout.destination.pin.accepts(package.version)):
+            if not (is_selected or copy.destination.pin.accepts(package.version)):
                 continue
-            keepers = {d.path for d in staying if _asks_for(d, holdout.package, workspace)}
+            keepers = {d.path for d in staying if _asks_for(d, copy.package, workspace)}
             if not (keepers and reads_any_of(after, workspace, keepers)):
-                left.append(holdout)
+                left.append(copy)
     return [h for h in left if h.package.name not in accounted_for or _was_meant(before, h)]
 
 
@@ -76,13 +73,13 @@ def _asks_for(declaration: Declaration, package: Package, workspace: Workspace) 
     return Destination(pin).is_reached_by(package, workspace)
 
 
-def _was_meant(before: Model, holdout: Holdout) -> bool:
+def _was_meant(before: Model, copy: OldCopy) -> bool:
     """A range that only third parties ever asked for, such as an old major, is not ours to move."""
-    package, destination = holdout.package, holdout.destination
+    package, destination = copy.package, copy.destination
     if not package.is_registry:
         return True
     pins = [destination.pin, *(d.pin for d in before.pinning(package.name) if d.pin)]
-    ranges = {p.version.range for p in holdout.lock.named(package.name) if not p.is_registry}
+    ranges = {p.version.range for p in copy.lock.named(package.name) if not p.is_registry}
     return (
         package.slot.range in ranges
         or any(pin.form == "registry" and pin.accepts(package.version) for pin in pins)

@@ -6,12 +6,11 @@ from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.semver import Requirement, parse_requirement
+from guards.checks.text_fix import rewrote
 from guards.commands.repin_request import is_in
 from guards.edit.fix_run import FixRun
 from guards.finding import Location
-from guards.fix_result import FixResult
-from guards.fix_result.done import AllowedToDiffer, Rewrote, SecondName, TighterKept
-from guards.fix_result.left import BehindSymlink
+from guards.fix_result import Note, behind_symlink
 from guards.policy.pin_groups import OVERRIDE_KINDS, pin_groups
 from guards.policy.pin_locks import Destination
 from guards.policy.pin_moves import edits_towards, is_own_folder
@@ -29,9 +28,9 @@ def rewrite_manifests(
     staying: list[Declaration],
     *,
     is_final: bool,
-) -> FixResult:
+) -> list[Note]:
     """Unless it `is_final`, the manifests leave cargo room to find a version."""
-    model, result = run.model, FixResult()
+    model, remarks = run.model, []
     # These must be spelled alike everywhere.
     shared = {crate for group in pin_groups(model, run.config) for crate in group.crates}
     places: list[Location] = []
@@ -48,17 +47,19 @@ def rewrite_manifests(
                 else _as_tight_as(old, destination, is_final, may_lower=crate not in ranges)
             )
             place = declaration.location(edits=edits_towards(model, declaration, pin))
+            at = f"{place.path}:{place.line}"
             if any(run.config.is_allowed(code, crate, place.path) for code in _DECLARATION_CODES):
-                result.add(AllowedToDiffer(place))
+                remarks.append(f"{at} is left alone: it is allowed to differ")
             elif declaration in staying:
-                result.add(SecondName(place, declaration.key, crate))
+                remarks.append(f"{at} is left alone: `{declaration.key}` is a second {crate}")
             elif not place.edits:
-                result.add(TighterKept(place, str(old.requirement)))
+                remarks.append(f"{at} keeps `{old.requirement}`, which is tighter")
             else:
                 places.append(place)
     taken = run.transaction.stage_edits(places)
     linked = sorted({at.path for at in places} - {at.path for at in taken})
-    return result.add(Rewrote("repin", "pin", taken), *map(BehindSymlink, linked))
+    notes = rewrote(run, "repin", taken, "pin", "manifest")
+    return [*notes, *(Note("remark", line) for line in remarks), *map(behind_symlink, linked)]
 
 
 def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> bool:

@@ -5,8 +5,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
+from guards.cargo.lock import Lock
 from guards.cargo.lock_diff import LockDiff, diff_locks
 from guards.cargo.resolution import node_of
+from guards.cargo.workspace import Workspace
 from guards.commands.new_errors import without_new_errors
 from guards.commands.project import load_config
 from guards.edit.fix_run import FixRun
@@ -15,27 +17,27 @@ from guards.edit.signals import stops_as_interrupts
 from guards.edit.transaction import Transaction
 from guards.edit.writing import Recovery, recover
 from guards.errors import CannotRun
-from guards.fix_result import FixReport, FixResult, Mode, Note
-from guards.fix_result.done import AllOrNothing, NoDatabase, NoIndexFacts, RiskTaken
-from guards.fix_result.left import (
-    CannotRead,
-    ChangedMeanwhile,
-    NotAccepted,
-    Refused,
-    Risk,
-    SparseCheckout,
-    Unresolved,
-)
-from guards.releases.advisories import find_database
+from guards.fix_result import FixReport, Mode, Note
+from guards.releases.advisories import NO_DATABASE, find_database
 from guards.releases.advisory_diff import diff_advisories
 from guards.releases.index import Index
-from guards.releases.release_filter import ReleaseFilter
+from guards.releases.release_filter import ReleaseFilter, Risk
 from guards.repo.recovery_record import read_record
 from guards.repo.worktree import WorkingTree
+from guards.toolchain.cargo_errors import root_cause
+from guards.toolchain.compiler import Compilers, rust_numbers
 from guards.toolchain.runner import CargoOptions, CargoRunner, Progress
+from guards.words import in_locks, some_of
 
 # With `--atomic`, any of these means that nothing is written.
-_NOT_RESOLVED = Unresolved | Refused | NotAccepted | CannotRead | SparseCheckout | ChangedMeanwhile
+_NOT_RESOLVED = {
+    "unresolved",
+    "refused",
+    "not-accepted",
+    "cannot-read",
+    "sparse-checkout",
+    "changed-meanwhile",
+}
 
 
 class FixOptions(NamedTuple):
@@ -52,7 +54,7 @@ class FixOptions(NamedTuple):
 
 
 def run_fix(
-    work: Callable[[FixRun], FixResult],
+    work: Callable[[FixRun], list[Note]],
     options: FixOptions,
     progress: Progress,
     on_recovery: Callable[[Recovery], None],
@@ -65,21 +67,35 @@ def run_fix(
         cargo = stack.enter_context(closing(CargoRunner(options.root, options.cargo, progress)))
         run = _start(disk, cargo, options)
         transaction = run.transaction
-        result = without_new_errors(run, work)
+        notes = without_new_errors(run, work)
 
         if options.are_files_independent:
             edited = transaction.changed_on_disk()
             transaction.unstage(edited)
-            result.add(*map(ChangedMeanwhile, edited))
-        if options.atomic and any(isinstance(item, _NOT_RESOLVED) for item in result.left):
+            notes += map(_changed_meanwhile, edited)
+        if options.atomic and any(note.kind in _NOT_RESOLVED for note in notes):
             transaction.unstage(transaction.changes)
-            result = FixResult([], [AllOrNothing("atomic")], result.left)
-        diff = diff_locks(transaction.first_model.locks_by_path, transaction.model.locks_by_path)
-        result.add(*_what_the_filter_saw(run, diff))
+            nothing = "nothing was written; without `--atomic`, the other workspaces are"
+            notes = [Note("remark", nothing), *(note for note in notes if note.is_left)]
+        before = transaction.first_model.locks_by_path
+        diff = diff_locks(before, transaction.model.locks_by_path)
+        notes += (Note("remark", line) for line in _what_the_filter_saw(run, diff))
         advisories = diff_advisories(diff, run.releases.database)
         if options.mode == "write":
             transaction.commit()
-        return FixReport(result, transaction.changes, diff, advisories, cargo.calls, options.mode)
+        notes += (
+            Note("done", f"would create {path}") for path in sorted(run.planned.keys() - before)
+        )
+        planned = diff_locks(
+            {path: before[path] for path in run.planned.keys() & before}, run.planned
+        )
+        moves = [change for change in planned.changes if change.kind in ("upgraded", "downgraded")]
+        return FixReport(notes, transaction.changes, diff, moves, advisories, options.mode)
+
+
+def _changed_meanwhile(path: str) -> Note:
+    message = f"{path} changed while the fix ran, and is left as it is now"
+    return Note("changed-meanwhile", message, (path,), help="run the command again")
 
 
 def _recovered(options: FixOptions, on_recovery: Callable[[Recovery], None]) -> WorkingTree:
@@ -97,14 +113,17 @@ def _start(disk: WorkingTree, cargo: CargoRunner, options: FixOptions) -> FixRun
     transaction = Transaction(disk, config.exclude)
     model, is_dry = transaction.first_model, options.mode == "dry-run"
     index = Index(model, None if is_dry else cargo)
-    min_age = config.top.releases.min_age_days
-    releases = ReleaseFilter(model, index, find_database(), min_age, is_lifted=options.force)
+    policy = config.top.releases
+    compilers = Compilers(model, policy.rust_version, may_run_rustc=not is_dry)
+    releases = ReleaseFilter(
+        model, index, find_database(), compilers, policy.min_age_days, is_lifted=options.force
+    )
     return FixRun(
-        config, transaction, cargo, releases, is_dry, options.prune, options.chooses_edits
+        config, transaction, cargo, releases, options.mode, options.prune, options.chooses_edits
     )
 
 
-def _what_the_filter_saw(run: FixRun, diff: LockDiff) -> Iterator[Note]:
+def _what_the_filter_saw(run: FixRun, diff: LockDiff) -> Iterator[str]:
     """Read from the result itself, so that no way of choosing a release goes unreported."""
     owners = {lock.path: workspace for workspace, lock in run.model.live_locks.items()}
     releases = run.releases
@@ -122,8 +141,52 @@ def _what_the_filter_saw(run: FixRun, diff: LockDiff) -> Iterator[Note]:
             taken.setdefault(risk, []).append(path)
         if not releases.index.release(owners[path], node):
             unknown.add(package.name)
-    yield from (RiskTaken(risk, sorted(set(paths))) for risk, paths in taken.items())
-    if new and (unknown or releases.index.errors):
-        yield NoIndexFacts(sorted(unknown), next(iter(releases.index.errors), ""))
-    if new and not releases.database:
-        yield NoDatabase()
+    for risk, locks in taken.items():
+        yield f"warning: {risk}; taken in {in_locks(sorted(set(locks)))}"
+    yield from _higher_rust(
+        run, diff, {path: owners[path] for _, path in new if path in diff.before}
+    )
+    for error in releases.index.errors[:1]:
+        missed = "a yank, a release or a stale lock may be missed"
+        yield f"warning: the index could not be updated, so {missed}: {root_cause(error)}"
+    if unknown:
+        unchecked = "yanks, `rust-version` and age were not checked"
+        yield f"warning: {unchecked} for {some_of(sorted(unknown))}: no index here lists them"
+    if new:
+        yield from _state_of_database(run)
+
+
+def _higher_rust(run: FixRun, diff: LockDiff, owners: dict[str, Workspace]) -> Iterator[str]:
+    """A workspace may be built with an older Rust than it states anywhere, as in CI."""
+
+    def highest_need(lock: Lock) -> tuple[str, str]:
+        needs = ((run.releases.rust_needed_by(owners[lock.path], p), p.name) for p in lock.packages)
+        return max(needs, key=lambda need: rust_numbers(need[0]), default=("", ""))
+
+    needs = {
+        path: (highest_need(diff.before[path]), highest_need(diff.after[path])) for path in owners
+    }
+    risen = [p for p, (old, new) in needs.items() if rust_numbers(new[0]) > rust_numbers(old[0])]
+    if risen:
+        (old, _), (new, crate) = max(
+            map(needs.__getitem__, risen), key=lambda n: rust_numbers(n[1][0])
+        )
+        rise = f"from {old} to {new}" if old else f"to {new}"
+        where = in_locks(sorted(risen))
+        yield (
+            f"the highest Rust version that a pin needs rises in {where}; most of all {rise}, for {crate}"
+            if risen[1:]
+            else f"the highest Rust version that a pin needs rises {rise} in {where}, for {crate}"
+        )
+
+
+def _state_of_database(run: FixRun) -> Iterator[str]:
+    from guards.checks.advisories import MAX_AGE_DAYS, AdvisoriesEntry
+
+    database = run.releases.database
+    if database is None:
+        yield NO_DATABASE
+        return
+    limit = next((s.max_age_days for s in run.config.entries(AdvisoriesEntry)), MAX_AGE_DAYS)
+    if said := database.older_than(limit):
+        yield f"warning: {said}, so an advisory may be missed; `guards fetch` updates it"

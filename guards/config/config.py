@@ -1,20 +1,30 @@
 """A whole `guards.toml`."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from guards.config import CONFIG_NAME
 from guards.config.allow import Allow, CodeName, excuse
 from guards.config.section import Entry, Key, Section, Table, optional, required
-from guards.config.shape import Invalid, ListOf, PatternList, WholeNumber
+from guards.config.shape import Invalid, ListOf, PatternList, Text, WholeNumber
 from guards.errors import CannotRun, Unreadable
 from guards.finding import Finding
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 
 
+def _rust_version(text: str) -> str:
+    if not re.fullmatch(r"\d{1,9}\.\d{1,9}(\.\d{1,9})?", text):
+        raise ValueError(f"`{text[:80]}` is not a Rust version such as 1.82")
+    return text
+
+
 class Releases(Section):
     min_age_days = optional(WholeNumber(), "how old a release must be for a fix to bring it in")
+    rust_version = optional(
+        Text(_rust_version), "the oldest Rust to build with, where a workspace states none"
+    )
 
 
 class Top(Section):

@@ -1,10 +1,12 @@
 """What every fix is handed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from guards.cargo.lock import Lock
 from guards.cargo.model import Model
 from guards.config.config import Config
 from guards.edit.transaction import Transaction
+from guards.fix_result import Mode
 from guards.releases.release_filter import ReleaseFilter
 from guards.toolchain.runner import CargoRunner
 
@@ -15,13 +17,23 @@ class FixRun:
     transaction: Transaction
     cargo: CargoRunner
     releases: ReleaseFilter
-    # A dry run stages what needs no cargo, and says what the rest would be.
-    dry_run: bool = False
+    mode: Mode = "write"
     # Whether a fix may delete what nothing uses.
     prune: bool = False
     # Whether the edits outside locks are ours, and so yield to a new error; or the user's.
     chooses_edits: bool = False
+    # By path, the locks as a dry run expects them to become.
+    planned: dict[str, Lock] = field(default_factory=dict)
 
     @property
     def model(self) -> Model:
         return self.transaction.model
+
+    @property
+    def dry_run(self) -> bool:
+        """A dry run stages what needs no cargo, and says what the rest would be."""
+        return self.mode == "dry-run"
+
+    def did(self, verb: str, past: str) -> str:
+        """`rewrote` in a run that writes, and else `would rewrite`."""
+        return past if self.mode == "write" else f"would {verb}"

@@ -23,7 +23,7 @@ class LockParityEntry(Section):
     table = "lock-parity"
 
     paths = Key(PatternList(), "the locks that must agree", ["**"])
-    prefer = Key(Text(repository_path), "`majority`, `highest`, or the path of a lock", MAJORITY)
+    prefer = Key(Text(repository_path), "`highest`, `majority`, or the path of a lock", HIGHEST)
     unique_local_crates = Key(Flag(), "whether local crates must differ in name or version", False)
 
 
@@ -31,7 +31,7 @@ class LockGroup(NamedTuple):
     # With or without a lock.
     workspaces: list[Workspace]
     # MAJORITY, HIGHEST or a lock's path.
-    prefer: str = MAJORITY
+    prefer: str = HIGHEST
     section: LockParityEntry | None = None
 
     def locks(self, model: Model) -> list[Lock]:
@@ -52,6 +52,21 @@ def lock_groups(model: Model, config: Config) -> list[LockGroup]:
         workspaces = [w for w in model.workspaces if w.lock_path in chosen]
         groups.append(LockGroup(workspaces, section.prefer, section))
     return groups or [LockGroup(model.workspaces)]
+
+
+def joined_groups(model: Model, config: Config) -> list[LockGroup]:
+    """Groups that share a lock, or follow one, move as one. A workspace in no group moves alone."""
+    owners = {lock.path: workspace for workspace, lock in model.live_locks.items()}
+    joined: list[tuple[set[Workspace], str]] = []
+    for group in lock_groups(model, config):
+        linked = {*group.workspaces, *filter(None, [owners.get(group.prefer)])}
+        met = [each for each in joined if each[0] & linked]
+        prefer = met[0][1] if met else group.prefer
+        joined = [each for each in joined if each not in met]
+        joined.append((linked.union(*(workspaces for workspaces, _ in met)), prefer))
+    grouped = {workspace for workspaces, _ in joined for workspace in workspaces}
+    joined += (({w}, HIGHEST) for w in model.workspaces if w not in grouped)
+    return [LockGroup(sorted(workspaces, key=str), prefer) for workspaces, prefer in joined]
 
 
 def census(locks: Mapping[str, Iterable[Package]]) -> dict[Slot, Holders]:

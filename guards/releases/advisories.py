@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +17,12 @@ from guards.errors import Unreadable
 from guards.repo.clone import Head, head_of
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
+from guards.words import count
 
 VARIABLE = "GUARDS_ADVISORY_DB"
 # The kinds that a fix never brings in, and that it removes.
 HARMFUL = ("vulnerable", "unsound")
+NO_DATABASE = "advisories were not checked: there is no database; `guards fetch` gets one"
 
 _FRONT_MATTER = re.compile(r"\s*```toml[ \t]*(?=\r?\n)(.*?\n)```", re.DOTALL)
 _TITLE = re.compile(r"^# +(.*\S)", re.MULTILINE)
@@ -65,6 +68,15 @@ class Database:
     def head(self) -> Head | None:
         """None if it is no clone."""
         return head_of(self.folder)
+
+    def older_than(self, days: int) -> str:
+        """Says how old it is, or is blank."""
+        committed = self.head.committed if self.head else None
+        if committed is None or (datetime.now(UTC) - committed).days <= days:
+            return ""
+        return (
+            f"the advisory database is of {committed:%Y-%m-%d}, more than {count(days, 'day')} ago"
+        )
 
     def affecting(self, release: Package | Node) -> list[Advisory]:
         """Raises `Unreadable` for a damaged advisory."""

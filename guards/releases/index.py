@@ -1,7 +1,8 @@
 """The registries' indexes, by way of cargo: its credentials, mirrors and `--offline` count."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -9,15 +10,90 @@ from guards.cargo.config_files import cargo_home
 from guards.cargo.lock import Package, by_name
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node
-from guards.cargo.semver import Version
-from guards.cargo.source import CRATES_IO
+from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.cargo.workspace import Workspace
-from guards.releases.index_rows import Release, Rows, cached_rows, local_rows
+from guards.releases.index_rows import Release, Rows, cached_lines, local_lines
 from guards.releases.registry_config import IndexPlace, RegistryConfig, RegistryConfigs
 from guards.repo.disk import joined
-from guards.toolchain.index_turns import IndexTurns
 from guards.toolchain.index_update import update_index
 from guards.toolchain.runner import CargoRunner
+
+# A row may name any crate, and its name becomes a file's.
+_CRATE_NAME = re.compile(r"[\w-]+")
+
+
+class Registry:
+    """One registry's index, where cargo reads it from after source replacement."""
+
+    def __init__(
+        self, origin: Origin, place: IndexPlace, held: Mapping[str, list[Package]]
+    ) -> None:
+        self.origin = origin
+        self.place = place
+        # The entries of the repository's locks, by name.
+        self._held = held
+        self._rows: dict[str, Rows] = {}
+        # The crates that cargo has fetched in this run.
+        self.fresh: set[str] = set()
+        # Cargo's error, if it could not.
+        self.error = ""
+        # Any of them can lend cargo its config and toolchain.
+        self.workspaces: list[Workspace] = []
+
+    @property
+    def is_vendored(self) -> bool:
+        return not (self.place.url or self.place.folder)
+
+    def is_current(self, name: str) -> bool:
+        """Whether a release that the crate's rows lack is not in the registry either."""
+        return bool(self.place.folder) or name in self.fresh
+
+    @property
+    def names_read(self) -> set[str]:
+        return set(self._rows)
+
+    def rows(self, name: str) -> Rows:
+        if name not in self._rows:
+            self._rows[name] = Rows(name, self.origin, self._read(name))
+        return self._rows[name]
+
+    def read_again(self, names: Iterable[str]) -> bool:
+        """True if the rows of one of these crates have changed since they were read."""
+        read = {name: self._read(name) for name in self._rows.keys() & names}
+        changed = {name: lines for name, lines in read.items() if lines != self._rows[name].lines}
+        self._rows |= {name: Rows(name, self.origin, lines) for name, lines in changed.items()}
+        return bool(changed)
+
+    def _read(self, name: str) -> dict[str, bytes]:
+        if self.is_vendored or not _CRATE_NAME.fullmatch(name):
+            return {}
+        if self.place.folder:
+            return local_lines(self.place.folder, name)
+        return next(iter(cached_lines(self.cache_folders, name)), {})
+
+    @cached_property
+    def cache_folders(self) -> list[Path]:
+        """Cargo names a folder for the host and a hash of its own.
+
+        Where one host has several registries, the checksums in the locks tell them apart.
+        """
+        url = self.place.url
+        host = urlsplit(url.removeprefix("sparse+")).hostname
+        hosts = [host] if host else ["", "_empty"]
+        # By default, cargo reads crates.io through its sparse index.
+        hosts += ["*.crates.io"] if url == CRATES_IO.url else []
+        caches = cargo_home() / "registry" / "index"
+        folders = [folder for host in hosts for folder in caches.glob(f"{host}-{'?' * 16}")]
+        return (folders[1:] and list(filter(self._has_our_checksums, folders))) or folders
+
+    def _has_our_checksums(self, folder: Path) -> bool:
+        return any(
+            package.checksum.encode() in lines.get(package.version.text, b"")
+            for name, packages in self._held.items()
+            for lines in cached_lines([folder], name)
+            for package in packages
+            if package.checksum
+        )
 
 
 class Index:
@@ -25,19 +101,15 @@ class Index:
         """Without `cargo`, only what is on the machine is known."""
         self._model = model
         self._cargo = cargo
-        self._turns = cargo.index_turns if cargo else IndexTurns()
         self._configs = RegistryConfigs()
-        self._place = cache(RegistryConfig.index_of)
-        self._rows: dict[tuple[IndexPlace, str], Rows] = {}
-        # For each index that was to be updated, cargo's error if it could not be.
-        self._updated: dict[IndexPlace, str] = {}
         self._by_folder: dict[str, RegistryConfig] = {}
-        # The crates whose rows cargo has fetched in this run.
-        self.fresh: set[str] = set()
+        self._by_place: dict[tuple[Source, IndexPlace], Registry] = {}
+        self._by_user: dict[tuple[str, Source], Registry] = {}
+        self._looked_at: set[Registry] = set()
 
     @property
     def errors(self) -> list[str]:
-        return list(filter(None, self._updated.values()))
+        return [registry.error for registry in self._by_place.values() if registry.error]
 
     def config_of(self, workspace: Workspace) -> RegistryConfig:
         if workspace.folder not in self._by_folder:
@@ -45,73 +117,71 @@ class Index:
             self._by_folder[workspace.folder] = self._configs.at(folder)
         return self._by_folder[workspace.folder]
 
+    def cached(self, workspace: Workspace, origin: Origin) -> Registry:
+        """The registry as it is on the machine."""
+        source = origin.source
+        if (workspace.folder, source) not in self._by_user:
+            place = self.config_of(workspace).index_of(origin)
+            if (source, place) not in self._by_place:
+                held = [package for package in self._locked if package.source == source]
+                spelled = min((p.origin for p in held if p.origin), default=origin)
+                self._by_place[source, place] = Registry(spelled, place, by_name(held))
+            registry = self._by_user[workspace.folder, source] = self._by_place[source, place]
+            registry.workspaces.append(workspace)
+        return self._by_user[workspace.folder, source]
+
+    def registry(self, workspace: Workspace, origin: Origin) -> Registry:
+        """The first look at a registry fetches all that any lock takes from there."""
+        registry = self.cached(workspace, origin)
+        if registry not in self._looked_at:
+            self._looked_at.add(registry)
+            held = {package.name for package in self._locked if package.source == origin.source}
+            self.fetch(registry, held)
+        return registry
+
+    def rows(self, workspace: Workspace, node: Node) -> Rows:
+        assert node.origin, "only a registry has rows"
+        return self.registry(workspace, node.origin).rows(node.name)
+
     def release(self, workspace: Workspace, node: Node) -> Release | None:
-        return self._rows_of(workspace, node, node.version).get(node.version)
+        return self.rows(workspace, node).get(node.version) if node.is_registry else None
 
-    def releases(self, workspace: Workspace, node: Node) -> Iterator[Node]:
-        """Every release of the node's crate, lowest first."""
-        for version in self._rows_of(workspace, node).versions:
-            yield Node(node.slot._replace(range=version.range), version, node.origin)
+    def is_deleted(self, workspace: Workspace, node: Node) -> bool:
+        """Whether the registry has the crate, and no longer this release."""
+        assert node.origin, "only a registry deletes"
+        rows = self.rows(workspace, node)
+        is_current = self.registry(workspace, node.origin).is_current(node.name)
+        return is_current and bool(rows.versions) and not rows.get(node.version)
 
-    def is_fresh(self, workspace: Workspace, node: Node) -> bool:
-        """Whether cargo's cache has the crate as its remote registry has it now."""
-        return bool(self._updated_place(workspace, node).url) and node.name in self.fresh
+    def fetch_what_was_read(self) -> bool:
+        """Fetches the crates that only the cache has answered for. True if their rows changed."""
+        changed = [self.fetch(each, each.names_read) for each in self._by_place.values()]
+        return any(changed)
 
-    def add_fresh(self, names: Iterable[str]) -> None:
-        """For the crates that cargo has fetched in the course of other work."""
-        if self.fresh:
-            new = set(names) - self.fresh
-            self._rows = {key: rows for key, rows in self._rows.items() if key[1] not in new}
-            self.fresh |= new
+    def fetch(self, registry: Registry, names: set[str]) -> bool:
+        """True if rows that had been read have changed."""
+        names = names - registry.fresh
+        if not (names and self._cargo and self._can_fetch(registry)):
+            return False
+        registry.error = update_index(
+            self._cargo, self._model, registry.workspaces, registry.origin, names
+        )
+        registry.fresh.update(() if registry.error else names)
+        # Cargo may have made its folder just now.
+        vars(registry).pop("cache_folders", None)
+        return registry.read_again(names)
 
-    def _rows_of(self, workspace: Workspace, node: Node, wanted: Version | None = None) -> Rows:
-        place = self._updated_place(workspace, node)
-        rows = self._rows.get((place, node.name))
-        # A cargo call since the last look may have fetched more.
-        if rows is None or not rows.versions or (wanted and not rows.get(wanted)):
-            rows = self._rows[place, node.name] = self._read(place, node)
-        return rows
+    def will_fetch(self, registry: Registry, name: str) -> bool:
+        return name not in registry.fresh and self._can_fetch(registry)
 
-    def _updated_place(self, workspace: Workspace, node: Node) -> IndexPlace:
-        """The first look at a registry updates all that any lock takes from there."""
-        if node.origin is None or not node.is_registry:
-            return IndexPlace()
-        cargo, config = self._cargo, self.config_of(workspace)
-        place = self._place(config, node.origin)
-        is_known = place in self._updated and node.name in self.fresh
-        if is_known or not (cargo and place.url) or self._updated.get(place):
-            return place
-        if not (cargo.options.offline or config.is_offline):
-            held = (
-                p for copies in self._locked.values() for p in copies if place not in self._updated
-            )
-            names = {node.name, *(p.name for p in held if p.source == node.slot.source)}
-            self._updated[place] = update_index(cargo, self._model, workspace, node.origin, names)
-            self.fresh.update(() if self._updated[place] else names)
-        return place
+    def _can_fetch(self, registry: Registry) -> bool:
+        if not self._cargo or registry.error or not registry.place.url:
+            return False
+        return not (
+            self._cargo.options.offline or self.config_of(registry.workspaces[0]).is_offline
+        )
 
     @cached_property
-    def _locked(self) -> dict[str, list[Package]]:
-        return by_name({p for lock in self._model.live_locks.values() for p in lock.packages})
-
-    def _read(self, place: IndexPlace, node: Node) -> Rows:
-        if not place.url:
-            return local_rows(place.folder, node.name) if place.folder else Rows()
-        held = [p for p in self._locked.get(node.name, ()) if p.source == node.slot.source]
-
-        def agreement(rows: Rows) -> bool:
-            return any((r := rows.get(p.version)) and r.checksum == p.checksum for p in held)
-
-        # Cargo names a folder for the host and a hash of its own. Where one host has several
-        # registries, the checksums tell them apart.
-        with self._turns.take(writes=False):
-            found = cached_rows(_cache_folders(place.url), node.name)
-        return max(found, key=agreement) if found[1:] else next(iter(found), Rows())
-
-
-def _cache_folders(url: str) -> list[Path]:
-    hosts = [urlsplit(url.removeprefix("sparse+")).hostname or "_empty"]
-    # By default, cargo reads crates.io through its sparse index.
-    hosts += ["*.crates.io"] if url == CRATES_IO.url else []
-    caches = cargo_home() / "registry" / "index"
-    return [folder for host in hosts for folder in caches.glob(f"{host}-{'?' * 16}")]
+    def _locked(self) -> set[Package]:
+        locks = self._model.live_locks.values()
+        return {package for lock in locks for package in lock.packages if package.is_registry}

@@ -2,110 +2,177 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from guards.cargo.features import follow_features
+from guards.cargo.resolution import Node, new_node
 from guards.cargo.semver import Requirement, Version, parse_requirement, parse_version
+from guards.cargo.source import Origin, parse_origin
 
 # The version of the cache's format, then the highest version of the rows' own.
 _CACHE_HEADER = b"\x03\x02\x00\x00\x00"
 _VERSION = re.compile(rb'"vers"\s*:\s*"([^"]*)"')
 
 
-class Need(NamedTuple):
-    crate: str
+@dataclass(frozen=True, eq=False)
+class Dependency:
+    """On a registry's crate. `dependency` makes equal ones one object, which is a cheap key."""
+
+    name: str
+    origin: Origin
     requirement: Requirement
-    is_optional: bool
+    features: frozenset[str]
+    # The one compatible range that it takes. Blank for a wide one, such as `>=0.5, <0.7`.
+    range: str
 
 
-class Release(NamedTuple):
-    version: Version
-    checksum: str
-    is_yanked: bool
-    rust_version: str
-    published: datetime | None
-    # Its normal and build dependencies.
-    needs: frozenset[Need]
+@cache
+def dependency(name: str, origin: Origin, text: str, features: frozenset[str]) -> Dependency:
+    requirement = parse_requirement(text)
+    return Dependency(name, origin, requirement, features, requirement.only_range)
 
-    def requirements_on(self, crate: str, held: Version) -> list[Requirement]:
-        """Those that concern the range of `held`: a release may need two ranges of one crate."""
-        named = [need.requirement for need in self.needs if need.crate == crate]
-        return sorted(
-            (
-                requirement
-                for requirement in named
-                if requirement.matches(held)
-                or (requirement.lower_bound and requirement.lower_bound.range == held.range)
-            ),
-            key=str,
+
+class Release:
+    """One row. There is one object for each, so it is compared by identity."""
+
+    def __init__(self, node: Node, line: bytes) -> None:
+        """Raises one of `_BAD_ROW`."""
+        row = json.loads(line)
+        self.line = line
+        self.node = node._replace(checksum=row["cksum"])
+        self.slot, self.version = node.slot, node.version
+        self.is_yanked = bool(row.get("yanked"))
+        self.rust_version: str = row.get("rust_version") or ""
+        published = datetime.fromisoformat(row["pubtime"]) if row.get("pubtime") else None
+        self.published = published and published.replace(tzinfo=published.tzinfo or UTC)
+        self._table: dict[str, list[str]] = row["features"] | (row.get("features2") or {})
+        self._declared: list[dict[str, Any]] = [d for d in row["deps"] if d.get("kind") != "dev"]
+        self._optional = {d["name"] for d in self._declared if d.get("optional")}
+        self._by_features: dict[frozenset[str], tuple[Dependency, ...]] = {}
+        for declared in self._declared:
+            parse_requirement(declared["req"])
+
+    def __repr__(self) -> str:
+        return f"{self.slot.name} {self.version}"
+
+    @property
+    def features(self) -> set[str]:
+        """An optional dependency counts, even where `dep:` hides it: cargo has the last word."""
+        return {"default", *self._table, *self._optional}
+
+    def lacks(self, feature: str) -> bool:
+        is_named = feature in self._table or feature in self._optional
+        return not (is_named or feature == "default" or "/" in feature)
+
+    def optional_on(self, crates: Iterable[str]) -> frozenset[str]:
+        """The features that turn on its optional dependencies on these crates, and no more."""
+        named = set(crates)
+        optional = (d for d in self._declared if d.get("optional"))
+        return frozenset(f"dep:{d['name']}" for d in optional if _crate_of(d) in named)
+
+    def dependencies(self, features: frozenset[str]) -> tuple[Dependency, ...]:
+        """Those that a lock holds with these features on."""
+        if features not in self._by_features:
+            _, asked = follow_features(self._table, self._optional, features)
+            self._by_features[features] = tuple(
+                self._dependency(declared, asked.get(declared["name"], ()))
+                for declared in self._declared
+                if not declared.get("optional") or declared["name"] in asked
+            )
+        return self._by_features[features]
+
+    def _dependency(self, declared: dict[str, Any], asked: Iterable[str]) -> Dependency:
+        defaults = ["default"] if declared.get("default_features", True) else []
+        features = frozenset(filter(None, [*(declared.get("features") or ()), *asked, *defaults]))
+        origin = (
+            index_origin(declared["registry"]) if declared.get("registry") else self.node.origin
         )
+        assert origin, "a row is a registry's"
+        return dependency(_crate_of(declared), origin, declared["req"], features)
+
+    def line_with(self, narrower: Mapping[tuple[str, str], str]) -> bytes:
+        """The row with other requirements, which are given by crate and old requirement."""
+        row = json.loads(self.line)
+        for declared in row["deps"]:
+            declared["req"] = narrower.get((_crate_of(declared), declared["req"]), declared["req"])
+        return json.dumps(row).encode()
+
+
+_BAD_ROW = ValueError, KeyError, TypeError, AttributeError
+
+
+def _crate_of(declared: dict[str, Any]) -> str:
+    return str(declared.get("package") or declared["name"])
+
+
+def index_origin(url: str) -> Origin:
+    """The source that a lock states for the registry with this index. Raises ValueError."""
+    return parse_origin(url if url.startswith("sparse+") else f"registry+{url}")
 
 
 class Rows:
     """Some crates have megabytes of rows, so each is parsed when it is asked for."""
 
-    def __init__(self, lines: Iterable[bytes] = ()) -> None:
-        self._lines: dict[tuple[object, ...], bytes] = {}
-        self._parsed: dict[bytes, Release | None] = {}
+    def __init__(self, name: str, origin: Origin, lines: Mapping[str, bytes]) -> None:
+        """`lines` are by version."""
+        self._name, self._origin = name, origin
+        self.lines = lines
+        self._parsed: dict[str, Release | None] = {}
         versions = []
-        for line in lines:
+        for text in lines:
             # Cargo, too, passes over a row that it cannot read.
             with suppress(ValueError):
-                if found := _VERSION.search(line):
-                    versions.append(parse_version(found[1].decode()))
-                    self._lines[versions[-1][:4]] = line
-        # Lowest first.
+                versions.append(parse_version(text))
+        # Lowest first, in both.
         self.versions = sorted(versions)
+        self.by_range: dict[str, list[Version]] = {}
+        for version in self.versions:
+            self.by_range.setdefault(version.range, []).append(version)
 
     def get(self, version: Version) -> Release | None:
         """Build metadata may be left off."""
-        line = self._lines.get(version[:4])
-        if line and line not in self._parsed:
-            self._parsed[line] = None
-            with suppress(ValueError, KeyError, TypeError, AttributeError):
-                self._parsed[line] = _release(json.loads(line))
-        return self._parsed[line] if line else None
+        text = version.text
+        if text not in self._parsed:
+            self._parsed[text] = None
+            if text in self.lines:
+                with suppress(*_BAD_ROW):
+                    node = new_node(self._name, version, self._origin)
+                    self._parsed[text] = Release(node, self.lines[text])
+            elif spelled := next(filter(version.is_same_release, self.versions), None):
+                self._parsed[text] = self.get(spelled)
+        return self._parsed[text]
+
+    def of_range(self, range_: str) -> list[Release]:
+        return list(filter(None, map(self.get, self.by_range.get(range_, ()))))
 
 
-def local_rows(index: Path, name: str) -> Rows:
-    path = index / _path_of(name)
-    return Rows(path.read_bytes().splitlines() if path.is_file() else ())
+def local_lines(index: Path, name: str) -> dict[str, bytes]:
+    path = index / index_path(name)
+    lines = path.read_bytes().splitlines() if path.is_file() else ()
+    return {_text(found[1]): line for line in lines if (found := _VERSION.search(line))}
 
 
-def cached_rows(indexes: Iterable[Path], name: str) -> list[Rows]:
+def cached_lines(indexes: Iterable[Path], name: str) -> list[dict[str, bytes]]:
     """From each folder of cargo's cache that has the crate, the latest first."""
-    files = filter(Path.is_file, (index / ".cache" / _path_of(name) for index in indexes))
+    files = filter(Path.is_file, (index / ".cache" / index_path(name) for index in indexes))
     contents = (p.read_bytes() for p in sorted(files, key=lambda p: -p.stat().st_mtime))
+    known = (data for data in contents if data.startswith(_CACHE_HEADER[:1]))
     # After the header come a mark of freshness, and then each version and its row.
-    return [
-        Rows(data[len(_CACHE_HEADER) :].split(b"\0")[2::2])
-        for data in contents
-        if data.startswith(_CACHE_HEADER[:1])
-    ]
+    split = (data[len(_CACHE_HEADER) :].split(b"\0") for data in known)
+    return [dict(zip(map(_text, parts[1::2]), parts[2::2], strict=False)) for parts in split]
 
 
-def _path_of(crate: str) -> str:
+def _text(version: bytes) -> str:
+    return version.decode(errors="replace")
+
+
+def index_path(crate: str) -> str:
     name = crate.lower()
     folder = {1: "1", 2: "2", 3: f"3/{name[:1]}"}.get(len(name), f"{name[:2]}/{name[2:4]}")
     return f"{folder}/{name}"
-
-
-def _release(row: dict[str, Any]) -> Release:
-    published = datetime.fromisoformat(row["pubtime"]) if row.get("pubtime") else None
-    return Release(
-        parse_version(row["vers"]),
-        row["cksum"],
-        bool(row.get("yanked")),
-        row.get("rust_version") or "",
-        published and published.replace(tzinfo=published.tzinfo or UTC),
-        frozenset(
-            Need(
-                d.get("package") or d["name"], parse_requirement(d["req"]), bool(d.get("optional"))
-            )
-            for d in row["deps"]
-            if d.get("kind") != "dev"
-        ),
-    )

@@ -27,11 +27,12 @@ class RegistryConfig:
 
     def __init__(self, files: list[ConfigFile]) -> None:
         self._files = files
+        self.min_publish_age = cache(self._find_min_publish_age)
 
     def index_of(self, origin: Origin) -> IndexPlace:
         """After source replacement."""
         url = origin.spelled().removeprefix("registry+")
-        name = "crates-io" if origin.source == CRATES_IO else self._named("source", origin)
+        name = self.source_name(origin)
         # Cargo refuses a circle, and says so itself.
         seen = set()
         while name not in seen and (other := self._value("source", name, "replace-with")):
@@ -44,15 +45,20 @@ class RegistryConfig:
             )
         return IndexPlace(url)
 
-    def min_publish_age(self, origin: Origin) -> timedelta:
+    def source_name(self, origin: Origin) -> str:
+        """That of the `[source]` table for the registry. Blank if there is none."""
+        return "crates-io" if origin.source == CRATES_IO else self._named("source", origin)
+
+    def index_url(self, registry: str) -> str:
+        """For the registry that a manifest names. Blank if no config defines it."""
+        return self._setting("registries", registry, "index")
+
+    def _find_min_publish_age(self, origin: Origin) -> timedelta:
         if self._setting("resolver", "incompatible-publish-age") == "allow":
             return timedelta()
-        table = ["registry"]
-        if origin.source != CRATES_IO:
-            table = ["registries", self._named("registries", origin)]
-        text = self._setting(*table, "min-publish-age") or self._setting(
-            "registry", "global-min-publish-age"
-        )
+        name = "crates-io" if origin.source == CRATES_IO else self._named("registries", origin)
+        own = self._setting("registries", name, "min-publish-age")
+        text = own or self._setting("registry", "global-min-publish-age")
         match = _DURATION.fullmatch(text.strip() or "0")
         if not match:
             raise CannotRun(f"cargo's minimum publish age `{text[:80]}` is not such as `7 days`")

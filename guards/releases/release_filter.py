@@ -1,19 +1,35 @@
 """The one filter that every release passes before a fix puts it in a lock."""
 
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cache, cached_property
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from guards.cargo.lock import Package, Slot
 from guards.cargo.model import Model
-from guards.cargo.resolution import Node
+from guards.cargo.resolution import Node, new_node
 from guards.cargo.semver import Version
 from guards.cargo.workspace import Workspace
 from guards.finding import Finding
-from guards.fix_result.left import Risk
 from guards.releases.advisories import HARMFUL, Advisory, Database
 from guards.releases.index import Index
+from guards.releases.index_rows import Release
+from guards.toolchain.compiler import Compilers, rust_numbers
+
+
+class Risk(NamedTuple):
+    """What a release would bring to a lock, and why a fix does not choose it."""
+
+    kind: Literal[
+        "vulnerable", "unsound", "yanked", "deleted", "rust-version", "young", "new-error"
+    ]
+    crate: str
+    version: Version
+    # What follows the release's name in a sentence.
+    predicate: str
+
+    def __str__(self) -> str:
+        return f"{self.crate} {self.version} {self.predicate}"
 
 
 class ReleaseFilter:
@@ -22,12 +38,14 @@ class ReleaseFilter:
         model: Model,
         index: Index,
         database: Database | None,
+        compilers: Compilers,
         min_age_days: int | None,
         is_lifted: bool,
     ) -> None:
         """`model` is the repository before the fix: what a lock has there is no new risk."""
         self.index = index
         self.database = database
+        self.compilers = compilers
         self.is_lifted = is_lifted
         # Pins that must not move, with the error that their move added.
         self.kept: dict[Slot, Finding] = {}
@@ -35,39 +53,47 @@ class ReleaseFilter:
         self.urgent: set[tuple[Slot, Version]] = set()
         self.model = model
         self._min_age_days = min_age_days
-        self._risks: dict[tuple[str, Slot, Version], list[Risk]] = {}
+        self._now = datetime.now(UTC)
 
-    def refusal(self, workspace: Workspace, node: Node, *, is_urgent: bool = False) -> Risk | None:
+    def refusal(self, workspace: Workspace, node: Node) -> Risk | None:
         if self.is_lifted:
             return None
-        risks = self.risks(workspace, node)
-        if risk := next((r for r in risks if not (is_urgent and r.kind == "young")), None):
-            return risk
+        if risks := self.risks(workspace, node):
+            return risks[0]
         if (error := self.kept.get(node.slot)) and self._is_new(workspace, node):
-            return Risk("new-error", node.name, node.version, error.code, error.message)
+            added = f"would add an error[{error.code}]: {error.message}"
+            return Risk("new-error", node.name, node.version, added)
         return None
 
     def faults(self, workspace: Workspace, node: Node) -> set[tuple[str, str]]:
         """What is wrong with the release, whatever the lock holds, to weigh it against another."""
-        found = self._find_risks(workspace, node, set())
-        return {(r.kind, r.fact * (r.kind in HARMFUL)) for r in found if r.kind != "young"}
+        found = self._find_risks(workspace, node, [])
+        return {(r.kind, r.predicate * (r.kind in HARMFUL)) for r in found if r.kind != "young"}
 
     def risks(self, workspace: Workspace, node: Node) -> list[Risk]:
         """What the release would bring to the workspace's lock, the gravest first."""
-        key = workspace.folder, node.slot, node.version
-        if key not in self._risks:
-            is_new = self._is_new(workspace, node)
-            had = self._advisories_held(workspace, node)
-            self._risks[key] = list(self._find_risks(workspace, node, had)) if is_new else []
-        is_urgent = key[1:] in self.urgent
-        return [risk for risk in self._risks[key] if not (is_urgent and risk.kind == "young")]
+        if not self._is_new(workspace, node):
+            return []
+        copies = self._copies(workspace, node)
+        # A new range replaces any copy.
+        replaced = [package for package in copies if package.slot == node.slot] or copies
+        return list(self._find_risks(workspace, node, [p for p in replaced if p.is_registry]))
 
     def advisories(self, release: Package | Node) -> list[Advisory]:
         return self.database.harming(release) if self.database else []
 
     def is_security_fix(self, workspace: Workspace, node: Node) -> bool:
-        is_needed = (node.slot, node.version) in self.urgent
-        return is_needed or bool(self._cleared_by(workspace, node))
+        held = (p for p in self._copies(workspace, node) if p.slot == node.slot)
+        cleared = {a for p in held for a in self.advisories(p)}.difference(self.advisories(node))
+        return bool(cleared) or (node.slot, node.version) in self.urgent
+
+    def rust_needed_by(self, workspace: Workspace, package: Package) -> str:
+        """Blank if it states none."""
+        if not (package.origin and package.is_registry):
+            return ""
+        node = new_node(package.name, package.version, package.origin)
+        release = self.index.release(workspace, node)
+        return release.rust_version if release else ""
 
     def _is_new(self, workspace: Workspace, node: Node) -> bool:
         held = (p.version for p in self._copies(workspace, node) if p.slot == node.slot)
@@ -77,40 +103,47 @@ class ReleaseFilter:
         lock = self.model.locks_by_path.get(workspace.lock_path)
         return list(lock.named(node.name)) if lock else []
 
-    def _advisories_held(self, workspace: Workspace, node: Node) -> set[Advisory]:
-        """Those of the pin that it replaces; for a new range, those of any copy."""
-        copies = self._copies(workspace, node)
-        replaced = [package for package in copies if package.slot == node.slot] or copies
-        return {advisory for package in replaced for advisory in self.advisories(package)}
-
-    def _find_risks(self, workspace: Workspace, node: Node, had: set[Advisory]) -> Iterator[Risk]:
+    def _find_risks(
+        self, workspace: Workspace, node: Node, replaced: list[Package]
+    ) -> Iterator[Risk]:
         name, version = node.name, node.version
         for advisory in self.advisories(node):
-            if advisory not in had:
+            if not any(advisory in self.advisories(package) for package in replaced):
+                said = f"is {advisory.kind} ({advisory.id}: {advisory.title})"
                 is_unsound = advisory.kind == "unsound"
-                yield Risk(
-                    "unsound" if is_unsound else "vulnerable",
-                    name,
-                    version,
-                    advisory.id,
-                    advisory.title,
-                )
+                yield Risk("unsound" if is_unsound else "vulnerable", name, version, said)
         release = self.index.release(workspace, node)
         if release is None:
+            if node.is_registry and self.index.is_deleted(workspace, node):
+                yield Risk("deleted", name, version, "is not in the registry")
             return
         if release.is_yanked:
-            yield Risk("yanked", name, version)
-        promised = _rust_version(workspace)
-        if promised and _numbers(release.rust_version) > _numbers(promised):
-            yield Risk("rust-version", name, version, release.rust_version, promised)
-        age = self._min_age(workspace, node)
-        published = release.published
-        is_young = age and published and datetime.now(UTC) - published < age
-        if is_young and not (
-            (node.slot, version[:4]) in self._locked or self._is_urgent(workspace, node)
-        ):
-            days = f"{age / timedelta(days=1):.6g}"
-            yield Risk("young", name, version, f"{published:%Y-%m-%d}", days)
+            yield Risk("yanked", name, version, "is yanked")
+        if said := self._too_new_for_compiler(workspace, release, replaced):
+            yield Risk("rust-version", name, version, said)
+        if said := self._too_young(workspace, release):
+            yield Risk("young", name, version, said)
+
+    def _too_new_for_compiler(
+        self, workspace: Workspace, release: Release, replaced: list[Package]
+    ) -> str:
+        needed = rust_numbers(release.rust_version)
+        compiler = self.compilers.of(workspace) if release.rust_version else None
+        if not compiler or needed <= rust_numbers(compiler.version):
+            return ""
+        if any(needed <= rust_numbers(self.rust_needed_by(workspace, p)) for p in replaced):
+            return ""
+        return f"needs Rust {release.rust_version}, above {compiler.stated_by} {compiler.version}"
+
+    def _too_young(self, workspace: Workspace, release: Release) -> str:
+        age, published = self._min_age(workspace, release.node), release.published
+        if not (age and published and self._now - published < age):
+            return ""
+        pin = release.slot, release.version
+        if pin in self.urgent or pin in self._locked:
+            return ""
+        days = f"{age / timedelta(days=1):.6g}"
+        return f"is of {published:%Y-%m-%d}, within the minimum age of {days} days"
 
     def _min_age(self, workspace: Workspace, node: Node) -> timedelta:
         if self._min_age_days is not None or node.origin is None:
@@ -118,34 +151,6 @@ class ReleaseFilter:
         return self.index.config_of(workspace).min_publish_age(node.origin)
 
     @cached_property
-    def _locked(self) -> set[tuple[Slot, tuple[object, ...]]]:
+    def _locked(self) -> set[tuple[Slot, Version]]:
         packages = {p for lock in self.model.live_locks.values() for p in lock.packages}
-        return {(package.slot, package.version[:4]) for package in packages}
-
-    def _cleared_by(self, workspace: Workspace, node: Node) -> set[Advisory]:
-        held = (p for p in self._copies(workspace, node) if p.slot == node.slot)
-        return {a for p in held for a in self.advisories(p)}.difference(self.advisories(node))
-
-    def _is_urgent(self, workspace: Workspace, node: Node) -> bool:
-        """The first release that fixes an advisory does not wait. Those after it do."""
-        if not (cleared := self._cleared_by(workspace, node)):
-            return False
-        held = min(p.version for p in self._copies(workspace, node) if p.slot == node.slot)
-        return not any(
-            held < other.version < node.version
-            and other.version.pre == node.version.pre
-            and cleared <= self._cleared_by(workspace, other)
-            and not self.risks(workspace, other)
-            for other in self.index.releases(workspace, node)
-        )
-
-
-@cache
-def _rust_version(workspace: Workspace) -> str:
-    """The lowest that its members state."""
-    stated = (member.field("rust-version") for member in workspace.members)
-    return min((text for text in stated if isinstance(text, str)), key=_numbers, default="")
-
-
-def _numbers(rust_version: str) -> list[int]:
-    return [*map(int, re.findall(r"\d{1,9}", rust_version)), 0, 0, 0][:3]
+        return {(package.slot, package.version) for package in packages}

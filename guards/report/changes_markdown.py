@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from guards.commands.diff import Review
-from guards.fix_result import FixReport
+from guards.fix_result import FixReport, Note, cannot_read, left_in
+from guards.releases.advisories import NO_DATABASE
 from guards.report import markdown
-from guards.report.changes_text import NO_DATABASE, not_covered
-from guards.report.done_words import describe_done, describe_mode, describe_note
-from guards.report.left_words import Words, describe_left, describe_unreadable
+from guards.report.changes_text import not_covered
+from guards.report.fix_text import MODE_LINES, steps_and_totals
 from guards.report.lock_changes import Row, Section, changed_locks, sections, totals, where
 from guards.report.markdown import code, text
 from guards.words import count, some_of
@@ -23,21 +23,18 @@ def render_review_markdown(review: Review, show_all: bool) -> str:
     notes += not_covered(review)
     notes += [_ONLY_LOCKS] if diff.changes else []
     blocks = [f"## {count(changed_locks(diff), 'lock')} changed", _bullets([*totals(diff), *notes])]
-    blocks += _problems("Left out", map(describe_unreadable, review.errors))
+    blocks += _problems("Left out", map(cannot_read, review.errors))
     return markdown.within_limit([*blocks, *_sections(sections(diff, review.advisories), show_all)])
 
 
 def fix_blocks(command: str, report: FixReport) -> list[str]:
-    result, diff = report.result, report.diff
     verb = "changed" if report.mode == "write" else "would change"
-    lines = [line for done in result.done for line in describe_done(done, report)]
-    lines += totals(diff)
-    lines += (line for note in result.notes for line in describe_note(note, report))
+    lines = [*steps_and_totals(report), *report.messages("remark"), *MODE_LINES[report.mode]]
     return [
         f"## {code(f'guards {command}')} {verb} {count(len(report.files), 'file')}",
-        _bullets([*lines, *describe_mode(report)]),
-        *_problems("Not done", map(describe_left, result.left)),
-        *_sections(sections(diff, report.advisories), False),
+        _bullets(lines),
+        *_problems("Not done", left_in(report.notes)),
+        *_sections(sections(report.diff, report.advisories), False),
     ]
 
 
@@ -46,16 +43,16 @@ def _bullets(lines: list[str]) -> str:
     return "\n\n".join(_with_a_fold(items, "line", 2 * _MOST_UNFOLDED))
 
 
-def _problems(title: str, problems: Iterable[Words]) -> list[str]:
+def _problems(title: str, problems: Iterable[Note]) -> list[str]:
     items = [
         "\n".join(
             [
-                f"- {text(words.message)}",
-                *(f"  - {text(detail)}" for detail in words.details),
-                *([f"  - help: {text(words.help)}"] if words.help else []),
+                f"- {text(note.message)}",
+                *(f"  - {text(detail)}" for detail in note.details),
+                *([f"  - help: {text(note.help)}"] if note.help else []),
             ]
         )
-        for words in problems
+        for note in problems
     ]
     return [f"### {title}", *_with_a_fold(items, "problem", _MOST_UNFOLDED // 2)] if items else []
 

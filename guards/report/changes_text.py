@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from guards.commands.diff import Review
+from guards.releases.advisories import NO_DATABASE
 from guards.report.lock_changes import Row, Section, changed_locks, sections, totals, where
 from guards.report.terminal import Terminal, plain
 from guards.words import count, some_of
-
-NO_DATABASE = "advisories were not checked: there is no database; `guards fetch` gets one"
 
 _MOST_NAMES = 6
 _MOST_FOLDED_ROWS = 10

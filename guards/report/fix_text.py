@@ -3,24 +3,35 @@
 from collections.abc import Iterable, Mapping
 
 from guards.edit.writing import Recovery
-from guards.fix_result import FileChange, FixReport, Left
+from guards.fix_result import FileChange, FixReport, Note, left_in
 from guards.report.changes_text import laid_out, section_lines
-from guards.report.done_words import describe_done, describe_mode, describe_note
 from guards.report.file_diff import unified_diff
-from guards.report.left_words import describe_left
-from guards.report.lock_changes import sections, totals
+from guards.report.lock_changes import Section, move_rows, move_totals, sections, totals
 from guards.report.terminal import Terminal, plain
 from guards.words import count, some_of
 
 _DIFF_STYLES = {"+": "added", "-": "removed", "@": "dim"}
+MODE_LINES = {
+    "write": [],
+    "preview": ["this is a preview: nothing was written"],
+    "dry-run": ["this is a dry run: cargo was not asked, and it has the last word on a lock"],
+}
+
+
+def steps_and_totals(report: FixReport) -> list[str]:
+    by_kind = {
+        title: move_rows([change for change in report.planned if change.kind == kind])
+        for title, kind in (("downgrades", "downgraded"), ("upgrades", "upgraded"))
+    }
+    plan = section_lines(Section(title, rows) for title, rows in by_kind.items() if rows)
+    planned = move_totals(report.planned, "would move")
+    return [*report.messages("done"), *planned, *plan, *totals(report.diff)]
 
 
 def render_account(report: FixReport, terminal: Terminal) -> str:
-    lines = [line for done in report.result.done for line in describe_done(done, report)]
-    lines += totals(report.diff)
+    lines = steps_and_totals(report)
     lines += section_lines(sections(report.diff, report.advisories), terminal.show_all)
-    lines += (line for note in report.result.notes for line in describe_note(note, report))
-    account = laid_out([*lines, *describe_mode(report)], terminal)
+    account = laid_out([*lines, *report.messages("remark"), *MODE_LINES[report.mode]], terminal)
     return (_render_diff(report.files, terminal) if report.mode == "dry-run" else "") + account
 
 
@@ -33,14 +44,14 @@ def _render_diff(files: Mapping[str, FileChange], terminal: Terminal) -> str:
     return "".join(shown)
 
 
-def render_left(left: Iterable[Left], terminal: Terminal) -> str:
+def render_left(notes: Iterable[Note], terminal: Terminal) -> str:
     lines = []
-    for words in map(describe_left, left):
-        message = terminal.fold(plain(words.message), 7, 4)
+    for note in left_in(notes):
+        message = terminal.fold(plain(note.message), 7, 4)
         lines += ["", terminal.paint("error", "error") + terminal.paint(f": {message}", "bold")]
-        lines += ["  " + terminal.fold(plain(detail), 2, 4) for detail in words.details]
-        if words.help:
-            advice = terminal.fold(plain(words.help), 8, 8)
+        lines += ["  " + terminal.fold(plain(detail), 2, 4) for detail in note.details]
+        if note.help:
+            advice = terminal.fold(plain(note.help), 8, 8)
             lines.append(f"  {terminal.paint('help', 'help')}: {advice}")
     return "".join(line + "\n" for line in lines)
 

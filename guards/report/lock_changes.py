@@ -84,6 +84,8 @@ def totals(diff: LockDiff) -> Iterator[str]:
     )
     if _needs_a_build(diff):
         yield "a direct dependency changed incompatibly, and guards compiles nothing: build it"
+    elif any(move.kind == "downgraded" for move in moves):
+        yield "a pin went down, and guards compiles nothing: build it"
     for path, lock in diff.after.items():
         old = diff.before.get(path)
         known = {patch.name for patch in old.unused_patches} if old else ()

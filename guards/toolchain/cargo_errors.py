@@ -1,9 +1,6 @@
-"""What cargo's resolver says when it fails."""
+"""What cargo says when it fails."""
 
 import re
-from typing import NamedTuple
-
-from guards.fix_result.left import Demand
 
 TIMED_OUT = "cargo gave no answer"
 
@@ -11,15 +8,7 @@ _UNSATISFIED = re.compile(
     r"error: (?:failed to select a version for (?:the requirement )?`([^`\s]+)"
     r"|no matching package (?:named `([^`]+)`|found\s+searched package name: `([^`]+)`))"
 )
-_PACKAGE = re.compile(r"package `([^`\s]+) v([^`\s]+)")
-_FIRST_DEMAND = re.compile(
-    r"(?:the requirement `\S+ = \"(?P<direct>[^\"]*)\"|the requirements `(?P<among>[^`]*)`)"
-)
-_SELECTED_DEMAND = re.compile(
-    r"previously selected package `.*\n"
-    r".*dependency `(\S+) = \"([^\"]*)\"`.* of package `([^`\s]+) v([^`\s]+)"
-)
-_BAD_CHECKSUM = re.compile(r"error: checksum for `([^`\s]+) v")
+_PACKAGE = re.compile(r"package `([^`\s]+) v")
 _NOT_THE_MANIFESTS_FAULT = (
     "failed to get ",
     "failed to load source",
@@ -27,40 +16,54 @@ _NOT_THE_MANIFESTS_FAULT = (
     TIMED_OUT,
     "toolchain ",
 )
+_NETWORK = "network failure seems to have happened"
+_FAILED_REQUEST = re.compile(r"failed to get successful HTTP response from .*")
+# These speak of our own folder, or of a flag that the user never gave.
+_NOT_FOR_THE_USER = ("Caused by:", "location searched: ", "perhaps a crate was updated and forgot")
+_MOST_ERROR_LINES = 12
 
 
-class Conflict(NamedTuple):
-    # The crate for which no version would do.
-    crate: str
-    # The name and version of each package in the chains of dependents, nearest first.
-    involved: list[tuple[str, str]]
-    demands: tuple[Demand, ...]
-    # The pinned version is not in the index at all.
-    is_unknown_pin: bool
+def crates_in_conflict(error: str) -> list[str]:
+    """The crate for which no version would do, and then its dependents, nearest first.
 
-
-def read_conflict(error: str) -> Conflict | None:
-    """None if the failure is not one of choosing versions."""
+    Empty if the failure is not one of choosing versions.
+    """
     unsatisfied = _UNSATISFIED.match(error)
     if not unsatisfied:
-        return None
-    crate = next(filter(None, unsatisfied.groups()))
-    involved: list[tuple[str, str]] = list(dict.fromkeys(_PACKAGE.findall(error)))
-    demands = []
-    if involved and (first := _FIRST_DEMAND.search(error)):
-        demands.append(Demand(*involved[0], crate, first["direct"] or first["among"]))
-    for name, requirement, dependent, version in _SELECTED_DEMAND.findall(error):
-        demands.append(Demand(dependent, version, name, requirement))
-    return Conflict(crate, involved, tuple(demands), "(locked to " in error.partition("\n")[0])
-
-
-def crate_with_bad_checksum(error: str) -> str | None:
-    match = _BAD_CHECKSUM.match(error)
-    return match[1] if match else None
+        return []
+    return [next(filter(None, unsatisfied.groups())), *_PACKAGE.findall(error)]
 
 
 def is_shareable(error: str) -> bool:
     """Whether a workspace with the same resolver input would fail in the same way."""
     first_line = error.partition("\n")[0]
     is_external = any(words in first_line for words in _NOT_THE_MANIFESTS_FAULT)
-    return bool(read_conflict(error)) or is_external
+    return bool(crates_in_conflict(error)) or is_external
+
+
+def lacks_toolchain(error: str) -> bool:
+    return "toolchain" in error.partition("\n")[0]
+
+
+def advice_on(error: str) -> str:
+    if lacks_toolchain(error):
+        return "set RUSTUP_TOOLCHAIN to an installed toolchain, or install this one"
+    return "run this again where cargo can reach that source" if _NETWORK in error else ""
+
+
+def error_lines(error: str) -> tuple[str, ...]:
+    """The error, short enough for a report."""
+    lines = [line.strip() for line in error.removeprefix("error: ").splitlines()]
+    lines = [line for line in lines if line and not line.startswith(_NOT_FOR_THE_USER)]
+    if _NETWORK in lines:
+        # What lies between is cargo's own folder, and general advice.
+        return lines[0], lines[-1]
+    if len(lines) > _MOST_ERROR_LINES:
+        lines[_MOST_ERROR_LINES - 3 : -2] = ["..."]
+    return tuple(lines)
+
+
+def root_cause(error: str) -> str:
+    """One line. The body of a failed request follows the line with its URL and status."""
+    request = _FAILED_REQUEST.search(error)
+    return request[0] if request else error.rpartition("\n")[2].strip().removeprefix("error: ")

@@ -9,7 +9,7 @@ from guards.repo.files import Files
 from guards.repo.patterns import Patterns
 from guards.repo.toml import quote
 from guards.repo.tree import Overlay
-from guards.toolchain.cargo_errors import read_conflict
+from guards.toolchain.cargo_errors import crates_in_conflict, lacks_toolchain
 from guards.toolchain.runner import CargoRunner
 
 _HEAD = """\
@@ -24,9 +24,13 @@ path = "lib.rs"
 
 
 def update_index(
-    cargo: CargoRunner, model: Model, workspace: Workspace, origin: Origin, names: Iterable[str]
+    cargo: CargoRunner,
+    model: Model,
+    workspaces: Iterable[Workspace],
+    origin: Origin,
+    names: Iterable[str],
 ) -> str:
-    """Returns cargo's error, if it could not. The workspace gives the config and the toolchain.
+    """Returns cargo's error, if it could not. A workspace gives the config and the toolchain.
 
     Cargo fetches the rows of all dependencies at once, then stops, as no release is below 0.0.0.
     """
@@ -36,10 +40,15 @@ def update_index(
         f'd{number} = {{ package = {quote(name)}, version = "<0.0.0"{registry} }}\n'
         for number, name in enumerate(sorted(names))
     )
-    manifest = {workspace.manifest.path: (_HEAD + "".join(lines)).encode()}
-    probe = Model(Files(Overlay(model.files.tree, manifest), Patterns([])))
-    root = probe.manifest(workspace.folder)
-    stand_in = root and probe.workspace_of(root)
-    assert stand_in, "the manifest is our own"
-    completed = cargo.run(probe, stand_in, ["generate-lockfile"], None)
-    return "" if completed.ok or read_conflict(completed.error) else completed.error
+    manifest, error = (_HEAD + "".join(lines)).encode(), ""
+    for workspace in workspaces:
+        files = Overlay(model.files.tree, {workspace.manifest.path: manifest})
+        probe = Model(Files(files, Patterns([])))
+        root = probe.manifest(workspace.folder)
+        stand_in = root and probe.workspace_of(root)
+        assert stand_in, "the manifest is our own"
+        completed = cargo.run(probe, stand_in, ["generate-lockfile"], None)
+        error = "" if completed.ok or crates_in_conflict(completed.error) else completed.error
+        if not lacks_toolchain(error):
+            break
+    return error

@@ -45,9 +45,9 @@ class Outages:
         """The error of a cargo that is not worth another call."""
         return self._waits[0] if len(self._waits) >= _MOST_WAITS else ""
 
-    def error_in(self, model: Model, workspace: Workspace) -> str:
+    def error_in(self, model: Model, workspace: Workspace, needs_registry: bool) -> str:
         """What cargo would say there too, should it need the network."""
         for source in git_sources(model, workspace) if self._errors else ():
             if error := self._errors.get(source) or self._errors.get(source.url):
                 return error
-        return self._registry
+        return self._registry if needs_registry else ""

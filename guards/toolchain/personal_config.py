@@ -52,9 +52,10 @@ class Launcher:
         self._is_personal = cache(self._find_is_personal)
         self._copy_of = cache(self._write_copy)
         self._bare_home = cache(self._link_home)
-        self._own_home = cache(self._link_index)
+        self._empty_home = cache(self._make_home)
 
-    def launch(self, workspace: Workspace, lock_file: Path) -> Launch:
+    def launch(self, workspace: Workspace, lock_file: Path, *, needs_cache: bool) -> Launch:
+        """Cargo locks its home while it resolves, so a call that needs no cache gets its own."""
         # The real folder picks cargo's config and rustup's toolchain.
         folder = joined(self._root, workspace.folder).resolve()
         folders = dict.fromkeys([*(f / ".cargo" for f in (folder, *folder.parents)), self._home])
@@ -68,37 +69,23 @@ class Launcher:
         retries = "CARGO_NET_RETRY" in os.environ or any(
             _states(f.data, "net", "retry") for f in files
         )
+        thread, in_home = threading.get_ident(), self._files_in(self._home)
         if not any(file.data.get("patch") and self._is_personal(file.path) for file in files):
+            # A config that includes others cannot be copied by itself.
+            if not needs_cache and not in_home[1:]:
+                variables["CARGO_HOME"] = self._empty_home(thread, *(f.path for f in in_home))
             return Launch(folder, [], variables, retries)
         copies = [self._copy_of(file.path) for file in reversed(files)]
-        variables |= {"CARGO_HOME": self._bare_home(), **_toolchain_in(folder)}
+        home = self._bare_home() if needs_cache else self._empty_home(thread)
+        variables |= {"CARGO_HOME": home, **_toolchain_in(folder)}
         return Launch(
             Path(folder.anchor), [f"--config={copy}" for copy in copies], variables, retries
         )
 
-    def apart(self, launch: Launch, *, with_downloads: bool) -> Launch | None:
-        """With a home of this thread's own that shares the index, if there can be one.
-
-        No other call then holds its lock. Offline, cargo favours the downloads that it sees.
-        """
-        files = [] if launch.arguments else self._files_in(self._home)
-        if len(files) > 1:
-            return None
-        config = files[0].path if files else None
-        try:
-            home = self._own_home(threading.get_ident(), config, with_downloads)
-        except OSError:
-            return None
-        return launch._replace(variables=launch.variables | {"CARGO_HOME": home})
-
-    def _link_index(self, thread: int, config: Path | None, with_downloads: bool) -> str:
+    def _make_home(self, thread: int, config: Path | None = None) -> str:
         home = Path(tempfile.mkdtemp(prefix=f"home-{thread}-", dir=self._scratch))
-        (home / "registry").mkdir()
         if config:
             shutil.copyfile(self._copy_of(config), home / "config.toml")
-        for name in ["registry/cache"] * with_downloads + ["registry/index"]:
-            if (self._home / name).is_dir():
-                (home / name).symlink_to(self._home / name, True)
         return str(home)
 
     def _find_is_personal(self, path: Path) -> bool:

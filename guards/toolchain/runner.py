@@ -14,12 +14,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from guards.cargo.local_graph import git_sources
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
-from guards.toolchain.cargo_errors import TIMED_OUT, read_conflict
-from guards.toolchain.index_turns import IndexTurns
+from guards.toolchain.cargo_errors import TIMED_OUT, crates_in_conflict
 from guards.toolchain.outages import Outages
 from guards.toolchain.personal_config import Launch, Launcher
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
@@ -28,10 +28,14 @@ DEFAULT_TIMEOUT = 600
 _AFTERWORD = re.compile(
     r"\nStack backtrace:|\n(?:note: offline mode|As a reminder, you.re using offline)"
 )
+# The release filter has judged the compiler and the age, with exceptions that cargo lacks.
+_LEAVE_THE_CHOICE_TO_US = {
+    "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "allow",
+    "CARGO_RESOLVER_INCOMPATIBLE_PUBLISH_AGE": "allow",
+}
 
-
-# Told how many of how many workspaces are done.
-Progress = Callable[[int, int], None]
+# Told how many of how many workspaces are done, and which one is at work.
+Progress = Callable[[int, int, str], None]
 
 
 class CargoOptions(NamedTuple):
@@ -62,7 +66,6 @@ class CargoRunner:
         self.progress = progress
         self.options = options
         self.calls = 0
-        self.index_turns = IndexTurns()
         self._root = root
         self._mutex = threading.Lock()
         self._scratch: Path | None = None
@@ -88,19 +91,41 @@ class CargoRunner:
             "or set $CARGO to cargo's path. `--dry-run` shows the plan without cargo."
         )
 
-    def run(
-        self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
-    ) -> Completed:
-        """`cargo ARGUMENTS` on the model's manifests, with `lock` as the workspace's lock."""
+    @property
+    def is_installed(self) -> bool:
+        with suppress(CannotRun):
+            return bool(self._program)
+        return False
+
+    @property
+    def scratch(self) -> Path:
+        """A temporary folder that lasts as long as the run."""
         with self._mutex:
-            hang, outage = self._outages.hang, self._outages.error_in(model, workspace)
+            return self._make_scratch()
+
+    def run(
+        self,
+        model: Model,
+        workspace: Workspace,
+        arguments: Sequence[str],
+        lock: bytes | None,
+        *,
+        needs_registry: bool = True,
+    ) -> Completed:
+        """`cargo ARGUMENTS` on the model's manifests, with `lock` as the workspace's lock.
+
+        A call whose arguments replace every registry with a folder does not need one.
+        """
+        with self._mutex:
+            hang = self._outages.hang
+            outage = self._outages.error_in(model, workspace, needs_registry)
+            needs_cache = needs_registry or bool(git_sources(model, workspace))
         if hang:
             return Completed(False, "", hang, None)
         # What is on the machine may be enough, where the network has failed before.
         offline = ["--offline"] if self.options.offline or outage else []
-        with self.index_turns.take(writes=not offline):
-            completed = self._call(model, workspace, [*arguments, *offline], lock)
-        if completed.ok or read_conflict(completed.error):
+        completed = self._call(model, workspace, [*arguments, *offline], lock, needs_cache)
+        if completed.ok or crates_in_conflict(completed.error):
             return completed
         with self._mutex:
             error = outage if outage and "offline" in completed.error else completed.error
@@ -108,24 +133,13 @@ class CargoRunner:
                 stderr=self._outages.add(model, workspace, error) if error != outage else error
             )
 
-    def run_offline(
-        self, model: Model, workspace: Workspace, arguments: Sequence[str], lock: bytes | None
-    ) -> Completed:
-        """On the cached index alone, beside others like it. It fails where that cannot be had."""
-        with self.index_turns.take(writes=False):
-            completed = self._call(model, workspace, [*arguments, "--offline"], lock, is_apart=True)
-        if TIMED_OUT in completed.error:
-            with self._mutex:
-                self._outages.add(model, workspace, completed.error)
-        return completed
-
     def _call(
         self,
         model: Model,
         workspace: Workspace,
         arguments: Sequence[str],
         lock: bytes | None,
-        is_apart: bool = False,
+        needs_cache: bool,
     ) -> Completed:
         command = [self._program, *arguments]
         with self._mutex:
@@ -134,16 +148,12 @@ class CargoRunner:
             copy = self._copy_of(model)
             lock_file = copy.lock_file(workspace)
             assert self._launcher is not None
-            launch = self._launcher.launch(workspace, lock_file)
-            if is_apart:
-                hang, offline = self._outages.hang, self.options.offline
-                apart = None if hang else self._launcher.apart(launch, with_downloads=offline)
-                if apart is None:
-                    return Completed(False, "", "error: cargo cannot have a home of its own", None)
-                launch = apart
-            if arguments[0] == "update" and not launch.states_retries:
-                # The index is up to date by now, and a git source gets one try.
-                launch.variables["CARGO_NET_RETRY"] = "0"
+            launch = self._launcher.launch(workspace, lock_file, needs_cache=needs_cache)
+            if arguments[0] == "update":
+                launch.variables.update(_LEAVE_THE_CHOICE_TO_US)
+                if not launch.states_retries:
+                    # The index is up to date by now, and a git source gets one try.
+                    launch.variables["CARGO_NET_RETRY"] = "0"
             command += [*launch.arguments, *copy.place(workspace)]
             lock_file.unlink(missing_ok=True)
             if lock is not None:
@@ -194,7 +204,7 @@ class CargoRunner:
         with self._mutex:
             self._running.discard(process)
 
-    def _copy_of(self, model: Model) -> ScratchWorkspace:
+    def _make_scratch(self) -> Path:
         if self._scratch is None:
             prefix = scratch_prefix(self._root)
             # Only one fix runs at a time, so these are what killed runs left.
@@ -202,8 +212,11 @@ class CargoRunner:
                 shutil.rmtree(left_over, ignore_errors=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
             self._launcher = Launcher(self._root, self._scratch)
+        return self._scratch
+
+    def _copy_of(self, model: Model) -> ScratchWorkspace:
         if self._copy is None or self._copy.model is not model:
-            self._copy = ScratchWorkspace(model, Path(tempfile.mkdtemp(dir=self._scratch)))
+            self._copy = ScratchWorkspace(model, Path(tempfile.mkdtemp(dir=self._make_scratch())))
         return self._copy
 
     def stop(self) -> None:

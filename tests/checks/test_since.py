@@ -32,13 +32,13 @@ def test_one_more_lock_on_the_wrong_version_is_new(drifted):
 
 
 def test_another_wrong_version_in_the_same_lock_is_new(drifted):
-    locked_workspace(drifted, "ex/d", "syn 2.0.3")
+    locked_workspace(drifted, "ex/d", "syn 2.0.1")
     assert new_since(drifted, "HEAD") == drift_at("ex/d")
 
 
 def test_the_base_is_the_merge_base(drifted):
     drifted.git("branch", "topic")
-    locked_workspace(drifted, "ex/d", "syn 2.0.1")
+    locked_workspace(drifted, "ex/d", "syn 2.0.3")
     drifted.commit()
     drifted.git("switch", "-q", "topic")
     drifted.commit("on the topic")
@@ -66,7 +66,7 @@ def test_a_file_may_be_edited_as_it_is_renamed(drifted):
     drifted.git("rm", "-rq", "ex/d")
     locked_workspace(drifted, "ex/renamed", "syn 2.0.2")
     assert new_since(drifted, "HEAD") == []
-    locked_workspace(drifted, "ex/renamed", "syn 2.0.3")
+    locked_workspace(drifted, "ex/renamed", "syn 2.0.1")
     assert new_since(drifted, "HEAD") == drift_at("ex/renamed")
 
 
@@ -121,7 +121,7 @@ def test_a_change_that_mistypes_a_pattern_does_not_pass(drifted):
 
 
 def test_a_root_that_the_base_lacks_is_all_new(agreed):
-    for name, version in {"a": 1, "b": 1, "c": 2}.items():
+    for name, version in {"a": 2, "b": 2, "c": 1}.items():
         locked_workspace(agreed, f"fresh/{name}", f"syn 2.0.{version}")
     assert new_since(agreed, "HEAD", "--root", "fresh") == drift_at("c")
 

@@ -36,7 +36,7 @@ def test_every_code_and_guard_is_explained(capsys):
     assert run(["explain"]) == 0
     assert set(GUARDS) <= set(capsys.readouterr().out.split())
     run(["explain", "lock-parity"])
-    assert re.search(r'\n  prefer .*\(default: "majority"\)\n', capsys.readouterr().out)
+    assert re.search(r'\n  prefer .*\(default: "highest"\)\n', capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from guards.cli.main import run
-from guards.locks import lock_update
+from guards.solve import solver
 from tests.support.cargo import posix_only
 from tests.support.locks import sources, versions
 
@@ -32,45 +32,59 @@ def align(repo, *arguments, status=0, **options):
 
 @pytest.fixture
 def drifted(repo, registry):
-    registry.publish("k", "1.0.0 1.1.0 1.2.0 1.3.0")
-    examples(repo, 'k = "1"', a="k@1.1.0", b="k@1.1.0", c="k@1.0.0", d="k@1.2.0")
+    registry.publish("k", "1.0.0 1.0.5 1.1.0 1.2.0 1.3.0")
+    examples(repo, 'k = "1"', a="k@1.1.0", b="k@1.1.0", c="k@1.0.0", d="k@1.0.5")
     return repo
+
+
+@pytest.fixture
+def outlier(drifted):
+    """`d` is ahead of the majority."""
+    drifted.lock("d", "k@1.2.0")
+    return drifted
 
 
 def k_in(repo, folders="abcd"):
     return [versions(repo, folder)["k"] for folder in folders]
 
 
-def test_majority_wins_and_downgrades_are_listed(drifted):
-    result = align(drifted)
-    assert k_in(drifted) == ["1.1.0"] * 4
+def test_pins_go_up_to_the_highest_in_use(outlier):
+    result = align(outlier)
+    assert k_in(outlier) == ["1.2.0"] * 4
     assert result.stdout == (
-        "moved 2 pins in 2 locks: 1 upgrade, 1 downgrade\n"
-        "downgrades (one may undo a security fix):\n"
-        "  k  1.2.0 → 1.1.0  (1 lock: d)\n"
+        "moved 3 pins in 3 locks: 3 upgrades, 0 downgrades\n"
         "upgrades:\n"
-        "  k  1.0.0 → 1.1.0  (1 lock: c)\n"
+        "  k  1.0.0, 1.1.0 → 1.2.0  (3 locks: a, b and c)\n"
         "3 distinct resolutions → 1, in 1 cargo call\n"
         "advisories were not checked: there is no database; `guards fetch` gets one\n"
     )
-    assert drifted.guards().status == 0
+    assert outlier.guards().status == 0
 
 
 @pytest.mark.parametrize(
-    ("to", "version"), [("highest", "1.2.0"), ("c/Cargo.lock", "1.0.0"), ("c", "1.0.0")]
+    ("to", "version"), [("majority", "1.1.0"), ("c/Cargo.lock", "1.0.0"), ("c", "1.0.0")]
 )
-def test_other_targets(drifted, to, version):
-    align(drifted, "--to", to)
-    assert k_in(drifted) == [version] * 4
+def test_other_targets_may_lower_a_pin_and_then_say_to_build(outlier, to, version):
+    result = align(outlier, "--to", to)
+    assert k_in(outlier) == [version] * 4
+    assert "a pin went down, and guards compiles nothing: build it" in result.stdout
 
 
-def test_the_configured_reference_may_lie_outside_the_group(drifted):
-    drifted.write("guards.toml", '[[lock-parity]]\npaths = ["a", "b"]\nprefer = "d/Cargo.lock"')
-    assert drifted.check().summary == [
+def test_the_majority_takes_no_lock_from_a_release_to_a_pre_release(repo, registry, pin):
+    registry.publish("k", "1.0.0-beta.2 1.0.0")
+    pin("ab", {"k": "=1.0.0-beta.2"}, "k 1.0.0-beta.2")
+    pin("c", {"k": "1.0.0-beta.2"}, "k 1.0.0")
+    result = align(repo, "--to", "majority", status=1)
+    assert (versions(repo, "c"), "is a pre-release" in result.stderr) == ({"k": "1.0.0"}, True)
+
+
+def test_the_configured_reference_may_lie_outside_the_group(outlier):
+    outlier.write("guards.toml", '[[lock-parity]]\npaths = ["a", "b"]\nprefer = "d/Cargo.lock"')
+    assert outlier.check().summary == [
         ("lock-parity/version", "k", ["a/Cargo.lock", "b/Cargo.lock"])
     ]
-    align(drifted)
-    assert k_in(drifted) == ["1.2.0", "1.2.0", "1.0.0", "1.2.0"]
+    align(outlier)
+    assert k_in(outlier) == ["1.2.0", "1.2.0", "1.0.0", "1.2.0"]
 
 
 def test_the_bytes_are_those_of_cargo_update_precise(drifted):
@@ -83,7 +97,7 @@ def test_the_bytes_are_those_of_cargo_update_precise(drifted):
 
 
 def test_only_named_workspaces_and_those_below_are_written(drifted):
-    examples(drifted, 'k = "1"', **{"group/deep": "k@1.0.0", "group/deep/inner": "k@1.3.0"})
+    examples(drifted, 'k = "1"', **{"group/deep": "k@1.0.0", "group/deep/inner": "k@1.0.5"})
     examples(drifted, 'k = "1"', e="k@1.1.0")
     before = drifted.snapshot()
     align(drifted, "deep")
@@ -109,7 +123,7 @@ def test_dry_run_needs_no_cargo_and_writes_nothing(drifted):
     before = drifted.snapshot()
     result = drifted.guards("align", "--dry-run", env={"CARGO": "no-such-cargo"})
     assert result.status == 0
-    assert result.stdout.startswith("would move 2 pins in 2 locks: 1 upgrade, 1 downgrade\n")
+    assert result.stdout.startswith("would move 2 pins in 2 locks: 2 upgrades, 0 downgrades\n")
     assert drifted.changed_since(before) == []
 
 
@@ -140,16 +154,17 @@ def test_an_allowed_pin_neither_votes_nor_moves(drifted):
         "guards.toml", '[[allow]]\ncode = "lock-parity"\npaths = ["a", "b"]\nreason = "r"'
     )
     align(drifted)
-    assert k_in(drifted) == ["1.1.0", "1.1.0", "1.2.0", "1.2.0"]
+    assert k_in(drifted) == ["1.1.0", "1.1.0", "1.0.5", "1.0.5"]
 
 
-def test_overlapping_groups_end_on_one_version(drifted):
-    drifted.write(
+@pytest.mark.parametrize(("to", "version"), [("highest", "1.2.0"), ("majority", "1.1.0")])
+def test_overlapping_groups_end_on_one_version(outlier, to, version):
+    outlier.write(
         "guards.toml",
         '[[lock-parity]]\npaths = ["a", "b", "c"]\n[[lock-parity]]\npaths = ["c", "d"]',
     )
-    align(drifted)
-    assert k_in(drifted) == ["1.1.0"] * 4
+    align(outlier, "--to", to)
+    assert k_in(outlier) == [version] * 4
 
 
 def test_a_family_moves_together(repo, registry):
@@ -213,7 +228,7 @@ def test_the_target_rises_to_the_lowest_version_in_use_that_all_can_take(repo, r
     registry.publish("picky", "1.0.0", {"k": "1.2"})
     examples(repo, 'k = "1"', a="k@1.0.0", b="k@1.0.0", c="k@1.1.0", d="k@1.3.0")
     examples(repo, 'k = "1"\npicky = "1"', e="k@1.4.0")
-    align(repo, *only)
+    align(repo, "--to", "majority", *only)
     rest = ["1.0.0", "1.1.0", "1.3.0", "1.4.0"] if only else ["1.3.0"] * 4
     assert k_in(repo, "abcde") == ["1.3.0", *rest]
 
@@ -234,7 +249,7 @@ def test_a_target_that_needs_a_newer_second_crate_takes_it_along(repo, registry)
 def test_one_lock_never_drags_the_group_down(repo, registry):
     registry.publish("k", "1.0.0 1.1.0 1.2.0")
     registry.publish("j", "1.0.0 1.1.0")
-    examples(repo, 'k = "1"\nj = "1"', a="k@1.1.0", b="k@1.1.0", c="")
+    examples(repo, 'k = "1"\nj = "1"', a="k@1.1.0", b="k@1.1.0", c="k@1.0.0")
     examples(repo, 'k = "=1.0.0"\nj = "1"', d="j@1.0.0")
     result = align(repo, status=1)
     assert k_in(repo) == ["1.1.0", "1.1.0", "1.1.0", "1.0.0"]
@@ -253,7 +268,10 @@ def test_a_third_party_blocker_is_named(repo, registry, direct):
     result = align(repo, status=1)
     assert versions(repo, "c")["k"] == "1.0.0"
     assert "picky 2.0.0 requires k ~1.0\n" in result.stderr
-    assert "`guards bump picky`" in result.stderr
+    registry.publish("picky", "2.0.1", {"k": "~1.0"})
+    registry.publish("picky", "2.1.0 2.2.0", {"k": "1"})
+    align(repo)
+    assert versions(repo, "c") == {"k": "1.1.0", "picky": "2.1.0"}
 
 
 def test_a_target_whose_dependency_conflicts_is_taken_back(repo, registry):
@@ -274,7 +292,7 @@ def test_a_target_that_lacks_a_feature_is_not_taken(repo, registry):
     registry.publish("k", "1.1.0 1.2.0", features={"new": []})
     examples(repo, 'k = "1"', a="k@1.0.0", b="k@1.0.0")
     examples(repo, 'k = { version = "1", features = ["new"] }', c="k@1.1.0")
-    align(repo)
+    align(repo, "--to", "majority")
     assert k_in(repo, "abc") == ["1.1.0"] * 3
 
 
@@ -396,7 +414,7 @@ def test_mode_and_symlinks_stay(drifted):
     (drifted.root / "d/Cargo.lock").symlink_to("../../outside.lock")
     align(drifted)
     assert stat.S_IMODE((drifted.root / "c/Cargo.lock").stat().st_mode) == 0o640
-    assert k_in(drifted, "cd") == ["1.1.0", "1.2.0"]
+    assert k_in(drifted, "cd") == ["1.1.0", "1.0.5"]
 
 
 def test_paths_that_are_absolute_or_leave_the_repository(drifted, new_repo):
@@ -468,7 +486,7 @@ def test_a_target_rises_to_what_the_manifests_need_before_cargo_is_asked(
     examples(repo, 'k = "1"', a="k@1.0.0", b="k@1.0.0", c="k@1.1.0", d="k@1.2.0", e="k@1.3.0")
     examples(repo, 'k = "1.3"', needy="k@1.4.0")
     cargo = wrapped_cargo()
-    align(repo, env=cargo.env)
+    align(repo, "--to", "majority", env=cargo.env)
     assert {versions(repo, folder)["k"] for folder in [*"abcde", "needy"]} == {"1.3.0"}
     assert len([call for call in cargo.calls if "needy" not in call]) == 1
 
@@ -477,7 +495,7 @@ def test_locks_that_never_come_to_rest_are_reported(drifted, monkeypatch, capsys
     """With one round, the moves are made, but the round that would show them complete is not."""
     for name, value in drifted.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(lock_update, "MOST_ROUNDS", 1)
+    monkeypatch.setattr(solver, "MOST_ROUNDS", 1)
     assert run(["align", "--root", str(drifted.root)]) == 1
     assert "still changing after 1 round" in capsys.readouterr().err
     assert k_in(drifted) == ["1.1.0"] * 4

@@ -152,7 +152,7 @@ def test_what_comes_along_never_takes_another_lock_down(behind, registry):
     registry.publish("k", "1.3.0", {"d": "1"})
     before = behind.snapshot()
     bump(behind, "k@1.3.0")
-    assert held(behind, "d") == ["1.0.0"] * 3
+    assert held(behind, "d") == ["1.2.0"] * 3
     assert behind.changed_since(before) == [f"{folder}/Cargo.lock" for folder in "abc"]
 
 

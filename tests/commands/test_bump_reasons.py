@@ -6,14 +6,16 @@ from tests.support.index import held
 from tests.support.locks import versions
 
 
-def test_a_named_crate_that_a_dependent_holds_fails_and_names_it(repo, registry, pin):
+def test_a_dependent_moves_for_a_named_crate_or_is_named(repo, registry, pin):
     for version in ("1.0.0", "1.1.0"):
         registry.publish("back", version)
         registry.publish("front", version, {"back": f"={version}"})
+    registry.publish("back", "1.2.0")
     pin("a", {"front": "1"}, "front 1.0.0", "back 1.0.0")
+    assert repo.guards("bump", "back").status == 0
+    assert versions(repo, "a") == {"front": "1.1.0", "back": "1.1.0"}
     result = repo.guards("bump", "back")
-    assert (result.status, "front 1.0.0 requires back =1.0.0" in result.stderr) == (1, True)
-    assert (repo.guards("bump").status, held(repo, "back", "a")) == (0, ["1.1.0"])
+    assert (result.status, "front 1.1.0 requires back =1.1.0" in result.stderr) == (1, True)
 
 
 def test_one_of_two_rival_upgrades_is_made(repo, registry, pin):
@@ -24,7 +26,7 @@ def test_one_of_two_rival_upgrades_is_made(repo, registry, pin):
     pin("a", {"n": "1", "s": "1"}, "n 1.0.0", "k 1.0.0", "s 1.0.0")
     pin("b", {"k": "1"}, "n 1.0.0", "k 1.0.0")
     result = repo.guards("bump")
-    assert (versions(repo, "b"), repo.guards().status) == ({"k": "1.1.0", "n": "1.0.0"}, 0)
+    assert (versions(repo, "b"), repo.guards().status) == ({"k": "1.0.0", "n": "1.1.0"}, 0)
     assert "k 1.1.0 requires n =1.0.0" in result.stdout
     before = repo.snapshot()
     assert (repo.guards("bump").status, repo.changed_since(before)) == (0, [])
@@ -81,4 +83,6 @@ def test_what_only_a_refused_move_made_room_for_stays_in_the_whole_group(repo, r
     pin("a", {"p": "1", "d": "1"}, "p 1.0.0", "d 1.1.0", "f 1.2.0", rust_version="1.70")
     pin("b", {"d": "1"}, "d 1.1.0")
     before = repo.snapshot()
-    assert (repo.guards("bump").status, repo.changed_since(before)) == (1, [])
+    result = repo.guards("bump")
+    assert (result.status, repo.changed_since(before)) == (0, [])
+    assert "p 1.1.0 requires f <=1.0.0 and f would have to go below 1.2.0" in result.stdout

@@ -97,9 +97,9 @@ def test_long_work_shows_progress_in_a_log(monkeypatch, capsys):
     with progress.Progress() as shown:
         for done, seconds in enumerate((0, 1, 3, 4, 14)):
             now[0] = seconds
-            shown.show(done, 200)
+            shown.show(done, 200, f"ex/{done}")
     assert capsys.readouterr().err.splitlines() == [
-        f"resolving: {n} of 200 workspaces" for n in (2, 4)
+        f"resolving: {n} of 200 workspaces, now ex/{n}" for n in (2, 4)
     ]
 
 

@@ -1,9 +1,10 @@
 """`guards diff`, and the same terms in the reports of a fix."""
 
+from typing import get_args
+
 import pytest
 
-from guards.fix_result import Left, left
-from guards.report.changes_json import _kind_of
+from guards.fix_result import LeftKind
 from tests.support.cargo import posix_only
 from tests.support.index import held
 from tests.support.locks import entry, lock_text, locked_workspace
@@ -145,10 +146,7 @@ def test_a_preview_foretells_a_refusal(repo, registry, pin):
 
 
 def test_the_kinds_of_what_is_left_keep_their_names():
-    kinds = {
-        _kind_of(object.__new__(c)) for c in Left.__subclasses__() if c.__module__ == left.__name__
-    }
-    assert kinds >= {
+    assert set(get_args(LeftKind)) >= {
         *("allowed-not-bumped", "behind-symlink", "blocked", "cannot-read", "changed-meanwhile"),
         *(
             "conflict-stays",

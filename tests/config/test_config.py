@@ -87,7 +87,7 @@ def test_any_config_loads_or_is_refused_with_a_line(table, header, values):
 
 def test_an_allow_drops_its_locations(drifted):
     allow(drifted, code='"lock-parity/version"', paths='["c"]', subject='"k*"')
-    assert drifted.check().summary == [(*DRIFT, ["d/Cargo.lock"])]
+    assert drifted.check().summary == [(*DRIFT, ["a/Cargo.lock", "b/Cargo.lock"])]
     allow(drifted, code='"lock-parity"', expires="2999-01-01")
     assert (drifted.guards().status, drifted.check().summary) == (0, [])
 

@@ -209,7 +209,7 @@ def test_a_second_fix_is_refused_while_one_runs(broken, wrapped_cargo, tmp_path)
     )
     assert broken.guards("align", env=cargo.env).status == 0
     assert answer.read_text().startswith("2 error: another guards fix is running")
-    assert versions(broken, "c") == {"k": "1.1.0"}
+    assert versions(broken, "c") == {"k": "1.2.0"}
 
 
 @posix_only

@@ -35,7 +35,7 @@ def lose_object(repo, name, content=None):
 
 
 def test_all_three_trees_give_the_same_bytes(drifted):
-    locked_workspace(drifted, "ex/naïve dir/e", "syn 2.0.3")
+    locked_workspace(drifted, "ex/naïve dir/e", "syn 2.0.1")
     lock = "ex/naïve dir/e/Cargo.lock"
     drifted.write(lock, b"\xef\xbb\xbf" + drifted.read(lock).replace("\n", "\r\n").encode())
     drifted.commit()
@@ -49,7 +49,7 @@ def test_staged_sees_the_index_and_not_the_disk(agreed):
     locked_workspace(agreed, "ex/d", "syn 2.0.2")
     assert parity(agreed, "--staged").status == 0
     agreed.git("add", "-A")
-    locked_workspace(agreed, "ex/d", "syn 2.0.1")
+    locked_workspace(agreed, "ex/d", "syn 2.0.3")
     index = (agreed.root / ".git/index").read_bytes()
     assert parity(agreed, "--staged").summary == DRIFT
     assert (agreed.root / ".git/index").read_bytes() == index
@@ -88,10 +88,10 @@ def test_a_file_only_meant_to_be_added_would_not_be_committed(agreed):
 
 def test_an_unmerged_entry_is_a_finding(agreed):
     agreed.git("switch", "-qc", "side")
-    agreed.edit("ex/d/Cargo.lock", "2.0.1", "2.0.2")
+    agreed.edit("ex/d/Cargo.lock", "2.0.3", "2.0.2")
     agreed.commit()
     agreed.git("switch", "-q", "main")
-    agreed.edit("ex/d/Cargo.lock", "2.0.1", "2.0.3")
+    agreed.edit("ex/d/Cargo.lock", "2.0.3", "2.0.1")
     agreed.commit()
     assert agreed.run("git", "merge", "side").status == 1
     result = parity(agreed, "--staged")
@@ -101,7 +101,7 @@ def test_an_unmerged_entry_is_a_finding(agreed):
 
 def test_before_the_first_commit_of_a_sha256_repository(repo):
     repo.git("init", "-q", "--object-format=sha256", "inner")
-    for name, version in {"a": 1, "b": 1, "d": 2}.items():
+    for name, version in {"a": 2, "b": 2, "d": 1}.items():
         locked_workspace(repo, f"inner/ex/{name}", f"syn 2.0.{version}")
     repo.git("add", "-A", cwd="inner")
     assert parity(repo, "--staged", cwd="inner").summary == DRIFT
@@ -113,7 +113,7 @@ def test_before_the_first_commit_of_a_sha256_repository(repo):
 def test_inside_a_hook(agreed, place):
     agreed.git("worktree", "add", "-q", "../linked")
     script(agreed.root / ".git/hooks/pre-commit", f"cd ex && {shlex.join(GUARDS)} --staged")
-    agreed.edit(f"{place}/ex/d/Cargo.lock", "2.0.1", "2.0.2")
+    agreed.edit(f"{place}/ex/d/Cargo.lock", "2.0.3", "2.0.2")
     agreed.write(f"{place}/ex/a/src/lib.rs", "// edited")
 
     def commit(*arguments):
@@ -167,7 +167,7 @@ def test_revisions_by_any_name(drifted):
 def test_the_root_may_be_a_subfolder(drifted, tree):
     found = parity(drifted, tree, "--root", "ex").summary
     assert found == [("lock-parity/version", "syn", ["d/Cargo.lock"])]
-    locked_workspace(drifted, "untracked", "syn 2.0.1")
+    locked_workspace(drifted, "untracked", "syn 2.0.3")
     assert "has no file in" in drifted.guards(tree, "--root", "untracked").stderr
 
 
@@ -188,7 +188,7 @@ def test_outside_a_repository(repo, tmp_path):
 
 @pytest.mark.parametrize("above", [False, True], ids=["alone", "in-another-repository"])
 def test_a_git_dir_apart_from_the_work_tree(drifted, tmp_path, above):
-    locked_workspace(drifted, "junk", "syn 2.0.9")
+    locked_workspace(drifted, "junk", "syn 2.0.0")
     drifted.write(".git/info/exclude", "junk/")
     store = (drifted.root / ".git").rename(tmp_path / "store.git")
     if above:

@@ -103,10 +103,9 @@ def test_markdown(drifted):
         "### `lock-parity/version`: 1 error\n"
         "\n"
         "- syn 2.x is locked at 2 versions\n"
-        "  - expected `2.0.1` in 3 locks (majority)\n"
+        "  - expected `2.0.3` in 3 locks (highest)\n"
         "  - found `2.0.2` at `ex/d/Cargo.lock:12`\n"
-        "  - help: `guards --align --to highest` moves 3 pins up to 2.0.2; "
-        "`guards --align` moves 1 pin down to 2.0.1\n"
+        "  - help: `guards --align` moves 1 pin up to 2.0.3\n"
     )
 
 

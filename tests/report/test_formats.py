@@ -58,10 +58,9 @@ def workflow_commands(log):
 def test_text_report(drifted):
     assert drifted.guards("lock-parity").stdout == (
         "error[lock-parity/version]: syn 2.x is locked at 2 versions\n"
-        "  2.0.1  3 locks  (majority)\n"
+        "  2.0.3  3 locks  (highest)\n"
         "  2.0.2  1 lock   ex/d/Cargo.lock:12\n"
-        "  help: `guards --align --to highest` moves 3 pins up to 2.0.2; "
-        "`guards --align` moves 1 pin down to 2.0.1\n"
+        "  help: `guards --align` moves 1 pin up to 2.0.3\n"
         "\n"
         "lock-parity  1 error  4 locks, 1 crate\n"
     )
@@ -116,7 +115,7 @@ def test_annotations_count_paths_from_the_top_and_the_summary_is_appended(drifte
     assert (result.status, command) == (1, "error")
     assert place == {"file": "ex/d/Cargo.lock", "line": "12", "col": "1", "title": VERSION}
     assert drifted.read(place["file"]).split("\n")[11] == 'version = "2.0.2"'
-    assert message.split("\n")[1] == "found 2.0.2, expected 2.0.1 (majority)"
+    assert message.split("\n")[1] == "found 2.0.2, expected 2.0.3 (highest)"
     assert summary.read_text().startswith("earlier\n## guards: 1 error\n")
     assert "| lock-parity | 1 error | 4 locks, 1 crate |" in summary.read_text()
 

@@ -5,12 +5,14 @@ from guards.config.section import Key, Section, Table, optional
 from guards.config.shape import ListOf, PatternList, Text, WholeNumber, repository_path
 from guards.finding import Code
 
+MAX_AGE_DAYS = 90
+
 
 class AdvisoriesEntry(Section):
     table = "advisories"
 
     paths = Key(PatternList(), "the locks to audit", ["**"])
-    max_age_days = Key(WholeNumber(), "how old the database's last commit may be", 90)
+    max_age_days = Key(WholeNumber(), "how old the database's last commit may be", MAX_AGE_DAYS)
     ignore_lists = optional(
         ListOf(Text(repository_path)),
         "whose `advisories.ignore` counts; default: the nearest deny.toml and audit.toml",

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from guards.cargo.lock import Lock, Package
@@ -73,7 +72,7 @@ def check(model: Model, config: Config) -> Outcome:
         for hit in audit.hits(database):
             by_advisory.setdefault(hit.advisory, []).append(hit)
         if database.head:
-            findings += _age_findings(section, database.head.committed)
+            findings += _age_findings(section, database)
         else:
             reason = "the advisory database is no git clone, so its age is not known"
             undecided.append(Undecided(*section.location()[:2], reason))
@@ -99,10 +98,8 @@ def _no_database(section: AdvisoriesEntry, error: Exception) -> Finding:
     )
 
 
-def _age_findings(section: AdvisoriesEntry, committed: datetime) -> Iterator[Finding]:
-    if (datetime.now(UTC) - committed).days > section.max_age_days:
-        limit = count(section.max_age_days, "day")
-        message = f"the advisory database is of {committed:%Y-%m-%d}, more than {limit} ago"
+def _age_findings(section: AdvisoriesEntry, database: Database) -> Iterator[Finding]:
+    if message := database.older_than(section.max_age_days):
         at = section.location("max-age-days")
         yield Finding(
             "advisories/old-database", "advisory-db", message, "run `guards fetch`", (at,)

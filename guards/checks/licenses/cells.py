@@ -10,8 +10,11 @@ from guards.checks.licenses.known import KnownCrates
 from guards.checks.licenses.metadata import Metadata
 from guards.checks.licenses.sheet import Record
 from guards.checks.licenses.stale_rows import StatedPin
-from guards.fix_result import Done
-from guards.fix_result.done import InventoryEdited, LicenseChanged, NoLicenseStated
+from guards.edit.fix_run import FixRun
+from guards.fix_result import Note
+from guards.words import count, some_of
+
+MOST_NAMES = 12
 
 _PARTIES = {
     "local": "1st Party (workspace)",
@@ -22,35 +25,41 @@ _PARTIES = {
 
 
 def edited(
+    run: FixRun,
     inventory: Inventory,
     known: KnownCrates,
     changes: list[tuple[Metadata, Record | None]],
     removed: list[Record],
-    is_new: bool,
-) -> tuple[bytes, list[Done]]:
+) -> tuple[bytes, list[Note]]:
     """The new bytes, and what was done. Metadata with no row get a new one. Raises `Unreadable`."""
     editor = InventoryEditor(inventory)
     added, updated = [], []
-    remarks: list[Done] = []
+    remarks = []
     for facts, row in sorted(changes, key=lambda change: _rank(change[0])):
         if row:
             cells = _updated_cells(inventory, row, facts, known.held[facts.name.lower()])
             if editor.update(row, cells):
                 updated.append(facts.name)
             if "license" in cells:
-                stated = inventory.cell(row, "license")
-                remarks.append(LicenseChanged(facts.name, facts.version, stated, facts.license))
+                said = f"where its row said {inventory.cell(row, 'license') or 'nothing'}"
+                remarks.append(f"{facts.name} {facts.version} is under {facts.license}, {said}")
         elif editor.add(_new_cells(facts)):
             added.append(facts.name)
             if not facts.license:
-                remarks.append(NoLicenseStated(facts.name, facts.license_file))
+                has = f"only the file {facts.license_file}" if facts.license_file else "none"
+                remarks.append(f"{facts.name} has an empty license cell: it states {has}")
     for row in removed:
         editor.remove(row)
     gone = [inventory.cell(row, "name") for row in removed]
-    return editor.result(), [
-        InventoryEdited(inventory.path, is_new, added, updated, gone),
-        *remarks,
+    by_verb = {("add", "added"): added, ("update", "updated"): updated, ("remove", "removed"): gone}
+    steps = [
+        f"{run.did(*verb)} {count(len(names), 'row')} in {inventory.path}: "
+        + some_of(sorted(set(names)), MOST_NAMES)
+        for verb, names in by_verb.items()
+        if names
     ]
+    notes = [Note("done", f"licenses: {line}", subject="licenses") for line in (*steps, *remarks)]
+    return editor.result(), notes
 
 
 def _rank(facts: Metadata) -> tuple[object, ...]:

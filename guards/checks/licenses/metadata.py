@@ -12,7 +12,9 @@ from guards.cargo.semver import parse_version
 from guards.cargo.source import Origin, parse_origin
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
-from guards.fix_result.left import NoRowWritten
+from guards.fix_result import Note
+from guards.toolchain.cargo_errors import advice_on, error_lines
+from guards.words import some_of
 
 
 class Metadata(NamedTuple):
@@ -90,17 +92,17 @@ def _cost(run: FixRun, workspace: Workspace) -> tuple[bool, bool, int, str]:
     return not lock, any(package.is_git for package in packages), len(packages), workspace.folder
 
 
-def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Metadata], list[NoRowWritten]]:
+def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Metadata], list[Note]]:
     """The facts, and why some stay unknown."""
     learned: dict[Wanted, Metadata] = {}
     tried: dict[Workspace, _Answer] = {}
     left = wanted
     while queue := plan(run, left, tried):
-        run.cargo.progress(len(tried), len(tried) + len(queue))
+        run.cargo.progress(len(tried), len(tried) + len(queue), str(queue[0]))
         tried[queue[0]] = _metadata(run, queue[0])
         learned |= {one: facts for one in left if (facts := _look_up(one, tried))}
         left = [one for one in left if one not in learned]
-    run.cargo.progress(0, 0)
+    run.cargo.progress(0, 0, "")
     return learned, _unknown(left, tried)
 
 
@@ -148,7 +150,7 @@ def _find(namesakes: Iterable[Metadata], sought: Package | Pin) -> Metadata | No
     return max(filter(fits, namesakes), key=rank, default=None)
 
 
-def _unknown(left: list[Wanted], tried: dict[Workspace, _Answer]) -> list[NoRowWritten]:
+def _unknown(left: list[Wanted], tried: dict[Workspace, _Answer]) -> list[Note]:
     """One for each error, at the workspace that gave it first."""
     by_workspace: dict[Workspace, set[str]] = {}
     first_with = {answer.error: w for w, answer in reversed(tried.items()) if answer.error}
@@ -158,7 +160,15 @@ def _unknown(left: list[Wanted], tried: dict[Workspace, _Answer]) -> list[NoRowW
         version = sought.version if isinstance(sought, Package) else sought
         failed = first_with.get(tried[holder].error, holder)
         by_workspace.setdefault(failed, set()).add(f"{one.name} {version}")
-    return [
-        NoRowWritten(tuple(sorted(names)), workspace.manifest.path, tried[workspace].error)
-        for workspace, names in by_workspace.items()
-    ]
+    return [_no_row(w.manifest.path, names, tried[w].error) for w, names in by_workspace.items()]
+
+
+def _no_row(manifest: str, crates: set[str], error: str) -> Note:
+    """With no error, cargo has answered, but has not listed the crates."""
+    fate = "failed in" if error else "does not list it for"
+    advice = advice_on(error) or "correct that workspace and run this again"
+    advice += ", or write the rows by hand"
+    if "--locked" in error:
+        advice = "the lock is stale: run `guards lock-health --fix`, then this again"
+    message = f"no row written for {some_of(sorted(crates))}: `cargo metadata` {fate} {manifest}"
+    return Note("no-row-written", message, (manifest,), error_lines(error), advice)

@@ -1,12 +1,12 @@
 """The rows that a fix adds, updates and removes, and what it must ask cargo for them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from guards.cargo.lock import Package
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.checks.licenses import MISSING, OUTDATED, UNUSED, stale_rows
-from guards.checks.licenses.cells import edited
+from guards.checks.licenses.cells import MOST_NAMES, edited
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.known import KnownCrates
 from guards.checks.licenses.metadata import Metadata, Wanted, learn, local_facts, plan
@@ -15,9 +15,8 @@ from guards.checks.licenses.usage import Usage, Use
 from guards.edit.fix_run import FixRun
 from guards.edit.writing import is_writable
 from guards.errors import Unreadable
-from guards.fix_result import FixResult
-from guards.fix_result.done import WouldAskForRows
-from guards.fix_result.left import BehindSymlink, CannotRead
+from guards.fix_result import Note, behind_symlink, cannot_read
+from guards.words import count, some_of
 
 
 class RowChanges:
@@ -145,32 +144,39 @@ class RowChanges:
             if not self._run.config.is_allowed(UNUSED, name, self._inventory.path):
                 self._removed += rows
 
-    def stage(self, *, is_new: bool) -> FixResult:
+    def stage(self, *, is_new: bool) -> list[Note]:
         """Asks cargo, and stages the inventory."""
-        transaction, path = self._run.transaction, self._inventory.path
+        run, path = self._run, self._inventory.path
         if not (is_new or self._wanted or self._known or self._removed):
-            return FixResult()
-        if not is_writable(transaction.tree, path):
-            return FixResult(left=[BehindSymlink(path)])
-        asked = self._ask_cargo()
+            return []
+        if not is_writable(run.transaction.tree, path):
+            return [behind_symlink(path)]
+        asked = list(self._would_ask()) if run.dry_run else self._ask_cargo()
         try:
-            data, done = edited(
-                self._inventory, self._usage.known, self._known, self._removed, is_new
-            )
+            data, done = edited(run, self._inventory, self._usage.known, self._known, self._removed)
         except Unreadable as error:
-            return asked.add(CannotRead(error))
-        transaction.stage({path: data})
-        return FixResult(done).add(asked)
+            return [*asked, cannot_read(error)]
+        run.transaction.stage({path: data})
+        created = Note(
+            "done", f"licenses: {run.did('create', 'created')} {path}", subject="licenses"
+        )
+        return [*[created] * is_new, *done, *asked]
 
-    def _ask_cargo(self) -> FixResult:
-        if self._run.dry_run:
-            to_add = sorted({one.name for one, row in self._wanted.items() if not row})
-            to_update = sorted({one.name for one, row in self._wanted.items() if row})
-            asked = sorted(map(repr, plan(self._run, self._wanted, ())))
-            return FixResult([WouldAskForRows(to_add, to_update, asked)])
+    def _would_ask(self) -> Iterator[Note]:
+        for action, is_update in (("add", False), ("update", True)):
+            if names := {one.name for one, row in self._wanted.items() if bool(row) == is_update}:
+                listed = some_of(sorted(names), MOST_NAMES)
+                yield Note(
+                    "done", f"licenses: would {action} rows from cargo's metadata for {listed}"
+                )
+        if asked := sorted(map(repr, plan(self._run, self._wanted, ()))):
+            where = f"{count(len(asked), 'workspace')}: {some_of(asked, MOST_NAMES)}"
+            yield Note("done", f"licenses: would run cargo in {where}")
+
+    def _ask_cargo(self) -> list[Note]:
         learned, unknown = learn(self._run, list(self._wanted))
         self._known += ((facts, self._wanted[wanted]) for wanted, facts in learned.items())
-        return FixResult().add(*unknown)
+        return unknown
 
 
 def _fits(sought: Package | Pin, other: Package | Pin) -> bool:

@@ -5,29 +5,26 @@ from contextlib import suppress
 from functools import partial
 
 from guards.cargo.local_graph import path_closure
-from guards.cargo.lock import Lock
 from guards.cargo.lock_merge import merge_locks, sides_in, with_resolved
 from guards.cargo.lock_reader import read_lock
-from guards.cargo.lock_writer import rewrite_lock
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, resolution_of
 from guards.cargo.workspace import LOCK, Workspace
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
-from guards.fix_result import FixResult
-from guards.fix_result.done import MergedLocks, WouldRelock
-from guards.fix_result.left import ConflictStays
-from guards.locks.batch import errors_of, settle_alike, unresolved
-from guards.locks.group_targets import workspace_targets
-from guards.locks.job import Job
-from guards.locks.scheduler import Scheduler
+from guards.fix_result import Note
 from guards.repo import paths
 from guards.repo.git import enclosing_repository
 from guards.repo.text import TextFile
+from guards.solve.goal import LockGoal
+from guards.solve.reasons import unresolved
+from guards.solve.relock import refresh, would_relock
+from guards.words import in_locks
 
 
-def merge_conflicted_locks(run: FixRun) -> FixResult:
-    model, result = run.model, FixResult()
+def merge_conflicted_locks(run: FixRun) -> list[Note]:
+    model = run.model
+    notes: list[Note] = []
     marked = {
         p: f
         for p in model.read_errors
@@ -35,15 +32,16 @@ def merge_conflicted_locks(run: FixRun) -> FixResult:
     }
     locks = [path for path in marked if paths.base_name(path) == LOCK]
     if not locks:
-        return result
+        return []
     manifests = [path for path in marked if path not in locks]
-    merged: dict[Workspace, tuple[TextFile, Lock, Resolution]] = {}
+    merged: dict[Workspace, tuple[TextFile, Resolution]] = {}
     owners = {workspace.lock_path: workspace for workspace in model.workspaces}
     for path, ours, (base, theirs) in _sides(model, locks):
         workspace = owners.get(path)
         if manifests and not (workspace and path_closure(model, workspace)[1]):
             near = (m for m in manifests if paths.is_within(m, paths.parent(path)))
-            result.add(ConflictStays(path, "manifest", next(near, manifests[0])))
+            reason = f"{next(near, manifests[0])} is in conflict too"
+            notes.append(_stays(path, reason, "resolve that, then run this again"))
             continue
         if workspace is None:
             continue
@@ -51,7 +49,8 @@ def merge_conflicted_locks(run: FixRun) -> FixResult:
             lock = read_lock(ours)
             old, other = (resolution_of(read_lock(f) if f else None) for f in (base, theirs))
         except Unreadable as error:
-            result.add(ConflictStays(path, "unreadable", error.cause))
+            reason = f"one side cannot be read: {error.cause}"
+            notes.append(_stays(path, reason, "resolve it by hand"))
             continue
         is_worse = partial(_is_worse, run, workspace)
         resolution, rivals = merge_locks(old, resolution_of(lock), other, is_worse)
@@ -60,12 +59,17 @@ def merge_conflicted_locks(run: FixRun) -> FixResult:
             sides = (TextFile(path, side) for side in sides_in(model.files.tree.read(path) or b""))
             resolution = with_resolved(resolution, *(resolution_of(read_lock(s)) for s in sides))
         if rivals:
-            result.add(ConflictStays(path, "commit", rivals[0]))
+            advice = "take one side with `git checkout --ours` or `--theirs`, then run this again"
+            notes.append(_stays(path, f"each side moved {rivals[0]} to another commit", advice))
         else:
-            merged[workspace] = ours, lock, resolution
+            merged[workspace] = ours, resolution
     if run.dry_run or not merged:
-        return result.add(WouldRelock("lock-health", [w.lock_path for w in merged]))
-    return result.add(_settle(run, merged))
+        return notes + would_relock("lock-health", [w.lock_path for w in merged])
+    return [*notes, *_settle(run, merged)]
+
+
+def _stays(path: str, reason: str, advice: str) -> Note:
+    return Note("conflict-stays", f"{path} stays in conflict: {reason}", (path,), help=advice)
 
 
 def _is_worse(run: FixRun, workspace: Workspace, higher: Node, lower: Node) -> bool:
@@ -97,27 +101,18 @@ def _sides(
         yield path, TextFile(path, ours), (base, TextFile(path, theirs))
 
 
-def _settle(run: FixRun, merged: dict[Workspace, tuple[TextFile, Lock, Resolution]]) -> FixResult:
+def _settle(run: FixRun, merged: dict[Workspace, tuple[TextFile, Resolution]]) -> Iterator[Note]:
     transaction = run.transaction
-    ours = {file.path: file.encode(file.text) for file, _, _ in merged.values()}
+    ours = {file.path: file.encode(file.text) for file, _ in merged.values()}
     # The report, and the filter, then see what the merge changes on our side.
     transaction.compare_with(ours)
     run.releases.model = transaction.first_model
     transaction.stage(ours)
-    targets = workspace_targets(run)
-    by_path = {workspace.lock_path: sides for workspace, sides in merged.items()}
-    jobs = [
-        Job(workspace, by_path[workspace.lock_path][2], targets[workspace], follows_manifests=True)
-        for workspace in run.model.workspaces
-        if workspace.lock_path in by_path
-    ]
-    results = settle_alike(Scheduler(run), jobs)
-    errors = errors_of(results)
-    transaction.unstage([workspace.lock_path for workspace in errors])
-    written = {
-        workspace.lock_path: rewrite_lock(*by_path[workspace.lock_path][:2], settled.resolution)
-        for workspace, settled in results.items()
-        if workspace not in errors
-    }
-    transaction.stage(written)
-    return FixResult([MergedLocks(sorted(written))]).add(*unresolved(errors))
+    starts = {workspace.lock_path: resolution for workspace, (_, resolution) in merged.items()}
+    workspaces = (workspace for workspace in run.model.workspaces if workspace.lock_path in starts)
+    failures = refresh(run, [LockGoal(w, starts[w.lock_path], "refresh") for w in workspaces])
+    if written := sorted(starts.keys() - {workspace.lock_path for workspace, _ in failures}):
+        verb = run.did("merge", "merged")
+        yield Note("done", f"lock-health: {verb} both sides of {in_locks(written)}")
+        yield Note("done", "`git add` marks each lock as resolved")
+    yield from unresolved(failures)

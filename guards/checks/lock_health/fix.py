@@ -1,17 +1,17 @@
 """`lock-health --fix`: refreshes stale locks and creates missing ones, moving little."""
 
-from guards.cargo.resolution import resolution_of
+from guards.cargo.resolution import Resolution, resolution_of
+from guards.cargo.workspace import Workspace
 from guards.checks.lock_health.check import check
 from guards.edit.fix_run import FixRun
-from guards.fix_result import FixResult
-from guards.fix_result.done import WouldRelock
-from guards.locks.batch import errors_of, relocked, settle_alike, stage_locks, unresolved
-from guards.locks.group_targets import workspace_targets
-from guards.locks.job import Job
-from guards.locks.scheduler import Scheduler
+from guards.fix_result import Note
+from guards.solve.features import stale_by_features
+from guards.solve.goal import LockGoal
+from guards.solve.reasons import unresolved
+from guards.solve.relock import refresh, relocked, would_relock
 
 
-def fix(run: FixRun) -> FixResult:
+def fix(run: FixRun) -> list[Note]:
     model = run.model
     wanted: set[str] = set()
     floating: set[tuple[str, str]] = set()
@@ -28,34 +28,20 @@ def fix(run: FixRun) -> FixResult:
         ):
             continue
         wanted.update(places)
+    stale = "lock-health/stale"
+    others = (w for w in model.live_locks if w.lock_path not in wanted)
+    unexcused = [w for w in others if not run.config.is_allowed(stale, w.lock_path, w.lock_path)]
+    wanted.update(workspace.lock_path for workspace in stale_by_features(run, unexcused))
     workspaces = [workspace for workspace in model.workspaces if workspace.lock_path in wanted]
-    if not workspaces:
-        return FixResult()
-    if run.dry_run:
-        return FixResult([WouldRelock("lock-health", sorted(wanted))])
-    by_workspace = workspace_targets(run)
-    jobs = []
-    for workspace in workspaces:
-        old, targets = resolution_of(model.live_locks.get(workspace)), by_workspace[workspace]
-        loose = {
-            s.source for s in old.nodes if s.source and (workspace.lock_path, s.name) in floating
-        }
-        released = frozenset(
-            s for s, node in old.nodes.items() if s.source in loose and not node.commit
-        )
-        commits = {source: targets.commit(source) for source in loose if source.is_git}
-        jobs.append(
-            Job(
-                workspace,
-                old,
-                targets,
-                released=released,
-                commits=commits,
-                follows_manifests=True,
-                repairs=True,
-            )
-        )
-    results = settle_alike(Scheduler(run), jobs)
-    stage_locks(run.transaction, results)
-    result = FixResult([relocked("lock-health", model, run.model)])
-    return result.add(*unresolved(errors_of(results)))
+    if run.dry_run or not workspaces:
+        return would_relock("lock-health", [workspace.lock_path for workspace in workspaces])
+    failures = refresh(run, [_lock_goal(run, workspace, floating) for workspace in workspaces])
+    return [*relocked(run, "lock-health", model), *unresolved(failures)]
+
+
+def _lock_goal(run: FixRun, workspace: Workspace, floating: set[tuple[str, str]]) -> LockGoal:
+    """A git entry with no commit is left out, so that it comes in as a new one would."""
+    nodes, unused = resolution_of(run.model.live_locks.get(workspace))
+    loose = {slot.source for slot in nodes if (workspace.lock_path, slot.name) in floating}
+    kept = {s: n for s, n in nodes.items() if not (n.is_git and s.source in loose and not n.commit)}
+    return LockGoal(workspace, Resolution(kept, unused), "repair")

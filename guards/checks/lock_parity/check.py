@@ -93,6 +93,7 @@ def _version_findings(
         locations,
         fixable=not target.is_git,
         expected=Expected(target.short_pin, reason, votes[target.pin]),
+        release=slot.range,
     )
 
 
@@ -157,6 +158,7 @@ def _source_findings(
                 f"`guards why {name}` shows who asks for each; `guards repin {name}` moves them",
                 locations,
                 expected=Expected(_spell(wanted), reason, votes[wanted]),
+                release=range_,
             )
 
 
@@ -184,4 +186,5 @@ def _duplicate_findings(model: Model, group: LockGroup) -> Iterator[Finding]:
                 f"{len(manifests)} different local crates are all {name} {version}",
                 "rename them or change a version: their builds collide in a shared target folder",
                 tuple(m.document.location((m.package_key, "name"), version) for m in manifests),
+                release=version,
             )

@@ -43,4 +43,5 @@ def _finding(entries: set[Package], locks: Iterable[Lock]) -> Finding:
             if p.checksum != right
         ),
         expected=Expected(right[:digits], MAJORITY, most) if right else None,
+        release=release.version.text,
     )

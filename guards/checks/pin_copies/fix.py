@@ -3,8 +3,8 @@
 from guards.checks.pin_copies.check import check
 from guards.checks.text_fix import apply_edits
 from guards.edit.fix_run import FixRun
-from guards.fix_result import FixResult
+from guards.fix_result import Note
 
 
-def fix(run: FixRun) -> FixResult:
+def fix(run: FixRun) -> list[Note]:
     return apply_edits(run, "pin-copies", check)

@@ -1,26 +1,28 @@
 """Brings every manifest and lock to the authority's pin, version and commit."""
 
 from guards.checks.shared_pins.check import check
+from guards.checks.text_fix import rewrote
 from guards.edit.fix_run import FixRun
 from guards.finding import Finding, Location
-from guards.fix_result import FixResult
-from guards.fix_result.done import Rewrote, WouldRelock
-from guards.fix_result.left import OldCopyStays
-from guards.locks.batch import relocked, unresolved
-from guards.locks.relock import (
+from guards.fix_result import Note
+from guards.policy.pin_groups import pin_groups
+from guards.policy.pin_locks import LOCK_CODE, Destination, expected_copy
+from guards.solve.reasons import unresolved
+from guards.solve.relock import (
     Moving,
-    holdouts,
+    copies_left_behind,
     old_copies,
     reads_any_of,
     relock,
+    relocked,
+    would_relock,
 )
-from guards.policy.pin_groups import pin_groups
-from guards.policy.pin_locks import LOCK_CODE, Destination, expected_copy
 
 
-def fix(run: FixRun) -> FixResult:
+def fix(run: FixRun) -> list[Note]:
     places = [at for f in _findings(run) if f.fixable for at in f.locations if at.edits]
-    before, result = run.model, FixResult()
+    before = run.model
+    notes: list[Note] = []
     stuck: set[str] = set()
     # A workspace that cargo cannot resolve keeps its manifests too, so the rest is done again.
     while True:
@@ -30,19 +32,20 @@ def fix(run: FixRun) -> FixResult:
         if run.dry_run or not by_lock:
             break
         model = run.model
-        failed = relock(run, by_lock)
-        result.add(*unresolved(failed))
+        failures = relock(run, by_lock)
+        notes += unresolved(failures)
+        failed = [workspace for workspace, _ in failures]
         stuck.update(workspace.folder for workspace in failed)
         kept = [at for at in places if not any(reads_any_of(model, w, {at.path}) for w in failed)]
         if len(kept) == len(places):
-            result.add(*_old_copies(run, by_lock, stuck))
+            notes += _old_copies(run, by_lock, stuck)
             break
         places = kept
         take_back()
-    result.add(Rewrote("shared-pins", "pin", edited))
+    notes += rewrote(run, "shared-pins", edited, "pin", "manifest")
     if run.dry_run:
-        return result.add(WouldRelock("shared-pins", [w.lock_path for w in by_lock]))
-    return result.add(relocked("shared-pins", before, run.model))
+        return notes + would_relock("shared-pins", [w.lock_path for w in by_lock])
+    return [*notes, *relocked(run, "shared-pins", before)]
 
 
 def _findings(run: FixRun) -> list[Finding]:
@@ -81,11 +84,11 @@ def _destinations(run: FixRun) -> dict[str, Destination]:
     }
 
 
-def _old_copies(run: FixRun, by_lock: Moving, stuck: set[str]) -> list[OldCopyStays]:
+def _old_copies(run: FixRun, by_lock: Moving, stuck: set[str]) -> list[Note]:
     by_folder = {w.folder: moving for w, moving in by_lock.items() if w.folder not in stuck}
     found = [
-        holdout
+        copy
         for workspace, lock in run.model.live_locks.items()
-        for holdout in holdouts(workspace, lock, by_folder.get(workspace.folder, {}))
+        for copy in copies_left_behind(workspace, lock, by_folder.get(workspace.folder, {}))
     ]
     return old_copies(found)

@@ -23,11 +23,10 @@ def fix(repo):
     ("patched", "unaffected", "wanted", "expected"),
     [
         (">=1.0.4", "", "1", "1.0.4"),
-        (">=1.9", "<1.0.2", "1", "1.0.1"),
-        (">=1.0.4", "<1.0.1", "1", "1.0.4"),
-        (">=1.9", "<1.0.2", "1.0.2", "1.9.0"),
+        (">=1.9", "<1.0.2", "1", "1.9.0"),
+        ("", "<1.0.2", "1", "1.0.1"),
     ],
-    ids=["up", "down", "tie", "down-is-ruled-out"],
+    ids=["up", "up-however-far", "one-back-from-an-unpatched-one"],
 )
 def test_the_group_goes_to_the_nearest_safe_release(
     repo, registry, pin, advisory_db, fix, patched, unaffected, wanted, expected
@@ -181,7 +180,7 @@ def test_a_wide_requirement_lets_the_pin_change_its_range(repo, registry, pin, a
     advisory_db.write("k", ">=0.2")
     pin("a", {"k": ">=0.1, <0.3"}, "k 0.1.0")
     fix()
-    assert (held(repo, "k", "a"), repo.cargo_accepts("a")) == (["0.2.0"], True)
+    assert (held(repo, "k", "a"), repo.cargo_accepts("a")) == (["0.2.1"], True)
 
 
 def test_a_parent_that_made_the_crate_optional_is_a_way_out(repo, registry, pin, advisory_db, fix):
@@ -203,3 +202,38 @@ def test_drift_in_what_the_safe_release_needs_stops_nothing(repo, registry, pin,
     pin("b", {"f": "=1.0.0"}, "f 1.0.0")
     assert "error[lock-parity/version]: f 1.x" in fix(1).stdout
     assert held(repo, "k", "a") == ["1.1.0"]
+
+
+@pytest.mark.parametrize("patched", ["", ">=1.3"])
+def test_a_longer_way_down_is_left_to_a_person(repo, registry, pin, advisory_db, fix, patched):
+    registry.publish("k", "1.0.0 1.1.0 1.2.0")
+    registry.publish("k", "1.3.0", rust_version="1.85")
+    advisory_db.write("k", patched, "<1.1")
+    pin("a", K, "k 1.2.0", rust_version="1.70")
+    assert ("`guards bump k@1.0.0`" in fix(1).stderr, held(repo, "k", "a")) == (True, ["1.2.0"])
+    assert repo.guards("bump", "k@1.0.0").status == 0
+    fix()
+
+
+def test_the_advice_names_the_one_release_that_clears_all(repo, registry, pin, advisory_db, fix):
+    registry.publish("k", "1.0.0 2.0.1 2.0.5 2.0.6")
+    advisory_db.write("k", ">=2.0.1")
+    advisory_db.write("k", ">=2.0.5")
+    pin("a", K, "k 1.0.0")
+    assert set(re.findall(r"`guards (repin .*?)`", fix(1).stderr)) == {"repin k@1 --version 2.0.5"}
+
+
+def test_a_pin_beside_the_patched_one_moves_if_it_must(repo, registry, pin, advisory_db, fix):
+    """`frame` moves its heart to `core`, and both tie `macros` to their own version."""
+    registry.publish("clock", "1.0.0", {"frame": "1"})
+    registry.publish("clock", "1.0.1", {"core": "1.1"})
+    registry.publish("macros", "1.0.0 1.1.0")
+    registry.publish("core", "1.1.0", {"macros": "=1.1.0"})
+    registry.publish("frame", "1.0.0", {"macros": "=1.0.0"})
+    registry.publish("frame", "1.1.0", {"macros": "=1.1.0", "core": "=1.1.0"})
+    advisory_db.write("clock", ">=1.0.1")
+    pin("a", {"clock": "1", "frame": "1"}, "clock 1.0.0", "frame 1.0.0", "macros 1.0.0")
+    fix()
+    assert versions(repo, "a") == {"clock": "1.0.1"} | dict.fromkeys(
+        ["core", "frame", "macros"], "1.1.0"
+    )

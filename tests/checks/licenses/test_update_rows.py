@@ -11,7 +11,6 @@ from guards.checks.registry import CONFIG_SHAPE
 from guards.config.config import Config
 from guards.edit.fix_run import FixRun
 from guards.edit.transaction import Transaction
-from guards.fix_result.done import LicenseChanged
 from guards.repo.worktree import WorkingTree
 from guards.toolchain.runner import CargoOptions, CargoRunner
 from tests.checks.licenses.helpers import HEADER, configure
@@ -34,7 +33,7 @@ def move(repo, registry):
         config = Config(CONFIG_SHAPE, data=(repo.root / "guards.toml").read_bytes())
         transaction = Transaction(WorkingTree(repo.root), config.exclude)
         transaction.stage(files)
-        cargo = CargoRunner(repo.root, CargoOptions(), lambda done, total: None)
+        cargo = CargoRunner(repo.root, CargoOptions(), lambda *_: None)
         with mock.patch.dict(os.environ, repo.env, clear=True), closing(cargo):
             result = update_rows(FixRun(config, transaction, cargo, None), crates)
         data = transaction.tree.read("licenses.csv") or b""
@@ -47,7 +46,7 @@ def test_only_the_rows_of_the_named_crates_change(repo, move):
     configure(repo, "a,0.0.1,MIT", "k,1.0.0,MIT,crates.io,,,mine")
     result, rows = move("k")
     assert rows == ["a,0.0.1,MIT", "k,2.0.0,Zlib,crates.io,,,mine"]
-    assert LicenseChanged("k", "2.0.0", "MIT", "Zlib") in result.done
+    assert result[-1].message == "licenses: k 2.0.0 is under Zlib, where its row said MIT"
     assert move("j")[1][1:] == [f"j,1.0.0,MIT,{CRATES_IO},,,", "k,1.0.0,MIT,crates.io,,,mine"]
 
 
@@ -71,4 +70,4 @@ def test_nothing_is_written_where_it_is_excused_or_there_is_no_inventory(repo, m
     (repo.root / "licenses.csv").unlink()
     assert move("k")[1] == []
     repo.write("guards.toml", "")
-    assert move("k")[0].done == []
+    assert move("k")[0] == []

@@ -12,6 +12,7 @@ def with_lock(repo, folder, *entries, version=4):
 
 
 def test_the_whole_json_report(repo):
+    repo.write("guards.toml", 'lock-parity = [{ prefer = "majority" }]')
     for folder, version in {"a": "1.0.0", "b": "1.0.0", "c": "1.2.0"}.items():
         locked_workspace(repo, folder, f"k {version}")
     result = repo.check("lock-parity")

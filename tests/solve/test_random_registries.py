@@ -14,7 +14,7 @@ from tests.support.locks import versions
 CRATES = "p", "q", "r", "s"
 MINORS = range(4)
 FOLDERS = "abc"
-FIXES = ["align"], ["align", "--to", "highest"], ["bump"], ["bump", "p"], ["--fix"]
+FIXES = ["align"], ["align", "--to", "majority"], ["bump"], ["bump", "p"], ["--fix"]
 
 
 class World:
@@ -49,12 +49,21 @@ class World:
                 least[crate] = max(minor, least.get(crate, 0))
         return [f"{name} 1.{minor}.0" for name, minor in pins.items()]
 
-    def faults(self, locked, rust):
-        held = {(name, int(version.split(".")[1])) for name, version in locked.items()}
+    def faults(self, locked, rust=999, replaced=None):
+        """A release may need the Rust that the one which it has replaced needs."""
+        held, had = (
+            {(name, int(version.split(".")[1])) for name, version in each.items()}
+            for each in (locked, replaced or {})
+        )
+        limit = {name: max(rust, self.rust[name, minor]) for name, minor in had}
         return {
             *(id_ for id_, affected in self.advisories.items() if affected & held),
             *(("yanked", release) for release in held & self.yanked),
-            *(("rust", release) for release in held if self.rust[release] > rust),
+            *(
+                ("rust", release)
+                for release in held
+                if self.rust[release] > limit.get(release[0], rust)
+            ),
         }
 
 
@@ -69,7 +78,7 @@ def test_no_fix_adds_a_fault(repo, registry, advisory_db, seed):
         pinned_workspace(repo, registry, folder, direct, *pins, rust_version=f"1.{rust[folder]}")
     repo.write("guards.toml", "[advisories]\n")
     start, moved = repo.snapshot(), 0
-    before = {folder: world.faults(versions(repo, folder), rust[folder]) for folder in FOLDERS}
+    before = {folder: versions(repo, folder) for folder in FOLDERS}
     for arguments in (*FIXES, "stale"):
         if arguments == "stale":
             repo.edit("a/Cargo.toml", 'p = "1"', f'p = "1.{rng.choice(MINORS)}"')
@@ -77,7 +86,8 @@ def test_no_fix_adds_a_fault(repo, registry, advisory_db, seed):
         assert result.status in (0, 1), result
         for path in (path for path in repo.changed_since(start) if path.endswith(".lock")):
             folder, moved = path[0], moved + 1
-            added = world.faults(versions(repo, folder), rust[folder]) - before[folder]
+            now = versions(repo, folder)
+            added = world.faults(now, rust[folder], before[folder]) - world.faults(before[folder])
             assert (added, repo.cargo_accepts(folder)) == (set(), True), (arguments, result)
             repo.write(path, start[path])
     assert moved or seed >= 5, "the usual seeds must show something"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections import deque
 from collections.abc import Generator, Hashable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -15,13 +16,14 @@ from guards.cargo.semver import parse_version
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
-from guards.locks.cached_index import CachedIndex
-from guards.locks.fingerprint import Fingerprint, Fingerprints, on_its_own
+from guards.releases.release_filter import Risk
 from guards.repo.text import TextFile
-from guards.toolchain.cargo_errors import TIMED_OUT, is_shareable
+from guards.solve.filtered_index import FilteredIndex, IndexFolder
+from guards.solve.fingerprint import Fingerprint, Fingerprints, on_its_own
+from guards.toolchain.cargo_errors import is_shareable
 from guards.toolchain.runner import Completed
 
-SETTLE = ("update", "--workspace")
+UPDATE_WORKSPACE = ("update", "--workspace")
 _ANONYMOUS = Slot("", "0.0.0", None)
 
 
@@ -29,7 +31,9 @@ class Question(NamedTuple):
     """What does `cargo ARGUMENTS` make of this lock?"""
 
     resolution: Resolution
-    arguments: tuple[str, ...] = SETTLE
+    arguments: tuple[str, ...] = UPDATE_WORKSPACE
+    # None leaves the registries as they are.
+    rows: FilteredIndex | None = None
     # The lock's own bytes, to be judged as they are. Such a question is never shared.
     verbatim: bytes | None = None
 
@@ -39,6 +43,10 @@ class Answer(NamedTuple):
     # The lock as cargo wrote it, perhaps for a workspace with the same fingerprint.
     written: bytes = b""
     error: str = ""
+    # The risk that keeps the lock as it is, since no graph avoids it.
+    refusal: Risk | None = None
+    # Cargo's error on a stricter question that came before this one.
+    conflict: str = ""
 
 
 Result = TypeVar("Result")
@@ -52,12 +60,12 @@ class _Asking(NamedTuple):
     fingerprint: Fingerprint
 
 
-class Scheduler:
+class Calls:
     def __init__(self, run: FixRun) -> None:
         self.model = run.model
         self._cargo = run.cargo
         self._index = run.releases.index
-        self._cached = CachedIndex(self.model, self._index, is_offline=run.cargo.options.offline)
+        self._folders: dict[int, IndexFolder] = {}
         self._fingerprints = Fingerprints(self.model)
         self._answers: dict[Hashable, tuple[_Asking, Answer]] = {}
 
@@ -76,7 +84,7 @@ class Scheduler:
         results: dict[Workspace, Result] = {}
         ready: deque[tuple[Workspace, Answer | None]] = deque((w, None) for w in tasks)
         waiting: dict[Hashable, list[_Asking]] = {}
-        running: dict[Future[Completed], tuple[Hashable, bool]] = {}
+        running: dict[Future[Completed], Hashable] = {}
 
         def ask(asking: _Asking) -> None:
             key = self._key(asking)
@@ -86,10 +94,7 @@ class Scheduler:
                 waiting[key].append(asking)
             else:
                 waiting[key] = [asking]
-                start(key, self._may_be_offline(asking))
-
-        def start(key: Hashable, is_offline: bool) -> None:
-            running[pool.submit(self._call_cargo, waiting[key][0], is_offline)] = key, is_offline
+                running[pool.submit(self._call_cargo, asking)] = key
 
         def deliver(asking: _Asking, key: Hashable) -> None:
             if answer := _adapted(*self._answers[key], asking):
@@ -107,34 +112,15 @@ class Scheduler:
                     results[workspace] = stop.value
                 else:
                     ask(_Asking(workspace, question, self._fingerprint(workspace, question)))
-            self._cargo.progress(len(results), len(tasks))
+            at_work = next((str(waiting[key][0].workspace) for key in running.values()), "")
+            self._cargo.progress(len(results), len(tasks), at_work)
             for future in wait(running, 1, FIRST_COMPLETED).done:
-                key, was_offline = running.pop(future)
+                key = running.pop(future)
                 first = waiting[key][0]
-                answer = _read_answer(future.result(), first)
-                if not self._accept(first, answer, was_offline):
-                    start(key, False)
-                    continue
-                self._answers[key] = first, answer
+                self._answers[key] = first, _read_answer(future.result(), first)
                 for asking in waiting.pop(key):
                     deliver(asking, key)
         return results
-
-    def _may_be_offline(self, asking: _Asking) -> bool:
-        workspace, (resolution, arguments, verbatim), _ = asking
-        is_plain = arguments == SETTLE and verbatim is None
-        return is_plain and self._cached.is_worth_a_try(workspace, resolution)
-
-    def _accept(self, asking: _Asking, answer: Answer, was_offline: bool) -> bool:
-        asked, got = asking.question.resolution, answer.resolution
-        if TIMED_OUT in answer.error:
-            return True
-        if was_offline:
-            return self._cached.counts(asking.workspace, asked, got, answer.error)
-        # To choose a pin, cargo has fetched the crate.
-        new = (slot for slot, n in got.nodes.items() if n.is_registry and slot not in asked.nodes)
-        self._index.add_fresh(slot.name for slot in new)
-        return True
 
     def _fingerprint(self, workspace: Workspace, question: Question) -> Fingerprint:
         fingerprint = self._fingerprints.of(workspace)
@@ -144,21 +130,25 @@ class Scheduler:
         return fingerprint if can_share else on_its_own(workspace)
 
     def _key(self, asking: _Asking) -> Hashable:
-        workspace, (resolution, arguments, verbatim), fingerprint = asking
-        nodes, unused = _renamed(resolution, fingerprint.alias, _ANONYMOUS)
-        lock_format = self._format(workspace)
-        return fingerprint.key, arguments, lock_format, frozenset(nodes.values()), unused, verbatim
+        workspace, question, fingerprint = asking
+        nodes, unused = _renamed(question.resolution, fingerprint.alias, _ANONYMOUS)
+        lock = self._format(workspace), frozenset(nodes.values()), unused
+        return fingerprint.key, lock, *question[1:]
 
     def _format(self, workspace: Workspace) -> int:
         """The lock's own format, which its toolchain must know. Cargo raises that of a new lock."""
         lock = self.model.live_locks.get(workspace)
         return lock.format if lock else 3
 
-    def _call_cargo(self, asking: _Asking, is_offline: bool) -> Completed:
-        workspace, (resolution, arguments, verbatim), _ = asking
+    def _call_cargo(self, asking: _Asking) -> Completed:
+        workspace, (resolution, arguments, index, verbatim), _ = asking
         lock = verbatim or render_lock(resolution, self._format(workspace)).encode()
-        call = self._cargo.run_offline if is_offline else self._cargo.run
-        return call(self.model, workspace, arguments, lock)
+        if index:
+            thread = threading.get_ident()
+            if thread not in self._folders:
+                self._folders[thread] = IndexFolder(self._cargo.scratch / f"index-{thread}")
+            arguments += (*self._folders[thread].write(index, self._index.config_of(workspace)),)
+        return self._cargo.run(self.model, workspace, arguments, lock, needs_registry=not index)
 
 
 def _read_answer(completed: Completed, asking: _Asking) -> Answer:
@@ -204,13 +194,3 @@ def _renamed(resolution: Resolution, old: Slot | None, new: Slot | None) -> Reso
     nodes = dict(resolution.nodes)
     nodes[new] = nodes.pop(old)._replace(slot=new, version=parse_version(new.range))
     return resolution._replace(nodes=nodes)
-
-
-def specification(slot: Slot, resolution: Resolution) -> str:
-    """How cargo's command line names a package of the lock."""
-    node = resolution.nodes[slot]
-    brief = f"{node.name}@{node.version}"
-    namesakes = [n for n in resolution.nodes.values() if n.name == node.name]
-    if node.origin is None or sum(n.version == node.version for n in namesakes) == 1:
-        return brief
-    return f"{node.origin.spelled(3, with_commit=False)}#{brief}"

@@ -1,1 +1,0 @@
-"""Moving pins in locks. We choose the pins, cargo settles the graph, and we read it back."""

@@ -1,0 +1,1 @@
+"""Moving pins. A command states a goal, and `solver.py` has cargo reach it."""

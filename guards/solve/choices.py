@@ -1,0 +1,266 @@
+"""The releases that one lock may take: in which order, and what rules each one out."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cache, cached_property, partial
+
+from guards.cargo.lock import Slot
+from guards.cargo.resolution import Node, Resolution
+from guards.cargo.semver import Requirement, Version
+from guards.cargo.workspace import Workspace
+from guards.edit.fix_run import FixRun
+from guards.policy.lock_groups import DRIFT
+from guards.releases.advisories import Advisory
+from guards.releases.index_rows import Dependency, Release, Rows
+from guards.releases.release_filter import Risk
+from guards.solve.dependencies import Dependencies
+from guards.solve.goal import Goal, LockGoal, Target
+
+
+class Rank(IntEnum):
+    """Where limits exclude each other, the one that comes first here gives way."""
+
+    # A guess at the one release that all the dependents of a crate will share.
+    GUESS = auto()
+    TARGET = auto()
+    # What keeps the group from drifting anew.
+    GROUP = auto()
+    # A pin that an [[allow]] excuses stays.
+    ALLOWED = auto()
+    # A wide requirement stays in the range that it has.
+    RANGE = auto()
+    # The minimum age, for a security fix alone. For all else it is a part of the filter.
+    AGE = auto()
+    ADVISORY = auto()
+    # The lock's own pin.
+    FLOOR = auto()
+    FILTER = auto()
+    REQUIRED = auto()
+    # These never give way.
+    FIXED = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    rank: Rank
+    slot: Slot
+    allows: Callable[[Release], bool]
+    # For the report. Blank where the limit is what was asked for.
+    reason: str = ""
+    risk: Risk | None = None
+    # The limit that takes this one's place, given the best release that it has ruled out.
+    fallback: "Callable[[Version], Limit | None] | None" = None
+
+    @property
+    def is_age(self) -> bool:
+        return self.risk is not None and self.risk.kind == "young"
+
+
+def at_least(rank: Rank, slot: Slot, version: Version, reason: str = "") -> Limit:
+    return Limit(rank, slot, lambda r: r.slot != slot or r.version >= version, reason)
+
+
+def at_most(rank: Rank, slot: Slot, version: Version) -> Limit:
+    # A reason tells it from a limit that was asked for, and the forecast puts the cause in its place.
+    return Limit(rank, slot, lambda r: r.slot != slot or r.version <= version, "a guess has failed")
+
+
+def exactly(rank: Rank, slot: Slot, version: Version, reason: str = "") -> Limit:
+    return Limit(rank, slot, lambda r: r.slot != slot or r.version[:4] == version[:4], reason)
+
+
+def target_limit(target: Target) -> Limit:
+    node, rule = target
+    rank = Rank.REQUIRED if rule == "required" else Rank.TARGET
+    return (at_least if rule == "at-least" else exactly)(rank, node.slot, node.version)
+
+
+class Choices:
+    def __init__(
+        self,
+        run: FixRun,
+        goal: Goal,
+        lock: LockGoal,
+        shape: Resolution | None = None,
+        *,
+        fetches: bool = True,
+    ) -> None:
+        self.run = run
+        self.goal = goal
+        self.lock = lock
+        self.dependencies = Dependencies(run, lock, shape or lock.start, fetches=fetches)
+        self.own = {slot: node for slot, node in lock.start.nodes.items() if node.is_registry}
+        self._orders: dict[Slot, list[Version]] = {}
+        self._against: dict[Release, list[Limit]] = {}
+        self.floor = cache(self._floor)
+        self.ranges = cache(self._ranges)
+        self.ceiling = cache(self._ceiling)
+        self.following = cache(partial(at_least, Rank.TARGET))
+
+    def rows(self, slot: Slot) -> Rows:
+        assert slot.source, "only a registry has rows"
+        return self.dependencies.registries[slot.source].rows(slot.name)
+
+    def is_excused(self, slot: Slot) -> bool:
+        """Whether an [[allow]] lets the pin differ from its group's."""
+        config, lock = self.run.config, self.lock
+        if not config.allows or slot in lock.targets or slot in lock.newest:
+            return False
+        return config.is_allowed(DRIFT, slot.name, lock.workspace.lock_path)
+
+    def takes_newest(self, slot: Slot) -> bool:
+        return slot in self.lock.newest or (self.goal.bumps_all and slot not in self.own)
+
+    def in_order(self, slot: Slot) -> list[Version]:
+        """The releases from the floor up, best first. This is the one place that ranks them."""
+        if slot in self._orders:
+            return self._orders[slot]
+        published = self.rows(slot).by_range.get(slot.range, [])
+        in_use = [node.version for node in self.goal.in_use.held.get(slot, ())]
+        own, target = self.own.get(slot), self.lock.targets.get(slot)
+        higher = published[bisect_right(published, own.version) :] if own else published
+        lower: list[Version] = []
+        if own and target and target.node.version < own.version:
+            between = (v for v in in_use if target.node.version < v < own.version)
+            lower = [target.node.version, *(between if target.rule == "at-least" else ())]
+        if self.takes_newest(slot):
+            order = [*higher[::-1], *([own.version] if own else ()), *lower]
+        elif own:
+            # The nearest release, but one that the group builds already comes first.
+            order = [*lower, own.version, *(v for v in in_use if v > own.version), *higher]
+        else:
+            preferred = self.goal.in_use.preferred.get(slot)
+            order = [*([preferred.version] if preferred else ()), *in_use[::-1], *higher[::-1]]
+        self._orders[slot] = list(dict.fromkeys(order))
+        return self._orders[slot]
+
+    def below_floor(self, slot: Slot) -> list[Version]:
+        """The nearest first."""
+        published = self.rows(slot).by_range.get(slot.range, [])
+        own = self.own.get(slot)
+        return published[: bisect_left(published, own.version)][::-1] if own else []
+
+    def _floor(self, slot: Slot) -> Limit:
+        own = self.own[slot].version
+        return at_least(Rank.FLOOR, slot, own, f"{slot.name} would have to go below {own}")
+
+    def against(self, release: Release) -> list[Limit]:
+        """The limits of every goal that rule the release out. The lock's own pins have none."""
+        if release not in self._against:
+            own = self.own.get(release.slot)
+            is_own = own is not None and own.version == release.version
+            self._against[release] = [] if is_own else list(self._find_against(release, own))
+        return self._against[release]
+
+    def _find_against(self, release: Release, own: Node | None) -> Iterator[Limit]:
+        slot, name, lock = release.slot, release.slot.name, self.lock
+
+        def limit(rank: Rank, reason: str, risk: Risk | None = None) -> Limit:
+            return Limit(rank, slot, lambda other: other is not release, reason, risk)
+
+        if not lock.follows_manifests:
+            if own and own.replace:
+                yield limit(Rank.FIXED, f"a [replace] stands in for {name} {own.version}")
+            if not own and name in self.dependencies.patches:
+                patch = next((s for s in lock.start.nodes if s.name == name), slot)
+                was = patch.source or "a path"
+                yield limit(
+                    Rank.FIXED, f"it would take {name} from {slot.source} rather than {was}"
+                )
+            if own and self.is_excused(slot):
+                yield limit(Rank.ALLOWED, f"an [[allow]] keeps {name} at {own.version}")
+        target = lock.targets.get(slot)
+        is_back_to_pre_release = own and release.version.is_pre_release > own.version.is_pre_release
+        is_required = target and target.rule == "required"
+        if own and is_back_to_pre_release and release.version < own.version and not is_required:
+            yield limit(Rank.FLOOR, f"{name} {release.version} is a pre-release")
+        risk = self.run.releases.refusal(lock.workspace, release.node)
+        # Even under `--force`, only a target is reason enough to take a yanked release.
+        if (
+            not risk
+            and release.is_yanked
+            and not (target and target.node.version == release.version)
+        ):
+            risk = Risk("yanked", name, release.version, "is yanked")
+        if risk:
+            yield limit(Rank.FILTER, str(risk), risk)
+        held = self.goal.in_use.held.get(slot, ())
+        if not own and len(held) == 1 and release.version < held[0].version:
+            yield limit(Rank.GROUP, f"the group holds {name} at {held[0].version}")
+
+    @cached_property
+    def wishes(self) -> list[Limit]:
+        """The limits that this goal adds."""
+        lock = self.lock
+        wishes = [
+            target_limit(target)
+            for slot, target in lock.targets.items()
+            if target.rule != "at-least"
+            or slot not in self.own
+            or self.own[slot].version < target.node.version
+        ]
+        for slot, advisories in lock.advisories.items():
+            wishes += (self.without(slot, advisory) for advisory in advisories)
+        for slot in sorted(() if self.goal.bumps_all else self.own.keys() & lock.newest, key=str):
+            releases = filter(None, map(self.rows(slot).get, self.in_order(slot)))
+            best = next((release for release in releases if not self.against(release)), None)
+            if best and (wish := self._as_high_as_it_goes(slot, best.version)):
+                wishes.append(wish)
+        return wishes
+
+    def _ceiling(self, slot: Slot, version: Version, workspace: Workspace) -> Limit:
+        """It never takes a lock off its own pin."""
+        own = self.own[slot].version if slot in self.own else version
+        return Limit(
+            Rank.GROUP,
+            slot,
+            lambda r: r.slot != slot or r.version <= version or r.version == own,
+            f"{slot.name} cannot go above {version} in {workspace}",
+        )
+
+    def without(self, slot: Slot, advisory: Advisory) -> Limit:
+        def allows(release: Release) -> bool:
+            # Another range that the lock holds has limits of its own.
+            is_elsewhere = release.slot != slot and release.slot in self.own
+            return is_elsewhere or not advisory.affects(release.version)
+
+        return Limit(Rank.ADVISORY, slot, allows)
+
+    def _as_high_as_it_goes(self, slot: Slot, version: Version) -> Limit | None:
+        """For a crate that is bumped by name, so that other pins make way for it."""
+        if slot not in self.own or version <= self.own[slot].version:
+            return None
+        allows = at_least(Rank.TARGET, slot, version).allows
+        return Limit(
+            Rank.TARGET, slot, allows, fallback=lambda v: self._as_high_as_it_goes(slot, v)
+        )
+
+    def _ranges(self, dependent: Slot, needs: Dependency) -> tuple[Sequence[Slot], Limit | None]:
+        """For a wide requirement: the slots that could serve it, best first, and what binds it."""
+        rows = self.dependencies.registry(needs.origin).rows(needs.name)
+        source, shape = needs.origin.source, self.dependencies.shape.nodes
+        slots = [Slot(needs.name, each, source) for each in _ranges_of(rows, needs.requirement)]
+        edges = shape[dependent].needs if dependent in shape else frozenset()
+        held = [s for s in slots if s in edges and needs.requirement.matches(shape[s].version)]
+        # As in `cargo update`, a third party goes on to the newest range that it takes.
+        goes_on = (
+            self.goal.bumps_all and dependent.source is not None and not dependent.source.is_git
+        )
+        if goes_on and not any(map(self.is_excused, held)):
+            held = slots[: slots.index(held[-1]) + 1] if held else []
+        else:
+            places = held, self.lock.targets, self.lock.newest, self.own, self.goal.in_use.held
+            slots.sort(key=lambda slot: [slot not in place for place in places])
+        if not held:
+            return slots, None
+        reason = f"{dependent.name} would leave {needs.name} {held[-1].range} for another range"
+        return slots, Limit(Rank.RANGE, held[-1], lambda release: release.slot in held, reason)
+
+
+@cache
+def _ranges_of(rows: Rows, requirement: Requirement) -> list[str]:
+    """Highest first."""
+    ranges = reversed(rows.by_range.items())
+    return [each for each, versions in ranges if any(map(requirement.matches, versions))]

@@ -1,0 +1,169 @@
+"""What a lock can take, told from the index rows before cargo is asked.
+
+A forecast lets a group agree on its targets, so that one call a lock is enough, and it names the
+reason where a pin stays. It knows nothing of `links` or of a git package's requirements. Only
+cargo's answer is ever written.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from guards.cargo.lock import Slot
+from guards.cargo.resolution import Nodes
+from guards.cargo.semver import Version
+from guards.releases.index_rows import Dependency, Release
+from guards.releases.release_filter import Risk
+from guards.solve.choices import Choices, Limit, Rank, at_least, at_most
+from guards.solve.walk import Blocker, Graph, Walk
+
+# No real lock comes near it. Past it, the forecast is left as it is and cargo decides.
+_MOST_GUESSES = 200
+
+
+class Forecast(NamedTuple):
+    pins: Nodes
+    # The limits of the goal and the group that hold, and those of any kind that gave way.
+    limits: Sequence[Limit] = ()
+    lifted: Collection[Limit] = frozenset()
+    # Each wide requirement, with its dependent and the release that serves it.
+    wide: Iterable[tuple[Slot, Dependency, Release]] = ()
+    # A risk that the manifests leave no way round.
+    refusal: Risk | None = None
+    # If not, the pins are only what was wished for.
+    is_from_rows: bool = True
+
+
+class _OneRelease:
+    """A lock holds one release of each range, where a walk may give each dependent its own."""
+
+    def __init__(self, walk: Walk, limits: Sequence[Limit], lifted: Collection[Limit]) -> None:
+        self._walk, self._limits, self._lifted = walk, limits, lifted
+        # Where no release suits all the dependents, the guess is that the highest of theirs wins.
+        self._guesses: list[Limit] = []
+        # Each guess that failed, turned round, with the failure.
+        self._turned: dict[Limit, Blocker] = {}
+        self._first: dict[Slot, Version] = {}
+        self._tried: set[Release] = set()
+
+    def find(self) -> tuple[Graph, list[Blocker]]:
+        graph = Graph({})
+        for _ in range(_MOST_GUESSES):
+            limits = (*self._limits, *self._guesses, *self._turned)
+            walk = self._walk.under(limits, self._lifted, self._first)
+            if blockers := list(map(self._with_causes, walk.blockers())):
+                if certain := [b for b in blockers if b.limits.keys().isdisjoint(self._guesses)]:
+                    return graph, certain
+                self._turn(blockers)
+            elif not self._unify(graph := walk.graph()):
+                break
+        return graph, []
+
+    def _with_causes(self, blocker: Blocker) -> Blocker:
+        limits: dict[Limit, Version] = {}
+        for limit, version in blocker.limits.items():
+            limits |= self._turned[limit].limits if limit in self._turned else {limit: version}
+        if isinstance(blocker.cause, Limit) and (why := self._turned.get(blocker.cause)):
+            return Blocker(limits, blocker.chain + why.chain[-1:], why.cause)
+        return blocker._replace(limits=limits)
+
+    def _unify(self, graph: Graph) -> bool:
+        """False if each slot has one release already."""
+        split = graph.split()
+        guesses = []
+        for slot, chosen in split.items():
+            asked = [needs.requirement for each in chosen.values() for needs in each]
+            fitting = (r for r in self._walk.releases(slot) if r not in self._tried)
+            shared = next((r for r in fitting if all(a.matches(r.version) for a in asked)), None)
+            if shared:
+                self._first[slot] = shared.version
+                self._tried.add(shared)
+            else:
+                guesses.append(at_least(Rank.GUESS, slot, max(r.version for r in chosen)))
+        if guesses:
+            self._guesses += guesses
+            self._forget_preferences()
+        return bool(split)
+
+    def _turn(self, blockers: list[Blocker]) -> None:
+        for blocker in blockers:
+            if guess := next((limit for limit in blocker.limits if limit in self._guesses), None):
+                self._guesses.remove(guess)
+                self._turned[at_most(Rank.GUESS, guess.slot, blocker.limits[guess])] = blocker
+        self._forget_preferences()
+
+    def _forget_preferences(self) -> None:
+        self._first.clear()
+        self._tried.clear()
+
+
+def blocker_of(
+    walk: Walk, wish: Limit, others: Sequence[Limit] = (), lifted: Collection[Limit] = ()
+) -> Blocker | None:
+    """What keeps the lock from the wish, once all that is weaker has given way."""
+    lifted = set(lifted)
+    while blockers := _OneRelease(walk, [wish, *others], lifted).find()[1]:
+        weakest = _weakest(blockers[0], lifted)
+        if weakest is None or weakest is wish or wish not in blockers[0].limits:
+            return blockers[0]
+        lifted.add(weakest)
+    return None
+
+
+def forecast(walk: Walk, limits: list[Limit]) -> Forecast | None:
+    """Lifts as few limits as it must, the weakest first. None if the rows allow no graph at all."""
+    lifted: dict[Limit, Blocker] = {}
+    while True:
+        graph, blockers = _OneRelease(walk, limits, lifted).find()
+        if not blockers:
+            break
+        before = set(lifted)
+        for blocker in blockers:
+            if not before.issuperset(lifted.keys() & blocker.limits):
+                continue
+            if not (limit := _weakest(blocker, lifted)):
+                return None
+            lifted[limit] = blocker
+            if limit.fallback and (lower := limit.fallback(blocker.limits[limit])):
+                limits = [*limits, lower]
+    # One may have been lifted in vain, where another of the same failure had to follow it.
+    order = list(lifted)
+    doubtful = [
+        x for at, x in enumerate(order) if not lifted[x].limits.keys().isdisjoint(order[at + 1 :])
+    ]
+    for limit in sorted(doubtful, key=lambda limit: -limit.rank):
+        better, blockers = _OneRelease(walk, limits, lifted.keys() - {limit}).find()
+        if not blockers:
+            graph = better
+            del lifted[limit]
+    return _as_forecast(walk.choices, graph, limits, lifted)
+
+
+def _weakest(blocker: Blocker, lifted: Collection[Limit]) -> Limit | None:
+    live = [x for x in blocker.limits if Rank.GUESS < x.rank < Rank.FIXED and x not in lifted]
+    if any(limit.rank == Rank.ADVISORY for limit in live):
+        # Of the releases that are too young, the first that fixes the advisory does not wait.
+        young = min(
+            (limit for limit in live if limit.is_age), key=blocker.limits.__getitem__, default=None
+        )
+        if young and all(limit.rank > Rank.AGE for limit in live):
+            return young
+    return min(live, key=lambda limit: limit.rank, default=None)
+
+
+def _as_forecast(
+    choices: Choices, graph: Graph, limits: list[Limit], lifted: dict[Limit, Blocker]
+) -> Forecast:
+    pins = {release.slot: release.node for release in graph.releases}
+    refusal = None
+    for limit, blocker in lifted.items():
+        risk, pin = limit.risk, pins.get(limit.slot)
+        if not (risk and pin and pin.version == risk.version):
+            continue
+        ranks = {each.rank for each in blocker.limits}
+        if limit.is_age and Rank.ADVISORY in ranks:
+            choices.run.releases.urgent.add((pin.slot, pin.version))
+        elif not (choices.goal.is_stated or risk.kind == "new-error"):
+            refusal = refusal or risk
+    return Forecast(
+        pins, [x for x in limits if x not in lifted], lifted.keys(), graph.wide(), refusal
+    )

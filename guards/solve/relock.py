@@ -1,0 +1,204 @@
+"""Bringing locks to new pins, once the manifests state them. `repin` and `shared-pins` share it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from guards.cargo.local_graph import path_closure
+from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.cargo.resolution import Node, Resolution, new_node, resolution_of
+from guards.cargo.source import CRATES_IO, Origin, Source
+from guards.cargo.workspace import Workspace
+from guards.edit.fix_run import FixRun
+from guards.fix_result import Note
+from guards.policy.lock_groups import LockGroup
+from guards.policy.pin_locks import Destination, copies_in_use
+from guards.solve.calls import Answer
+from guards.solve.goal import Goal, LockGoal, Target
+from guards.solve.goals import pins_in_use, refresh_goals
+from guards.solve.solver import Solver
+from guards.words import count, some_of
+
+# For each workspace, the crates that are to move in its lock.
+Moving = Mapping[Workspace, Mapping[str, Destination]]
+Failures = list[tuple[Workspace, Answer]]
+
+
+def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str]) -> bool:
+    """Whether one of these manifests bears on the workspace's lock."""
+    crates, _ = path_closure(model, workspace)
+    read = [workspace.manifest, *(m for crate in crates for m in (crate.manifest, crate.root) if m)]
+    return any(manifest.path in manifests for manifest in read)
+
+
+def refresh(run: FixRun, locks: list[LockGoal], *, is_stated: bool = False) -> Failures:
+    """Stages the locks that cargo can settle, and returns its answers for the others."""
+    solver = Solver(run)
+    solver.stage(solver.solve(refresh_goals(run, locks, is_stated=is_stated)))
+    return list(solver.failed.values())
+
+
+def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> Failures:
+    locks = [_lock_goal(run.model, workspace, moving) for workspace, moving in by_lock.items()]
+    return refresh(run, locks, is_stated=is_stated)
+
+
+def relocked(run: FixRun, label: str, before: Model) -> Iterator[Note]:
+    after = run.model
+    old, new = before.locks_by_path, after.locks_by_path
+    changed = [p for p in old if p in new and before.files.tree.read(p) != after.files.tree.read(p)]
+    if created := new.keys() - old.keys():
+        yield Note("done", f"{label}: {run.did('create', 'created')} {count(len(created), 'lock')}")
+    if changed:
+        verb = run.did("refresh", "refreshed")
+        yield Note("done", f"{label}: {verb} {count(len(changed), 'lock')}")
+
+
+def would_relock(label: str, locks: Collection[str]) -> list[Note]:
+    extent = f"{count(len(locks), 'lock')}: {some_of(locks)}"
+    return [Note("done", f"{label}: would have cargo settle {extent}")] if locks else []
+
+
+def _lock_goal(
+    model: Model, workspace: Workspace, destinations: Mapping[str, Destination]
+) -> LockGoal:
+    lock = model.live_locks[workspace]
+    targets: dict[Slot, Target] = {}
+    commits: dict[Source, str] = {}
+    # The old copies. One from the registry stays a floor, for a third party that keeps its range.
+    untied: set[Slot] = set()
+    dropped: set[Slot] = set()
+    for name, destination in destinations.items():
+        pin, version, commit = destination
+        source = workspace.settings.source_of(pin)
+        if source and source.is_git:
+            commits[source] = commit
+        elif version and (origin := _registry(model, workspace, name, pin)):
+            node = _as_spelled(model, new_node(name, version, origin))
+            targets[node.slot] = Target(node, "required")
+        for package in lock.named(name):
+            is_old = (
+                package.source and package.slot not in targets and package.source not in commits
+            )
+            if is_old and not destination.is_reached_by(package, workspace):
+                (untied if package.is_registry and pin.form == "registry" else dropped).add(
+                    package.slot
+                )
+    nodes, unused = resolution_of(lock)
+    kept = {s: n._replace(needs=n.needs - untied) for s, n in nodes.items() if s not in dropped}
+    return LockGoal(workspace, Resolution(kept, unused), "refresh", targets, commits=commits)
+
+
+def _registry(model: Model, workspace: Workspace, name: str, pin: Pin) -> Origin | None:
+    """A registry that only the user's own config defines is known from the locks."""
+    if pin.form != "registry":
+        return None
+    if source := workspace.settings.source_of(pin):
+        return Origin(source, pin.url.removeprefix("sparse+") or source.url)
+    held = (p for copies in model.locking(name).values() for p in copies if p.is_registry)
+    return next((package.origin for package in held if package.source != CRATES_IO), None)
+
+
+def _as_spelled(model: Model, node: Node) -> Node:
+    """A release that a person spelled out, with its build metadata if a lock has that."""
+    held = (
+        p for copies in model.locking(node.name).values() for p in copies if p.slot == node.slot
+    )
+    spelled = (p.version for p in held if p.version.is_same_release(node.version))
+    return node._replace(version=next(spelled, node.version))
+
+
+def is_open(destination: Destination) -> bool:
+    """Whether the requirement leaves the version open, as `0.3` does."""
+    return destination.pin.form == "registry" and not destination.version
+
+
+def choose_versions(
+    run: FixRun, moving: Mapping[str, Destination], by_lock: Moving, partial: Collection[str]
+) -> dict[str, Destination]:
+    """For each open requirement, the newest release that all the locks can take.
+
+    A crate that moves in only a part of the locks joins the version that the others hold.
+    """
+    pins = {crate: to.pin for crate, to in moving.items() if is_open(to)}
+    locks = []
+    for workspace, destinations in by_lock.items():
+        lock = _lock_goal(run.model, workspace, destinations)
+        bumped = pins.keys() & destinations.keys() - set(partial)
+        held = {s for s, n in lock.start.nodes.items() if s.name in bumped and n.is_registry}
+        newest = {slot for slot in held if pins[slot.name].accepts(lock.start.nodes[slot].version)}
+        for crate in bumped:
+            origin, requirement = (
+                _registry(run.model, workspace, crate, pins[crate]),
+                pins[crate].requirement,
+            )
+            if origin and requirement and requirement.only_range:
+                newest.add(Slot(crate, requirement.only_range, origin.source))
+        locks.append(lock._replace(newest=newest))
+    goal = Goal(locks, pins_in_use(run, LockGroup(run.model.workspaces)), is_stated=True)
+    taken = [node for plan in Solver(run).solve([goal]) for node in plan.pins.values()]
+    fitting = (n for n in taken if n.name in pins and pins[n.name].accepts(n.version))
+    lowest_first = sorted(fitting, key=lambda node: node.version)
+    return {node.name: Destination(pins[node.name], node.version) for node in lowest_first}
+
+
+class OldCopy(NamedTuple):
+    """A copy of a crate that stayed behind in a lock."""
+
+    lock: Lock
+    package: Package
+    destination: Destination
+
+
+def copies_left_behind(
+    workspace: Workspace, lock: Lock, destinations: Mapping[str, Destination]
+) -> Iterator[OldCopy]:
+    for name, destination in destinations.items():
+        for package in copies_in_use(workspace, lock, name, destinations):
+            if not destination.is_reached_by(package, workspace):
+                yield OldCopy(lock, package, destination)
+
+
+def old_copies(found: list[OldCopy]) -> list[Note]:
+    grouped: dict[tuple[str, str, str], list[OldCopy]] = {}
+    for copy in found:
+        key = copy.package.name, copy.package.described, str(copy.destination)
+        grouped.setdefault(key, []).append(copy)
+    return [_old_copy_stays(*key, alike) for key, alike in grouped.items()]
+
+
+def _old_copy_stays(name: str, held: str, wanted: str, alike: list[OldCopy]) -> Note:
+    """With the dependents that keep the copy, and the declared crates that lead to them."""
+    locks = tuple(copy.lock.path for copy in alike)
+    dependents = {f"{d.name} {d.version}" for lock, p, _ in alike for d in lock.dependents(p)}
+    through = sorted(
+        {top.name for lock, p, _ in alike for top in _declared_above(lock, p)} - {name}
+    )
+    details = [
+        f"in {count(len(locks), 'lock')}: {some_of(locks)}",
+        f"{name} is needed by {some_of(sorted(dependents))}",
+    ]
+    advice = f"`guards why {name}` shows the requirements"
+    if through:
+        details.append(f"the manifests bring that in through {some_of(through)}")
+        advice = f"repin {some_of(through)} too, or [patch] {name} in those workspaces"
+    elif any(patch.name == name for copy in alike for patch in copy.lock.unused_patches):
+        advice = f"the [patch] for {name} is unused: its version must meet the requirements"
+    elif alike[0].destination.pin.form != "registry":
+        advice = f"declare {name} with that pin there, or [patch] it; {advice}"
+    message = f"{name} {held} does not give way to {wanted}"
+    return Note("old-copy-stays", message, locks, tuple(details), advice)
+
+
+def _declared_above(lock: Lock, package: Package) -> Iterator[Package]:
+    """The third-party packages that a local one depends on, and that lead to this one."""
+    seen, pending = {package}, [package]
+    while pending:
+        below = pending.pop()
+        for dependent in lock.dependents(below):
+            if dependent.source is None:
+                yield below
+            elif dependent not in seen:
+                seen.add(dependent)
+                pending.append(dependent)

@@ -1,0 +1,264 @@
+"""One lock's turn with cargo: the question, and the checks on the answer.
+
+Exit status 0 proves nothing. Cargo may move a git branch or drop a `[patch]` without a word.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from guards.cargo.local_graph import path_closure
+from guards.cargo.lock import Slot
+from guards.cargo.lock_damage import damage_in
+from guards.cargo.resolution import Node, Nodes, Resolution
+from guards.cargo.semver import parse_version
+from guards.cargo.source import Source
+from guards.releases.release_filter import Risk
+from guards.solve.calls import UPDATE_WORKSPACE, Answer, Question, Task
+from guards.solve.choices import Rank
+from guards.solve.dependencies import AS_LOCKED
+from guards.solve.filtered_index import FilteredIndex, filtered_index
+from guards.solve.forecast import Forecast
+from guards.solve.walk import Walk
+from guards.toolchain.cargo_errors import crates_in_conflict
+
+# A made-up entry. Updating it turns each pin that it depends on from a rule into a preference.
+_UNLOCK = "guards-unlock"
+
+
+class Settler:
+    def __init__(self, walk: Walk, tips: dict[Source | None, str]) -> None:
+        """`tips` holds the commit that the first lock got for a branch, so that all get it."""
+        self._walk = walk
+        self._choices = choices = walk.choices
+        self._lock = choices.lock
+        self._tips = tips
+        self._run = choices.run
+
+    def question(self, forecast: Forecast, *, is_lenient: bool = False) -> Question:
+        """In a lenient one the targets are only preferences, and the floors are the own pins."""
+        if not forecast.is_from_rows:
+            return self._question(forecast, None, is_lenient=True)
+        limits = [x for x in forecast.limits if not is_lenient or x.rank == Rank.GROUP]
+        index = filtered_index(self._walk.under(limits, forecast.lifted), forecast)
+        return self._question(forecast, index, is_lenient=is_lenient)
+
+    def settle(self, forecast: Forecast, question: Question) -> Task[Answer]:
+        if error := self.fault():
+            return Answer(error=error)
+        if forecast.refusal:
+            return Answer(refusal=forecast.refusal)
+        answer = yield question
+        conflict = answer.error if crates_in_conflict(answer.error) else ""
+        # Cargo has seen what the rows do not show.
+        if conflict and forecast.is_from_rows:
+            lenient = self.question(forecast, is_lenient=True)
+            if lenient != question:
+                answer = yield (question := lenient)
+        # Only the whole registry tells whether the manifests are at fault, or the filter.
+        if crates_in_conflict(answer.error) and question.rows:
+            answer = yield (question := self._question(forecast, None, is_lenient=True))
+        answer = yield from self._checked(answer, question)
+        if not answer.error and not question.rows:
+            answer = self._screened(answer)
+        return answer._replace(conflict=conflict)
+
+    def needs_git(self) -> bool:
+        """Whether a git package is to come in or to move, whose dependencies only cargo can tell."""
+        lock = self._lock
+        if not lock.follows_manifests:
+            return False
+        held = {n.slot[::2] for n in (*lock.start.nodes.values(), *lock.start.unused_patches)}
+        crates, _ = path_closure(self._run.model, lock.workspace)
+        declared = [(d.crate, d.pin) for crate in crates for d in crate.dependencies]
+        declared += [(o.crate, o.pin) for o in lock.workspace.overrides if o.pin]
+        is_new = any(pin.form == "git" and (name, pin.source) not in held for name, pin in declared)
+        return is_new or bool(lock.commits)
+
+    def settle_git(self) -> Task[Answer]:
+        """Cargo's graph on the whole registry. It only shows what the git packages need."""
+        if error := self.fault():
+            return Answer(error=error)
+        question = self._question(Forecast(self._choices.own), None, is_lenient=False)
+        return (yield from self._checked((yield question), question))
+
+    def fault(self) -> str:
+        """A graph cannot hold what is corrupt in a lock, so settling it would drop that unseen."""
+        lock = self._lock
+        if not lock.workspace.is_complete:
+            return "error: a member of the workspace, or its root, cannot be read"
+        written = self._run.model.live_locks.get(lock.workspace)
+        for damage in damage_in(written) if written else []:
+            is_repinned = damage.entries[0].source in lock.commits
+            if not (lock.role == "repair" if damage.can_cargo_repair else is_repinned):
+                advice = "`guards lock-health` says how to repair it"
+                return f"error: the lock is corrupt: {damage.what}\n{advice}"
+        return ""
+
+    def _question(
+        self, forecast: Forecast, index: FilteredIndex | None, *, is_lenient: bool
+    ) -> Question:
+        choices = self._choices
+        pins = {slot: choices.own[slot] for slot in choices.own.keys() - forecast.pins.keys()}
+        pins = {**(pins if is_lenient else {}), **forecast.pins}
+        rules, edges = self._rules(forecast, is_lenient)
+        entries = {
+            slot: _entry(node) for slot, node in (*self._not_from_registries(), *rules.items())
+        }
+        for dependent, needs in edges.items():
+            entries[dependent.slot] = dependent._replace(needs=frozenset(needs))
+        loose = dict(self._preferences(pins, rules, is_lenient))
+        arguments: tuple[str, ...] = UPDATE_WORKSPACE
+        if loose:
+            origin = min(node.origin for node in loose.values() if node.origin)
+            slot = Slot(_UNLOCK, "0.0.0", origin.source)
+            entries[slot] = Node(slot, parse_version("0.0.0"), origin, needs=frozenset(loose))
+            arguments = "update", "--package", _UNLOCK
+        shape = choices.dependencies.shape
+        unused = tuple(node for node in shape.unused_patches if not self._is_advancing(node))
+        return Question(Resolution(entries | loose, unused), arguments, index)
+
+    def _preferences(
+        self, pins: Nodes, rules: Nodes, is_lenient: bool
+    ) -> Iterator[tuple[Slot, Node]]:
+        choices = self._choices
+        for slot, pin in pins.items():
+            own, release = choices.own.get(slot), choices.dependencies.release(pin)
+            # Cargo takes a yanked release only from a lock.
+            is_free = choices.takes_newest(slot) or (slot in self._lock.advisories and not release)
+            if slot in rules or (is_free and not (release and release.is_yanked)):
+                continue
+            yield slot, _entry(pin)
+            # Of two preferences cargo takes the higher, and falls back on the other.
+            if is_lenient and own and own.version < pin.version and not choices.takes_newest(slot):
+                second = slot._replace(range=own.version.text + " too")
+                yield second, _entry(own)._replace(slot=second)
+
+    def _rules(
+        self, forecast: Forecast, is_lenient: bool
+    ) -> tuple[dict[Slot, Node], dict[Node, list[Slot]]]:
+        """The pins that stay rules, and the edges that tie an in-tree crate to them.
+
+        As preferences, they would lose to an unused `[patch]` or to another range.
+        """
+        choices = self._choices
+        edges: dict[Node, list[Slot]] = {}
+        for dependent, needs, release in forecast.wide:
+            if dependent.source is None and AS_LOCKED not in needs.features:
+                node = Node(dependent, parse_version(dependent.range))
+                edges.setdefault(node, []).append(release.slot)
+        slots = {slot for tied in edges.values() for slot in tied}
+        slots.update(s for s in forecast.pins if s.name in choices.dependencies.overridden)
+        rules = {}
+        for slot in slots:
+            own, pin = choices.own.get(slot), forecast.pins[slot]
+            rules[slot] = own if own and (is_lenient or own.version == pin.version) else pin
+        return rules, edges
+
+    def _not_from_registries(self) -> Iterator[tuple[Slot, Node]]:
+        """With no edge to it, a git package is found by its name and source, and stays."""
+        dependencies = self._choices.dependencies
+        shape = dependencies.shape.nodes
+        for slot, node in shape.items():
+            is_override = node.origin is None and node.name in dependencies.overridden
+            if is_override or (node.is_git and not self._is_advancing(node)):
+                yield slot, node
+        held = {slot.source for slot in shape}.union(self._lock.commits)
+        for slot, node in self._choices.goal.in_use.preferred.items():
+            if self._lock.follows_manifests and node.commit and slot.source not in held:
+                yield slot, node
+
+    def _is_advancing(self, node: Node) -> bool:
+        source = node.slot.source
+        return source is not None and self._lock.commits.get(source) == ""
+
+    def _checked(self, answer: Answer, question: Question) -> Task[Answer]:
+        errors = self._run.releases.index.errors
+        if errors and crates_in_conflict(answer.error):
+            # Without its index, cargo says only that a crate does not exist.
+            return Answer(error=errors[0])
+        corrected: set[Source | None] = set()
+        while not answer.error and (stray := self._off_its_commit(answer.resolution.nodes)):
+            commit = self._wanted_commit(stray)
+            if stray.slot.source in corrected:
+                return Answer(error=f"error: cargo will not keep {stray.name} at commit {commit}")
+            corrected.add(stray.slot.source)
+            arguments = "update", "--package", _specification(stray, answer), "--precise", commit
+            answer = yield Question(answer.resolution, arguments, question.rows)
+        error = answer.error or next(self._surprises(answer.resolution.nodes), "")
+        return Answer(error=error) if error else answer
+
+    def _off_its_commit(self, nodes: Nodes) -> Node | None:
+        git = (node for node in nodes.values() if node.is_git)
+        return next((n for n in git if not n.commit.startswith(self._wanted_commit(n))), None)
+
+    def _wanted_commit(self, node: Node) -> str:
+        source, lock = node.slot.source, self._lock
+        if source and source in lock.commits:
+            wanted = lock.commits[source]
+        else:
+            held = (old.commit for old in lock.start.nodes.values() if old.slot.source == source)
+            wanted = next(held, None) or self._choices.goal.in_use.commit(source)
+        return wanted or self._tips.setdefault(source, node.commit)
+
+    def _surprises(self, result: Nodes) -> Iterator[str]:
+        start = self._lock.start.nodes
+        gone = {slot.name: slot for slot in start.keys() - result.keys()}
+        for slot, node in result.items():
+            own, was = start.get(slot), gone.get(slot.name)
+            if own and own.version == node.version and own.checksum not in ("", node.checksum):
+                yield (
+                    f"error: the checksum of {node.name} {node.version} is not the registry's\n"
+                    "find out how the lock came by it, and restore that lock from git"
+                )
+            if not own and was and was.source != slot.source and not self._lock.follows_manifests:
+                now, then = (each.source or "a path" for each in (slot, was))
+                yield (
+                    f"error: cargo would take {slot.name} from {now} rather than {then}; "
+                    "the lock is stale, and `guards --fix` refreshes it"
+                )
+
+    def _screened(self, answer: Answer) -> Answer:
+        """Holds to the limits an answer for which cargo had the whole registry."""
+        for node in self._moved(answer.resolution.nodes.values()):
+            if fault := self._fault_of(node):
+                return Answer(refusal=fault) if isinstance(fault, Risk) else Answer(error=fault)
+        return answer
+
+    def _moved(self, nodes: Iterable[Node]) -> Iterator[Node]:
+        for node in nodes:
+            own = self._choices.own.get(node.slot)
+            if node.is_registry and not (own and own.version == node.version):
+                yield node
+
+    def _fault_of(self, node: Node) -> Risk | str:
+        choices, lock, releases = self._choices, self._lock, self._run.releases
+        own, target = choices.own.get(node.slot), lock.targets.get(node.slot)
+        is_stated = choices.goal.is_stated
+        is_asked = (
+            is_stated or lock.follows_manifests or (target and target.node.version <= node.version)
+        )
+        if own and node.version < own.version and not is_asked:
+            return f"error: cargo would take {node.name} down from {own.version} to {node.version}"
+        assert node.origin, "a registry's package has a source"
+        registry = choices.dependencies.registry(node.origin)
+        releases.index.fetch(registry, {node.name})
+        if not (choices.dependencies.release(node) or registry.is_vendored or releases.is_lifted):
+            return registry.error or (
+                f"error: cargo's cache of {registry.origin.source} has no row that guards can read, "
+                "so no release can be judged\n`--force` moves the pins unchecked"
+            )
+        risk = releases.refusal(lock.workspace, node)
+        return risk if risk and not is_stated and risk.kind != "new-error" else ""
+
+
+def _entry(node: Node) -> Node:
+    """Cargo fills in the rest, and locks that differ only in that can share a call."""
+    return Node(node.slot, node.version, node.origin, replace=node.replace)
+
+
+def _specification(node: Node, answer: Answer) -> str:
+    """How cargo's command line names a package of the lock."""
+    brief = f"{node.name}@{node.version}"
+    namesakes = (n for n in answer.resolution.nodes.values() if n.name == node.name)
+    if node.origin is None or sum(n.version == node.version for n in namesakes) == 1:
+        return brief
+    return f"{node.origin.spelled(3, with_commit=False)}#{brief}"

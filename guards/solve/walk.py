@@ -1,0 +1,228 @@
+"""Following one lock's dependencies through the index rows, under limits that change."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from guards.cargo.lock import Slot
+from guards.cargo.semver import Version
+from guards.releases.index_rows import Dependency, Release
+from guards.solve.choices import Choices, Limit
+from guards.solve.dependencies import AS_LOCKED, Link
+
+# A wide requirement is served for each dependent, since each may keep to another range.
+_Key = Dependency | tuple[Dependency, Slot]
+
+
+class Blocker(NamedTuple):
+    """Why no release serves a dependency."""
+
+    # All that have a part in it, the deepest first, each with the best release that it rules out.
+    limits: dict[Limit, Version]
+    # The way down from the best release, and what stops it there.
+    chain: tuple[Link, ...] = ()
+    cause: "Limit | str" = ""
+    # Why the last dependent of the chain cannot move on, if the filter is why.
+    aside: str = ""
+
+    def below(self, link: Link) -> "Blocker":
+        return self._replace(chain=(link, *self.chain))
+
+
+class Walk:
+    """Gives each dependency the best release whose own dependencies can all be served.
+
+    It does not see that a lock holds only one release of a range. A change of the limits bears on
+    few dependencies, so the answers for the others are kept.
+    """
+
+    def __init__(self, choices: Choices) -> None:
+        self.choices = choices
+        self._dependencies = choices.dependencies
+        self._urgent = choices.run.releases.urgent
+        self._urgent_seen: set[tuple[Slot, Version]] = set()
+        self._limits: set[Limit] = set()
+        self._lifted: set[Limit] = set()
+        self._first: Mapping[Slot, Version] = {}
+        self._by_name: dict[str, list[Limit]] = {}
+        # None where a patch serves it, or where it depends on itself.
+        self._served: dict[_Key, Release | Blocker | None] = {}
+        self._keys: dict[str, list[_Key]] = {}
+        # For each dependency, those whose answer has rested on it.
+        self._askers: dict[_Key, set[_Key]] = {}
+
+    def under(
+        self, limits: Sequence[Limit], lifted: Collection[Limit], first: Mapping[Slot, Version] = {}
+    ) -> "Walk":
+        """`first` holds releases that go before the order of the `Choices`."""
+        new, gone = set(limits) - self._limits, self._limits.difference(limits)
+        changed = [
+            limit.slot for limit in (*new, *gone, *self._lifted.symmetric_difference(lifted))
+        ]
+        changed += (slot for slot, _ in self._first.items() ^ first.items())
+        changed += (slot for slot, _ in self._urgent - self._urgent_seen)
+        for limit in gone:
+            self._by_name[limit.slot.name].remove(limit)
+        for limit in filter(new.__contains__, limits) if new else []:
+            self._by_name.setdefault(limit.slot.name, []).append(limit)
+        self._limits, self._lifted, self._first = set(limits), set(lifted), dict(first)
+        self._urgent_seen |= self._urgent
+        names = sorted({slot.name for slot in changed})
+        self._serve_again([key for name in names for key in self._keys.get(name, ())])
+        return self
+
+    def _serve_again(self, keys: list[_Key]) -> None:
+        """A dependent cares only whether its dependency is served, and not by which release."""
+        served, had_release = self._served, []
+        while keys:
+            if (key := keys.pop()) in served:
+                if isinstance(served.pop(key), Blocker):
+                    keys += self._askers[key]
+                else:
+                    had_release.append(key)
+        while had_release:
+            if isinstance(self._serve(key := had_release.pop()), Blocker):
+                for asker in self._askers[key]:
+                    if isinstance(served.get(asker), Release):
+                        del served[asker]
+                        had_release.append(asker)
+
+    def slots(self, dependent: Slot, needs: Dependency) -> tuple[Sequence[Slot], Limit | None]:
+        """Those that could serve the dependency, best first, and what keeps it to its range."""
+        if not needs.range:
+            return self.choices.ranges(dependent, needs)
+        self._dependencies.registry(needs.origin)
+        return [Slot(needs.name, needs.range, needs.origin.source)], None
+
+    def releases(self, slot: Slot) -> Iterator[Release]:
+        """Those that no limit rules out, best first."""
+        found = filter(None, map(self.choices.rows(slot).get, self._versions(slot)))
+        return (release for release in found if not self.limit_on(release))
+
+    def _versions(self, slot: Slot) -> list[Version]:
+        choices = self.choices
+        if self._lifted and slot in choices.own and choices.floor(slot) in self._lifted:
+            return [*choices.in_order(slot), *choices.below_floor(slot)]
+        return choices.in_order(slot)
+
+    def limit_on(self, release: Release, more: Limit | None = None) -> Limit | None:
+        """The strongest that rules the release out."""
+        ruling = self.choices.against(release)
+        if ruling and (release.slot, release.version) in self._urgent:
+            ruling = [limit for limit in ruling if not limit.is_age]
+        for limit in self._by_name.get(release.slot.name, ()):
+            if not limit.allows(release):
+                ruling = [*ruling, limit]
+        if more and not more.allows(release):
+            ruling = [*ruling, more]
+        if not ruling:
+            return None
+        live = (limit for limit in ruling if limit not in self._lifted)
+        return max(live, key=lambda limit: limit.rank, default=None)
+
+    def _serve(self, key: _Key) -> Release | Blocker | None:
+        if key not in self._served:
+            needs = key[0] if isinstance(key, tuple) else key
+            if key not in self._askers:
+                self._askers[key] = set()
+                self._keys.setdefault(needs.name, []).append(key)
+            self._served[key] = None
+            if not self._is_served_otherwise(needs):
+                self._served[key] = self._best(key, needs)
+        return self._served[key]
+
+    def _is_served_otherwise(self, needs: Dependency) -> bool:
+        if self._dependencies.is_patched(needs):
+            return True
+        # The solver fetches what was looked for, and then plans again.
+        registry, index = self._dependencies.registry(needs.origin), self.choices.run.releases.index
+        return not registry.rows(needs.name).versions and index.will_fetch(registry, needs.name)
+
+    def _best(self, key: _Key, needs: Dependency) -> Release | Blocker:
+        choices, matches = self.choices, needs.requirement.matches
+        slots, in_range = self.slots(key[1] if isinstance(key, tuple) else _ANY, needs)
+        deeper: dict[Limit, Version] = {}
+        here: dict[Limit, Version] = {}
+        reasons: list[Blocker] = []
+        for slot in slots:
+            rows, versions = choices.rows(slot), self._versions(slot)
+            for version in [self._first[slot], *versions] if slot in self._first else versions:
+                if not matches(version) or not (release := rows.get(version)):
+                    continue
+                if limit := self.limit_on(release, in_range):
+                    here.setdefault(limit, version)
+                    reasons += [Blocker({}, (), limit)] if limit.reason else []
+                elif blocker := self.blocker_of(release, needs.features, key):
+                    for each, best in blocker.limits.items():
+                        deeper[each] = max(best, deeper.get(each, best))
+                    reasons.append(blocker)
+                else:
+                    return release
+            if lower := next(filter(matches, choices.below_floor(slot)), None):
+                here.setdefault(choices.floor(slot), lower)
+        why = next(
+            iter(reasons), Blocker({}, (), next(iter(here), "the index has no such release"))
+        )
+        refused = (limit.reason for limit in here if limit.risk and len(why.chain) == 1)
+        return why._replace(limits=deeper | here, aside=next(refused, why.aside))
+
+    def blocker_of(
+        self, release: Release, features: frozenset[str], asker: _Key | None = None
+    ) -> Blocker | None:
+        if lacking := [f for f in features if release.lacks(f) and f != AS_LOCKED]:
+            return Blocker({}, (), f"{release} lacks the feature `{min(lacking)}`")
+        for needs in self._dependencies.of(release, features):
+            key = needs if needs.range else (needs, release.slot)
+            served = self._served.get(key) or self._serve(key)
+            if asker:
+                self._askers[key].add(asker)
+            if isinstance(served, Blocker):
+                return served.below(Link(release.node, needs))
+        return None
+
+    def blockers(self) -> list[Blocker]:
+        """One for each dependency of an in-tree crate or a git package that cannot be served."""
+        served = ((link, self._serve(_key_of(link))) for link in self._dependencies.roots)
+        return [each.below(link) for link, each in served if isinstance(each, Blocker)]
+
+    def graph(self) -> "Graph":
+        found: dict[_Key, Release] = {}
+        pending = list(map(_key_of, self._dependencies.roots))
+        for key in pending:
+            if key not in found and isinstance(release := self._serve(key), Release):
+                found[key] = release
+                features = (key[0] if isinstance(key, tuple) else key).features
+                below = self._dependencies.of(release, features)
+                pending += [needs if needs.range else (needs, release.slot) for needs in below]
+        return Graph(found)
+
+
+_ANY = Slot("", "", None)
+
+
+def _key_of(link: Link) -> _Key:
+    needs = link.dependency
+    return needs if needs.range else (needs, link.dependent.slot)
+
+
+class Graph:
+    """Each distinct dependency that a walk reaches, with its release."""
+
+    def __init__(self, served: Mapping[_Key, Release]) -> None:
+        self._served = served
+        self.releases = dict.fromkeys(served.values())
+
+    def split(self) -> dict[Slot, dict[Release, list[Dependency]]]:
+        """The slots whose dependents have not all got the same release."""
+        by_slot: dict[Slot, dict[Release, list[Dependency]]] = {}
+        for release in self.releases:
+            by_slot.setdefault(release.slot, {})[release] = []
+        split = {slot: chosen for slot, chosen in by_slot.items() if len(chosen) > 1}
+        asked = {release: needs for chosen in split.values() for release, needs in chosen.items()}
+        for key, release in self._served.items():
+            if release in asked:
+                asked[release].append(key[0] if isinstance(key, tuple) else key)
+        return split
+
+    def wide(self) -> Iterable[tuple[Slot, Dependency, Release]]:
+        """Each wide requirement, with its dependent and the release that serves it."""
+        return [(k[1], k[0], r) for k, r in self._served.items() if isinstance(k, tuple)]
