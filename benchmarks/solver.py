@@ -19,7 +19,7 @@ from typing import NamedTuple
 from benchmarks.measure import Run, timed
 from benchmarks.subject import LOCKED, Subject
 
-# For each fix: its arguments, the most cargo calls a lock, and the most time as a share of the loop.
+# For each fix: its arguments, the most calls a lock, and the largest share of the loop's time.
 FIXES = {
     "align": (["align"], 1.5, 0.5),
     "bump": (["bump"], 1.5, 0.5),

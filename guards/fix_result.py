@@ -40,8 +40,8 @@ class Note(NamedTuple):
     paths: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
     help: str = ""
-    # The crate that is blocked, or the guard or command that has edited files.
-    subject: str = ""
+    # The crates that are blocked, or the guard or command that has edited files.
+    subjects: tuple[str, ...] = ()
 
     @property
     def is_left(self) -> bool:

@@ -41,7 +41,7 @@ def rewrote(run: FixRun, label: str, places: list[Location], unit: str, kind: st
     """Such as `repin: rewrote 3 pins in 2 manifests`."""
     extent = f"{count(len(places), unit)} in {count(len({at.path for at in places}), kind)}"
     message = f"{label}: {run.did('rewrite', 'rewrote')} {extent}"
-    return [Note("done", message, subject=label)] if places else []
+    return [Note("done", message, subjects=(label,))] if places else []
 
 
 def _passes(run: FixRun, places: Callable[[], list[Location]]) -> list[list[Location]]:

@@ -21,7 +21,7 @@ from guards.repo.files import Files
 from guards.solve.calls import UPDATE_WORKSPACE, Calls, Question, Task
 from guards.solve.goal import Goal
 from guards.solve.goals import align_goal, changed_since, since_goal
-from guards.solve.reasons import what_is_left
+from guards.solve.left import what_is_left
 from guards.solve.solver import Solver
 from guards.toolchain.cargo_errors import error_lines
 from guards.words import count, some_of
@@ -45,12 +45,11 @@ def align(
     def goal_for(group: LockGroup) -> Goal:
         if since:
             return since_goal(run, group, chosen, base, changes)
-        goal, passed_over = align_goal(run, group, chosen, _decided_earlier(run, groups, group))
-        notes.extend(passed_over)
-        return goal
+        return align_goal(run, group, chosen, _decided_earlier(run, groups, group))
 
     solver = Solver(run)
     solver.repeat(busy, goal_for)
+    notes += (Note("remark", remark) for remark in solver.remarks)
     notes += what_is_left(run, solver)
     if verify and not run.dry_run:
         notes += _verify(run, chosen - solver.failed.keys())
@@ -178,7 +177,7 @@ def _changes_not_followed(
     locks: Collection[str],
 ) -> Iterator[Note]:
     """What the notes do not explain in these locks, such as a git commit or a preferred lock."""
-    blocked = {note.subject for note in notes if note.kind == "blocked"}
+    blocked = {crate for note in notes if note.kind == "blocked" for crate in note.subjects}
     has_failure = any(note.kind == "unresolved" for note in notes)
     others = 0
     for finding in findings:

@@ -12,7 +12,7 @@ from guards.errors import CannotRun
 from guards.fix_result import Note
 from guards.policy.lock_groups import DRIFT, joined_groups
 from guards.solve.goals import bump_goal
-from guards.solve.reasons import newest_release, what_is_left
+from guards.solve.left import held_back, newest_release, what_is_left
 from guards.solve.solver import Solver
 from guards.words import count, did_you_mean, in_locks, some_of
 
@@ -35,7 +35,7 @@ def bump(run: FixRun, requests: Sequence[str]) -> list[Note]:
         solver.repeat(
             groups, lambda group: bump_goal(run, group, names, stated, bumps_all=not requests)
         )
-    notes += what_is_left(run, solver, lambda group: group.held_back(names))
+    notes += what_is_left(run, solver, lambda locks: held_back(run, locks, names))
     notes += _allowed_to_lag(run, names) if looks_for_releases else ()
     is_newest = not (stated or notes or run.releases.index.errors)
     idle = "every pin is already as new as it can be" if is_newest else "no pin moved"

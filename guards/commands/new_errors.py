@@ -127,7 +127,7 @@ def _leave_out(run: FixRun, notes: list[Note], error: Finding) -> Iterator[Note]
     for slot in slots:
         run.releases.kept.setdefault(slot, error)
     # What a guard finds in its own edit was there before, such as the license in a new row.
-    editors = {note.subject for note in notes if note.kind == "done"}
+    editors = {editor for note in notes if note.kind == "done" for editor in note.subjects}
     if not slots and run.chooses_edits and error.guard not in editors:
         paths = {at.path for at in error.locations} & changed or changed - run.model.lock_paths
         if paths := paths - run.transaction.kept:

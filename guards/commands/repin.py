@@ -15,7 +15,7 @@ from guards.edit.fix_run import FixRun
 from guards.fix_result import Note, left_in
 from guards.policy.pin_locks import LOCK_CODE, Destination
 from guards.policy.pin_moves import second_names
-from guards.solve.reasons import unresolved
+from guards.solve.left import unresolved
 from guards.solve.relock import (
     Moving,
     choose_versions,

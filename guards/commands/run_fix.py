@@ -27,7 +27,7 @@ from guards.repo.worktree import WorkingTree
 from guards.toolchain.cargo_errors import root_cause
 from guards.toolchain.compiler import Compilers, rust_numbers
 from guards.toolchain.runner import CargoOptions, CargoRunner, Progress
-from guards.words import in_locks, some_of
+from guards.words import count, in_locks, some_of
 
 # With `--atomic`, any of these means that nothing is written.
 _NOT_RESOLVED = {
@@ -168,16 +168,10 @@ def _higher_rust(run: FixRun, diff: LockDiff, owners: dict[str, Workspace]) -> I
     }
     risen = [p for p, (old, new) in needs.items() if rust_numbers(new[0]) > rust_numbers(old[0])]
     if risen:
-        (old, _), (new, crate) = max(
-            map(needs.__getitem__, risen), key=lambda n: rust_numbers(n[1][0])
-        )
+        (old, _), (new, crate) = max((needs[p] for p in risen), key=lambda n: rust_numbers(n[1][0]))
         rise = f"from {old} to {new}" if old else f"to {new}"
-        where = in_locks(sorted(risen))
-        yield (
-            f"the highest Rust version that a pin needs rises in {where}; most of all {rise}, for {crate}"
-            if risen[1:]
-            else f"the highest Rust version that a pin needs rises {rise} in {where}, for {crate}"
-        )
+        where = risen[0] if len(risen) == 1 else f"{count(len(risen), 'lock')}, at most"
+        yield f"the highest Rust version that a pin needs rises in {where} {rise}, for {crate}"
 
 
 def _state_of_database(run: FixRun) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """The registries' indexes, by way of cargo: its credentials, mirrors and `--offline` count."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -59,10 +61,17 @@ class Registry:
 
     def read_again(self, names: Iterable[str]) -> bool:
         """True if the rows of one of these crates have changed since they were read."""
+        # Cargo may have made its folder just now.
+        vars(self).pop("cache_folders", None)
         read = {name: self._read(name) for name in self._rows.keys() & names}
         changed = {name: lines for name, lines in read.items() if lines != self._rows[name].lines}
         self._rows |= {name: Rows(name, self.origin, lines) for name, lines in changed.items()}
         return bool(changed)
+
+    def lacks_a_pin(self) -> bool:
+        """Whether a lock holds a release that has no row. Only a fetch shows that it is deleted."""
+        held = (package for name in self._rows for package in self._held.get(name, ()))
+        return any(package.version.text not in self._rows[package.name].lines for package in held)
 
     def _read(self, name: str) -> dict[str, bytes]:
         if self.is_vendored or not _CRATE_NAME.fullmatch(name):
@@ -106,6 +115,9 @@ class Index:
         self._by_place: dict[tuple[Source, IndexPlace], Registry] = {}
         self._by_user: dict[tuple[str, Source], Registry] = {}
         self._looked_at: set[Registry] = set()
+        self._is_ahead = False
+        self._fetcher = ThreadPoolExecutor(1)
+        self._under_way: list[tuple[Registry, set[str], Future[str]]] = []
 
     @property
     def errors(self) -> list[str]:
@@ -136,8 +148,25 @@ class Index:
         if registry not in self._looked_at:
             self._looked_at.add(registry)
             held = {package.name for package in self._locked if package.source == origin.source}
-            self.fetch(registry, held)
+            if self._is_ahead and self._can_fetch(registry):
+                self._under_way.append(
+                    (registry, held, self._fetcher.submit(self._update, registry, held))
+                )
+            else:
+                self.fetch(registry, held)
         return registry
+
+    @contextmanager
+    def ahead_of_the_fetch(self) -> Iterator[None]:
+        """Within this, a first look does not wait for cargo, and the cache answers meanwhile.
+
+        Whatever is worked out from that holds only if `fetch_what_was_read` then returns False.
+        """
+        self._is_ahead = True
+        try:
+            yield
+        finally:
+            self._is_ahead = False
 
     def rows(self, workspace: Workspace, node: Node) -> Rows:
         assert node.origin, "only a registry has rows"
@@ -155,21 +184,31 @@ class Index:
 
     def fetch_what_was_read(self) -> bool:
         """Fetches the crates that only the cache has answered for. True if their rows changed."""
-        changed = [self.fetch(each, each.names_read) for each in self._by_place.values()]
+        changed = []
+        while self._under_way:
+            registry, names, error = self._under_way.pop()
+            changed += [self._take_in(registry, names, error.result()), registry.lacks_a_pin()]
+        changed += [self.fetch(each, each.names_read) for each in self._by_place.values()]
         return any(changed)
 
     def fetch(self, registry: Registry, names: set[str]) -> bool:
         """True if rows that had been read have changed."""
         names = names - registry.fresh
-        if not (names and self._cargo and self._can_fetch(registry)):
+        if not (names and self._can_fetch(registry)):
             return False
-        registry.error = update_index(
-            self._cargo, self._model, registry.workspaces, registry.origin, names
-        )
-        registry.fresh.update(() if registry.error else names)
-        # Cargo may have made its folder just now.
-        vars(registry).pop("cache_folders", None)
-        return registry.read_again(names)
+        return self._take_in(registry, names, self._update(registry, names))
+
+    def _update(self, registry: Registry, names: set[str]) -> str:
+        assert self._cargo, "only cargo fetches"
+        users = list(registry.workspaces)
+        return update_index(self._cargo, self._model, users, registry.origin, names)
+
+    def _take_in(self, registry: Registry, names: set[str], error: str) -> bool:
+        registry.error = error
+        registry.fresh.update(() if error else names)
+        # A plan has counted on any crate with no rows to come in, and now that is settled.
+        is_settled = any(not registry.rows(name).versions for name in names & registry.names_read)
+        return registry.read_again(names) or is_settled
 
     def will_fetch(self, registry: Registry, name: str) -> bool:
         return name not in registry.fresh and self._can_fetch(registry)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -30,12 +30,23 @@ class Dependency:
     features: frozenset[str]
     # The one compatible range that it takes. Blank for a wide one, such as `>=0.5, <0.7`.
     range: str
+    _taken: dict[str, bool] = field(default_factory=dict)
+
+    def takes(self, version: Version) -> bool:
+        """This is asked a million times on a large lock, and a version's text hashes quickly."""
+        if version.text not in self._taken:
+            self._taken[version.text] = self.requirement.matches(version)
+        return self._taken[version.text]
 
 
 @cache
 def dependency(name: str, origin: Origin, text: str, features: frozenset[str]) -> Dependency:
-    requirement = parse_requirement(text)
-    return Dependency(name, origin, requirement, features, requirement.only_range)
+    return Dependency(name, origin, parse_requirement(text), features, _only_range(text))
+
+
+@cache
+def _only_range(requirement: str) -> str:
+    return parse_requirement(requirement).only_range
 
 
 class Release:

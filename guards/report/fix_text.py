@@ -10,6 +10,8 @@ from guards.report.lock_changes import Section, move_rows, move_totals, sections
 from guards.report.terminal import Terminal, plain
 from guards.words import count, some_of
 
+# An error from cargo is shown whole, and a longer list by its start.
+_MOST_DETAILS, _FIRST_DETAILS = 12, 5
 _DIFF_STYLES = {"+": "added", "-": "removed", "@": "dim"}
 MODE_LINES = {
     "write": [],
@@ -49,7 +51,12 @@ def render_left(notes: Iterable[Note], terminal: Terminal) -> str:
     for note in left_in(notes):
         message = terminal.fold(plain(note.message), 7, 4)
         lines += ["", terminal.paint("error", "error") + terminal.paint(f": {message}", "bold")]
-        lines += ["  " + terminal.fold(plain(detail), 2, 4) for detail in note.details]
+        details = list(note.details)
+        if len(details) > _MOST_DETAILS:
+            details[_FIRST_DETAILS:] = [
+                f"and {len(details) - _FIRST_DETAILS} more, which `--format json` lists"
+            ]
+        lines += ["  " + terminal.fold(plain(detail), 2, 4) for detail in details]
         if note.help:
             advice = terminal.fold(plain(note.help), 8, 8)
             lines.append(f"  {terminal.paint('help', 'help')}: {advice}")

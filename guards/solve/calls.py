@@ -112,7 +112,7 @@ class Calls:
                     results[workspace] = stop.value
                 else:
                     ask(_Asking(workspace, question, self._fingerprint(workspace, question)))
-            at_work = next((str(waiting[key][0].workspace) for key in running.values()), "")
+            at_work = next((waiting[key][0].workspace.lock_path for key in running.values()), "")
             self._cargo.progress(len(results), len(tasks), at_work)
             for future in wait(running, 1, FIRST_COMPLETED).done:
                 key = running.pop(future)

@@ -63,7 +63,7 @@ def at_least(rank: Rank, slot: Slot, version: Version, reason: str = "") -> Limi
 
 
 def at_most(rank: Rank, slot: Slot, version: Version) -> Limit:
-    # A reason tells it from a limit that was asked for, and the forecast puts the cause in its place.
+    # Only a limit with a reason counts as a cause, and the forecast then puts the true one in.
     return Limit(rank, slot, lambda r: r.slot != slot or r.version <= version, "a guess has failed")
 
 
@@ -102,6 +102,21 @@ class Choices:
     def rows(self, slot: Slot) -> Rows:
         assert slot.source, "only a registry has rows"
         return self.dependencies.registries[slot.source].rows(slot.name)
+
+    @cached_property
+    def has_rows(self) -> bool:
+        """Whether the index lists what the lock holds, or is known to have dropped it."""
+        dependencies = self.dependencies
+        origins = {link.dependency.origin for link in dependencies.roots}
+        if any(dependencies.registry(origin).is_vendored for origin in origins):
+            return False
+        unlisted = [node for node in self.own.values() if not dependencies.release(node)]
+        # With no row for any of its crates, the fault lies with the cache and not with the lock.
+        if self.own and not any(self.rows(slot).versions for slot in self.own):
+            return False
+        return all(
+            n.origin and dependencies.registry(n.origin).is_current(n.name) for n in unlisted
+        )
 
     def is_excused(self, slot: Slot) -> bool:
         """Whether an [[allow]] lets the pin differ from its group's."""

@@ -100,7 +100,7 @@ class Dependencies:
         return {below.name for below in node.needs} if node else set()
 
     def is_patched(self, needs: Dependency) -> bool:
-        """Whether a `[patch]` serves it. Cargo leaves one unused beside a pin that it has locked."""
+        """Whether a `[patch]` serves it. Cargo leaves one unused beside a locked pin."""
         if needs.name not in self.patches:
             return False
         fitting = list(filter(needs.requirement.matches, self.patches[needs.name]))

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from guards.cargo.lock import Slot
 from guards.cargo.resolution import resolution_of
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.releases.index import Registry
 from guards.solve.choices import Choices
 from guards.solve.goal import Goal, LockGoal, PinsInUse
+
+_STALE = "lock-health/stale"
 
 
 def stale_by_features(run: FixRun, workspaces: Sequence[Workspace]) -> Iterator[Workspace]:
@@ -25,16 +28,17 @@ def stale_by_features(run: FixRun, workspaces: Sequence[Workspace]) -> Iterator[
     goal = Goal((), PinsInUse({}, {}))
     for workspace in workspaces:
         lock = LockGoal(workspace, resolution_of(locks[workspace]))
-        if workspace.is_complete and _is_stale(Choices(run, goal, lock, fetches=False)):
+        crates = _misfits(Choices(run, goal, lock, fetches=False)) if workspace.is_complete else []
+        if not all(run.config.is_allowed(_STALE, crate, workspace.lock_path) for crate in crates):
             yield workspace
 
 
-def _is_stale(choices: Choices) -> bool:
-    """Whether the features that are on need other crates than those that each pin has now."""
+def _misfits(choices: Choices) -> list[str]:
+    """The pins that depend on other crates than those which the features that are on ask for."""
     dependencies, start = choices.dependencies, choices.lock.start.nodes
     if not all(map(dependencies.release, choices.own.values())):
-        return False
-    needed: dict[object, set[str]] = {}
+        return []
+    needed: dict[Slot, set[str]] = {}
     seen = set()
     pending = [(link.dependent.slot, link.dependency) for link in dependencies.roots]
     while pending:
@@ -49,8 +53,8 @@ def _is_stale(choices: Choices) -> bool:
                 below = dependencies.of(release, needs.features)
                 needed.setdefault(node.slot, set()).update(each.name for each in below)
                 pending += ((node.slot, each) for each in below)
-    return any(
-        needed[slot] != dependencies.locked_below(slot)
-        for slot, node in choices.own.items()
-        if slot in needed and not node.replace
-    )
+    return [
+        slot.name
+        for slot, crates in needed.items()
+        if crates != dependencies.locked_below(slot) and not choices.own[slot].replace
+    ]

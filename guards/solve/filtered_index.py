@@ -36,7 +36,7 @@ def _reachable(walk: Walk, forecast: Forecast) -> set[Release]:
     of_slot = cache(lambda slot: list(walk.releases(slot)))
 
     def serving(slot: Slot, needs: Dependency) -> Iterable[Release]:
-        matches = needs.requirement.matches
+        matches = needs.takes
         if slot in choices.own:
             return (release for release in of_slot(slot) if matches(release.version))
         # The whole history of a new crate would reach far, and cargo would take none of it.

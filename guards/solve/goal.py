@@ -55,3 +55,5 @@ class Goal(NamedTuple):
     bumps_all: bool = False
     # Whether the user has spelled the move out, so that the filter yields to what it requires.
     is_stated: bool = False
+    # For the report: where a target is not the one that a person would expect, and why.
+    remarks: Sequence[str] = ()

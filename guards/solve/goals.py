@@ -7,7 +7,6 @@ from guards.cargo.resolution import Node, new_node, resolution_of
 from guards.cargo.semver import Version
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
-from guards.fix_result import Note
 from guards.policy import lock_groups as policy
 from guards.policy.lock_groups import DRIFT, HIGHEST, Holders, LockGroup
 from guards.releases.advisories import HARMFUL, Advisory
@@ -69,25 +68,24 @@ def _aligning(
 
 def align_goal(
     run: FixRun, group: LockGroup, written: Collection[str], decided: Mapping[Slot, Node]
-) -> tuple[Goal, list[Note]]:
+) -> Goal:
     """`decided` holds the pins that an earlier group has chosen for locks that this one shares."""
     held, preferred = pins_in_use(run, group)
     reference = group.reference(run.model)
     fixed = {p.slot: _node(p) for p in (reference.packages if reference else ()) if p.is_registry}
     fixed |= {} if group.prefer == HIGHEST else decided
     targets = {slot: Target(node, "exactly") for slot, node in fixed.items()}
-    notes = []
+    remarks = []
     for slot, holders in _voters(run, group).items():
         if slot not in targets and preferred[slot].is_registry:
             targets[slot] = Target(preferred[slot])
             if held[slot][1:] and (passed := _passed_over(run, group, preferred[slot], holders)):
                 risk, instead = passed
                 targets[slot] = Target(instead)
-                notes.append(
-                    Note("remark", f"the group takes {risk.crate} {instead.version}, since {risk}")
-                )
+                remarks.append(f"the group takes {risk.crate} {instead.version}, since {risk}")
     in_use = PinsInUse(held, {**preferred, **{slot: t.node for slot, t in targets.items()}})
-    return _aligning(run, group, written, in_use, lambda p, _: targets[p.slot]), notes
+    goal = _aligning(run, group, written, in_use, lambda package, _: targets[package.slot])
+    return goal._replace(remarks=remarks)
 
 
 def _passed_over(
@@ -241,7 +239,7 @@ def advisories_goal(run: FixRun, group: LockGroup, affected: Mapping[str, Affect
 
 
 def refresh_goals(run: FixRun, locks: Sequence[LockGoal], *, is_stated: bool = False) -> list[Goal]:
-    """For locks that follow their manifests. A new crate lands where its group has it, or any lock."""
+    """For locks that follow their manifests. A new crate lands where other locks have it."""
     anywhere = pins_in_use(run, LockGroup(run.model.workspaces)).preferred
     by_workspace = {lock.workspace: lock for lock in locks}
     goals = []

@@ -35,7 +35,7 @@ def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str])
 def refresh(run: FixRun, locks: list[LockGoal], *, is_stated: bool = False) -> Failures:
     """Stages the locks that cargo can settle, and returns its answers for the others."""
     solver = Solver(run)
-    solver.stage(solver.solve(refresh_goals(run, locks, is_stated=is_stated)))
+    solver.stage(solver.solve(lambda: refresh_goals(run, locks, is_stated=is_stated)))
     return list(solver.failed.values())
 
 
@@ -137,7 +137,7 @@ def choose_versions(
                 newest.add(Slot(crate, requirement.only_range, origin.source))
         locks.append(lock._replace(newest=newest))
     goal = Goal(locks, pins_in_use(run, LockGroup(run.model.workspaces)), is_stated=True)
-    taken = [node for plan in Solver(run).solve([goal]) for node in plan.pins.values()]
+    taken = [node for plan in Solver(run).solve(lambda: [goal]) for node in plan.pins.values()]
     fitting = (n for n in taken if n.name in pins and pins[n.name].accepts(n.version))
     lowest_first = sorted(fitting, key=lambda node: node.version)
     return {node.name: Destination(pins[node.name], node.version) for node in lowest_first}

@@ -5,7 +5,7 @@ Exit status 0 proves nothing. Cargo may move a git branch or drop a `[patch]` wi
 
 from collections.abc import Iterable, Iterator
 
-from guards.cargo.local_graph import path_closure
+from guards.cargo.local_graph import activations
 from guards.cargo.lock import Slot
 from guards.cargo.lock_damage import damage_in
 from guards.cargo.resolution import Node, Nodes, Resolution
@@ -18,7 +18,7 @@ from guards.solve.dependencies import AS_LOCKED
 from guards.solve.filtered_index import FilteredIndex, filtered_index
 from guards.solve.forecast import Forecast
 from guards.solve.walk import Walk
-from guards.toolchain.cargo_errors import crates_in_conflict
+from guards.toolchain.cargo_errors import crates_in_conflict, lacks_config_flag
 
 # A made-up entry. Updating it turns each pin that it depends on from a rule into a preference.
 _UNLOCK = "guards-unlock"
@@ -54,7 +54,8 @@ class Settler:
             if lenient != question:
                 answer = yield (question := lenient)
         # Only the whole registry tells whether the manifests are at fault, or the filter.
-        if crates_in_conflict(answer.error) and question.rows:
+        # It is also all that a cargo from before 1.63 can be given.
+        if question.rows and (crates_in_conflict(answer.error) or lacks_config_flag(answer.error)):
             answer = yield (question := self._question(forecast, None, is_lenient=True))
         answer = yield from self._checked(answer, question)
         if not answer.error and not question.rows:
@@ -62,13 +63,11 @@ class Settler:
         return answer._replace(conflict=conflict)
 
     def needs_git(self) -> bool:
-        """Whether a git package is to come in or to move, whose dependencies only cargo can tell."""
+        """Whether a git package is to come in or to move."""
         lock = self._lock
-        if not lock.follows_manifests:
-            return False
         held = {n.slot[::2] for n in (*lock.start.nodes.values(), *lock.start.unused_patches)}
-        crates, _ = path_closure(self._run.model, lock.workspace)
-        declared = [(d.crate, d.pin) for crate in crates for d in crate.dependencies]
+        active = activations(self._run.model, lock.workspace).values()
+        declared = [(d.crate, d.pin) for each in active for d, _ in each.dependencies]
         declared += [(o.crate, o.pin) for o in lock.workspace.overrides if o.pin]
         is_new = any(pin.form == "git" and (name, pin.source) not in held for name, pin in declared)
         return is_new or bool(lock.commits)
@@ -243,8 +242,8 @@ class Settler:
         releases.index.fetch(registry, {node.name})
         if not (choices.dependencies.release(node) or registry.is_vendored or releases.is_lifted):
             return registry.error or (
-                f"error: cargo's cache of {registry.origin.source} has no row that guards can read, "
-                "so no release can be judged\n`--force` moves the pins unchecked"
+                f"error: {registry.origin.source} cannot be judged: cargo keeps its rows in a form "
+                "that guards cannot read\n`--force` moves the pins unchecked"
             )
         risk = releases.refusal(lock.workspace, node)
         return risk if risk and not is_stated and risk.kind != "new-error" else ""

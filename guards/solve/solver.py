@@ -7,8 +7,10 @@ Verify: put cargo's answer in the forecast's place. If the locks then differ, pl
 The loop ends because a ceiling only falls, and under the same ceilings a target only rises.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from guards.cargo.lock import Lock, Package, Slot
@@ -67,6 +69,13 @@ class Plan:
         return self.forecast.pins if self.forecast else self.choices.own
 
     @property
+    def has_work(self) -> bool:
+        lock, own = self.choices.lock, self.choices.own
+        held = (target.node for slot, target in lock.targets.items() if slot in own)
+        is_off = any(own[node.slot].version != node.version for node in held)
+        return is_off or lock.follows_manifests or bool(lock.newest or lock.advisories)
+
+    @property
     def needs_cargo(self) -> bool:
         lock = self.choices.lock
         if self.answer or not self.forecast or lock.role == "watch":
@@ -96,11 +105,11 @@ class Group:
     def agree(self) -> None:
         """Step one: plan. No cargo runs here."""
         for plan in self.plans:
-            if plan.forecast is None and _has_work(plan.choices):
-                self._plan(plan)
+            self._hold_others_back(plan)
         while True:
             for plan in self.plans:
-                self._hold_others_back(plan)
+                if plan.forecast is None and plan.has_work:
+                    self._plan(plan)
             if outdated := [plan for plan in self.plans if self._unmet(plan) - plan.unmet]:
                 for plan in outdated:
                     self._plan(plan)
@@ -108,7 +117,14 @@ class Group:
                 return
 
     def limits(self, choices: Choices) -> list[Limit]:
-        slots = (slot for slot in self.ceilings if not choices.is_excused(slot))
+        """The ceilings. Cargo is left free with a crate that no other lock has."""
+        workspace = choices.lock.workspace
+        shared = (
+            s
+            for s, c in self.ceilings.items()
+            if c.workspace is not workspace or len(self._holders[s]) > 1
+        )
+        slots = (slot for slot in shared if not choices.is_excused(slot))
         return [choices.ceiling(slot, *self.ceilings[slot]) for slot in slots]
 
     def take(self, plan: Plan, answer: Answer) -> None:
@@ -122,7 +138,7 @@ class Group:
     def _plan(self, plan: Plan) -> None:
         choices = plan.choices
         plan.forecast = None
-        if has_rows(choices):
+        if choices.has_rows:
             followed = (slot for slot in self.raised if not choices.is_excused(slot))
             limits = [choices.following(slot, self.raised[slot].version) for slot in followed]
             plan.forecast = forecast(plan.walk, [*choices.wishes, *self.limits(choices), *limits])
@@ -151,23 +167,18 @@ class Group:
         return Forecast(pins, is_from_rows=False)
 
     def _unmet(self, plan: Plan) -> set[tuple[Slot, Version]]:
-        pins, own = plan.pins, plan.choices.own
-        unmet = {
-            (slot, ceiling.version)
-            for slot, ceiling in self.ceilings.items()
-            if slot in pins and pins[slot].version > ceiling.version
-            if not (
-                slot in own
-                and own[slot].version == pins[slot].version
-                and not self._target(plan, slot)
-            )
-        }
-        unmet.update(
-            (slot, node.version)
-            for slot, node in self.raised.items()
-            if slot in pins and pins[slot].version < node.version
+        pins = plan.pins
+        over = (
+            (s, c.version)
+            for s, c in self.ceilings.items()
+            if s in pins and pins[s].version > c.version
         )
-        return {bound for bound in unmet if not plan.choices.is_excused(bound[0])}
+        under = (
+            (s, n.version)
+            for s, n in self.raised.items()
+            if s in pins and pins[s].version < n.version
+        )
+        return {bound for bound in chain(over, under) if not plan.choices.is_excused(bound[0])}
 
     def _hold_others_back(self, plan: Plan) -> None:
         """Where each lock takes the newest that it can, the group takes the lowest of those."""
@@ -176,25 +187,20 @@ class Group:
             return
         self._note_holder(plan, plan.pins)
         for slot, node in plan.pins.items():
-            if not self._is_newest(choices, slot) or len(self._holders[slot]) < 2:
+            if not choices.takes_newest(slot) or choices.is_excused(slot):
                 continue
             # A lock that cannot even reach the group's highest pin holds nobody back.
             is_level = slot not in held or node.version >= held[slot][-1].version
             ceiling = self.ceilings.get(slot)
-            is_lower = ceiling is None or node.version < ceiling.version
-            if is_level and is_lower and not choices.is_excused(slot):
+            if is_level and (ceiling is None or node.version < ceiling.version):
                 self.ceilings[slot] = Ceiling(node.version, plan.workspace)
-
-    def _is_newest(self, choices: Choices, slot: Slot) -> bool:
-        is_new = slot not in self.goal.in_use.held and slot not in choices.lock.targets
-        return is_new or choices.takes_newest(slot)
 
     def _note_holder(self, plan: Plan, slots: Iterable[Slot]) -> None:
         for slot in slots:
             self._holders.setdefault(slot, set()).add(plan.workspace)
 
     def _raise_targets(self) -> bool:
-        """A lock that needs more than its target, or a version that is new, takes the rest along."""
+        """A lock that needs more than its target, or a version that is new, takes all along."""
         before = dict(self.raised)
         for plan in self.plans:
             for slot, node in plan.pins.items():
@@ -207,59 +213,41 @@ class Group:
 
     def _leads(self, plan: Plan, node: Node) -> bool:
         choices, slot = plan.choices, node.slot
-        if self._is_newest(choices, slot) or choices.is_excused(slot):
+        if choices.takes_newest(slot) or choices.is_excused(slot):
             return False
         if target := choices.lock.targets.get(slot):
             return target.rule == "at-least" and node.version > target.node.version
         held = self.goal.in_use.held.get(slot, ())
         return all(node.version != other.version for other in held)
 
-    def _target(self, plan: Plan, slot: Slot) -> Version | None:
-        target = plan.choices.lock.targets.get(slot)
-        return target.node.version if target else None
-
     def _give_up_rises(self) -> bool:
-        """A rise that would leave an aligned lock behind is ruled out, and so is its cause."""
-        fallen = {}
-        for plan in self.plans:
-            for slot, bound in plan.unmet:
-                pin, held = plan.pins[slot].version, self.goal.in_use.held.get(slot, ())
-                level = self._target(plan, slot) or (held[0].version if len(held) == 1 else None)
-                if level and level <= pin < bound and slot not in fallen:
-                    published = plan.choices.run.releases.index.rows(
-                        plan.workspace, plan.pins[slot]
-                    )
-                    below = [v for v in published.by_range.get(slot.range, ()) if v < bound]
-                    fallen[slot] = Ceiling(max([pin, *below]), plan.workspace)
+        """A rise that would make a lock drift is ruled out, and with it what has caused it."""
+        fallen = {
+            slot: Ceiling(ceiling, plan.workspace)
+            for plan in self.plans[::-1]
+            for slot, bound in plan.unmet
+            if (ceiling := self._ceiling_for(plan, plan.pins[slot], bound))
+        }
         if fallen:
             self.ceilings |= fallen
             self.raised.clear()
             for plan in self.plans:
                 plan.forecast, plan.answer, plan.unmet = None, None, set()
-            for plan in self.plans:
-                if _has_work(plan.choices):
-                    self._plan(plan)
         return bool(fallen)
 
-
-def _has_work(choices: Choices) -> bool:
-    lock, own = choices.lock, choices.own
-    is_off = any(s in own and own[s].version != t.node.version for s, t in lock.targets.items())
-    return is_off or lock.follows_manifests or bool(lock.newest or lock.advisories)
-
-
-def has_rows(choices: Choices) -> bool:
-    """Whether the index lists what the lock holds, or is known to have dropped it."""
-    dependencies = choices.dependencies
-    origins = {link.dependency.origin for link in dependencies.roots}
-    if any(dependencies.registry(origin).is_vendored for origin in origins):
-        return False
-    unlisted = [node for node in choices.own.values() if not dependencies.release(node)]
-    is_readable = len(unlisted) < len(choices.own)
-    return all(
-        node.origin and dependencies.registry(node.origin).is_current(node.name)
-        for node in unlisted
-    ) and (is_readable or all(choices.rows(node.slot).versions for node in unlisted))
+    def _ceiling_for(self, plan: Plan, pin: Node, bound: Version) -> Version | None:
+        held = self.goal.in_use.held.get(pin.slot, ())
+        target = plan.choices.lock.targets.get(pin.slot)
+        if pin.version >= bound:
+            return None
+        if not (held or target):
+            # A crate that is new to the group lands as high as it can.
+            return pin.version
+        level = target.node if target else None if held[1:] else held[0]
+        if level is None or pin.version < level.version:
+            return None
+        published = plan.choices.run.releases.index.rows(plan.workspace, pin).versions
+        return max([pin.version, *(version for version in published if version < bound)])
 
 
 class Solver:
@@ -269,6 +257,8 @@ class Solver:
         self._run = run
         self._answers: dict[tuple[str, _Pins], Answer] = {}
         self._tips: dict[Source | None, str] = {}
+        self._shapes: dict[Workspace, Resolution] = {}
+        self.remarks: list[str] = []
         self.failed: dict[str, tuple[Workspace, Answer]] = {}
         # The groups of the last round, which tell what is left and why.
         self.groups: list[Group] = []
@@ -277,47 +267,52 @@ class Solver:
         self.has_converged = True
 
     def repeat(self, groups: Sequence[LockGroup], goal_for: Callable[[LockGroup], Goal]) -> None:
-        """Stages the locks, and goes on until that changes nothing, as a second run then would not."""
+        """Stages the locks, until that changes nothing, as a second run then would not."""
         transaction = self._run.transaction
+
+        def goals_for(layer: list[LockGroup]) -> list[Goal]:
+            now = {workspace.folder: workspace for workspace in self._run.model.workspaces}
+            current = (g._replace(workspaces=[now[w.folder] for w in g.workspaces]) for g in layer)
+            return list(map(goal_for, current))
+
         for _ in range(MOST_ROUNDS):
             before, self.groups = transaction.tree, []
             for layer in _disjoint_layers(groups):
-                now = {workspace.folder: workspace for workspace in self._run.model.workspaces}
-                current = (
-                    g._replace(workspaces=[now[w.folder] for w in g.workspaces]) for g in layer
-                )
-                self.stage(self.solve(list(map(goal_for, current))))
+                self.stage(self.solve(partial(goals_for, layer)))
             if transaction.tree is before:
                 return
         self.has_converged = False
 
-    def solve(self, goals: Sequence[Goal]) -> list[Plan]:
+    def solve(self, goals: Callable[[], Sequence[Goal]]) -> list[Plan]:
         """Returns the plans that cargo has answered. No two goals may share a lock."""
-        run, calls = self._run, Calls(self._run)
-        shapes = {} if run.dry_run else self._settle_git(calls, goals)
-        groups = self._groups(goals, shapes)
+        run, index, calls = self._run, self._run.releases.index, Calls(self._run)
+        groups: list[Group] = []
         while True:
-            for group in groups:
-                group.agree()
-            asked = [(g, plan) for g in groups for plan in g.plans if plan.needs_cargo]
-            if run.dry_run:
-                run.planned.update((p.workspace.lock_path, _as_lock(p)) for _, p in asked)
-                return []
-            tasks = {plan.workspace: self._task(plan) for _, plan in asked}
-            if run.releases.index.fetch_what_was_read():
+            with index.ahead_of_the_fetch():
+                groups = groups or [self._group(calls, goal) for goal in goals()]
+                for group in groups:
+                    group.agree()
+                asked = [(g, plan) for g in groups for plan in g.plans if plan.needs_cargo]
+                tasks = {} if run.dry_run else {p.workspace: self._task(p) for _, p in asked}
+            if index.fetch_what_was_read():
                 self._answers.clear()
-                groups = self._groups(goals, shapes)
+                groups = []
                 continue
-            if not asked:
-                self.groups += groups
-                return [plan for group in groups for plan in group.plans if plan.answer]
+            if not tasks:
+                break
             answers = calls.run(tasks)
             for group, plan in asked:
                 if self._is_usable(plan.workspace, answers[plan.workspace]):
                     group.take(plan, answers[plan.workspace])
-            # A lock that has failed no longer holds the others back.
-            if any(plan.workspace.folder in self.failed for _, plan in asked):
-                groups = self._groups(goals, shapes)
+                else:
+                    # A lock that has failed no longer holds the others back.
+                    groups = []
+        self.remarks += (remark for group in groups for remark in group.goal.remarks)
+        if run.dry_run:
+            run.planned.update((plan.workspace.lock_path, _as_lock(plan)) for _, plan in asked)
+            return []
+        self.groups += groups
+        return [plan for group in groups for plan in group.plans if plan.answer]
 
     def _task(self, plan: Plan) -> Task[Answer]:
         """Step two: ask. The question is built at once, to learn which rows it needs."""
@@ -325,36 +320,35 @@ class Solver:
         settler = Settler(plan.walk, self._tips)
         return settler.settle(plan.forecast, settler.question(plan.forecast))
 
-    def _groups(self, goals: Sequence[Goal], shapes: dict[Workspace, Resolution]) -> list[Group]:
-        def plans(goal: Goal) -> Iterator[Plan]:
-            for lock in goal.locks:
-                if lock.workspace.folder not in self.failed:
-                    shape = shapes.get(lock.workspace)
-                    yield Plan(Walk(Choices(self._run, goal, _with_commits(lock, shape), shape)))
+    def _group(self, calls: Calls, goal: Goal) -> Group:
+        self._settle_git(calls, goal)
+        plans = []
+        for lock in goal.locks:
+            if lock.workspace.folder not in self.failed:
+                shape = self._shapes.get(lock.workspace)
+                plans.append(
+                    Plan(Walk(Choices(self._run, goal, _with_commits(lock, shape), shape)))
+                )
+        return Group(goal, plans, self._answers)
 
-        return [Group(goal, list(plans(goal)), self._answers) for goal in goals]
-
-    def _settle_git(self, calls: Calls, goals: Sequence[Goal]) -> dict[Workspace, Resolution]:
-        locks = ((goal, lock) for goal in goals for lock in goal.locks if lock.follows_manifests)
-        settlers = {
-            k.workspace: Settler(Walk(Choices(self._run, g, k)), self._tips) for g, k in locks
-        }
-        tasks = {w: settler.settle_git() for w, settler in settlers.items() if settler.needs_git()}
-        shapes = {}
+    def _settle_git(self, calls: Calls, goal: Goal) -> None:
+        """Only cargo can tell what a git package needs, so one that is to move goes first."""
+        tasks: dict[Workspace, Task[Answer]] = {}
+        for lock in goal.locks:
+            is_settled = lock.workspace in self._shapes or lock.workspace.folder in self.failed
+            if lock.follows_manifests and not (is_settled or self._run.dry_run):
+                settler = Settler(Walk(Choices(self._run, goal, lock)), self._tips)
+                tasks |= {lock.workspace: settler.settle_git()} if settler.needs_git() else {}
         for workspace, answer in calls.run(tasks).items():
             if self._is_usable(workspace, answer):
-                shapes[workspace] = answer.resolution
-        return shapes
+                self._shapes[workspace] = answer.resolution
 
     def _is_usable(self, workspace: Workspace, answer: Answer) -> bool:
         if answer.conflict:
             self.conflicts[workspace.folder] = answer.conflict
         if answer.error or answer.refusal:
-            self.give_up_on(workspace, answer)
+            self.failed[workspace.folder] = workspace, answer
         return workspace.folder not in self.failed
-
-    def give_up_on(self, workspace: Workspace, answer: Answer) -> None:
-        self.failed[workspace.folder] = workspace, answer
 
     def stage(self, plans: Iterable[Plan]) -> None:
         """Stages each lock whose content is new, in the form that its file has."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from guards.cargo.lock import Slot
 from guards.cargo.semver import Version
 from guards.releases.index_rows import Dependency, Release
+from guards.releases.release_filter import Risk
 from guards.solve.choices import Choices, Limit
 from guards.solve.dependencies import AS_LOCKED, Link
 
@@ -22,7 +23,7 @@ class Blocker(NamedTuple):
     chain: tuple[Link, ...] = ()
     cause: "Limit | str" = ""
     # Why the last dependent of the chain cannot move on, if the filter is why.
-    aside: str = ""
+    aside: Risk | None = None
 
     def below(self, link: Link) -> "Blocker":
         return self._replace(chain=(link, *self.chain))
@@ -138,7 +139,7 @@ class Walk:
         return not registry.rows(needs.name).versions and index.will_fetch(registry, needs.name)
 
     def _best(self, key: _Key, needs: Dependency) -> Release | Blocker:
-        choices, matches = self.choices, needs.requirement.matches
+        choices, matches = self.choices, needs.takes
         slots, in_range = self.slots(key[1] if isinstance(key, tuple) else _ANY, needs)
         deeper: dict[Limit, Version] = {}
         here: dict[Limit, Version] = {}
@@ -162,7 +163,7 @@ class Walk:
         why = next(
             iter(reasons), Blocker({}, (), next(iter(here), "the index has no such release"))
         )
-        refused = (limit.reason for limit in here if limit.risk and len(why.chain) == 1)
+        refused = (limit.risk for limit in here if limit.risk and len(why.chain) == 1)
         return why._replace(limits=deeper | here, aside=next(refused, why.aside))
 
     def blocker_of(

@@ -45,6 +45,10 @@ def lacks_toolchain(error: str) -> bool:
     return "toolchain" in error.partition("\n")[0]
 
 
+def lacks_config_flag(error: str) -> bool:
+    return "the `--config` flag is unstable" in error
+
+
 def advice_on(error: str) -> str:
     if lacks_toolchain(error):
         return "set RUSTUP_TOOLCHAIN to an installed toolchain, or install this one"

@@ -296,7 +296,12 @@ def test_which_compiler_a_release_is_held_to(repo, registry, pin, stated, files,
         repo.write(path, text)
     result = repo.guards("bump")
     assert (result.status, held(repo, "k", "a")) == (0, [expected]), result
-    assert result.stdout.count("the highest Rust version that a pin needs rises from 1.50") == 1
+    assert (
+        result.stdout.count(
+            "the highest Rust version that a pin needs rises in a/Cargo.lock from 1.50"
+        )
+        == 1
+    )
 
 
 def test_a_release_may_need_the_rust_that_the_one_it_replaces_needs(repo, registry, pin):

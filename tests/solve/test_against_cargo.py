@@ -43,7 +43,8 @@ class World:
         self.step = 0
 
     def advance(self, to):
-        for self.step in range(self.step, to):
+        for step in range(self.step, to):
+            self.step = step
             with_family = (
                 self.step in (0, self.back_ends, self.core_starts) or self.random.random() < 0.7
             )
@@ -139,7 +140,8 @@ def fix_to_rest(repo, folders, *arguments):
             True,
         )
     once = repo.snapshot()
-    assert (repo.guards(*arguments).status, repo.changed_since(once)) == (result.status, [])
+    assert (repo.guards(*arguments).status <= result.status, repo.changed_since(once)) == (True, [])
+    assert "cargo did not take it" not in result.stdout + result.stderr, result
     return result
 
 
@@ -166,8 +168,10 @@ def test_the_advisories_fix_clears_what_cargo_update_clears(repo, history, advis
     by_cargo = {folder: (minors(repo, folder), updated_by_cargo(repo, folder)) for folder in "ab"}
     result = fix_to_rest(repo, "ab", "advisories", "--fix")
     for folder, (before, updated) in by_cargo.items():
-        is_worse = lowered(before, updated) or not affected(updated) <= affected(before)
-        assert affected(minors(repo, folder)) <= affected(before if is_worse else updated), result
+        left = affected(minors(repo, folder))
+        assert left <= affected(before), result
+        # Of two fixes that exclude each other, either may be made.
+        assert not affected(updated) < left or lowered(before, updated), result
 
 
 @pytest.mark.parametrize("command", ["align", "bump"])

@@ -10,7 +10,7 @@ from guards.fix_result import Note
 from guards.policy.lock_groups import joined_groups
 from guards.releases.advisories import HARMFUL, Advisory
 from guards.solve.goals import advisories_goal
-from guards.solve.reasons import GroupReasons, what_is_left
+from guards.solve.left import still_affected, what_is_left
 from guards.solve.solver import Solver
 
 
@@ -31,4 +31,4 @@ def fix(run: FixRun) -> list[Note]:
     solver = Solver(run)
     groups = joined_groups(run.model, run.config)
     solver.repeat(groups, lambda group: advisories_goal(run, group, affected(run.model)))
-    return what_is_left(run, solver, GroupReasons.still_affected)
+    return what_is_left(run, solver, still_affected)

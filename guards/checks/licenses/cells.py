@@ -58,7 +58,9 @@ def edited(
         for verb, names in by_verb.items()
         if names
     ]
-    notes = [Note("done", f"licenses: {line}", subject="licenses") for line in (*steps, *remarks)]
+    notes = [
+        Note("done", f"licenses: {line}", subjects=("licenses",)) for line in (*steps, *remarks)
+    ]
     return editor.result(), notes
 
 

@@ -158,7 +158,7 @@ class RowChanges:
             return [*asked, cannot_read(error)]
         run.transaction.stage({path: data})
         created = Note(
-            "done", f"licenses: {run.did('create', 'created')} {path}", subject="licenses"
+            "done", f"licenses: {run.did('create', 'created')} {path}", subjects=("licenses",)
         )
         return [*[created] * is_new, *done, *asked]
 

@@ -17,7 +17,7 @@ from guards.repo import paths
 from guards.repo.git import enclosing_repository
 from guards.repo.text import TextFile
 from guards.solve.goal import LockGoal
-from guards.solve.reasons import unresolved
+from guards.solve.left import unresolved
 from guards.solve.relock import refresh, would_relock
 from guards.words import in_locks
 

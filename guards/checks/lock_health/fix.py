@@ -7,7 +7,7 @@ from guards.edit.fix_run import FixRun
 from guards.fix_result import Note
 from guards.solve.features import stale_by_features
 from guards.solve.goal import LockGoal
-from guards.solve.reasons import unresolved
+from guards.solve.left import unresolved
 from guards.solve.relock import refresh, relocked, would_relock
 
 
@@ -28,10 +28,8 @@ def fix(run: FixRun) -> list[Note]:
         ):
             continue
         wanted.update(places)
-    stale = "lock-health/stale"
-    others = (w for w in model.live_locks if w.lock_path not in wanted)
-    unexcused = [w for w in others if not run.config.is_allowed(stale, w.lock_path, w.lock_path)]
-    wanted.update(workspace.lock_path for workspace in stale_by_features(run, unexcused))
+    others = [workspace for workspace in model.live_locks if workspace.lock_path not in wanted]
+    wanted.update(workspace.lock_path for workspace in stale_by_features(run, others))
     workspaces = [workspace for workspace in model.workspaces if workspace.lock_path in wanted]
     if run.dry_run or not workspaces:
         return would_relock("lock-health", [workspace.lock_path for workspace in workspaces])

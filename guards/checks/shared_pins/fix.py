@@ -7,7 +7,7 @@ from guards.finding import Finding, Location
 from guards.fix_result import Note
 from guards.policy.pin_groups import pin_groups
 from guards.policy.pin_locks import LOCK_CODE, Destination, expected_copy
-from guards.solve.reasons import unresolved
+from guards.solve.left import unresolved
 from guards.solve.relock import (
     Moving,
     copies_left_behind,
