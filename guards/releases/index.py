@@ -20,8 +20,8 @@ from guards.repo.disk import joined
 from guards.toolchain.index_update import update_index
 from guards.toolchain.runner import CargoRunner
 
-# A row may name any crate, and its name becomes a file's.
-_CRATE_NAME = re.compile(r"[\w-]+")
+# A row or a manifest may hold any name, and one that is no crate's must not reach a path or cargo.
+_CRATE_NAME = re.compile(r"[^\W\d][\w-]*")
 
 
 class Registry:
@@ -201,7 +201,9 @@ class Index:
     def _update(self, registry: Registry, names: set[str]) -> str:
         assert self._cargo, "only cargo fetches"
         users = list(registry.workspaces)
-        return update_index(self._cargo, self._model, users, registry.origin, names)
+        return update_index(
+            self._cargo, self._model, users, registry.origin, filter(_CRATE_NAME.fullmatch, names)
+        )
 
     def _take_in(self, registry: Registry, names: set[str], error: str) -> bool:
         registry.error = error

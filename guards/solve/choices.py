@@ -27,7 +27,7 @@ class Rank(IntEnum):
     TARGET = auto()
     # What keeps the group from drifting anew.
     GROUP = auto()
-    # A pin that an [[allow]] excuses stays.
+    # A pin that an [[allow]] excuses stays, unless the advisories fix needs it to move.
     ALLOWED = auto()
     # A wide requirement stays in the range that it has.
     RANGE = auto()
@@ -185,7 +185,9 @@ class Choices:
                     Rank.FIXED, f"it would take {name} from {slot.source} rather than {was}"
                 )
             if own and self.is_excused(slot):
-                yield limit(Rank.ALLOWED, f"an [[allow]] keeps {name} at {own.version}")
+                is_security_fix = lock.advisories and not lock.newest
+                rank = Rank.ALLOWED if is_security_fix else Rank.FIXED
+                yield limit(rank, f"an [[allow]] keeps {name} at {own.version}")
         target = lock.targets.get(slot)
         is_back_to_pre_release = own and release.version.is_pre_release > own.version.is_pre_release
         is_required = target and target.rule == "required"

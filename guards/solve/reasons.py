@@ -48,7 +48,8 @@ class Reasons:
         # Each pin comes first here, so that what is in the way shows on the lock's own graph.
         end = plan.answer.resolution if plan.answer else lock.start
         targets = {slot: Target(end.nodes[slot]) for slot in lock.targets.keys() & end.nodes}
-        at_rest = LockGoal(lock.workspace, end, targets=targets)
+        advisories = {} if lock.newest else lock.advisories
+        at_rest = LockGoal(lock.workspace, end, targets=targets, advisories=advisories)
         self.choices = Choices(self._run, group.goal._replace(bumps_all=False), at_rest)
         self.pins = self.choices.own
 

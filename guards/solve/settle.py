@@ -104,7 +104,10 @@ class Settler:
         }
         for dependent, needs in edges.items():
             entries[dependent.slot] = dependent._replace(needs=frozenset(needs))
-        loose = dict(self._preferences(pins, rules, is_lenient))
+        # On the whole registry, the newest release may be one that the filter has ruled out.
+        is_free = bool(index) or not forecast.is_from_rows
+        unruled = {slot: pin for slot, pin in pins.items() if slot not in rules}
+        loose = dict(self._preferences(unruled, is_free=is_free, is_lenient=is_lenient))
         arguments: tuple[str, ...] = UPDATE_WORKSPACE
         if loose:
             origin = min(node.origin for node in loose.values() if node.origin)
@@ -116,14 +119,17 @@ class Settler:
         return Question(Resolution(entries | loose, unused), arguments, index)
 
     def _preferences(
-        self, pins: Nodes, rules: Nodes, is_lenient: bool
+        self, pins: Nodes, *, is_free: bool, is_lenient: bool
     ) -> Iterator[tuple[Slot, Node]]:
+        """If cargo `is_free`, a pin that is to be the newest gets none."""
         choices = self._choices
         for slot, pin in pins.items():
             own, release = choices.own.get(slot), choices.dependencies.release(pin)
+            is_newest = choices.takes_newest(slot) or (
+                slot in self._lock.advisories and not release
+            )
             # Cargo takes a yanked release only from a lock.
-            is_free = choices.takes_newest(slot) or (slot in self._lock.advisories and not release)
-            if slot in rules or (is_free and not (release and release.is_yanked)):
+            if is_free and is_newest and not (release and release.is_yanked):
                 continue
             yield slot, _entry(pin)
             # Of two preferences cargo takes the higher, and falls back on the other.

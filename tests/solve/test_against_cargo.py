@@ -181,7 +181,5 @@ def test_a_group_gains_no_drift_and_what_stays_is_named(repo, history, seed, com
     before = {finding["subject"] for finding in repo.check().findings}
     result = fix_to_rest(repo, "abc", command)
     drifting = {finding["subject"] for finding in repo.check().findings}
-    assert [name for name in drifting if f"error: {name} stays at" not in result.stderr] == [], (
-        result
-    )
+    assert [name for name in drifting if f"{name} stays at" not in result.stderr] == [], result
     assert drifting <= before, result

@@ -133,9 +133,13 @@ def _is_safe_within_range(advisory: Advisory, held: Version) -> bool:
     limits = (c for safe in (*advisory.patched, *advisory.unaffected) for c in safe.comparators)
     corners = [limit.floor() for limit in limits]
     corners += [(major, minor, patch + 1) for major, minor, patch in corners]
-    corners += [(held.major, 0 if held.major else held.minor, 0)]
     versions = (parse_version(".".join(map(str, corner))) for corner in corners)
-    return any(v.range == held.range and not advisory.affects(v) for v in versions)
+    if any(v > held and v.range == held.range and not advisory.affects(v) for v in versions):
+        return True
+    # The fix goes down only by one release, from the first with an advisory that has no patch.
+    first = (c for safe in advisory.unaffected for c in safe.comparators if c.operator == "<")
+    is_first = any(limit.floor() == held[:3] for limit in first)
+    return is_first and not advisory.patched and any(held[1:3] if held.major else held[2:3])
 
 
 def _routes(hits: list[Hit]) -> Iterator[str]:

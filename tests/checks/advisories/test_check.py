@@ -78,7 +78,7 @@ def test_kinds(audited, advisory_db):
 
 @pytest.mark.parametrize(
     ("patched", "unaffected", "is_fixable"),
-    [(">=2", "", False), ("", "", False), (">=2", "<1.0.1", True), (">1.0.2", "", True)],
+    [(">=2", "", False), ("", "", False), (">=2", "<1.0.1", False), (">1.0.2", "", True)],
 )
 def test_only_what_has_a_safe_version_in_its_range_is_fixable(
     audited, advisory_db, patched, unaffected, is_fixable
