@@ -2,13 +2,14 @@
 
     python -m benchmarks.solver REPOSITORY... [--only FIX]... [--keep FOLDER]
 
-It needs the registry and an advisory database. Locks with git dependencies are left out, and the
-repository's own guards.toml is not used. The rows are printed with the worst first.
+It needs the registry and an advisory database. Locks with any other source than crates.io are left
+out, and the repository's own guards.toml is not used. The rows are printed with the worst first.
 """
 
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -18,6 +19,7 @@ from typing import NamedTuple
 
 from benchmarks.measure import Run, timed
 from benchmarks.subject import LOCKED, Subject
+from guards.cargo.source import CRATES_IO
 
 # For each fix: its arguments, the most calls a lock, and the largest share of the loop's time.
 FIXES = {
@@ -26,6 +28,7 @@ FIXES = {
     "advisories": (["advisories", "--fix"], 2.5, 1.0),
 }
 MOST_FETCHES = 8
+_OTHER_SOURCE = re.compile(rb'source = "(?!%s")' % re.escape(f"registry+{CRATES_IO.url}").encode())
 _HEAD = (
     "Repository | Fix | Locks | Changed | Calls a lock | Fetches | Time | Of the loop | Lowered"
     " | Not accepted | Second run | Left | Findings: before, after, the loop's"
@@ -45,11 +48,11 @@ class Trial:
         self._subject = Subject(repository, None, scratch, 1)
         self.root = self._subject.copy("repository")
         locks = self._git("ls-files", "-z", "*Cargo.lock").split("\0")[:-1]
-        with_git = [p for p in locks if b'source = "git+' in (self.root / p).read_bytes()]
-        config.write_text(f"exclude = {json.dumps(with_git)}\n[advisories]\n")
+        left_out = [p for p in locks if _OTHER_SOURCE.search((self.root / p).read_bytes())]
+        config.write_text(f"exclude = {json.dumps(left_out)}\n[advisories]\n")
         self._subject.config = ["--config", str(config)]
         folders = self._subject.locked(self.root)
-        self.folders = [f for f in folders if self._lock_of(f) not in with_git]
+        self.folders = [f for f in folders if self._lock_of(f) not in left_out]
         self._log = scratch / "calls"
         self._counter = scratch / "cargo"
         cargo = shlex.quote(shutil.which("cargo") or "cargo")

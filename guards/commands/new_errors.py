@@ -56,11 +56,14 @@ def without_new_errors(run: FixRun, work: Callable[[FixRun], list[Note]]) -> lis
 
 
 def _warnings(errors: list[Finding]) -> Iterator[Note]:
-    for error in errors[:_MOST_NAMED]:
-        yield Note("remark", f"warning: this adds an error[{error.code}]: {error.message}")
-    if rest := errors[_MOST_NAMED:]:
-        more = count(len(rest), "more error")
-        yield Note("remark", f"warning: this adds {more}; `guards` shows them")
+    """One for each code."""
+    for code in dict.fromkeys(error.code for error in errors):
+        first, *rest = (error for error in errors if error.code == code)
+        added = f"an error[{code}]: {first.message}"
+        if rest:
+            subjects = some_of(dict.fromkeys(e.subject for e in (first, *rest)), _MOST_NAMED)
+            added = f"{len(rest) + 1} errors[{code}], for {subjects}; `guards` shows them"
+        yield Note("remark", f"warning: this adds {added}")
 
 
 def _next_steps(errors: list[Finding]) -> Iterator[Note]:

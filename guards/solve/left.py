@@ -102,16 +102,11 @@ def _missed_targets(run: FixRun, locks: _Locks) -> Iterator[tuple[Stay, str]]:
 
 def _newly_drifting(run: FixRun, reasons: Reasons) -> dict[Slot, Target]:
     """The group's highest pin, for each crate on which its locks agreed before the fix."""
-    first, group = run.transaction.first_model.locks_by_path, reasons.group
-    held = group.goal.in_use.held
-    split = [
-        slot for slot in reasons.pins if slot not in reasons.lock.targets and held.get(slot, ())[1:]
-    ]
-    before = [
-        first[p.workspace.lock_path]
-        for p in group.plans
-        if split and p.workspace.lock_path in first
-    ]
+    first, goal = run.transaction.first_model.locks_by_path, reasons.group.goal
+    held = goal.in_use.held
+    split = [s for s in reasons.pins if s not in reasons.lock.targets and held.get(s, ())[1:]]
+    paths = [lock.workspace.lock_path for lock in goal.locks] if split else []
+    before = [first[path] for path in paths if path in first]
     return {
         slot: Target(held[slot][-1])
         for slot in split

@@ -176,10 +176,11 @@ class Settler:
         return source is not None and self._lock.commits.get(source) == ""
 
     def _checked(self, answer: Answer, question: Question) -> Task[Answer]:
-        errors = self._run.releases.index.errors
-        if errors and crates_in_conflict(answer.error):
+        registries = self._choices.dependencies.registries.values()
+        outage = next((registry.error for registry in registries if registry.error), "")
+        if outage and crates_in_conflict(answer.error):
             # Without its index, cargo says only that a crate does not exist.
-            return Answer(error=errors[0])
+            return Answer(error=outage)
         corrected: set[Source | None] = set()
         while not answer.error and (stray := self._off_its_commit(answer.resolution.nodes)):
             commit = self._wanted_commit(stray)

@@ -12,9 +12,10 @@ from guards.repo.tree import Overlay
 from guards.toolchain.cargo_errors import crates_in_conflict, lacks_toolchain
 from guards.toolchain.runner import CargoRunner
 
-_HEAD = """\
+_NAME = "index-update"
+_HEAD = f"""\
 [package]
-name = "index-update"
+name = "{_NAME}"
 version = "0.0.0"
 [lib]
 path = "lib.rs"
@@ -51,4 +52,8 @@ def update_index(
         error = "" if completed.ok or crates_in_conflict(completed.error) else completed.error
         if not lacks_toolchain(error):
             break
-    return error
+    # The first line may name our stand-in, which the user knows nothing of.
+    first, _, causes = error.partition("\n")
+    return (
+        f"error: cannot fetch the index of {origin.source}\n{causes}" if _NAME in first else error
+    )
