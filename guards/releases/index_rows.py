@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from guards.cargo.features import follow_features
+from guards.cargo.lock import Slot
+from guards.cargo.manifest import Declaration
 from guards.cargo.resolution import Node, new_node
 from guards.cargo.semver import Requirement, Version, parse_requirement, parse_version
 from guards.cargo.source import Origin, parse_origin
@@ -30,7 +32,16 @@ class Dependency:
     features: frozenset[str]
     # The one compatible range that it takes. Blank for a wide one, such as `>=0.5, <0.7`.
     range: str
+    # The package whose manifest states it, if no row does; and where, if that is in the tree.
+    owner: Node | None = None
+    place: Declaration | None = None
     _taken: dict[str, bool] = field(default_factory=dict)
+
+    def dependent(self, release: "Release | None" = None) -> Slot:
+        """Who has the dependency: its owner, or else the release that it was found through."""
+        node = self.owner or release
+        assert node, "a dependency with no owner is a row's"
+        return node.slot
 
     def takes(self, version: Version) -> bool:
         """This is asked a million times on a large lock, and a version's text hashes quickly."""
@@ -40,8 +51,16 @@ class Dependency:
 
 
 @cache
-def dependency(name: str, origin: Origin, text: str, features: frozenset[str]) -> Dependency:
-    return Dependency(name, origin, parse_requirement(text), features, _only_range(text))
+def dependency(
+    name: str,
+    origin: Origin,
+    text: str,
+    features: frozenset[str],
+    owner: Node | None = None,
+    place: Declaration | None = None,
+) -> Dependency:
+    requirement = parse_requirement(text)
+    return Dependency(name, origin, requirement, features, _only_range(text), owner, place)
 
 
 @cache
@@ -59,6 +78,8 @@ class Release:
         self.node = node._replace(checksum=row["cksum"])
         self.slot, self.version = node.slot, node.version
         self.is_yanked = bool(row.get("yanked"))
+        # The native library that it links to. A lock holds one package for each.
+        self.links: str = row.get("links") or ""
         self.rust_version: str = row.get("rust_version") or ""
         published = datetime.fromisoformat(row["pubtime"]) if row.get("pubtime") else None
         self.published = published and published.replace(tzinfo=published.tzinfo or UTC)

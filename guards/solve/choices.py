@@ -24,13 +24,15 @@ class Rank(IntEnum):
 
     # A guess at the one release that all the dependents of a crate will share.
     GUESS = auto()
+    # A third party's wide requirement stays in the range that it has.
+    THEIR_RANGE = auto()
     TARGET = auto()
     # What keeps the group from drifting anew.
     GROUP = auto()
     # A pin that an [[allow]] excuses stays, unless the advisories fix needs it to move.
     ALLOWED = auto()
-    # A wide requirement stays in the range that it has.
-    RANGE = auto()
+    # So does that of an in-tree crate, whose code may not build with another.
+    OUR_RANGE = auto()
     # The minimum age, for a security fix alone. For all else it is a part of the filter.
     AGE = auto()
     ADVISORY = auto()
@@ -62,11 +64,6 @@ def at_least(rank: Rank, slot: Slot, version: Version, reason: str = "") -> Limi
     return Limit(rank, slot, lambda r: r.slot != slot or r.version >= version, reason)
 
 
-def at_most(rank: Rank, slot: Slot, version: Version) -> Limit:
-    # Only a limit with a reason counts as a cause, and the forecast then puts the true one in.
-    return Limit(rank, slot, lambda r: r.slot != slot or r.version <= version, "a guess has failed")
-
-
 def exactly(rank: Rank, slot: Slot, version: Version, reason: str = "") -> Limit:
     return Limit(rank, slot, lambda r: r.slot != slot or r.version[:4] == version[:4], reason)
 
@@ -84,13 +81,11 @@ class Choices:
         goal: Goal,
         lock: LockGoal,
         shape: Resolution | None = None,
-        *,
-        fetches: bool = True,
     ) -> None:
         self.run = run
         self.goal = goal
         self.lock = lock
-        self.dependencies = Dependencies(run, lock, shape or lock.start, fetches=fetches)
+        self.dependencies = Dependencies(run, lock, shape or lock.start, fetches=True)
         self.own = {slot: node for slot, node in lock.start.nodes.items() if node.is_registry}
         self._orders: dict[Slot, list[Version]] = {}
         self._against: dict[Release, list[Limit]] = {}
@@ -107,7 +102,7 @@ class Choices:
     def has_rows(self) -> bool:
         """Whether the index lists what the lock holds, or is known to have dropped it."""
         dependencies = self.dependencies
-        origins = {link.dependency.origin for link in dependencies.roots}
+        origins = {needs.origin for needs in dependencies.roots}
         if any(dependencies.registry(origin).is_vendored for origin in origins):
             return False
         unlisted = [node for node in self.own.values() if not dependencies.release(node)]
@@ -178,12 +173,13 @@ class Choices:
         if not lock.follows_manifests:
             if own and own.replace:
                 yield limit(Rank.FIXED, f"a [replace] stands in for {name} {own.version}")
-            if not own and name in self.dependencies.patches:
-                patch = next((s for s in lock.start.nodes if s.name == name), slot)
-                was = patch.source or "a path"
-                yield limit(
-                    Rank.FIXED, f"it would take {name} from {slot.source} rather than {was}"
-                )
+            for patch in self.dependencies.patches(name):
+                was, now = patch.slot.source or "a path", slot.source
+                # Cargo takes a patch in place of the release of the same version.
+                if own and patch.version == release.version and patch.slot != slot:
+                    yield limit(Rank.FIXED, f"it would take {name} from {was} rather than {now}")
+                if not own and self._could_oust(patch, slot):
+                    yield limit(Rank.FIXED, f"it would take {name} from {now} rather than {was}")
             if own and self.is_excused(slot):
                 is_security_fix = lock.advisories and not lock.newest
                 rank = Rank.ALLOWED if is_security_fix else Rank.FIXED
@@ -206,6 +202,12 @@ class Choices:
         held = self.goal.in_use.held.get(slot, ())
         if not own and len(held) == 1 and release.version < held[0].version:
             yield limit(Rank.GROUP, f"the group holds {name} at {held[0].version}")
+
+    def _could_oust(self, patch: Node, slot: Slot) -> bool:
+        """A patch that an in-tree crate uses stays in use beside another range of its crate."""
+        nodes = self.lock.start.nodes
+        is_ours = any(patch.slot in node.needs for node in nodes.values() if node.origin is None)
+        return patch.slot in nodes and not (is_ours and slot.range != patch.version.range)
 
     @cached_property
     def wishes(self) -> list[Limit]:
@@ -261,19 +263,19 @@ class Choices:
         slots = [Slot(needs.name, each, source) for each in _ranges_of(rows, needs.requirement)]
         edges = shape[dependent].needs if dependent in shape else frozenset()
         held = [s for s in slots if s in edges and needs.requirement.matches(shape[s].version)]
+        is_ours = dependent.source is None
+        if held and not is_ours:
+            del slots[slots.index(held[-1]) + 1 :]
         # As in `cargo update`, a third party goes on to the newest range that it takes.
-        goes_on = (
-            self.goal.bumps_all and dependent.source is not None and not dependent.source.is_git
-        )
-        if goes_on and not any(map(self.is_excused, held)):
-            held = slots[: slots.index(held[-1]) + 1] if held else []
-        else:
-            places = held, self.lock.targets, self.lock.newest, self.own, self.goal.in_use.held
-            slots.sort(key=lambda slot: [slot not in place for place in places])
+        if self.goal.bumps_all and not is_ours and not any(map(self.is_excused, held)):
+            return slots, None
+        places = held, self.lock.targets, self.lock.newest, self.own, self.goal.in_use.held
+        slots.sort(key=lambda slot: [slot not in place for place in places])
         if not held:
             return slots, None
+        rank = Rank.OUR_RANGE if is_ours else Rank.THEIR_RANGE
         reason = f"{dependent.name} would leave {needs.name} {held[-1].range} for another range"
-        return slots, Limit(Rank.RANGE, held[-1], lambda release: release.slot in held, reason)
+        return slots, Limit(rank, held[-1], lambda release: release.slot in held, reason)
 
 
 @cache

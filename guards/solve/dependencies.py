@@ -1,38 +1,47 @@
-"""What one workspace depends on, as far as its manifests and the index rows tell."""
+"""What one workspace takes from registries, by its manifests, its git packages and the index rows.
 
-from collections.abc import Iterator
+Whatever is not a registry's is looked through: a dependency on an in-tree crate, a git package or a
+`[patch]` stands for that package's own dependencies on registries.
+"""
+
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from guards.cargo.crate import Crate
-from guards.cargo.local_graph import activations, override_crates
+from guards.cargo.features import Activation, activate
+from guards.cargo.local_graph import activations
 from guards.cargo.lock import Slot
-from guards.cargo.manifest import Declaration
+from guards.cargo.manifest import Declaration, replaced_package
+from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.resolution import Node, Resolution
-from guards.cargo.semver import Version
+from guards.cargo.semver import Requirement, Version
 from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.edit.fix_run import FixRun
 from guards.releases.index import Registry
 from guards.releases.index_rows import Dependency, Release, dependency, index_origin
 from guards.solve.goal import LockGoal
+from guards.toolchain.checkouts import checked_out
 
-# Stands for the unknown features that a git package asks for: those that its lock shows to be on.
+# Stands for the features that a package asks for whose manifest cannot be read, such as one outside
+# the repository: those that the lock shows to be on.
 AS_LOCKED = "(as locked)"
 
+_Seen = set[tuple[Slot, frozenset[str]]]
 
-class Link(NamedTuple):
-    """A package and one of its dependencies on a registry."""
 
-    dependent: Node
-    dependency: Dependency
-    # Where the repository's own manifests state it.
-    place: Declaration | None = None
+class _Package(NamedTuple):
+    """One that is not read from the index. Without a crate, only the lock tells of it."""
+
+    node: Node
+    model: Model | None = None
+    crate: Crate | None = None
 
 
 class Dependencies:
     def __init__(self, run: FixRun, lock: LockGoal, shape: Resolution, *, fetches: bool) -> None:
-        """`shape` is the graph that tells of the packages whose manifests are not at hand."""
+        """`shape` is the graph that has the commits, and the edges that no manifest tells of."""
         self._model = run.model
         self._index = run.releases.index
         self._look_up = self._index.registry if fetches else self._index.cached
@@ -40,17 +49,8 @@ class Dependencies:
         self._workspace = lock.workspace
         self.shape = shape
         self.registries: dict[Source, Registry] = {}
-        self._as_locked: dict[tuple[Release, frozenset[str]], tuple[Dependency, ...]] = {}
+        self._of: dict[tuple[Release, frozenset[str]], tuple[Dependency, ...]] = {}
         self.overridden = {override.crate for override in lock.workspace.overrides}
-        # The names that a `[patch]` serves, with the versions that it has.
-        self.patches: dict[str, list[Version]] = {}
-        patched = {patch.crate for patch in lock.workspace.patches}
-        for node in shape.nodes.values():
-            if node.name in patched and node.is_git:
-                self.patches.setdefault(node.name, []).append(node.version)
-        for crate in self._patch_crates:
-            if crate.name in patched and crate.version:
-                self.patches.setdefault(crate.name, []).append(crate.version)
 
     def registry(self, origin: Origin) -> Registry:
         if origin.source not in self.registries:
@@ -62,61 +62,160 @@ class Dependencies:
         return self.registry(node.origin).rows(node.name).get(node.version)
 
     @cached_property
-    def roots(self) -> list[Link]:
-        """What the in-tree crates and the git packages take from registries."""
-        patches = ((crate, frozenset[str]()) for crate in self._patch_crates)
-        links, read = [], set()
-        for crate, activation in activations(self._model, self._workspace, patches).items():
-            if crate.version is None:
-                continue
-            node = Node(Slot(crate.name, crate.version.text, None), crate.version)
-            read.add(crate.name)
-            for declared, features in activation.dependencies:
-                if origin := self._origin_of(declared.crate, declared.pin):
-                    needs = dependency(
-                        declared.crate, origin, str(declared.pin.requirement), features
-                    )
-                    links.append(Link(node, needs, declared.written))
-        for node in self.shape.nodes.values():
-            is_unread = node.is_git or (node.origin is None and node.name not in read)
-            # A patch's features come from the crates that depend on it.
-            if is_unread or (node.origin is None and node.name in self.overridden):
-                links += (Link(node, needs) for needs in self._edges_of(node))
-        return links
+    def roots(self) -> list[Dependency]:
+        """Those of the members. Each has an `owner`."""
+        active = activations(self._model, self._workspace)
+        packages = {crate: _in_tree(self._model, crate) for crate in active}
+        seen: _Seen = set()
+        return [
+            needs
+            for crate, package in packages.items()
+            if package
+            for needs in self._declared(package, active[crate], seen, known=active)
+        ]
 
     def of(self, release: Release, features: frozenset[str]) -> tuple[Dependency, ...]:
-        if AS_LOCKED not in features:
+        """Those of a release. One that a `[patch]` or `[replace]` has brought has an `owner`."""
+        if not self.overridden and AS_LOCKED not in features:
             return release.dependencies(features)
-        if (release, features) not in self._as_locked:
+        if (release, features) not in self._of:
+            self._of[release, features] = tuple(self._find_of(release, features))
+        return self._of[release, features]
+
+    def _find_of(self, release: Release, features: frozenset[str]) -> Iterator[Dependency]:
+        seen: _Seen = set()
+        if stand_in := self._replacement(release.node):
+            yield from self._through(stand_in, features, seen)
+            return
+        rows = release.dependencies(features)
+        if AS_LOCKED in features:
             on = release.optional_on(self.locked_below(release.slot))
-            self._as_locked[release, features] = tuple(
+            rows = tuple(
                 dependency(d.name, d.origin, d.requirement.text, d.features | {AS_LOCKED})
                 for d in release.dependencies((features | on) - {AS_LOCKED})
             )
-        return self._as_locked[release, features]
+        for needs in rows:
+            yield from self._patched(needs, seen)
 
     def locked_below(self, slot: Slot) -> set[str]:
         node = self.shape.nodes.get(slot)
         return {below.name for below in node.needs} if node else set()
 
-    def is_patched(self, needs: Dependency) -> bool:
-        """Whether a `[patch]` serves it. Cargo leaves one unused beside a locked pin."""
-        if needs.name not in self.patches:
-            return False
-        fitting = list(filter(needs.requirement.matches, self.patches[needs.name]))
-        return bool(fitting) and not any(
-            node.version not in fitting and needs.requirement.matches(node.version)
-            for node in self._lock.start.nodes.values()
-            if node.name == needs.name and node.is_registry
+    def patches(self, name: str) -> list[Node]:
+        """What `[patch]` offers in place of a crate, used or not."""
+        found = (self._package_for(p) for p in self._workspace.patches if p.crate == name)
+        return [package.node for package in found if package]
+
+    def _patched(self, needs: Dependency, seen: _Seen) -> Iterable[Dependency]:
+        patch = self._patch_for(needs.name, needs.origin.source, needs.requirement, needs.features)
+        if patch is None:
+            return [needs]
+        if patch.node.origin and patch.node.is_registry:
+            exactly = f"={patch.node.version}"
+            return [dependency(needs.name, patch.node.origin, exactly, needs.features, needs.owner)]
+        return self._through(patch, needs.features, seen)
+
+    def _patch_for(
+        self, name: str, source: Source, wanted: Requirement | None, features: frozenset[str]
+    ) -> _Package | None:
+        """Cargo leaves a patch unused beside a pin of another version that the lock has."""
+
+        def fits(version: Version) -> bool:
+            return wanted is None or wanted.matches(version)
+
+        if name not in self.overridden:
+            return None
+        pins = (
+            n for s, n in self._lock.start.nodes.items() if s.name == name and s.source == source
         )
+        held = {node.version for node in pins if fits(node.version)}
+        settings = self._workspace.settings
+        for patch in self._workspace.patches:
+            is_meant = patch.crate == name and settings.patched_url(patch) in (source.url, None)
+            package = self._package_for(patch) if is_meant else None
+            if package and fits(package.node.version) and held <= {package.node.version}:
+                asked = features - {"default", AS_LOCKED}
+                if not package.crate or asked <= package.crate.feature_names:
+                    return package
+        return None
+
+    def _replacement(self, node: Node) -> _Package | None:
+        for replacement in self._workspace.manifest.replacements:
+            name, version = replaced_package(replacement.key)
+            if name == node.name and version in ("", node.version.text):
+                return self._package_for(replacement)
+        return None
+
+    def _package_for(self, override: Declaration) -> _Package | None:
+        return self._find(self._model, None, override.crate, override.pin) if override.pin else None
+
+    def _find(self, model: Model, above: Node | None, name: str, pin: Pin) -> _Package | None:
+        """Where a pin leads that a manifest of the model states, for the package `above`."""
+        is_in_git = above is not None and above.is_git
+        crate = model.crate(pin.folder) if pin.form == "path" else None
+        if crate and not is_in_git:
+            return _in_tree(model, crate)
+        origin = self._origin_of(name, pin)
+        source = origin.source if origin else pin.source
+        # By a path, a git package takes another of its own repository.
+        source = above.slot.source if above and pin.form == "path" else source
+        for node in self._locked.get(name, ()):
+            if node.slot.source == source and pin.accepts(node.version):
+                found = (model, crate) if crate else checked_out(node) if node.is_git else None
+                return _Package(node, *(found or ()))
+        if above and crate and crate.version:
+            slot = Slot(name, crate.version.range, source)
+            return _Package(Node(slot, crate.version, above.origin), model, crate)
+        return None
 
     @cached_property
-    def _patch_crates(self) -> list[Crate]:
-        """Those that `[patch]` and `[replace]` lead to, less those that the lock leaves unused."""
-        unused = {(node.name, node.version) for node in self.shape.unused_patches}
-        crates = filter(None, override_crates(self._model, self._workspace))
-        is_open = self._lock.follows_manifests
-        return [crate for crate in crates if is_open or (crate.name, crate.version) not in unused]
+    def _locked(self) -> dict[str, list[Node]]:
+        by_name: dict[str, list[Node]] = {}
+        for node in (*self.shape.nodes.values(), *self.shape.unused_patches):
+            by_name.setdefault(node.name, []).append(node)
+        return by_name
+
+    def _through(
+        self, package: _Package, features: frozenset[str], seen: _Seen
+    ) -> Iterable[Dependency]:
+        if (package.node.slot, features) in seen:
+            return ()
+        seen.add((package.node.slot, features))
+        if package.crate is None or AS_LOCKED in features:
+            return self._edges_of(package.node, seen)
+        return self._declared(package, activate(package.crate, features), seen)
+
+    def _declared(
+        self, package: _Package, activation: Activation, seen: _Seen, known: Container[Crate] = ()
+    ) -> Iterator[Dependency]:
+        """The `known` crates are looked through by the caller."""
+        node, model, _ = package
+        assert model, "a crate has its model"
+        for declared, features in activation.dependencies:
+            name, pin = declared.crate, declared.pin
+            if origin := self._origin_of(name, pin):
+                place = None if node.is_git else declared.written
+                needs = dependency(name, origin, str(pin.requirement), features, node, place)
+                yield from self._patched(needs, seen)
+            elif pin.form != "path" or model.crate(pin.folder) not in known:
+                patch = pin.source and self._patch_for(name, pin.source, pin.requirement, features)
+                if below := patch or self._find(model, node, name, pin):
+                    yield from self._through(below, features, seen)
+
+    def _edges_of(self, package: Node, seen: _Seen) -> Iterator[Dependency]:
+        """A lock has no requirements, so any release of the range is taken to do."""
+        nodes, features = self.shape.nodes, frozenset([AS_LOCKED])
+        edges = nodes[package.slot].needs if package.slot in nodes else frozenset()
+        for below in filter(None, map(nodes.get, sorted(edges, key=str))):
+            if below.origin is None or below.is_git:
+                yield from self._through(_Package(below), features, seen)
+                continue
+            own = self._lock.start.nodes.get(below.slot, below).version
+            text = range_requirement(below.version)
+            # Where cargo has had to leave the lock's own pin, that one will not do.
+            if below.version != own:
+                text = f">{own}, {text}" if below.version > own else f"={below.version}"
+            yield dependency(below.name, below.origin, text, features, package)
 
     def _origin_of(self, crate: str, pin: Pin) -> Origin | None:
         if pin.form != "registry":
@@ -124,27 +223,18 @@ class Dependencies:
         if pin.source == CRATES_IO:
             return Origin(CRATES_IO, CRATES_IO.url)
         try:
-            return index_origin(
-                pin.url or self._index.config_of(self._workspace).index_url(pin.registry)
-            )
+            config = self._index.config_of(self._workspace)
+            return index_origin(pin.url or config.index_url(pin.registry))
         except ValueError:
             # Cargo takes a relative `file:` URL too, and the lock holds what that leads to.
-            held = (
-                n.origin for n in self.shape.nodes.values() if n.name == crate and n.is_registry
-            )
+            held = (node.origin for node in self._locked.get(crate, ()) if node.is_registry)
             return next((origin for origin in held if origin and origin.source != CRATES_IO), None)
 
-    def _edges_of(self, node: Node) -> Iterator[Dependency]:
-        """A lock has no requirements, so any release of the range is taken to do."""
-        for below in (self.shape.nodes.get(slot) for slot in sorted(node.needs, key=str)):
-            if below is None or below.origin is None or below.is_git:
-                continue
-            own = self._lock.start.nodes.get(below.slot, below).version
-            text = range_requirement(below.version)
-            # Where cargo has had to leave the lock's own pin, that one will not do.
-            if below.version != own:
-                text = f">{own}, {text}" if below.version > own else f"={below.version}"
-            yield dependency(below.name, below.origin, text, frozenset([AS_LOCKED]))
+
+def _in_tree(model: Model, crate: Crate) -> _Package | None:
+    version = crate.version
+    node = Node(Slot(crate.name, version.text, None), version) if version else None
+    return _Package(node, model, crate) if node else None
 
 
 def range_requirement(version: Version) -> str:

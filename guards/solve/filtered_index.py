@@ -23,8 +23,8 @@ from guards.solve.walk import Walk
 FilteredIndex = tuple[frozenset[Origin], frozenset[tuple[Release, bytes]]]
 
 
-def filtered_index(walk: Walk, forecast: Forecast) -> FilteredIndex:
-    narrowed = dict(_narrowed_lines(walk, forecast))
+def filtered_index(walk: Walk, forecast: Forecast, *, keeps_ranges: bool) -> FilteredIndex:
+    narrowed = dict(_narrowed_lines(walk, forecast)) if keeps_ranges else {}
     rows = frozenset((r, narrowed.get(r, r.line)) for r in _reachable(walk, forecast))
     registries = walk.choices.dependencies.registries.values()
     return frozenset(registry.origin for registry in registries), rows
@@ -45,13 +45,15 @@ def _reachable(walk: Walk, forecast: Forecast) -> set[Release]:
         foreseen = pin and matches(pin.version) and dependencies.release(pin)
         return [*best, foreseen] if foreseen else best
 
-    found: set[Release] = set()
+    # Cargo loads a patch whether it uses it or not.
+    patches = (patch for name in dependencies.overridden for patch in dependencies.patches(name))
+    found = set(filter(None, (dependencies.release(n) for n in patches if n.is_registry)))
     seen: set[object] = set()
-    pending = [(link.dependent.slot, link.dependency) for link in dependencies.roots]
+    pending = [(needs.dependent(), needs) for needs in dependencies.roots]
     while pending:
         dependent, needs = pending.pop()
         key = needs if needs.range else (needs, dependent)
-        if key in seen or dependencies.is_patched(needs):
+        if key in seen:
             continue
         seen.add(key)
         slots, in_range = walk.slots(dependent, needs)
@@ -64,12 +66,14 @@ def _reachable(walk: Walk, forecast: Forecast) -> set[Release]:
                     features |= _maybe_on(walk, release)
                 if (release, features) not in seen:
                     seen.add((release, features))
-                    pending += ((release.slot, d) for d in dependencies.of(release, features))
+                    pending += (
+                        (d.dependent(release), d) for d in dependencies.of(release, features)
+                    )
     return found
 
 
 def _maybe_on(walk: Walk, release: Release) -> frozenset[str]:
-    """The features that a git package may have asked for: those whose crates the lock holds."""
+    """The features that an unread package may have asked for: those whose crates the lock holds."""
     dependencies, own = walk.choices.dependencies, walk.choices.own.get(release.slot)
     locked = own and dependencies.release(own)
     if not locked:
@@ -89,13 +93,11 @@ def _features_within(release: Release, crates: frozenset[str]) -> list[str]:
 
 def _narrowed_lines(walk: Walk, forecast: Forecast) -> Iterator[tuple[Release, bytes]]:
     """Where pins are only preferences, a wide requirement would jump to the highest of them."""
-    if walk.choices.goal.bumps_all:
-        return
     narrower: dict[Release, dict[tuple[str, str], str]] = {}
     for dependent, needs, served in forecast.wide:
         pin = forecast.pins.get(dependent)
         release = pin and walk.choices.dependencies.release(pin)
-        if release and not served.version.is_pre_release:
+        if release and not needs.owner and not served.version.is_pre_release:
             written, within = needs.requirement, range_requirement(served.version)
             text = f"{written}, {within}" if written.comparators else within
             narrower.setdefault(release, {})[needs.name, written.text] = text

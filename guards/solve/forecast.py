@@ -1,11 +1,11 @@
 """What a lock can take, told from the index rows before cargo is asked.
 
 A forecast lets a group agree on its targets, so that one call a lock is enough, and it names the
-reason where a pin stays. It knows nothing of `links` or of a git package's requirements. Only
-cargo's answer is ever written.
+reason where a pin stays. Only cargo's answer is ever written.
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from guards.cargo.lock import Slot
@@ -13,7 +13,7 @@ from guards.cargo.resolution import Nodes
 from guards.cargo.semver import Version
 from guards.releases.index_rows import Dependency, Release
 from guards.releases.release_filter import Risk
-from guards.solve.choices import Choices, Limit, Rank, at_least, at_most
+from guards.solve.choices import Choices, Limit, Rank, at_least
 from guards.solve.walk import Blocker, Graph, Walk
 
 # No real lock comes near it. Past it, the forecast is left as it is and cargo decides.
@@ -34,11 +34,11 @@ class Forecast(NamedTuple):
 
 
 class _OneRelease:
-    """A lock holds one release of each range, where a walk may give each dependent its own."""
+    """A lock holds one release of each range and library, where a walk may reach several."""
 
     def __init__(self, walk: Walk, limits: Sequence[Limit], lifted: Collection[Limit]) -> None:
         self._walk, self._limits, self._lifted = walk, limits, lifted
-        # Where no release suits all the dependents, the guess is that the highest of theirs wins.
+        # Each guess has its opposite as its fallback.
         self._guesses: list[Limit] = []
         # Each guess that failed, turned round, with the failure.
         self._turned: dict[Limit, Blocker] = {}
@@ -78,22 +78,46 @@ class _OneRelease:
                 self._first[slot] = shared.version
                 self._tried.add(shared)
             else:
-                guesses.append(at_least(Rank.GUESS, slot, max(r.version for r in chosen)))
+                guesses.append(_highest_wins(slot, max(r.version for r in chosen)))
+        guesses += map(self._one_links, graph.rivals() if not split else ())
         if guesses:
             self._guesses += guesses
             self._forget_preferences()
-        return bool(split)
+        return bool(split or guesses)
+
+    def _one_links(self, rivals: list[Release]) -> Limit:
+        """The guess is that the one in the lock stays, or else the highest."""
+        own = self._walk.choices.own
+        *_, loser, winner = sorted(rivals, key=lambda r: (r.slot in own, r.version, r.slot.name))
+        reason = f"{loser} and {winner} both link to `{winner.links}`"
+
+        def without(rival: Release) -> Limit:
+            slot, library = rival.slot, rival.links
+            return Limit(Rank.GUESS, slot, lambda r: (r.slot, r.links) != (slot, library), reason)
+
+        return replace(without(loser), fallback=lambda _: without(winner))
 
     def _turn(self, blockers: list[Blocker]) -> None:
         for blocker in blockers:
             if guess := next((limit for limit in blocker.limits if limit in self._guesses), None):
                 self._guesses.remove(guess)
-                self._turned[at_most(Rank.GUESS, guess.slot, blocker.limits[guess])] = blocker
+                if guess.fallback and (opposite := guess.fallback(blocker.limits[guess])):
+                    self._turned[opposite] = blocker
         self._forget_preferences()
 
     def _forget_preferences(self) -> None:
         self._first.clear()
         self._tried.clear()
+
+
+def _highest_wins(slot: Slot, high: Version) -> Limit:
+    """Where no release suits all the dependents. If it fails, the best that it ruled out wins."""
+
+    def opposite(best: Version) -> Limit:
+        # Only a limit with a reason counts as a cause. The failure takes this one's place.
+        return Limit(Rank.GUESS, slot, lambda r: r.slot != slot or r.version <= best, "failed")
+
+    return replace(at_least(Rank.GUESS, slot, high), fallback=opposite)
 
 
 def blocker_of(
@@ -164,6 +188,5 @@ def _as_forecast(
             choices.run.releases.urgent.add((pin.slot, pin.version))
         elif not (choices.goal.is_stated or risk.kind == "new-error"):
             refusal = refusal or risk
-    return Forecast(
-        pins, [x for x in limits if x not in lifted], lifted.keys(), graph.wide(), refusal
-    )
+    holding = [limit for limit in limits if limit not in lifted]
+    return Forecast(pins, holding, lifted.keys(), list(graph.wide()), refusal)

@@ -169,7 +169,9 @@ def held_back(run: FixRun, groups: list[_Locks], named: Collection[str]) -> Iter
         if reason.risk:
             is_failure = own.name in named or reason.risk.kind != "young"
         else:
-            is_failure = own.name in named and not any(r.can_rise(own.slot) for r in holders)
+            is_failure = own.name in named and not any(
+                r.can_rise(own.slot) for r in holders if r is not cause
+            )
         stay = Stay(own.name, own.version, newest.version, reason)
         if is_failure and any(package.version == own.version for package in before):
             failures.append((stay, workspace.lock_path))

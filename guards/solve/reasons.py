@@ -12,12 +12,12 @@ from guards.releases.advisories import Advisory
 from guards.releases.index_rows import Release
 from guards.releases.release_filter import Risk
 from guards.solve.choices import Choices, Limit, Rank, exactly, target_limit
-from guards.solve.dependencies import Link
+from guards.solve.dependencies import AS_LOCKED
 from guards.solve.forecast import blocker_of
 from guards.solve.goal import LockGoal, Target
 from guards.solve.solver import Group, Plan
-from guards.solve.walk import Blocker, Walk
-from guards.toolchain.cargo_errors import error_lines
+from guards.solve.walk import Blocker, Link, Walk
+from guards.toolchain.cargo_errors import crates_in_conflict, error_lines
 from guards.words import some_of
 
 
@@ -87,17 +87,22 @@ class Reasons:
         if not self.choices.has_rows:
             return _said(f"cargo did not take it, and no index here lists {limit.slot.name}")
         blocker = blocker_of(self._walk, limit, (), lifted)
-        if ceilings := [] if blocker else self.group.limits(self.choices):
-            blocker = blocker_of(self._walk, limit, ceilings, lifted)
+        # A ceiling that this lock has set is the effect, and not the cause.
+        ceilings = [] if blocker else self.group.limits(self.choices)
+        if others := [each for each in ceilings if not self._has_set(each.slot)]:
+            blocker = blocker_of(self._walk, limit, others, lifted)
         if blocker:
             return self._in_words(blocker, limit.slot)
-        if self._conflict:
+        if limit.slot.name in crates_in_conflict(self._conflict):
             return _said(*error_lines(self._conflict))
-        return _said("cargo did not take it; a `links` key or a git package may be in the way")
+        return _said("cargo did not take it; a crate that guards cannot read may be in the way")
+
+    def _has_set(self, slot: Slot) -> bool:
+        return self.group.ceilings[slot].workspace is self.workspace
 
     def _in_words(self, blocker: Blocker, slot: Slot) -> Reason:
         _, chain, cause, aside = blocker
-        limit = cause if isinstance(cause, Limit) and cause.rank > Rank.GUESS else None
+        limit = None if isinstance(cause, str) else cause
         said = cause if isinstance(cause, str) else limit.reason if limit else ""
         if below := [at for at, link in enumerate(chain) if link.dependent.slot == slot]:
             links = list(chain[below[0] :])
@@ -107,8 +112,12 @@ class Reasons:
             # A dependent caps the crate, and the first of these caps is what holds that dependent.
             caps = list(takewhile(_is_a_cap, reversed(chain[:-1])))
             links = [*caps[-1:], chain[-1]]
-        links = [link for link in links if not link.dependent.is_git]
-        is_ours = any(link.place and link.dependency.name == slot.name for link in links)
+        links = [
+            link
+            for link in links
+            if not (link.dependency.owner and AS_LOCKED in link.dependency.features)
+        ]
+        is_ours = any(link.dependency.place and link.dependency.name == slot.name for link in links)
         lines = (*map(_requires, links), *filter(None, [said or (str(aside) if aside else "")]))
         lines = lines or (f"{chain[-1].dependent.name} needs {slot.name} {slot.range}",)
         risk = limit.risk if limit else None
@@ -159,8 +168,8 @@ class Reasons:
 
         repins = set()
         for blocker in walk.blockers():
-            _, needs, place = blocker.chain[0]
-            if not (place and (lowest := needs.requirement.lower_bound)):
+            needs = blocker.chain[0].dependency
+            if not (needs.place and (lowest := needs.requirement.lower_bound)):
                 return []
             slot = Slot(needs.name, lowest.range, needs.origin.source)
             rows = self.choices.rows(slot)
@@ -180,8 +189,8 @@ def _is_a_cap(link: Link) -> bool:
 
 
 def _requires(link: Link) -> str:
-    dependent, needs, place = link
+    dependent, needs = link
     what = f"requires {needs.name} {needs.requirement}"
-    if at := place and place.location():
+    if at := needs.place and needs.place.location():
         return f"{dependent.name} {what} ({at.path}:{at.line})"
     return f"{dependent.name} {dependent.version} {what}"

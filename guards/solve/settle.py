@@ -3,6 +3,7 @@
 Exit status 0 proves nothing. Cargo may move a git branch or drop a `[patch]` without a word.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from guards.cargo.local_graph import activations
@@ -14,11 +15,11 @@ from guards.cargo.source import Source
 from guards.releases.release_filter import Risk
 from guards.solve.calls import UPDATE_WORKSPACE, Answer, Question, Task
 from guards.solve.choices import Rank
-from guards.solve.dependencies import AS_LOCKED
 from guards.solve.filtered_index import FilteredIndex, filtered_index
 from guards.solve.forecast import Forecast
 from guards.solve.walk import Walk
 from guards.toolchain.cargo_errors import crates_in_conflict, lacks_config_flag
+from guards.toolchain.checkouts import is_checked_out
 
 # A made-up entry. Updating it turns each pin that it depends on from a rule into a preference.
 _UNLOCK = "guards-unlock"
@@ -38,16 +39,21 @@ class Settler:
         if not forecast.is_from_rows:
             return self._question(forecast, None, is_lenient=True)
         limits = [x for x in forecast.limits if not is_lenient or x.rank == Rank.GROUP]
-        index = filtered_index(self._walk.under(limits, forecast.lifted), forecast)
+        # The forecast refuses nothing by itself: cargo gets its try without those releases.
+        lifted = [x for x in forecast.lifted if not (forecast.refusal and x.risk)]
+        keeps_ranges = not (is_lenient or self._choices.goal.bumps_all)
+        index = filtered_index(
+            self._walk.under(limits, lifted), forecast, keeps_ranges=keeps_ranges
+        )
         return self._question(forecast, index, is_lenient=is_lenient)
 
     def settle(self, forecast: Forecast, question: Question) -> Task[Answer]:
         if error := self.fault():
             return Answer(error=error)
-        if forecast.refusal:
-            return Answer(refusal=forecast.refusal)
         answer = yield question
         conflict = answer.error if crates_in_conflict(answer.error) else ""
+        if conflict and forecast.refusal:
+            return Answer(refusal=forecast.refusal)
         # Cargo has seen what the rows do not show.
         if conflict and forecast.is_from_rows:
             lenient = self.question(forecast, is_lenient=True)
@@ -63,14 +69,21 @@ class Settler:
         return answer._replace(conflict=conflict)
 
     def needs_git(self) -> bool:
-        """Whether a git package is to come in or to move."""
+        """Whether a git package or a patch is to come in or to move."""
         lock = self._lock
-        held = {n.slot[::2] for n in (*lock.start.nodes.values(), *lock.start.unused_patches)}
+        nodes = (*lock.start.nodes.values(), *lock.start.unused_patches)
+        held = {(node.name, node.slot.source) for node in nodes}
         active = activations(self._run.model, lock.workspace).values()
-        declared = [(d.crate, d.pin) for each in active for d, _ in each.dependencies]
-        declared += [(o.crate, o.pin) for o in lock.workspace.overrides if o.pin]
-        is_new = any(pin.form == "git" and (name, pin.source) not in held for name, pin in declared)
-        return is_new or bool(lock.commits)
+        declared = (d for each in active for d, _ in each.dependencies if d.pin.form == "git")
+        pins = [(d.crate, d.pin.source) for d in declared]
+        overrides = (o for o in lock.workspace.overrides if o.pin and o.pin.form != "path")
+        pins += [(o.crate, o.pin and lock.workspace.settings.source_of(o.pin)) for o in overrides]
+        return bool(lock.commits) or not held.issuperset(pins)
+
+    def lacks_checkout(self) -> bool:
+        start = self._lock.start
+        nodes = (*start.nodes.values(), *start.unused_patches)
+        return any(node.commit and not is_checked_out(node.commit) for node in nodes)
 
     def settle_git(self) -> Task[Answer]:
         """Cargo's graph on the whole registry. It only shows what the git packages need."""
@@ -104,8 +117,9 @@ class Settler:
         }
         for dependent, needs in edges.items():
             entries[dependent.slot] = dependent._replace(needs=frozenset(needs))
-        # On the whole registry, the newest release may be one that the filter has ruled out.
-        is_free = bool(index) or not forecast.is_from_rows
+        # On the whole registry, the newest release may be one that the filter has ruled out. And
+        # where a member's dependency has no entry, cargo takes no rule for one.
+        is_free = (bool(index) and not rules) or not forecast.is_from_rows
         unruled = {slot: pin for slot, pin in pins.items() if slot not in rules}
         loose = dict(self._preferences(unruled, is_free=is_free, is_lenient=is_lenient))
         arguments: tuple[str, ...] = UPDATE_WORKSPACE
@@ -133,23 +147,32 @@ class Settler:
                 continue
             yield slot, _entry(pin)
             # Of two preferences cargo takes the higher, and falls back on the other.
-            if is_lenient and own and own.version < pin.version and not choices.takes_newest(slot):
+            # So a pin that was not asked to go down does so only if cargo cannot keep it.
+            if own and (
+                is_lenient and not is_newest
+                if own.version < pin.version
+                else self._is_kept(own, pin)
+            ):
                 second = slot._replace(range=own.version.text + " too")
                 yield second, _entry(own)._replace(slot=second)
+
+    def _is_kept(self, own: Node, lower: Node) -> bool:
+        target = self._lock.targets.get(own.slot)
+        return lower.version < own.version and not (target and target.node.version < own.version)
 
     def _rules(
         self, forecast: Forecast, is_lenient: bool
     ) -> tuple[dict[Slot, Node], dict[Node, list[Slot]]]:
-        """The pins that stay rules, and the edges that tie an in-tree crate to them.
+        """The pins that stay rules, and the edges that tie a package with no row to them.
 
         As preferences, they would lose to an unused `[patch]` or to another range.
         """
         choices = self._choices
         edges: dict[Node, list[Slot]] = {}
-        for dependent, needs, release in forecast.wide:
-            if dependent.source is None and AS_LOCKED not in needs.features:
-                node = Node(dependent, parse_version(dependent.range))
-                edges.setdefault(node, []).append(release.slot)
+        ranges = Counter(slot.name for slot in {*forecast.pins, *choices.own})
+        for _, needs, release in forecast.wide:
+            if needs.owner and ranges[needs.name] > 1:
+                edges.setdefault(_entry(needs.owner), []).append(release.slot)
         slots = {slot for tied in edges.values() for slot in tied}
         slots.update(s for s in forecast.pins if s.name in choices.dependencies.overridden)
         rules = {}
@@ -215,7 +238,13 @@ class Settler:
                     f"error: the checksum of {node.name} {node.version} is not the registry's\n"
                     "find out how the lock came by it, and restore that lock from git"
                 )
-            if not own and was and was.source != slot.source and not self._lock.follows_manifests:
+            # A release may take a crate from another registry than the one before it did.
+            is_swapped = (
+                was
+                and was.source != slot.source
+                and not (node.is_registry and start[was].is_registry)
+            )
+            if was and is_swapped and not own and not self._lock.follows_manifests:
                 now, then = (each.source or "a path" for each in (slot, was))
                 yield (
                     f"error: cargo would take {slot.name} from {now} rather than {then}; "

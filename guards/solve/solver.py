@@ -257,7 +257,8 @@ class Solver:
         self._run = run
         self._answers: dict[tuple[str, _Pins], Answer] = {}
         self._tips: dict[Source | None, str] = {}
-        self._shapes: dict[Workspace, Resolution] = {}
+        # For each lock whose git sources cargo has fetched, its graph if those are to move.
+        self._shapes: dict[str, Resolution | None] = {}
         self.remarks: list[str] = []
         self.failed: dict[str, tuple[Workspace, Answer]] = {}
         # The groups of the last round, which tell what is left and why.
@@ -321,27 +322,28 @@ class Solver:
         return settler.settle(plan.forecast, settler.question(plan.forecast))
 
     def _group(self, calls: Calls, goal: Goal) -> Group:
-        self._settle_git(calls, goal)
         plans = []
         for lock in goal.locks:
+            is_done = lock.workspace.folder in self._shapes or lock.workspace.folder in self.failed
+            if not (is_done or self._run.dry_run):
+                self._settle_git(calls, lock, goal)
             if lock.workspace.folder not in self.failed:
-                shape = self._shapes.get(lock.workspace)
+                shape = self._shapes.get(lock.workspace.folder) if lock.follows_manifests else None
                 plans.append(
                     Plan(Walk(Choices(self._run, goal, _with_commits(lock, shape), shape)))
                 )
         return Group(goal, plans, self._answers)
 
-    def _settle_git(self, calls: Calls, goal: Goal) -> None:
-        """Only cargo can tell what a git package needs, so one that is to move goes first."""
-        tasks: dict[Workspace, Task[Answer]] = {}
-        for lock in goal.locks:
-            is_settled = lock.workspace in self._shapes or lock.workspace.folder in self.failed
-            if lock.follows_manifests and not (is_settled or self._run.dry_run):
-                settler = Settler(Walk(Choices(self._run, goal, lock)), self._tips)
-                tasks |= {lock.workspace: settler.settle_git()} if settler.needs_git() else {}
-        for workspace, answer in calls.run(tasks).items():
+    def _settle_git(self, calls: Calls, lock: LockGoal, goal: Goal) -> None:
+        """Only cargo can fetch a git package, and only its manifest tells what it needs."""
+        workspace = lock.workspace
+        plan = Plan(Walk(Choices(self._run, goal, lock)))
+        settler = Settler(plan.walk, self._tips)
+        is_moving = lock.follows_manifests and settler.needs_git()
+        if is_moving or (lock.role != "watch" and plan.has_work and settler.lacks_checkout()):
+            answer = calls.run({workspace: settler.settle_git()})[workspace]
             if self._is_usable(workspace, answer):
-                self._shapes[workspace] = answer.resolution
+                self._shapes[workspace.folder] = answer.resolution if is_moving else None
 
     def _is_usable(self, workspace: Workspace, answer: Answer) -> bool:
         if answer.conflict:

@@ -1,17 +1,23 @@
 """Following one lock's dependencies through the index rows, under limits that change."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from guards.cargo.lock import Slot
+from guards.cargo.resolution import Node
 from guards.cargo.semver import Version
 from guards.releases.index_rows import Dependency, Release
 from guards.releases.release_filter import Risk
 from guards.solve.choices import Choices, Limit
-from guards.solve.dependencies import AS_LOCKED, Link
+from guards.solve.dependencies import AS_LOCKED
 
 # A wide requirement is served for each dependent, since each may keep to another range.
 _Key = Dependency | tuple[Dependency, Slot]
+
+
+class Link(NamedTuple):
+    dependent: Node
+    dependency: Dependency
 
 
 class Blocker(NamedTuple):
@@ -25,8 +31,10 @@ class Blocker(NamedTuple):
     # Why the last dependent of the chain cannot move on, if the filter is why.
     aside: Risk | None = None
 
-    def below(self, link: Link) -> "Blocker":
-        return self._replace(chain=(link, *self.chain))
+    def below(self, needs: Dependency, release: Release | None = None) -> "Blocker":
+        dependent = needs.owner or (release and release.node)
+        assert dependent, "a dependency with no owner is a row's"
+        return self._replace(chain=(Link(dependent, needs), *self.chain))
 
 
 class Walk:
@@ -45,7 +53,7 @@ class Walk:
         self._lifted: set[Limit] = set()
         self._first: Mapping[Slot, Version] = {}
         self._by_name: dict[str, list[Limit]] = {}
-        # None where a patch serves it, or where it depends on itself.
+        # None where its rows are yet to be fetched, or where it depends on itself.
         self._served: dict[_Key, Release | Blocker | None] = {}
         self._keys: dict[str, list[_Key]] = {}
         # For each dependency, those whose answer has rested on it.
@@ -127,13 +135,11 @@ class Walk:
                 self._askers[key] = set()
                 self._keys.setdefault(needs.name, []).append(key)
             self._served[key] = None
-            if not self._is_served_otherwise(needs):
+            if not self._is_unknown(needs):
                 self._served[key] = self._best(key, needs)
         return self._served[key]
 
-    def _is_served_otherwise(self, needs: Dependency) -> bool:
-        if self._dependencies.is_patched(needs):
-            return True
+    def _is_unknown(self, needs: Dependency) -> bool:
         # The solver fetches what was looked for, and then plans again.
         registry, index = self._dependencies.registry(needs.origin), self.choices.run.releases.index
         return not registry.rows(needs.name).versions and index.will_fetch(registry, needs.name)
@@ -172,37 +178,36 @@ class Walk:
         if lacking := [f for f in features if release.lacks(f) and f != AS_LOCKED]:
             return Blocker({}, (), f"{release} lacks the feature `{min(lacking)}`")
         for needs in self._dependencies.of(release, features):
-            key = needs if needs.range else (needs, release.slot)
+            key = needs if needs.range else key_of(needs, release)
             served = self._served.get(key) or self._serve(key)
             if asker:
                 self._askers[key].add(asker)
             if isinstance(served, Blocker):
-                return served.below(Link(release.node, needs))
+                return served.below(needs, release)
         return None
 
     def blockers(self) -> list[Blocker]:
-        """One for each dependency of an in-tree crate or a git package that cannot be served."""
-        served = ((link, self._serve(_key_of(link))) for link in self._dependencies.roots)
-        return [each.below(link) for link, each in served if isinstance(each, Blocker)]
+        """One for each dependency of the members that cannot be served."""
+        served = ((needs, self._serve(key_of(needs))) for needs in self._dependencies.roots)
+        return [each.below(needs) for needs, each in served if isinstance(each, Blocker)]
 
     def graph(self) -> "Graph":
         found: dict[_Key, Release] = {}
-        pending = list(map(_key_of, self._dependencies.roots))
+        pending = list(map(key_of, self._dependencies.roots))
         for key in pending:
             if key not in found and isinstance(release := self._serve(key), Release):
                 found[key] = release
                 features = (key[0] if isinstance(key, tuple) else key).features
                 below = self._dependencies.of(release, features)
-                pending += [needs if needs.range else (needs, release.slot) for needs in below]
+                pending += [needs if needs.range else key_of(needs, release) for needs in below]
         return Graph(found)
 
 
 _ANY = Slot("", "", None)
 
 
-def _key_of(link: Link) -> _Key:
-    needs = link.dependency
-    return needs if needs.range else (needs, link.dependent.slot)
+def key_of(needs: Dependency, release: Release | None = None) -> _Key:
+    return needs if needs.range else (needs, needs.dependent(release))
 
 
 class Graph:
@@ -224,6 +229,18 @@ class Graph:
                 asked[release].append(key[0] if isinstance(key, tuple) else key)
         return split
 
-    def wide(self) -> Iterable[tuple[Slot, Dependency, Release]]:
-        """Each wide requirement, with its dependent and the release that serves it."""
-        return [(k[1], k[0], r) for k, r in self._served.items() if isinstance(k, tuple)]
+    def rivals(self) -> list[list[Release]]:
+        """The releases that link to one native library, where they fill several slots."""
+        by_library: dict[str, dict[Slot, Release]] = {}
+        for release in self.releases:
+            if release.links:
+                by_library.setdefault(release.links, {})[release.slot] = release
+        return [list(each.values()) for each in by_library.values() if len(each) > 1]
+
+    def wide(self) -> Iterator[tuple[Slot, Dependency, Release]]:
+        """Each requirement that is or may be wide, with its dependent and the release for it."""
+        for key, release in self._served.items():
+            if isinstance(key, tuple):
+                yield key[1], key[0], release
+            elif key.owner and AS_LOCKED in key.features:
+                yield key.owner.slot, key, release

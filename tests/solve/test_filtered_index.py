@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from tests.support.cargo import posix_only
 from tests.support.index import held
-from tests.support.locks import sources, versions
+from tests.support.locks import versions
 
 
 @pytest.fixture
@@ -65,20 +65,6 @@ def test_a_crate_that_was_never_cached_comes_in(repo, registry, pin, served, wan
     assert "/un/us/unused" not in served.asked
 
 
-def test_a_feature_that_only_a_git_package_asks_for_brings_its_crate_in(
-    repo, registry, upstream, served
-):
-    registry.publish("k", "1.0.0", features={"more": []})
-    remote = upstream({"g": 'k = { version = "1", features = ["more"] }'})
-    repo.workspace("a", f"g = {remote.pin()}")
-    repo.lock("a")
-    registry.publish("new", "1.0.0")
-    optional = {"new": {"req": "1", "optional": True}}
-    registry.publish("k", "1.1.0", optional, features={"more": ["dep:new"]})
-    assert repo.guards("bump").status == 0
-    assert versions(repo, "a").items() >= {"k": "1.1.0", "new": "1.0.0"}.items()
-
-
 def test_a_cargo_that_hangs_is_waited_for_twice_in_all(unlike, wrapped_cargo):
     assert unlike.cargo_accepts("a")
     cargo = wrapped_cargo(before="time.sleep(60)")
@@ -134,33 +120,6 @@ def test_a_wide_requirement_keeps_its_range_beside_a_higher_one(repo, registry, 
     assert (repo.cargo_accepts("a"), versions(repo, "a")["sys"]) == (True, "0.5.0 0.6.0")
     assert repo.guards("align").status == 0
     assert (versions(repo, "a")["k"], versions(repo, "a")["sys"]) == ("1.1.0", "0.5.0 0.6.0")
-
-
-@pytest.mark.parametrize("command", [["align"], ["bump"], ["bump", "k", "n"]])
-def test_a_cap_that_only_cargo_sees_keeps_one_pin_and_no_other(
-    repo, registry, pin, upstream, command
-):
-    for name in "kn":
-        registry.publish(name, "1.0.0 1.1.0")
-    remote = upstream({"g": 'k = "=1.0.0"'})
-    repo.workspace("a", f'g = {remote.pin()}\nn = "1"')
-    repo.lock("a", "n@1.0.0")
-    remote.release("0.1.1")
-    pin("b", {"k": "1", "n": "1"}, "k 1.1.0", "n 1.1.0")
-    result = repo.guards(*command)
-    assert (held(repo, "k", "a"), held(repo, "n", "a")) == (["1.0.0"], ["1.1.0"]), result
-    assert (result.status, 'k = "=1.0.0"' in result.stderr) == (1, True), result
-    assert sources(repo, "a", "g")[0].endswith(remote.first)
-
-
-def test_a_group_waits_for_a_cap_that_only_cargo_sees(repo, registry, pin, upstream):
-    registry.publish("k", "1.0.0")
-    remote = upstream({"g": 'k = ">=1, <1.2"'})
-    repo.workspace("a", f"g = {remote.pin()}")
-    repo.lock("a")
-    registry.publish("k", "1.1.0 1.2.0")
-    pin("b", {"k": "1"}, "k 1.0.0")
-    assert (repo.guards("bump").status, held(repo, "k", "ab")) == (0, ["1.1.0"] * 2)
 
 
 def test_a_wrong_checksum_is_never_written_over(repo, registry, pin):

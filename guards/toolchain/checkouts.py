@@ -1,0 +1,44 @@
+"""The manifests of git dependencies, from the checkouts that cargo keeps in its home."""
+
+from functools import cache
+from pathlib import Path
+
+from guards.cargo.config_files import cargo_home
+from guards.cargo.crate import Crate
+from guards.cargo.model import Model
+from guards.cargo.resolution import Node
+from guards.cargo.source import COMMIT
+from guards.repo.files import Files
+from guards.repo.patterns import Patterns
+from guards.repo.worktree import WorkingTree
+
+# Cargo names a checkout for its commit, with at least so many digits.
+_SHORTEST_ID = 7
+# One that is missing may come with any call to cargo, so only those that are there are kept.
+_found: dict[str, list[Path]] = {}
+
+
+def is_checked_out(commit: str) -> bool:
+    return bool(_folders_of(commit))
+
+
+def checked_out(package: Node) -> tuple[Model, Crate] | None:
+    """The git package's repository and crate. None until cargo has checked its commit out."""
+    for model in map(_model_of, _folders_of(package.commit)):
+        for crate in model.crates:
+            if (crate.name, crate.version) == (package.name, package.version):
+                return model, crate
+    return None
+
+
+def _folders_of(commit: str) -> list[Path]:
+    if commit not in _found and COMMIT.fullmatch(commit):
+        done = cargo_home().glob(f"git/checkouts/*/{commit[:_SHORTEST_ID].lower()}*/.cargo-ok")
+        if folders := [mark.parent for mark in done if commit.lower().startswith(mark.parent.name)]:
+            _found[commit] = folders
+    return _found.get(commit, [])
+
+
+@cache
+def _model_of(folder: Path) -> Model:
+    return Model(Files(WorkingTree(folder), Patterns([])))
