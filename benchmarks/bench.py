@@ -15,7 +15,6 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import fixes
 from benchmarks.advisories import advisories
 from benchmarks.imports import imports
 from benchmarks.measure import side_by_side, timed
@@ -86,6 +85,16 @@ class Bench(Subject):
         print(f"  {len(changed)} locks changed, and cargo accepts {accepted} of them")
         print(f"  {len(unlike)} differ from the loop's", *unlike[:10], sep="\n    ")
 
+    def diff(self) -> None:
+        root = self.copy("diff")
+        timed(["git", "-c", "user.name=bench", "-c", "user.email=", "commit", "-qm", "Start"], root)
+        timed(self.guards(root, "align", "--offline"))
+        ours, check = side_by_side(self.runs, self.guards(root, "diff"), self.guards(root))
+        print(
+            f"diff, {ours.stdout.splitlines()[0]}: {ours.seconds:.3f} s;"
+            f" a check: {check.seconds:.3f} s; ratio {ours.seconds / check.seconds:.2f}"
+        )
+
     def scale(self) -> None:
         large = self.copy("large")
         multiply(large, self.workspaces(large), 10)
@@ -140,10 +149,8 @@ def main() -> None:
         "scale": Bench.scale,
         "advisories": advisories,
         "imports": imports,
-        "diff": fixes.diff,
+        "diff": Bench.diff,
         "align": Bench.align,
-        "online": fixes.online,
-        "calls": fixes.calls,
     }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("repository", type=Path, nargs="?")
