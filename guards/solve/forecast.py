@@ -46,6 +46,20 @@ class _OneRelease:
         self._tried: set[Release] = set()
 
     def find(self) -> tuple[Graph, list[Blocker]]:
+        graph, blockers = self._search()
+        # A guess may have failed on a release that a later failure has ruled out.
+        for doubtful, failure in [] if blockers else list(self._turned.items())[:-1]:
+            culprit = failure.chain[-1].dependent
+            if culprit.is_registry and all(release.node != culprit for release in graph.releases):
+                del self._turned[doubtful]
+                self._forget_preferences()
+                better, has_failed = self._search()
+                if has_failed:
+                    break
+                graph = better
+        return graph, blockers
+
+    def _search(self) -> tuple[Graph, list[Blocker]]:
         graph = Graph({})
         for _ in range(_MOST_GUESSES):
             limits = (*self._limits, *self._guesses, *self._turned)

@@ -151,7 +151,10 @@ def test_a_bump_of_one_lock_is_a_cargo_update(repo, history, seed):
     before, wanted = minors(repo, "a"), updated_by_cargo(repo, "a")
     result = fix_to_rest(repo, "a", "bump")
     # Where cargo takes a pin down to raise another, there is something to refuse.
-    assert minors(repo, "a") == wanted or lowered(before, wanted), result
+    ours = minors(repo, "a")
+    # Of two upgrades that exclude each other, either may be made.
+    are_rivals = lowered(ours, wanted) and lowered(wanted, ours)
+    assert ours == wanted or lowered(before, wanted) or are_rivals, result
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -175,7 +178,8 @@ def test_the_advisories_fix_clears_what_cargo_update_clears(repo, history, advis
 
 
 @pytest.mark.parametrize("command", ["align", "bump"])
-@pytest.mark.parametrize("seed", SEEDS)
+# In 39, a crate is capped by a release that is then ruled out itself.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 39}))
 def test_a_group_gains_no_drift_and_what_stays_is_named(repo, history, seed, command):
     history(seed, "abc")
     before = {finding["subject"] for finding in repo.check().findings}
