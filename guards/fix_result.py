@@ -28,6 +28,7 @@ LeftKind = Literal[
     "still-affected",
     "still-found",
     "unresolved",
+    "unsafe-edit",
     "would-add-error",
 ]
 

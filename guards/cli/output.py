@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import IO, AnyStr, TextIO
 
 from guards.errors import CannotRun
+from guards.report.passwords import without_passwords
 from guards.report.terminal import Terminal, inert_in_workflows, plain
 
 
@@ -29,8 +30,8 @@ def terminal(show_all: bool = False, stream: TextIO | None = None) -> Terminal:
 
 
 def show(text: str) -> None:
-    """Writes a rendered report as it is."""
-    _write(sys.stdout, text)
+    """Writes a rendered report."""
+    _write(sys.stdout, without_passwords(text))
 
 
 def show_text(text: str) -> None:
@@ -56,7 +57,7 @@ def _write(stream: IO[AnyStr], data: AnyStr) -> None:
 def tell(text: str) -> None:
     """Writes rendered text to standard error. If that fails, there is nowhere left to say so."""
     with suppress(CannotRun, PipeClosed):
-        _write(sys.stderr, _for_the_log(text))
+        _write(sys.stderr, without_passwords(_for_the_log(text)))
 
 
 def warn(message: str) -> None:

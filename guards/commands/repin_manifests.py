@@ -6,7 +6,7 @@ from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.semver import Requirement, parse_requirement
-from guards.checks.text_fix import rewrote
+from guards.checks.text_fix import rewrote, stage_manifest_edits
 from guards.commands.repin_request import is_in
 from guards.edit.fix_run import FixRun
 from guards.finding import Location
@@ -56,7 +56,7 @@ def rewrite_manifests(
                 remarks.append(f"{at} keeps `{old.requirement}`, which is tighter")
             else:
                 places.append(place)
-    taken = run.transaction.stage_edits(places)
+    taken = stage_manifest_edits(run, places)
     linked = sorted({at.path for at in places} - {at.path for at in taken})
     notes = rewrote(run, "repin", taken, "pin", "manifest")
     return [*notes, *(Note("remark", line) for line in remarks), *map(behind_symlink, linked)]

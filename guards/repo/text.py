@@ -10,6 +10,7 @@ import webencodings
 from guards.errors import Unreadable
 from guards.finding import Edit, Location
 
+STRAY_BYTE = "[\udc80-\udcff]"
 _CONFLICT = r"(?m)^(?:<{7,}(?= )|<{7}|>{7})(?!\S)"
 _TEXT_NAME = (
     r"(?i)(?:\.(?:md|mdx|markdown|rst|adoc|txt|html?|rs|toml|ya?ml|jsonc?|sh|ps1|py|nix|c|h|cpp|cuh?)"
@@ -57,7 +58,7 @@ class TextFile:
 
     def stray_byte(self) -> int | None:
         """The offset of the first byte that could not be decoded."""
-        stray = None if self.text.isascii() else re.search("[\udc80-\udcff]", self.text)
+        stray = None if self.text.isascii() else re.search(STRAY_BYTE, self.text)
         return stray.start() if stray else None
 
     @property

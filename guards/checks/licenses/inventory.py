@@ -9,6 +9,7 @@ from guards.checks.licenses import sheet
 from guards.checks.licenses.sheet import Record, SheetFile
 from guards.errors import Unreadable
 from guards.finding import Location, Undecided
+from guards.repo.text import STRAY_BYTE
 from guards.words import count
 
 MOST_TITLE_LINES = 50
@@ -54,8 +55,17 @@ class Inventory:
         self.columns = self._columns()
         records = sheet.read_records(self.file, self.header.end, self.delimiter)
         self.rows = [record for record in records if self._is_row(record)]
+        self._require_decoded()
         self.by_name: dict[str, list[Record]] = {}
         self.group_rows(str.lower)
+
+    def _require_decoded(self) -> None:
+        """A cell that is misread would match no crate and no [[allow]], and could be pruned."""
+        for row in self.rows if self.file.stray_byte() is not None else ():
+            for role in _JUDGED:
+                if re.search(STRAY_BYTE, self.cell(row, role)):
+                    cause = f"the {role} in this row is not UTF-8; {sheet.SET_ENCODING}"
+                    raise self.file.unreadable(self.spans(row)[self.columns[role]][0], cause)
 
     def group_rows(self, key: Callable[[str], str]) -> None:
         """Fills `by_name`. `key` gives the lowercase name of the crate that a row's name means."""

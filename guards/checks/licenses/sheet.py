@@ -13,6 +13,7 @@ from guards.repo.text import TextFile
 DELIMITERS = ",;\t|"
 LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
 COMMENT = re.compile(r" *+#[^\r\n]*+")
+SET_ENCODING = 'save the file as UTF-8, or set `encoding = "windows-1252"` in [licenses]'
 _BLANK_LINES = re.compile(r"[\r\n]*")
 # What a paste from a web page or an old export leaves round a value. The last is the byte of a
 # no-break space in Windows-1252.
@@ -35,10 +36,7 @@ class SheetFile(TextFile):
         """`text` with `?` for each character that the encoding lacks. Raises `Unreadable`."""
         is_in_doubt = self.encoding == "utf-8" and not text.isascii()
         if is_in_doubt and (offset := self.stray_byte()) is not None:
-            cause = (
-                f"this is not UTF-8, so `{text[:80]}` can't be added; save the file as UTF-8, "
-                'or set `encoding = "windows-1252"` in [licenses]'
-            )
+            cause = f"this is not UTF-8, so `{text[:80]}` can't be added; {SET_ENCODING}"
             raise self.unreadable(offset, cause)
         return text.encode(self.encoding, "replace").decode(self.encoding)
 

@@ -59,7 +59,10 @@ def _in_node(file: TextFile, node: Node, pattern: Pattern | None) -> Iterator[Co
     if node.value is None:
         return
     if pattern is None:
-        yield Copy(file, node.value, *node.span_of(0, len(node.value), file.text), node)
+        # The line break that ends a YAML block is no part of a pin.
+        is_block = file.text.startswith(("|", ">"), node.start)
+        value = node.value.rstrip("\n") if is_block else node.value
+        yield Copy(file, value, *node.span_of(0, len(value), file.text), node)
         return
     for match in pattern.values(node.value, file.path):
         start, end = value_span(match)

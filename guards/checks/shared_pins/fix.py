@@ -1,7 +1,7 @@
 """Brings every manifest and lock to the authority's pin, version and commit."""
 
 from guards.checks.shared_pins.check import check
-from guards.checks.text_fix import rewrote
+from guards.checks.text_fix import rewrote, stage_manifest_edits
 from guards.edit.fix_run import FixRun
 from guards.finding import Finding, Location
 from guards.fix_result import Note
@@ -27,7 +27,7 @@ def fix(run: FixRun) -> list[Note]:
     # A workspace that cargo cannot resolve keeps its manifests too, so the rest is done again.
     while True:
         take_back = run.transaction.checkpoint()
-        edited = run.transaction.stage_edits(places)
+        edited = stage_manifest_edits(run, places)
         by_lock = _workspaces_to_relock(run, edited, stuck)
         if run.dry_run or not by_lock:
             break

@@ -1,5 +1,6 @@
 """Searching each rule's files, for one finding a rule and code."""
 
+import re
 from collections.abc import Iterator
 
 from guards.cargo.model import Model
@@ -19,6 +20,8 @@ from guards.words import count
 REQUIRED = "text-rules/required"
 FORBIDDEN = "text-rules/forbidden"
 _LONGEST_FOUND = 200
+# As sqlx, refinery and Flyway name them.
+_MIGRATION = r"(?i)(?:^|/)(?:migrations?/(?:.*/)?[^/]*|[VUR][\d._]*__[^/]*|\d+_[^/]*)\.sql\Z"
 # In one file. A pattern such as `x*` matches at every character.
 _MOST_MATCHES = 10_000
 
@@ -94,8 +97,9 @@ def _required_finding(
     rule: TextRule, lacking: dict[TextFile, list[str]], searcher: Searcher
 ) -> Finding:
     places, outcomes = [], []
+    tested = _with_expected_errors(searcher.files) if rule.header else set()
     for file, missing in lacking.items():
-        outcome = _fix(file, rule, rule.header, searcher.files) if rule.header else ""
+        outcome = _fix(file, rule, rule.header, searcher.files, tested) if rule.header else ""
         edits = [outcome] if isinstance(outcome, Edit) else []
         places.append(file.location(0, f"no {', no '.join(f'`{m}`' for m in missing)}", edits))
         if outcome and not searcher.config.is_allowed(REQUIRED, rule.name, file.path):
@@ -110,10 +114,18 @@ def _required_finding(
     return Finding(REQUIRED, rule.name, message, advice or "add it", tuple(places), fixable > 0)
 
 
-def _fix(file: TextFile, rule: TextRule, header: str, files: Files) -> Edit | str:
+def _with_expected_errors(files: Files) -> set[str]:
+    """Each path, less its suffix, that has a NAME.stderr or a NAME.REVISION.stderr."""
+    stems = (path.removesuffix(".stderr") for path in files.tree.files if path.endswith(".stderr"))
+    return {stem[: dot.start()] for stem in stems for dot in re.finditer(r"\.(?!.*/)|\Z", stem)}
+
+
+def _fix(file: TextFile, rule: TextRule, header: str, files: Files, tested: set[str]) -> Edit | str:
     if files.tree.is_link(file.path):
         return BEHIND_LINK
-    if files.text_once(f"{file.path.rpartition('.')[0]}.stderr"):
+    if re.search(_MIGRATION, file.path):
+        return "it is a migration, and a database may hold the checksum of its bytes"
+    if file.path.rpartition(".")[0] in tested:
         return "a header would move the lines that a .stderr file expects"
     edit = header_edit(file, header)
     if isinstance(edit, str):

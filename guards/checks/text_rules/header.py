@@ -11,9 +11,14 @@ from guards.repo.text import TextFile
 LICENSE_WORDS = r"(?i)SPDX-|copyright|©|\blicen[sc]e"
 _NOTICE = (
     r"(?i)SPDX-(?:License|File)|^\W*copyright\b|©|\(c\) *\d{4}|licen[sc]ed under|public domain"
-    r"|subject to the terms|is free software|permission is hereby|^\W*(?:\S+ )?licen[sc]e(?::|\W*$)"
+    r"|subject to the terms|is free software|permission is hereby"
+    # With a colon and no comment mark, the word may be a field of a struct.
+    r"|^\W*(?:\S+ )?licen[sc]e(?:\W*$|:(?!.*[,;]$))|^\s*[^\w\s]+\s*licen[sc]e:"
 )
 _TOP_LINES = 30
+# Such an action takes the line break before it, and so joins the next text to the header.
+_TRIMMING_ACTION = r"\s*+(?:\{[{%#]-|\{\{~|<%[-_])"
+_DECLARED_ENCODING = r"(?i)(?:coding|charset)[:= ]\s*+[\"']?+(?!utf-?(?:8|16))\w"
 
 
 class Comment(NamedTuple):
@@ -33,7 +38,8 @@ _HASH = Comment(
     r"|(?:# *(?i:syntax|escape|check) *=.*+\n)++",
 )
 _FRONT_MATTER = r"(---++|\+\+\+).*+\n(?:.*+\n)*?\1[ \t]*+\n"
-_SLASHES = Comment("//", stays_first=_FRONT_MATTER)
+# A cargo script's front matter may follow blank lines. So may a shader's version.
+_SLASHES = Comment("//", stays_first=rf"\s*+(?:{_FRONT_MATTER}|#[ \t]*+version\b.*+\n)")
 _MARKUP = Comment(
     " ", "<!--", "-->", "--", rf"<(?:\?xml|(?i:!doctype))[^>\[]*+>(?:[ \t]*+\n)?|{_FRONT_MATTER}"
 )
@@ -83,6 +89,11 @@ def header_edit(file: TextFile, header: str) -> Edit | str:
 
     first = re.match(f"(?:{_SHEBANG})?(?:{comment.stays_first})?", text.text + "\n")
     at = min(first.end() if first else 0, len(text.text))
+    if re.compile(_TRIMMING_ACTION).match(text.text, at):
+        return "the file is a template whose first action would join its text to the header"
+    is_legacy = file.stray_byte() is not None or re.search(_DECLARED_ENCODING, text.text[:at])
+    if is_legacy and not header.isascii():
+        return "the header is not ASCII, and the file is not UTF-8"
     body = (f"{comment.before_each_line} {line}".rstrip() for line in lines)
     block = [comment.opener, *body, comment.closer] if comment.opener else list(body)
     lead = "\n" if at and text.text[at - 1] != "\n" else ""

@@ -238,7 +238,7 @@ def test_an_accent_waits_for_the_encoding_of_a_file_that_is_not_utf8(repo):
     repo.workspace(".", name="menu")
     repo.edit("Cargo.toml", "edition", 'license = "MIT"\ndescription = "Purée"\nedition')
     configure(repo, more='direct-only = ["."]\nmembers = true')
-    data = "Name,License,Description\ncafé (C),MIT,\n".encode("cp1252")
+    data = "Name,License,Description\ncup (C),MIT,café\n".encode("cp1252")
     repo.write("licenses.csv", data)
     result = fix(repo)
     assert (result.status, repo.snapshot()["licenses.csv"]) == (1, data)
@@ -246,3 +246,17 @@ def test_an_accent_waits_for_the_encoding_of_a_file_that_is_not_utf8(repo):
     repo.write("guards.toml", repo.read("guards.toml") + '\nencoding = "windows-1252"')
     assert fix(repo).status == 0
     assert repo.snapshot()["licenses.csv"] == data + "menu,MIT,Purée\n".encode("cp1252")
+
+
+@pytest.mark.parametrize(
+    ("row", "role"), [("Icônes,CC0-1.0", "name"), ("art,MIT\xa0OR\xa0Zlib", "license")]
+)
+def test_a_cell_that_does_not_decode_stops_the_run_and_prunes_nothing(repo, row, role):
+    repo.workspace(".")
+    configure(repo)
+    data = f"Name,License\n{row}\n".encode("cp1252")
+    repo.write("licenses.csv", data)
+    result = repo.guards("licenses", "--fix", "--prune")
+    assert (result.status, repo.snapshot()["licenses.csv"]) == (1, data)
+    assert f"licenses.csv:2: the {role} in this row is not UTF-8" in result.stderr
+    assert '`encoding = "windows-1252"`' in result.stderr

@@ -40,6 +40,8 @@ def pinned(root, value, finder, path, text):
         ("1.90", NUMBER, "a.yml", "v: [1.8, rust-1.8] # 1.8", 'v: ["1.90", rust-1.90] # 1.90'),
         ("1.90", NUMBER, "a.yml.in", "v: 1.8", 'v: "1.90"'),
         ("1.90", NUMBER, "a.yml", "v: |\n  1.8\n", "v: |\n  1.90\n"),
+        ("1.90", KEY, "a.yml", "v: |\n  1.8\nw: 3\n", "v: |\n  1.90\nw: 3\n"),
+        ("1.90", KEY, "a.yml", "v: >+\n  1.8\n\nw: 3\n", "v: >+\n  1.90\n\nw: 3\n"),
         ("1.90", NUMBER, "a.sh", "v=1.8", "v=1.90"),
         ("1.90", NUMBER, "a.md", "v: 1.8\n```yaml\nv: 1.8\n```", 'v: 1.90\n```yaml\nv: "1.90"\n```'),
         ("1.90", f"{KEY}, {NUMBER}", "a.yml", "v: |\n  a 1.8\n  b 1.90 1.8\n", "v: |\n  a 1.90\n  b 1.90 1.90\n"),
