@@ -61,15 +61,17 @@ runs:
         project=("--root=$ROOT")
         [ -z "$CONFIG" ] || project+=("--config=$CONFIG")
         if [[ -z $GUARDS || " $GUARDS " =~ [[:space:]]advisories[[:space:]] ]]; then
-          # Should this fail, the check says that the database is missing or old.
-          "$scripts/guards" fetch --if-configured "${project[@]}" || true
+          "$scripts/guards" fetch --if-configured "${project[@]}" || fetched=$?
         fi
         check=("$scripts/guards" check "${project[@]}")
         [ -z "$SINCE" ] || check+=("--since=$SINCE")
         set -o noglob
         for guard in $GUARDS; do check+=("$guard"); done
         if [ -n "$SARIF_FILE" ]; then
-          "${check[@]}" --format sarif > "$SARIF_FILE" || status=$?
+          "${check[@]}" --format sarif > "$RUNNER_TEMP/guards/report.sarif" || status=$?
           [ "${status:-0}" -le 1 ] || exit "$status"
         fi
-        "${check[@]}" --format github
+        "${check[@]}" --format github || status=$?
+        # Only now, so that no check sees the report among the repository's files.
+        [ -z "$SARIF_FILE" ] || cat "$RUNNER_TEMP/guards/report.sarif" > "$SARIF_FILE"
+        exit "${fetched:-${status:-0}}"

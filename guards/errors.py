@@ -21,6 +21,10 @@ class Unreadable(Exception):
         self.column = column
 
 
+class InConflict(Unreadable):
+    """A merge has left its markers in the file."""
+
+
 def attempt(read: Callable[[], Parsed]) -> Parsed | Unreadable:
     """The result of `read`, or its error as a value."""
     try:

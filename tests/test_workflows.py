@@ -81,3 +81,20 @@ def test_patching_advisories(repo, registry, pin, mirror, run_workflow, tmp_path
     assert (held(repo, "k"), repo.git("diff", "origin/patch-advisories")) == (["1.0.1"] * 3, "")
     assert "pr create" in (tmp_path / "gh.log").read_text()
     assert id_ in (tmp_path / "report.md").read_text("utf-8")
+
+
+def test_a_persons_commit_is_never_pushed_over(repo, registry, pin, mirror, run_workflow):
+    registry.publish("k", "1.0.0 1.0.1")
+    pin("a", {"k": "1"}, "k 1.0.0")
+    repo.write("guards.toml", "[advisories]\n")
+    repo.commit()
+    mirror.add("k", ">=1.0.1")
+    for _ in range(2):
+        repo.git("switch", "-q", "main")
+        run_workflow("patch-advisories")
+    repo.git("commit", "-q", "--allow-empty", "-m", "Mend the build")
+    repo.git("push", "-q", "origin", "patch-advisories")
+    repo.git("switch", "-q", "main")
+    with pytest.raises(AssertionError, match="Someone has pushed"):
+        run_workflow("patch-advisories")
+    assert "Mend the build" in repo.git("log", "-1", "origin/patch-advisories")

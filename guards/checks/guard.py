@@ -8,11 +8,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from guards.cargo.model import Model
+from guards.cargo.workspace import LOCK
 from guards.config.config import Config
 from guards.config.section import Section
 from guards.config.shape import Shape
-from guards.errors import Unreadable
+from guards.errors import InConflict, Unreadable
 from guards.finding import Code, Finding, Location, Undecided
+from guards.repo import paths
 from guards.repo.patterns import Patterns
 
 if TYPE_CHECKING:
@@ -72,12 +74,16 @@ def package_of(guard: str) -> str:
 
 
 def unreadable(error: Unreadable) -> Finding:
+    is_fixable = isinstance(error, InConflict) and paths.base_name(error.path) == LOCK
     return Finding(
         "files/unreadable",
         error.path,
         f"cannot read {error.path}: {error.cause}",
-        "correct the file, or add it to `exclude` in guards.toml if it is so on purpose",
+        "`guards --fix` merges the two sides"
+        if is_fixable
+        else "correct the file, or add it to `exclude` in guards.toml if it is so on purpose",
         (Location(error.path, error.line, error.column),),
+        fixable=is_fixable,
     )
 
 

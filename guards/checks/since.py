@@ -51,7 +51,8 @@ def only_new(
         config_lines = enumerate(_line_reader(config_tree)(config.path), 1)
         edited = {number for number, line in config_lines if line not in old_config}
     known: dict[_Identity, list[Location]] = {}
-    for finding in earlier:
+    # With no database, nobody can tell what the change has brought in.
+    for finding in (each for each in earlier if each.code != "advisories/no-database"):
         for at in finding.locations:
             # Both sides run under today's config, so a new typo in it would pass for an old one.
             if finding.code != _NO_MATCH or at.line not in edited:

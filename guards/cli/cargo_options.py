@@ -1,8 +1,16 @@
 """The options of every command that may run cargo."""
 
+import math
+
 import click
 
 from guards.cli.project import Command
+
+
+def _refuse_nan(_: click.Context, __: click.Parameter, seconds: float | None) -> float | None:
+    if seconds is not None and math.isnan(seconds):
+        raise click.BadParameter("nan is not a number of seconds.")
+    return seconds
 
 
 def cargo_options(command: Command) -> Command:
@@ -26,6 +34,7 @@ def cargo_options(command: Command) -> Command:
         click.option(
             "--timeout",
             type=click.FloatRange(min=0, min_open=True, max=1e6),
+            callback=_refuse_nan,
             metavar="SECONDS",
             help="Give up on a cargo call after this long. Default: 600.",
         ),

@@ -6,8 +6,9 @@ import click
 
 from guards.cli import output
 from guards.cli.project import open_project, project_options
+from guards.edit.signals import stops_as_interrupts
 from guards.errors import CannotRun
-from guards.releases.advisories import Database, own_clone
+from guards.releases.advisories import Clone, own_clone
 from guards.repo.clone import clone_or_update, origin_of
 from guards.report.terminal import plain
 from guards.words import count
@@ -28,8 +29,9 @@ def command(
     if if_configured and not open_project(root, config_file).config.has("advisories"):
         return 0
     folder = own_clone()
-    before, after = clone_or_update(url or origin_of(folder) or _RUSTSEC, folder)
-    crates = Database(folder).crates
+    with stops_as_interrupts():
+        before, after = clone_or_update(url or origin_of(folder) or _RUSTSEC, folder)
+    crates = Clone(folder).crates
     if not crates:
         raise CannotRun(f"{folder} was fetched, but is no advisory database: it has no `crates`")
     state = "is up to date" if before == after else "is updated" if before else "is cloned"

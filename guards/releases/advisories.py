@@ -1,18 +1,20 @@
-"""A clone of the RustSec advisory database. A crate's advisories are read when it is asked for."""
+"""The clones of advisory databases. A crate's advisories are read when it is asked for."""
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from guards.cargo.config_files import cargo_home
-from guards.cargo.lock import Package
+from guards.cargo.lock import Package, Slot
 from guards.cargo.manifest import TomlReader
 from guards.cargo.resolution import Node
 from guards.cargo.semver import Comparator, Requirement, Version, parse_requirement
-from guards.cargo.source import CRATES_IO
+from guards.cargo.source import CRATES_IO, Source, parse_origin
 from guards.errors import Unreadable
 from guards.repo.clone import Head, head_of
 from guards.repo.text import TextFile
@@ -36,6 +38,8 @@ class Advisory(NamedTuple):
     title: str
     patched: tuple[Requirement, ...]
     unaffected: tuple[Requirement, ...]
+    # The registry whose crate it is about.
+    source: Source = CRATES_IO
 
     def affects(self, version: Version) -> bool:
         return not any(
@@ -52,22 +56,41 @@ def _is_within(limit: Comparator, version: Version) -> bool:
     return ("<" if given < bound else ">" if given > bound else "=") in limit.operator
 
 
-class Database:
+class Clone:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._by_crate: dict[str, list[Advisory]] = {}
-        self._by_release: dict[tuple[str, Version], list[Advisory]] = {}
-
-    @cached_property
-    def crates(self) -> set[str]:
-        """Those that have advisories. Empty if the folder is no database."""
-        folder = self.folder / "crates"
-        return set(os.listdir(folder)) if folder.is_dir() else set()
+        crates = folder / "crates"
+        # Those that have advisories. Empty if the folder is no database.
+        self.crates = set(_visible(os.listdir(crates))) if crates.is_dir() else set()
 
     @cached_property
     def head(self) -> Head | None:
-        """None if it is no clone."""
+        """None if it is a copy of the files alone."""
         return head_of(self.folder)
+
+    def files_on(self, crate: str) -> list[Path]:
+        folder = self.folder / "crates" / crate
+        return [folder / name for name in _visible(path.name for path in folder.glob("*.md"))]
+
+
+def _visible(names: Iterable[str]) -> Iterator[str]:
+    """An archive from macOS has a `._NAME` beside each file."""
+    return (name for name in names if not name.startswith("."))
+
+
+class Database:
+    """All the clones together. Where several have an advisory, the freshest has the last word."""
+
+    def __init__(self, clones: list[Clone]) -> None:
+        self.clones = sorted(clones, key=_committed) if clones[1:] else clones
+        self.crates = {crate for clone in clones for crate in clone.crates}
+        self._by_crate: dict[str, list[Advisory]] = {}
+        self._by_release: dict[tuple[Slot, Version], list[Advisory]] = {}
+
+    @property
+    def head(self) -> Head | None:
+        """That of the largest. A company's own database may rightly go unchanged for years."""
+        return max(reversed(self.clones), key=lambda clone: len(clone.crates)).head
 
     def older_than(self, days: int) -> str:
         """Says how old it is, or is blank."""
@@ -80,19 +103,21 @@ class Database:
 
     def affecting(self, release: Package | Node) -> list[Advisory]:
         """Raises `Unreadable` for a damaged advisory."""
-        name, version = release.name, release.version
-        if name not in self.crates or release.slot.source != CRATES_IO:
+        if release.name not in self.crates:
             return []
-        if (name, version) not in self._by_release:
-            self._by_release[name, version] = [a for a in self._of(name) if a.affects(version)]
-        return self._by_release[name, version]
+        key = slot, version = release.slot, release.version
+        if key not in self._by_release:
+            meant = (a for a in self._of(slot.name) if _is_same_registry(a.source, slot.source))
+            self._by_release[key] = [advisory for advisory in meant if advisory.affects(version)]
+        return self._by_release[key]
 
     def harming(self, release: Package | Node) -> list[Advisory]:
         return [advisory for advisory in self.affecting(release) if advisory.kind in HARMFUL]
 
     def _of(self, crate: str) -> list[Advisory]:
         if crate not in self._by_crate:
-            files = sorted((self.folder / "crates" / crate).glob("*.md"))
+            latest = {path.name: path for clone in self.clones for path in clone.files_on(crate)}
+            files = map(latest.__getitem__, sorted(latest))
             read = (_read(TextFile(path.as_posix(), path.read_bytes())) for path in files)
             self._by_crate[crate] = [advisory for advisory in read if advisory]
         return self._by_crate[crate]
@@ -106,11 +131,21 @@ def own_clone() -> Path:
 def find_database() -> Database | None:
     folders = [own_clone()]
     if not os.environ.get(VARIABLE):
-        folders += sorted(cargo_home().glob("advisory-dbs/*"))
-    found = [database for database in map(Database, folders) if database.crates]
-    if len(found) > 1:
-        return max(found, key=lambda each: each.head.committed.timestamp() if each.head else 0)
-    return next(iter(found), None)
+        # Cargo-deny keeps a clone for each URL, and is often told to do so in cargo-audit's folder.
+        folders += sorted([*cargo_home().glob("advisory-dbs/*"), *own_clone().glob("*-*")])
+    clones = [clone for clone in map(Clone, folders) if clone.crates]
+    return Database(clones) if clones else None
+
+
+def _committed(clone: Clone) -> float:
+    return clone.head.committed.timestamp() if clone.head else 0
+
+
+def _is_same_registry(meant: Source, source: Source | None) -> bool:
+    """A `[registries]` entry may name crates.io by the address of its sparse index."""
+    if source and source.kind == "sparse" and meant == CRATES_IO:
+        return (urlsplit(source.url).hostname or "").endswith(f".{CRATES_IO}")
+    return source == meant
 
 
 def _read(file: TextFile) -> Advisory | None:
@@ -134,6 +169,12 @@ def _read(file: TextFile) -> Advisory | None:
         except ValueError as error:
             raise document.unreadable(("versions", key), str(error)) from None
 
+    def source() -> Source:
+        try:
+            return parse_origin(text("source")).source if "source" in head else CRATES_IO
+        except ValueError as error:
+            raise document.unreadable(("advisory", "source"), str(error)) from None
+
     if "withdrawn" in head:
         return None
     title = _TITLE.search(file.text, front.end())
@@ -144,4 +185,5 @@ def _read(file: TextFile) -> Advisory | None:
         title[1] if title else "",
         requirements("patched"),
         requirements("unaffected"),
+        source(),
     )

@@ -50,6 +50,14 @@ def head_of(folder: Path) -> Head | None:
     return Head(commit, datetime.fromtimestamp(int(seconds), UTC))
 
 
+def lost_files(folder: Path) -> list[str]:
+    """Those of the clone's commit that are not on the disk."""
+    if not (folder / ".git").exists():
+        return []
+    call = git.Call(folder, "ls-files", "--deleted", "-z", variables={"GIT_DIR": ".git"})
+    return os.fsdecode(call.answer().output).split("\0")[:-1]
+
+
 def origin_of(folder: Path) -> str:
     """Where the clone came from. Blank if it is no clone, or does not say."""
     if not (folder / ".git").exists():
@@ -63,8 +71,8 @@ def clone_or_update(url: str, folder: Path) -> Fetched:
     from filelock import FileLock, Timeout
 
     url = os.path.abspath(url) if os.path.exists(url) else url
-    # The lock that cargo-audit takes.
-    lock = folder.absolute().with_suffix(".lock")
+    # The lock that cargo-audit takes, with its two dots.
+    lock = folder.absolute().with_name(f"{folder.absolute().stem}..lock")
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -102,20 +110,46 @@ class _Clone:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         git_dir = folder / ".git"
+        # The files that an update is about to change.
+        self._under_way = git_dir / "guards-update"
         self._git = open_git(folder, work_tree=folder, git_dir=git_dir, common_dir=git_dir)
         self._git.update_environment(**_UNATTENDED)
 
     def update(self, url: str) -> None:
+        self._repair()
         self.run("cannot fetch", "fetch", "--quiet", "--no-tags", "--", url, "HEAD")
+        failure = f"cannot update {self._folder}"
+        is_behind = not self._attempt("merge_base", "--is-ancestor", "HEAD", "FETCH_HEAD")[0]
+        # With nothing of anyone's in the way, all that a failed merge leaves behind is its own.
+        if is_behind and not self.run(failure, "status", "-z"):
+            flags = "--name-only", "--no-renames", "-z"
+            changing = self.run(failure, "diff", *flags, "HEAD", "FETCH_HEAD")
+            self._under_way.write_bytes(os.fsencode(changing))
         self.run(
-            f"{self._folder} has changes of its own or another history, and is left as it is; "
-            "move it away to get a new clone",
+            f"{self._folder} is left as it is: it has changes of its own or another history, or "
+            "cannot be written; move it away to get a new clone",
             *("merge", "--quiet", "--ff-only", "--no-autostash", "FETCH_HEAD"),
         )
+        self._under_way.unlink(missing_ok=True)
 
-    def run(self, failure: str, command: str, *arguments: str) -> None:
-        status, _, complaint = getattr(self._git, command)(
-            *arguments, with_extended_output=True, with_exceptions=False
-        )
+    def _repair(self) -> None:
+        """Takes back an update that failed halfway, and restores the files that are gone."""
+        if self._under_way.exists():
+            for path in (".git/index.lock", *os.fsdecode(self._under_way.read_bytes()).split("\0")):
+                if path:
+                    (self._folder / path).unlink(missing_ok=True)
+        if lost_files(self._folder):
+            # Without `--force` it overwrites nothing, and fails for each file that it skips.
+            self._attempt("checkout_index", "--all", "--quiet", "--index")
+        self._under_way.unlink(missing_ok=True)
+
+    def _attempt(self, command: str, *arguments: str) -> tuple[int, str, str]:
+        options = {"with_extended_output": True, "with_exceptions": False}
+        status, answer, complaint = getattr(self._git, command)(*arguments, **options)
+        return status, answer, complaint
+
+    def run(self, failure: str, command: str, *arguments: str) -> str:
+        status, answer, complaint = self._attempt(command, *arguments)
         if status:
             raise CannotRun(f"{failure}:\n{complaint.strip() or f'git ended with {status}'}")
+        return answer

@@ -131,3 +131,10 @@ def find_program(name: str) -> str | None:
 def away_from_the_tree() -> AbstractContextManager[None]:
     """Windows, and a `.` in PATH, seek programs in the current folder, the checked tree."""
     return chdir(sys.base_prefix)
+
+
+def unmerged_binaries(root: Path) -> list[str]:
+    """The files in conflict that git was told not to merge as text."""
+    patterns = (f":(attr:{each})" for each in ("-merge", "merge=binary"))
+    rows = os.fsdecode(Call(root, "ls-files", "--unmerged", "-z", "--", *patterns).answer().output)
+    return sorted({row.partition("\t")[2] for row in rows.split("\0")[:-1]})

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import webencodings
 
-from guards.errors import Unreadable
+from guards.errors import InConflict, Unreadable
 from guards.finding import Edit, Location
 
 STRAY_BYTE = "[\udc80-\udcff]"
@@ -78,7 +78,8 @@ class TextFile:
         marker = re.search(_CONFLICT, text) if "<<<<<<<" in text or ">>>>>>>" in text else None
         if marker is None:
             return None
-        return self.unreadable(marker.start(), f"it has a merge conflict marker, `{marker[0]}`")
+        cause = f"it has a merge conflict marker, `{marker[0]}`"
+        return InConflict(self.path, cause, *self.position(marker.start()))
 
     @cached_property
     def _line_starts(self) -> list[int]:

@@ -9,6 +9,7 @@ from guards.repo import paths
 from guards.report.baseline import Baseline
 from guards.report.entries import as_one, entries_by_code, worst_first
 from guards.report.markdown_report import heading
+from guards.report.passwords import without_passwords
 from guards.report.places import describe, most_useful_first, path_from_top
 from guards.report.terminal import Terminal, clipped, inert_in_workflows, plain
 from guards.report.text_report import render_finding, render_text
@@ -82,4 +83,4 @@ def render_summary(report: Report, baseline: Baseline | None, room: int) -> byte
 
 def _fenced(text: str) -> bytes:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}\n\n".encode()
+    return f"{fence}text\n{without_passwords(text)}\n{fence}\n\n".encode()

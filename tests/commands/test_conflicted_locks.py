@@ -33,6 +33,33 @@ def test_a_conflicted_lock_keeps_each_sides_changes(repo, two, diverged, how):
     assert (versions(repo, "a"), repo.cargo_accepts("a")) == ({"k": "1.2.0", "n": "1.0.0"}, True)
 
 
+@pytest.mark.parametrize("attribute", ["-merge", "merge=binary", "binary"])
+def test_a_lock_that_git_stopped_in_without_markers_is_merged(repo, two, diverged, attribute):
+    repo.write(".gitattributes", f"Cargo.lock {attribute}\n")
+    diverged(lambda: two("a", 0, 0), lambda: two("a", 0, 1), lambda: two("a", 1, 0))
+    assert repo.run("git", "merge", "side").status == 1
+    assert repo.guards("--fix").status == 0
+    assert versions(repo, "a") == {"k": "1.1.0", "n": "1.1.0"}
+
+
+def test_a_side_that_was_taken_by_hand_stays(repo, two, diverged):
+    diverged(lambda: two("a", 0, 0), lambda: two("a", 2, 0), lambda: two("a", 1, 0))
+    repo.run("git", "merge", "side")
+    assert [finding["fixable"] for finding in repo.check().findings] == [True]
+    repo.git("checkout", "--ours", "a/Cargo.lock")
+    assert (repo.guards("--fix").status, held(repo, "k", "a")) == (0, ["1.1.0"])
+
+
+def test_the_format_follows_the_side_that_changed_it(repo, two, diverged):
+    def newer():
+        two("a", 2, 0)
+        repo.edit("a/Cargo.lock", "version = 3", "version = 4")
+
+    diverged(lambda: two("a", 0, 0), newer, lambda: two("a", 1, 0))
+    repo.run("git", "merge", "side")
+    assert (repo.guards("--fix").status, "version = 4\n" in repo.read("a/Cargo.lock")) == (0, True)
+
+
 @pytest.mark.parametrize("style", ["merge", "diff3"])
 def test_markers_that_were_committed_are_resolved_too(repo, two, diverged, style):
     diverged(lambda: two("a", 0, 0), lambda: two("a", 2, 0), lambda: two("a", 1, 1))

@@ -20,10 +20,12 @@ def test_only_the_credentials_go(text, shown):
 
 
 @pytest.mark.parametrize("form", ["text", "json", "markdown", "github", "sarif"])
-def test_no_format_of_a_check_has_the_password(repo, form):
+def test_no_format_of_a_check_has_the_password(repo, form, tmp_path):
     repo.workspace("a", 'k = { git = "https://ci:sesame@example.invalid/k", tag = "1" }')
     repo.workspace("b", 'k = { git = "https://ci:sesame@example.invalid/fork", tag = "1" }')
     repo.write("guards.toml", '[[shared-pins]]\ncrates = ["k"]\nauthority = "a/Cargo.toml"\n')
-    result = repo.guards("shared-pins", "--format", form)
-    said = result.stdout + result.stderr
+    summary = tmp_path / "summary.md"
+    summary.touch()
+    result = repo.guards("shared-pins", "--format", form, env={"GITHUB_STEP_SUMMARY": str(summary)})
+    said = result.stdout + result.stderr + summary.read_text("utf-8")
     assert (result.status, "example.invalid/fork" in said, "sesame" in said) == (1, True, False)

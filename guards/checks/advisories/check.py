@@ -1,13 +1,14 @@
-"""Matching every live lock against the database."""
+"""Matching every lock against the database."""
 
 from collections import Counter
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
 from guards.cargo.semver import Version, parse_version
-from guards.cargo.workspace import Workspace
+from guards.cargo.workspace import LOCK
 from guards.checks.advisories import AdvisoriesEntry
 from guards.checks.advisories.ignore_lists import IgnoreLists
 from guards.checks.guard import Outcome, select
@@ -23,6 +24,8 @@ from guards.releases.advisories import (
     find_database,
     own_clone,
 )
+from guards.repo import paths
+from guards.repo.clone import lost_files
 from guards.words import count, some_of
 
 _MOST_ROUTES = 3
@@ -30,7 +33,6 @@ _MOST_ROUTES = 3
 
 class Hit(NamedTuple):
     advisory: Advisory
-    workspace: Workspace
     lock: Lock
     package: Package
 
@@ -43,32 +45,58 @@ class Audit:
     def __init__(self, model: Model, config: Config) -> None:
         (self.section,) = config.entries(AdvisoriesEntry)
         self.ignore_lists = IgnoreLists(model.files, self.section)
-        chosen = set(self.section.paths.select(list(model.locks_by_path)))
-        self.locks = {w: lock for w, lock in model.live_locks.items() if lock.path in chosen}
+        self.others = _without_workspace(model, self.section)
+        chosen = self.section.paths.select([*model.locks_by_path, *self.others])
+        read = [model.read_lock(path) for path in chosen]
+        self.locks = [lock for lock in read if isinstance(lock, Lock)]
+        self.errors = [error for error in read if isinstance(error, Unreadable)]
+        self._folders = {
+            lock.path: workspace.folder for workspace, lock in model.live_locks.items()
+        }
         self.ignored: set[str] = set()
 
     def hits(self, database: Database) -> Iterator[Hit]:
-        for workspace, lock in self.locks.items():
-            ignored = self.ignore_lists.of(workspace)
+        for lock in self.locks:
+            ignored = self.ignore_lists.of(self._folders.get(lock.path, paths.parent(lock.path)))
             for package in (p for p in lock.packages if p.name in database.crates):
                 for advisory in database.affecting(package):
                     if advisory.id in ignored:
                         self.ignored.add(advisory.id)
                     elif advisory.kind in (*HARMFUL, "unmaintained"):
-                        yield Hit(advisory, workspace, lock, package)
+                        yield Hit(advisory, lock, package)
+
+
+def _without_workspace(model: Model, section: AdvisoriesEntry) -> list[str]:
+    """The locks that another build tool may read: with no manifest, or under another name."""
+    names = [paths.base_name(text) for text in section.paths.texts if text.endswith(".lock")]
+    named = (
+        path
+        for path in (model.files.checked if names else ())
+        if paths.base_name(path) != LOCK
+        and any(fnmatchcase(paths.base_name(path), name) for name in names)
+    )
+    unowned = model.lock_paths - {workspace.lock_path for workspace in model.workspaces}
+    alone = (path for path in unowned if model.read_manifest(paths.parent(path)) is None)
+    return sorted(path for path in (*named, *alone) if not model.files.tree.is_link(path))
 
 
 def check(model: Model, config: Config) -> Outcome:
     audit = Audit(model, config)
     section = audit.section
     present = [w.lock_path for w in model.workspaces if w.lock_path in model.lock_paths]
-    findings = [*select(section, "paths", present, "live lock")[1], *audit.ignore_lists.absent()]
+    findings = [
+        *select(section, "paths", present + audit.others, "live lock")[1],
+        *audit.ignore_lists.absent(),
+    ]
     by_advisory: dict[Advisory, list[Hit]] = {}
     undecided = [each for each in unseen_files(model) if section.paths.covers(each.path)]
     try:
         database = find_database()
         if database is None:
             raise CannotRun(f"there is none in {own_clone()}")
+        for clone in database.clones:
+            if lost := [path for path in lost_files(clone.folder) if path.startswith("crates/")]:
+                raise CannotRun(f"{clone.folder} has lost {some_of(lost, 1)}")
         for hit in audit.hits(database):
             by_advisory.setdefault(hit.advisory, []).append(hit)
         if database.head:
@@ -78,13 +106,15 @@ def check(model: Model, config: Config) -> Outcome:
             undecided.append(Undecided(*section.location()[:2], reason))
     except (CannotRun, Unreadable) as error:
         return Outcome([*findings, _no_database(section, error)], {"locks": 0}, ())
-    findings += (_finding(advisory, hits) for advisory, hits in by_advisory.items())
-    crates = {
-        package.name for lock in audit.locks.values() for package in lock.packages if package.source
-    }
+    findings += (_finding(advisory, hits, audit.others) for advisory, hits in by_advisory.items())
+    crates = {package.name for lock in audit.locks for package in lock.packages if package.source}
     counts = {"locks": len(audit.locks), "crates": len(crates)}
     counts |= {k: len(v) for k, v in (("ignored", audit.ignored), ("undecided", undecided)) if v}
-    errors = [*model.read_errors.values(), *audit.ignore_lists.reader.errors.values()]
+    errors = [
+        *model.read_errors.values(),
+        *audit.errors,
+        *audit.ignore_lists.reader.errors.values(),
+    ]
     return Outcome(findings, counts, errors, undecided)
 
 
@@ -106,13 +136,15 @@ def _age_findings(section: AdvisoriesEntry, database: Database) -> Iterator[Find
         )
 
 
-def _finding(advisory: Advisory, hits: list[Hit]) -> Finding:
-    held = sorted({hit.package.version for hit in hits})
+def _finding(advisory: Advisory, hits: list[Hit], others: list[str]) -> Finding:
+    held = {hit.package.version for hit in hits if hit.lock.path not in others}
     in_reach = [version for version in held if _is_safe_within_range(advisory, version)]
     patched = " or ".join(map(str, advisory.patched))
     is_fixable = bool(in_reach) and advisory.kind in HARMFUL
     if is_fixable:
         advice = "`guards advisories --fix` moves each pin to the nearest safe release"
+    elif not held:
+        advice = "cargo does not read that lock; update it with the tool that wrote it"
     elif patched and advisory.kind in HARMFUL:
         advice = "no release of that range is safe; `guards advisories --fix` finds what must move"
     else:

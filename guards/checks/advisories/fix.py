@@ -21,7 +21,8 @@ def fix(run: FixRun) -> list[Note]:
         database = run.releases.database
         for hit in Audit(model, run.config).hits(database) if database else ():
             is_allowed = run.config.is_allowed(hit.code, hit.advisory.id, hit.lock.path)
-            if hit.advisory.kind in HARMFUL and not is_allowed:
+            is_live = hit.lock.path in model.locks_by_path
+            if hit.advisory.kind in HARMFUL and is_live and not is_allowed:
                 slots = by_lock.setdefault(hit.lock.path, {})
                 slots.setdefault(hit.package.slot, []).append(hit.advisory)
         return by_lock

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from guards.cargo.workspace import Workspace
 from guards.checks.advisories import AdvisoriesEntry
 from guards.checks.guard import no_match
 from guards.finding import Finding
@@ -23,10 +22,10 @@ class IgnoreLists:
         }
         self._ids_in = cache(self._read)
 
-    def of(self, workspace: Workspace) -> set[str]:
+    def of(self, folder: str) -> set[str]:
         listed = self._section.ignore_lists
         if listed is None:
-            folders = workspace.folder, *paths.ancestors(workspace.folder)
+            folders = folder, *paths.ancestors(folder)
             nearby = ((paths.child(f, name) for f in folders for name in names) for names in _NAMES)
             listed = [
                 p for each in nearby if (p := next(filter(self._present.__contains__, each), ""))

@@ -1,5 +1,6 @@
 """The findings about the rows' licenses: what is no SPDX, and what the policy refuses."""
 
+import shlex
 from collections.abc import Iterator
 
 from guards.cargo.lock import Package
@@ -65,7 +66,7 @@ def _not_allowed(name: str, licenses: str, locations: list[Location], policy: st
         NOT_ALLOWED,
         name,
         f"{name} needs a license that {policy} does not allow: {licenses}",
-        f"drop the dependency (`guards why {name}` shows who asks for it), or add the "
+        f"drop the dependency (`guards why {shlex.quote(name)}` shows who asks for it), or add the "
         f"license to `allow` or `exceptions` under [licenses] in {policy}",
         tuple(locations),
         cause=f"crates need a license that {policy} does not allow: {licenses}",

@@ -51,7 +51,7 @@ GUARD = Guard(
             "lock-health/orphan",
             "Cargo never reads this lock: it has no manifest, or lies in a member's folder.",
             "A crate joined the root workspace and kept its old Cargo.lock.",
-            "Delete the lock.",
+            "Delete the lock, unless another build tool, such as Bazel, reads it.",
             "warning",
         ),
     ),

@@ -142,7 +142,8 @@ def _orphan_findings(model: Model) -> Iterator[Finding]:
         else:
             continue
         message = f"cargo never reads {path}: {reason}"
-        yield Finding("lock-health/orphan", path, message, "delete it", (Location(path),))
+        advice = "delete it" if manifest else "if another build tool reads it, [[allow]] this"
+        yield Finding("lock-health/orphan", path, message, advice, (Location(path),))
 
 
 def _corrupt_findings(model: Model) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Resolving the locks in which a merge or a rebase has stopped."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -12,14 +13,17 @@ from guards.cargo.resolution import Node, Resolution, resolution_of
 from guards.cargo.workspace import LOCK, Workspace
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
+from guards.finding import Edit
 from guards.fix_result import Note
 from guards.repo import paths
-from guards.repo.git import enclosing_repository
+from guards.repo.git import enclosing_repository, unmerged_binaries
 from guards.repo.text import TextFile
 from guards.solve.goal import LockGoal
 from guards.solve.left import unresolved
 from guards.solve.relock import refresh, would_relock
 from guards.words import in_locks
+
+_FORMAT = re.compile(r"^version = \d+", re.MULTILINE)
 
 
 def merge_conflicted_locks(run: FixRun) -> list[Note]:
@@ -30,7 +34,7 @@ def merge_conflicted_locks(run: FixRun) -> list[Note]:
         for p in model.read_errors
         if isinstance(f := model.files.text(p), TextFile) and f.conflict()
     }
-    locks = [path for path in marked if paths.base_name(path) == LOCK]
+    locks = [path for path in marked if paths.base_name(path) == LOCK] + _unmarked(model)
     if not locks:
         return []
     manifests = [path for path in marked if path not in locks]
@@ -56,16 +60,43 @@ def merge_conflicted_locks(run: FixRun) -> list[Note]:
         resolution, rivals = merge_locks(old, resolution_of(lock), other, is_worse)
         # The sides of the markers need not be whole locks.
         with suppress(Unreadable):
-            sides = (TextFile(path, side) for side in sides_in(model.files.tree.read(path) or b""))
-            resolution = with_resolved(resolution, *(resolution_of(read_lock(s)) for s in sides))
+            if path in marked:
+                sides = map(partial(TextFile, path), sides_in(model.files.tree.read(path) or b""))
+                resolution = with_resolved(resolution, *map(resolution_of, map(read_lock, sides)))
         if rivals:
-            advice = "take one side with `git checkout --ours` or `--theirs`, then run this again"
+            advice = "take one side with `git checkout --ours` or `--theirs`, and `git add` it"
             notes.append(_stays(path, f"each side moved {rivals[0]} to another commit", advice))
         else:
-            merged[workspace] = ours, resolution
+            merged[workspace] = _in_merged_format(ours, base, theirs), resolution
     if run.dry_run or not merged:
         return notes + would_relock("lock-health", [w.lock_path for w in merged])
     return [*notes, *_settle(run, merged)]
+
+
+def _unmarked(model: Model) -> list[str]:
+    """Where `.gitattributes` forbids a text merge, git stops with our side and no markers."""
+    tree = model.files.tree
+    if not enclosing_repository(tree.root) or not (stopped := unmerged_binaries(tree.root)):
+        return []
+    from guards.repo.git_store import GitStore
+    from guards.repo.history import Conflicts
+
+    conflicts = Conflicts(GitStore(tree.root))
+    sides = {path: conflicts.sides(path) for path in stopped if path in model.locks_by_path}
+    return [
+        path
+        for path, each in sides.items()
+        if each and each.ours and each.theirs
+        if each.ours.splitlines() == (tree.read(path) or b"").splitlines()
+    ]
+
+
+def _in_merged_format(ours: TextFile, base: TextFile | None, theirs: TextFile) -> TextFile:
+    """The line with the lock's format follows the side that changed it."""
+    mine, old, other = (each and _FORMAT.search(each.text) for each in (ours, base, theirs))
+    if not (mine and old and other) or mine[0] != old[0]:
+        return ours
+    return TextFile(ours.path, ours.edited([Edit(*mine.span(), other[0])]))
 
 
 def _stays(path: str, reason: str, advice: str) -> Note:

@@ -8,12 +8,15 @@ _OPENER = re.compile(r"^[ \t]*+(?:(`{3,}+(?!.*`)|~{3,}+)[ \t{]*+([\w-]*+).*+\n?|
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-+)[ \t]*$")
 _DELIMITER_ROW = re.compile(r"(?=.*\|)[ \t>]*+\|?(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))++[ \t]*+$")
+_LIST_ITEM = re.compile(r" {0,3}(?:[-+*]|\d{1,9}[.)])(?:[ \t]|$)")
 _FIRST_CELL = re.compile(r"[ \t>]*+\|?[ \t]*+((?:[^|\\]++|\\.?)*+)")
 _LINK_TARGET = r"(?:\((?:[^()]++|\([^()]*+\))*+\)|\[[^\[\]]*+\])"
 # Code is kept as it is. Images, tags and the targets of links go.
 _MARKUP = re.compile(
     rf"(?P<ticks>`++)(?P<code>.+?)(?P=ticks)|\\(?P<escaped>[^\w\s]|_)|!\[[^\[\]]*+\]{_LINK_TARGET}"
     rf"|\]{_LINK_TARGET}?|\[|</?[A-Za-z!][^<>]*+>|\*++|~~"
+    # Unlike an asterisk, an underscore marks emphasis only at both ends of a word.
+    r"|(?<!\w)(?P<bars>_{1,3})(?P<emphasized>[^\s_](?:.*?[^\s_])??)(?P=bars)(?!\w)"
 )
 
 
@@ -52,9 +55,12 @@ def code_blocks(text: str) -> Iterator[CodeBlock]:
 def headings(text: str) -> list[Heading]:
     found: list[Heading] = []
     above: list[Heading] = []
-    previous, is_in_table = Cell("", 0), False
+    previous, is_in_table, is_in_list = Cell("", 0), False, False
     for line in _prose_lines(text):
         heading = None
+        if line.text[:4].strip() and not line.text.startswith("\t"):
+            is_continued = is_in_list and line.text.startswith("  ")
+            is_in_list = is_continued or bool(_LIST_ITEM.match(line.text))
         if marks := _HEADING.match(line.text):
             title = line.text[marks.end() :].rstrip()
             title = title.rstrip("#") if title.rstrip("#").endswith(" ") else title
@@ -67,7 +73,8 @@ def headings(text: str) -> list[Heading]:
                 heading = Heading(plain(previous.text), previous.offset, level, [])
             is_in_table = False
         elif _DELIMITER_ROW.match(line.text):
-            is_in_table = True
+            # Four spaces make a code block, but within a list they only continue an item.
+            is_in_table = is_in_list or not previous.text.startswith(("    ", "\t"))
         elif is_in_table and "|" in line.text and (cell := _first_cell(line)).text:
             for each in above:
                 each.cells.append(cell)
@@ -81,8 +88,12 @@ def headings(text: str) -> list[Heading]:
 
 def plain(markdown: str) -> str:
     """Without backticks, emphasis, tags and link syntax."""
-    text = _MARKUP.sub(lambda m: m["code"] or m["escaped"] or "", markdown.strip()[:2000])
-    return " ".join(text.split())
+    return " ".join(_MARKUP.sub(_shown, markdown.strip()[:2000]).split())
+
+
+def _shown(markup: re.Match[str]) -> str:
+    emphasized = markup["emphasized"]
+    return plain(emphasized) if emphasized else markup["code"] or markup["escaped"] or ""
 
 
 def _first_cell(line: Cell) -> Cell:

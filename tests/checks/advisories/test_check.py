@@ -1,10 +1,13 @@
 import shutil
+import sys
 
 import pytest
 
 from guards.cargo.semver import parse_requirement, parse_version
+from guards.cargo.source import CRATES_IO
 from guards.releases.advisories import Advisory
 from tests.support.advisories import AdvisoryDatabase
+from tests.support.cargo import posix_only
 from tests.support.locks import entry, lock_text, locked_workspace
 
 
@@ -130,14 +133,77 @@ def test_no_database_or_a_damaged_one_is_no_pass(audited, advisory_db, text):
     assert ("RUSTSEC-2025-9001.md:" in result.findings[0]["message"]) == bool(text)
 
 
-def test_the_freshest_clone_counts_unless_one_is_named(audited, advisory_db, env):
-    advisory_db.write("other")
+@pytest.mark.parametrize("place", ["advisory-dbs/db-1", "advisory-db/db-1"])
+def test_every_clone_counts_unless_one_is_named(audited, advisory_db, env, place):
+    ids = [advisory_db.write(crate) for crate in ("k", "k", "other")]
     advisory_db.commit(date="2020-01-01T00:00:00Z")
-    assert [f[0] for f in found(audited)] == ["advisories/old-database"]
-    AdvisoryDatabase(advisory_db.folder.with_name("advisory-dbs") / "db-1", env).add("k")
+    fresher = AdvisoryDatabase(advisory_db.folder.parent / place, env)
+    fresher.write("k", id_=ids[0], withdrawn="2025-04-01")
+    own = fresher.add("k", id_="RUSTSEC-2025-9900")
+    assert [f[1] for f in found(audited)] == [ids[1], own, "advisory-db"]
+    named = {"GUARDS_ADVISORY_DB": str(fresher.folder)}
+    assert [f[1] for f in found(audited, env=named)] == [own]
+
+
+def test_a_hidden_file_is_no_advisory(audited, advisory_db):
+    id_ = advisory_db.add("k")
+    (advisory_db.folder / f"crates/k/._{id_}.md").write_bytes(b"\0\5")
+    assert [f[1] for f in found(audited)] == [id_]
+
+
+def test_an_advisory_is_about_the_crate_of_one_registry(repo, advisory_db):
+    own = "registry+https://example.invalid/index"
+    sources = {"own": own, "sparse": f"sparse+https://any.{CRATES_IO}/"}
+    for folder, source in sources.items():
+        locked_workspace(repo, folder, "k 1.0.0")
+        repo.edit(f"{folder}/Cargo.lock", f"registry+{CRATES_IO.url}", source)
+    repo.write("guards.toml", "[advisories]\n")
+    advisory_db.write("k", source=own)
+    advisory_db.add("k")
+    places = [[at["path"] for at in f["locations"]] for f in repo.check("advisories").findings]
+    assert places == [["own/Cargo.lock"], ["sparse/Cargo.lock"]]
+
+
+@pytest.mark.parametrize(
+    ("path", "config"), [("b/Cargo.lock", ""), ("Cargo.Bazel.lock", 'paths = ["*.Bazel.lock"]')]
+)
+def test_a_lock_that_only_another_build_tool_reads_is_audited(repo, advisory_db, path, config):
+    advisory_db.add("k", ">=1.0.1")
+    repo.write(path, lock_text(entry("k", "1.0.0")))
+    repo.write("yarn.lock", "not: toml")
+    repo.write("guards.toml", f"[advisories]\n{config}")
+    [finding] = repo.check("advisories").findings
+    assert (finding["locations"][0]["path"], finding["fixable"]) == (path, False)
+    before = repo.snapshot()
+    assert (repo.guards("advisories", "--fix").status, repo.changed_since(before)) == (1, [])
+
+
+def test_since_does_not_excuse_a_missing_database(audited):
+    audited.commit()
+    assert audited.guards("advisories", "--since", "HEAD").status == 1
+
+
+def test_a_clone_that_lost_files_fails_the_check_until_a_fetch(audited, advisory_db, tmp_path, env):
+    mirror = AdvisoryDatabase(tmp_path / "mirror", env)
+    mirror.write("other")
+    mirror.add("k")
+    audited.guards("fetch", "--url", mirror.folder)
+    shutil.rmtree(advisory_db.folder / "crates/k")
+    assert [f[0] for f in found(audited)] == ["advisories/no-database"]
+    assert audited.guards("fetch").status == 0
     assert [f[0] for f in found(audited)] == ["advisories/vulnerable"]
-    named = {"GUARDS_ADVISORY_DB": str(advisory_db.folder)}
-    assert [f[0] for f in found(audited, env=named)] == ["advisories/old-database"]
+
+
+@posix_only
+def test_a_fetch_completes_one_that_ran_out_of_room(audited, tmp_path, env):
+    mirror = AdvisoryDatabase(tmp_path / "mirror", env)
+    mirror.add("other")
+    audited.guards("fetch", "--url", mirror.folder)
+    mirror.write("first")
+    id_ = mirror.add("k", padding="text " * 100_000)
+    limited = audited.run("sh", "-c", f'ulimit -f 200; "{sys.executable}" -m guards fetch')
+    assert (limited.status, audited.guards("fetch").status) == (2, 0), limited
+    assert [f[1] for f in found(audited)] == [id_]
 
 
 def test_fetch_clones_then_updates_from_the_same_mirror(audited, tmp_path, env):
