@@ -84,6 +84,17 @@ def _facts(old: Lock | None, new: Lock | None) -> Iterator[_Fact]:
             if needed != needs:
                 lost, gained = needed - needs, needs - needed
                 yield "edges", _edges(lost, gained), _edges(gained, lost), was, now
+                if not now.source:
+                    yield from _changes_of_range(lost, gained)
+
+
+def _changes_of_range(lost: set[Package], gained: set[Package]) -> Iterator[_Fact]:
+    """A member may move to another range while the lock keeps the old, or has had the new."""
+    gone, come = by_name(lost), by_name(gained)
+    for name in sorted(gone.keys() & come.keys()):
+        for was, now in _pairs(gone[name], come[name]):
+            if was and now and was.source and was.source == now.source:
+                yield from _differences(was, now)
 
 
 def _pairs(

@@ -28,6 +28,9 @@ def pin_edits(declaration: Declaration, pin: Pin) -> list[Edit]:
 
     written = document.value(at)
     old = {key: document.spans[(*at, key)] for key in written if key in PIN_KEYS}
+    path = written.get("path") if "path" in fields else None
+    if path and paths.resolve(declaration.folder, path) == pin.folder:
+        fields["path"] = path
     quotes = text[next(iter(old.values())).value_start]
     is_bare = len(old) == len(written) and list(fields) == ["version"] != list(old)
     if (

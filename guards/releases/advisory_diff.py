@@ -20,7 +20,8 @@ def diff_advisories(diff: LockDiff, database: Database | None) -> list[AdvisoryC
     locks: dict[tuple[bool, Advisory], list[str]] = {}
     for path in sorted({path for change in changes for path in change.locks}):
         had, has = advisories(diff.before.get(path)), advisories(diff.after.get(path))
-        for advisory in had ^ has:
+        cleared = (each for each in had - has if _is_cleared(each, diff.after.get(path)))
+        for advisory in (*cleared, *has - had):
             locks.setdefault((advisory in has, advisory), []).append(path)
 
     def holders(advisory: Advisory) -> int:
@@ -33,3 +34,9 @@ def diff_advisories(diff: LockDiff, database: Database | None) -> list[AdvisoryC
         )
         for (is_gained, a), paths in locks.items()
     )
+
+
+def _is_cleared(advisory: Advisory, lock: Lock | None) -> bool:
+    """Not where the lock is gone, or has the affected version from a source that is not audited."""
+    copies = lock.named(advisory.crate) if lock else None
+    return copies is not None and not any(advisory.affects(copy.version) for copy in copies)

@@ -145,6 +145,34 @@ def test_a_preview_foretells_a_refusal(repo, registry, pin):
     )
 
 
+@pytest.mark.parametrize(("old", "new"), [("1", "12"), ("12", "2"), ("12", "12")])
+def test_a_members_move_to_another_range_is_an_upgrade_whatever_the_lock_keeps(repo, old, new):
+    def write(direct, held):
+        copies = (entry("k", f"{major}.0.0") for major in held)
+        member = entry("a", "0.1.0", None, [f"k {direct}.0.0"])
+        repo.write("a/Cargo.lock", lock_text(member, *copies))
+
+    repo.workspace("a")
+    write(1, old)
+    repo.commit()
+    write(2, new)
+    assert ("upgraded", "k", "1.0.0", "2.0.0", False) in facts(
+        repo.guards("diff", "--format", "json")
+    )
+
+
+def test_an_advisory_is_cleared_only_where_its_release_has_left_a_lock(repo, advisory_db):
+    advisory_db.add("k", ">=1.0.1")
+    for folder in ("deleted", "git", "patched"):
+        locked_workspace(repo, folder, "k 1.0.0")
+    repo.commit()
+    (repo.root / "deleted/Cargo.lock").unlink()
+    lock(repo, "git", entry("k", "1.0.0", GIT + "a" * 40))
+    lock(repo, "patched", entry("k", "1.0.1"))
+    lost = repo.guards("diff", "--format", "json").json["advisories"]["lost"]
+    assert [each["locks"] for each in lost] == [["patched/Cargo.lock"]]
+
+
 def test_the_kinds_of_what_is_left_keep_their_names():
     assert set(get_args(LeftKind)) >= {
         *("allowed-not-bumped", "behind-symlink", "blocked", "cannot-read", "changed-meanwhile"),

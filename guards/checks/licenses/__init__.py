@@ -55,7 +55,9 @@ class LicensesEntry(Section):
         "which declared dependencies count",
         list(DEPENDENCY_TABLES),
     )
-    check_versions = Key(Flag(), "whether a lock must hold each row's version and source", False)
+    check_versions = optional(
+        Flag(), "whether a lock must hold each row's version and source; on with a version column"
+    )
     columns = Key(Table(Columns), "the headers of an inventory in a layout of its own", {})
     encoding = Key(
         Choice("utf-8", "windows-1252", "utf-16le", "utf-16be"),

@@ -40,7 +40,7 @@ def check(model: Model, config: Config) -> Outcome:
         results += missing_findings(inventory, usage, config)
         results += license_findings(inventory, usage, policy)
         results += _unused_findings(inventory, usage)
-        if section.check_versions:
+        if stale_rows.checks_versions(section, inventory):
             results += _outdated_findings(inventory, usage, section)
 
     undecided = [result for result in results if isinstance(result, Undecided)]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from guards.checks.licenses import LicensesEntry
 from guards.checks.licenses.loading import load_inventory
 from guards.checks.licenses.row_changes import RowChanges
+from guards.checks.licenses.stale_rows import checks_versions
 from guards.checks.licenses.usage import Usage
 from guards.edit.fix_run import FixRun
 from guards.errors import Unreadable
@@ -20,7 +21,7 @@ def fix(run: FixRun) -> list[Note]:
         return [cannot_read(loaded)]
     rows = RowChanges(run, loaded.inventory, usage)
     rows.add_missing()
-    if section.check_versions:
+    if checks_versions(section, loaded.inventory):
         rows.update_outdated(prune=run.prune)
     if run.prune and run.model.left_out:
         return [sparse_checkout(run.model.left_out), *rows.stage(is_new=not loaded.exists)]

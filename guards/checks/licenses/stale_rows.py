@@ -8,6 +8,7 @@ from typing import NamedTuple
 from guards.cargo.lock import Package
 from guards.cargo.semver import Version, parse_version
 from guards.cargo.source import CRATES_IO, Origin, parse_origin
+from guards.checks.licenses import LicensesEntry
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.known import KnownCrates
 from guards.checks.licenses.sheet import Record
@@ -75,6 +76,12 @@ class Outdated(NamedTuple):
     row: Record
     # What the row should state. None if other rows already state all that is held.
     successor: Package | None
+
+
+def checks_versions(section: LicensesEntry, inventory: Inventory) -> bool:
+    """A row vouches for the license of the release that it states, and the next may differ."""
+    stated = section.check_versions
+    return "version" in inventory.columns if stated is None else stated
 
 
 def crate_name(inventory: Inventory, known: KnownCrates, key: str) -> str:

@@ -1,5 +1,6 @@
 """Finding stale, corrupt, missing and orphaned locks, and manifests that no lock can fit."""
 
+import posixpath
 import shlex
 from collections.abc import Iterable, Iterator
 
@@ -65,11 +66,17 @@ def _contradiction_findings(contradictions: Iterable[Contradiction]) -> Iterator
     alike: dict[tuple[str, str, bool], list[Contradiction]] = {}
     for each in contradictions:
         alike.setdefault((each.subject, each.folder, bool(each.who)), []).append(each)
+    # A repin is all or nothing, so the crates of a release in lockstep must move in one.
+    released = sorted(
+        (subject, folder) for subject, folder, is_of_version in alike if is_of_version
+    )
     for (subject, folder, is_of_version), found in alike.items():
         places = tuple({each.place for each in found})
         if is_of_version:
             message = _who_needs_what((each.who, each.what) for each in found)
-            command = f"guards repin {subject} --path {shlex.quote(paths.shown(folder))}"
+            command = _repin_by_path(
+                released if len(dict(released)) == len(released) else [(subject, folder)]
+            )
             advice = f"`{command}` makes the requirements fit, and relocks"
             yield Finding("lock-health/stale", subject, message, advice, places)
         else:
@@ -78,6 +85,12 @@ def _contradiction_findings(contradictions: Iterable[Contradiction]) -> Iterator
                 "cargo fails here whatever the lock says: correct these lines, then `guards --fix`"
             )
             yield Finding("lock-health/manifest", subject, message, advice, places)
+
+
+def _repin_by_path(crates: list[tuple[str, str]]) -> str:
+    names, folders = zip(*crates, strict=True)
+    above = paths.shown(posixpath.commonpath(folders))
+    return shlex.join(["guards", "repin", *names, "--path", above])
 
 
 def _who_needs_what(pairs: Iterable[tuple[str, str]]) -> str:

@@ -44,7 +44,11 @@ def propose(trial: Trial) -> Iterator[Proposal]:
             grouped.update(core)
         entries.append(entry)
     if not grouped:
-        yield _group("Every lock holds each crate at one version.", ["**"])
+        # With no entry, all the locks would be one group, and a fixture's would follow a fix.
+        chosen = own or locked
+        patterns = ["**"] if chosen == locked else _patterns(chosen, locked)
+        but = "" if chosen == locked else ", but for fixtures and vendored code"
+        yield _group(f"Every lock holds each crate at one version{but}.", patterns)
         return
     yield from entries
     if left := len(locked) - len(grouped):

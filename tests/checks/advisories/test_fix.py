@@ -237,3 +237,12 @@ def test_a_pin_beside_the_patched_one_moves_if_it_must(repo, registry, pin, advi
     assert versions(repo, "a") == {"clock": "1.0.1"} | dict.fromkeys(
         ["core", "frame", "macros"], "1.1.0"
     )
+
+
+def test_the_first_fix_after_init_leaves_a_fixtures_lock(repo, registry, pin, advisory_db):
+    registry.publish("k", "1.0.0 1.0.2")
+    advisory_db.add("k", ">=1.0.2")
+    pin(["app", "tests/fixtures/old"], {"k": "1"}, "k 1.0.0")
+    repo.guards("init")
+    before = repo.snapshot()
+    assert (repo.guards("--fix").status, repo.changed_since(before)) == (0, ["app/Cargo.lock"])

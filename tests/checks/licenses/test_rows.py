@@ -169,9 +169,13 @@ def test_check_versions(repo, version, source, column):
     assert places == ([("licenses/outdated-row", column)] if column else [])
 
 
-def test_versions_are_not_compared_by_default(repo):
+def test_versions_are_compared_by_default_where_there_is_a_column(repo):
     locked_workspace(repo, "a", "k 2.0.0")
+    configure(repo, "k", more="check-versions = false")
+    assert found(repo) == []
     configure(repo, "k")
+    assert found(repo) == [("outdated-row", "k")]
+    repo.write("licenses.csv", "Name,License\nk,MIT\n")
     assert found(repo) == []
 
 

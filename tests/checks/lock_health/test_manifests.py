@@ -190,3 +190,19 @@ def test_a_linked_member_belongs_to_the_workspace_that_lists_it(layout, link):
     assert (summary(layout, GUARD), undecided(layout, GUARD)) == ([], [])
     layout.edit("far/away/one/Cargo.toml", "[dependencies]", '[dependencies]\nk = "1"')
     assert summary(layout, GUARD) == [(STALE, "k", ["ws/Cargo.lock"])]
+
+
+def test_the_advice_mends_a_release_in_lockstep_and_keeps_the_paths_as_spelled(repo, registry):
+    needs = (f'{name} = {{ version = "0.1", path = "./crates/{name}" }}' for name in "km")
+    repo.workspace(".", "\n".join(needs), name="app")
+    for name in "km":
+        repo.package(f"crates/{name}")
+    repo.lock(".")
+    manifest = repo.read("Cargo.toml")
+    for name in "km":
+        repo.edit(f"crates/{name}/Cargo.toml", "0.1.0", "0.2.0")
+    advice = {finding["help"].split("`")[1] for finding in repo.check().findings}
+    assert advice == {"guards repin k m --path crates"}
+    assert repo.guards(*advice.pop().split()[1:]).status == 0
+    assert repo.read("Cargo.toml") == manifest.replace('"0.1"', '"0.2.0"')
+    assert repo.cargo_accepts(".")
