@@ -42,8 +42,11 @@ def test_its_config_gives_its_report(repo):
 
 def test_every_config_key_and_code_is_still_there():
     old, new = released("guards.schema.json")["properties"], CONFIG_SHAPE.schema()["properties"]
-    in_the_changelog = "/lock-parity/items/properties/prefer/default: 'majority' is now 'highest'"
-    assert list(lost(old, new)) == [in_the_changelog]
+    in_the_changelog = [
+        "/lock-parity/items/properties/prefer/default: 'majority' is now 'highest'",
+        "/licenses/properties/check-versions/default",
+    ]
+    assert list(lost(old, new)) == in_the_changelog
 
 
 def test_every_command_and_option_is_still_there():

@@ -66,7 +66,7 @@ def test_a_cycle_and_an_entry_that_nothing_leads_to(repo):
 
 def test_a_crate_or_version_that_nobody_holds(drifted):
     assert [h["version"] for h in drifted.check("why", "syn@2.0.2").json["held"]] == ["2.0.2"]
-    for asked, hint in {"sym": "did you mean `syn`?", "syn@2.1": "only 2.0.1 and 2.0.2"}.items():
+    for asked, hint in {"sym": "did you mean `syn`?", "syn@2.1": "only 2.0.2 and 2.0.3"}.items():
         result = drifted.guards("why", asked)
         assert (result.status, result.stdout) == (2, "")
         assert hint in result.stderr

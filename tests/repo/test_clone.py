@@ -26,7 +26,7 @@ def folder(tmp_path):
 
 
 def names(folder):
-    return sorted(set(os.listdir(folder)) - {"db.lock"})
+    return sorted(set(os.listdir(folder)) - {"db..lock"})
 
 
 def test_a_clone_is_made_and_then_follows_its_origin(origin, folder):

@@ -11,6 +11,9 @@ HEADER = "Package Name,Version,License (SPDX),Source,Repository URL,Description,
 MISSING = "licenses/missing-row"
 
 
+NAMES_ONLY = "\ncheck-versions = false\n"
+
+
 def configure(repo, *rows, more=""):
     """A config, and an inventory with a row for each `name,version,license` or bare name."""
     repo.write("guards.toml", '[licenses]\ninventory = "licenses.csv"\n' + dedent(more))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.checks.licenses.helpers import HEADER, configure, found, table
+from tests.checks.licenses.helpers import HEADER, NAMES_ONLY, configure, found, table
 from tests.support.locks import CRATES_IO, locked_workspace
 
 NO_CARGO = {"CARGO": "no-such-program"}
@@ -30,7 +30,7 @@ def test_rows_come_from_cargo_and_nothing_else_changes(repo, registry):
     registry.publish("known", "1.0.0", package=MIT)
     repo.workspace("ex", 'known = "1"\ntop = { version = "1", optional = true }')
     repo.lock("ex")
-    configure(repo, 'known , 0.9,ISC,,,,"by hand"', "old")
+    configure(repo, 'known , 0.9,ISC,,,,"by hand"', "old", more=NAMES_ONLY)
     before = repo.snapshot()
     result = fix(repo)
     assert result.status == 0, result

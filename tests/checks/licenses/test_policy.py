@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.checks.licenses.helpers import configure, found, report, undecided
+from tests.checks.licenses.helpers import NAMES_ONLY, configure, found, report, undecided
 from tests.support.locks import CRATES_IO, entry, lock_text, locked_workspace
 
 POLICY = 'policy = "deny.toml"'
@@ -188,7 +188,7 @@ def test_one_finding_a_url_and_one_a_crate(repo):
 @pytest.mark.parametrize(("locked", "findings"), [("1.0.0", 0), ("1.0.1", 1)])
 def test_an_exception_goes_by_the_locked_version_where_the_row_is_behind(repo, locked, findings):
     locked_workspace(repo, "a", f"k {locked}")
-    configure(repo, "k", more=POLICY)
+    configure(repo, "k", more=POLICY + NAMES_ONLY)
     repo.write("deny.toml", '[[licenses.exceptions]]\ncrate = "k@1.0.0"\nallow = ["MIT"]')
     assert found(repo) == [("not-allowed", "k")] * findings
 
@@ -241,7 +241,7 @@ def test_each_workspace_has_the_nearest_exceptions_file(repo, needs):
     for folder in ("a", "b", "c/deep"):
         repo.workspace(folder)
         repo.edit(f"{folder}/Cargo.toml", "edition", 'license = "MIT"\nedition')
-    configure(repo, "a", "b", "deep", more='policy = "ci/deny.toml"')
+    configure(repo, "a", "b", "deep", more='policy = "ci/deny.toml"' + NAMES_ONLY)
     files = {"deny": "a b", "b/.deny": "deep", "c/.cargo/deny": "deep", "ci/deny": "b"}
     for start, names in files.items():
         entries = (f'[[exceptions]]\ncrate = "{name}"\nallow = ["MIT"]\n' for name in names.split())
@@ -292,7 +292,7 @@ def test_an_unpublished_path_dependency_is_skipped_in_an_excluded_folder(repo):
     for name in names:
         repo.package(f"far/{name}")
     repo.edit("far/closed/Cargo.toml", "edition", "publish = false\nedition")
-    configure(repo, *names, more=POLICY)
+    configure(repo, *names, more=POLICY + NAMES_ONLY)
     repo.edit("guards.toml", "[licenses]", 'exclude = ["far"]\n[licenses]')
     repo.write("deny.toml", "[licenses]\nprivate.ignore = true")
     assert found(repo) == [("not-allowed", "open")]

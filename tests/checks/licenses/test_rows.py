@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.checks.licenses.helpers import MISSING, configure, found, report, undecided
+from tests.checks.licenses.helpers import MISSING, NAMES_ONLY, configure, found, report, undecided
 from tests.support.cargo import posix_only
 from tests.support.locks import CRATES_IO, entry, lock_text, locked_workspace
 
@@ -119,7 +119,7 @@ def test_paths_leave_a_workspace_out_but_keep_its_rows(repo):
 def test_a_row_is_unused_only_when_nothing_names_its_crate(repo):
     locked_workspace(repo, "a", "Inflector 1.0.0")
     repo.workspace("b", more='[workspace.dependencies]\nidle = "1"')
-    configure(repo, "a", "b", "inflector", "idle", "gone")
+    configure(repo, "a", "b", "inflector", "idle", "gone", more=NAMES_ONLY)
     result = repo.check("licenses")
     assert result.summary == [("licenses/unused-row", "gone", ["licenses.csv"])]
     assert (result.status, result.findings[0]["severity"]) == (0, "warning")
@@ -133,7 +133,7 @@ def test_a_broken_lock_is_one_finding(repo):
     assert found(repo) == [("files/unreadable", "Cargo.lock")]
     repo.write("ex/Cargo.lock", lock_text(entry("ex", "0.1.0", None)))
     repo.workspace("ex")
-    configure(repo, "top", "deep", "gone")
+    configure(repo, "top", "deep", "gone", more=NAMES_ONLY)
     assert found(repo) == [("files/unreadable", "Cargo.lock"), ("unused-row", "gone")]
     assert undecided(repo) == [
         "Cargo.lock:1: crates may lack a row: the lock cannot be read",
@@ -171,7 +171,7 @@ def test_check_versions(repo, version, source, column):
 
 def test_versions_are_compared_by_default_where_there_is_a_column(repo):
     locked_workspace(repo, "a", "k 2.0.0")
-    configure(repo, "k", more="check-versions = false")
+    configure(repo, "k", more=NAMES_ONLY)
     assert found(repo) == []
     configure(repo, "k")
     assert found(repo) == [("outdated-row", "k")]
@@ -232,7 +232,7 @@ def test_a_version_that_a_spreadsheet_keeps_as_text_is_current(repo, cell):
 
 def test_the_crates_of_a_workspace_without_a_lock_are_counted(repo):
     repo.workspace("a", 'k = "1"')
-    configure(repo, "k")
+    configure(repo, "k", more=NAMES_ONLY)
     counts = repo.check("licenses").json["guards"]["licenses"]
     assert counts == {"workspaces": 1, "crates": 1, "rows": 1, "undecided": 1}
     assert undecided(repo) == [
