@@ -93,10 +93,12 @@ class Settler:
         return (yield from self._checked((yield question), question))
 
     def fault(self) -> str:
-        """A graph cannot hold what is corrupt in a lock, so settling it would drop that unseen."""
         lock = self._lock
+        if error := self._run.releases.compilers.fault(lock.workspace):
+            return f"error: {error}"
         if not lock.workspace.is_complete:
             return "error: a member of the workspace, or its root, cannot be read"
+        # A graph cannot hold what is corrupt in a lock, so settling it would drop that unseen.
         written = self._run.model.live_locks.get(lock.workspace)
         for damage in damage_in(written) if written else []:
             is_repinned = damage.entries[0].source in lock.commits

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
+from guards.errors import Unreadable
 from guards.repo import paths
 from guards.repo.disk import joined
 from guards.repo.git import environment_outside_hooks, find_program
@@ -59,6 +60,15 @@ class Compilers:
         folder = joined(self._model.files.tree.root, paths.parent(file) if file else "")
         in_use = self._rustc_in(folder) if self._may_run_rustc else ""
         return Compiler(in_use, "the installed rustc") if in_use else None
+
+    def fault(self, workspace: Workspace) -> Unreadable | None:
+        """The error in its toolchain file. As for rustup, only the older form may be one word."""
+        path = self._toolchain_file(workspace)
+        document = self._model.files.toml(path) if path else None
+        if not (path and isinstance(document, Unreadable)):
+            return None
+        is_older_form = not path.endswith(".toml") and len(self._channel_in(path).split()) == 1
+        return None if is_older_form else document
 
     def _toolchain_file(self, workspace: Workspace) -> str | None:
         folders = paths.ancestors(workspace.manifest.path)

@@ -318,3 +318,13 @@ def test_a_fix_says_that_the_database_is_old(repo, registry, pin, advisory_db):
     advisory_db.write("other")
     advisory_db.commit(days_ago(91))
     assert "more than 90 days ago, so an advisory may be missed" in repo.guards("bump").stdout
+
+
+@pytest.mark.parametrize("name", ["rust-toolchain", "rust-toolchain.toml"])
+def test_a_toolchain_file_that_cannot_be_read_keeps_its_own_lock(repo, registry, pin, name):
+    registry.publish("k", "1.0.0 1.1.0")
+    pin("ab", {"k": "1"}, "k 1.0.0")
+    repo.write(f"a/{name}", '[toolchain]\nchannel\xa0= "1.70"\n')
+    result = repo.guards("bump")
+    assert (result.status, held(repo, "k", "ab")) == (1, ["1.0.0", "1.1.0"]), result
+    assert f"a/{name}:2:" in result.stderr

@@ -49,7 +49,10 @@ class Audit:
         chosen = self.section.paths.select([*model.locks_by_path, *self.others])
         read = [model.read_lock(path) for path in chosen]
         self.locks = [lock for lock in read if isinstance(lock, Lock)]
-        self.errors = [error for error in read if isinstance(error, Unreadable)]
+        errors = [error for error in read if isinstance(error, Unreadable)]
+        # One that nobody has named may be a placeholder, or test input.
+        self.strays = [error for error in errors if paths.base_name(error.path) == LOCK]
+        self.errors = [error for error in errors if error not in self.strays]
         self._folders = {
             lock.path: workspace.folder for workspace, lock in model.live_locks.items()
         }
@@ -90,6 +93,7 @@ def check(model: Model, config: Config) -> Outcome:
     ]
     by_advisory: dict[Advisory, list[Hit]] = {}
     undecided = [each for each in unseen_files(model) if section.paths.covers(each.path)]
+    undecided += (Undecided(error.path, error.line, error.cause) for error in audit.strays)
     try:
         database = find_database()
         if database is None:

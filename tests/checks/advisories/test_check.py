@@ -172,7 +172,10 @@ def test_a_lock_that_only_another_build_tool_reads_is_audited(repo, advisory_db,
     repo.write(path, lock_text(entry("k", "1.0.0")))
     repo.write("yarn.lock", "not: toml")
     repo.write("guards.toml", f"[advisories]\n{config}")
-    [finding] = repo.check("advisories").findings
+    repo.write("placeholder/Cargo.lock", "")
+    result = repo.check("advisories")
+    assert len(result.json["undecided"]) == (not config)
+    [finding] = result.findings
     assert (finding["locations"][0]["path"], finding["fixable"]) == (path, False)
     before = repo.snapshot()
     assert (repo.guards("advisories", "--fix").status, repo.changed_since(before)) == (1, [])
