@@ -48,6 +48,8 @@ class Finding(NamedTuple):
     cause: str = ""
     # For a finding on a locked crate, the compatible range or the version that it is about.
     release: str = ""
+    # Makes an error of a code that is otherwise a warning.
+    is_denied: bool = False
 
     @property
     def guard(self) -> str:

@@ -73,8 +73,9 @@ def _in_order(findings: Iterable[Finding]) -> list[Finding]:
     for finding in findings:
         key = _rank(finding.code), finding.subject, finding.message
         first = merged.get(key, finding)
+        usual = "error" if finding.is_denied else key[0][2]
         merged[key] = first._replace(
-            severity="warning" if finding.severity == "warning" else key[0][2],
+            severity="warning" if finding.severity == "warning" else usual,
             locations=tuple(sorted(dict.fromkeys([*first.locations, *finding.locations]))),
         )
     return [merged[key] for key in sorted(merged)]

@@ -35,6 +35,7 @@ class Hit(NamedTuple):
     advisory: Advisory
     lock: Lock
     package: Package
+    is_denied: bool
 
     @property
     def code(self) -> str:
@@ -60,13 +61,15 @@ class Audit:
 
     def hits(self, database: Database) -> Iterator[Hit]:
         for lock in self.locks:
-            ignored = self.ignore_lists.of(self._folders.get(lock.path, paths.parent(lock.path)))
+            folder = self._folders.get(lock.path, paths.parent(lock.path))
+            ignored = self.ignore_lists.of(folder)
             for package in (p for p in lock.packages if p.name in database.crates):
                 for advisory in database.affecting(package):
                     if advisory.id in ignored:
                         self.ignored.add(advisory.id)
                     elif advisory.kind in (*HARMFUL, "unmaintained"):
-                        yield Hit(advisory, lock, package)
+                        is_denied = self.ignore_lists.denies(folder, advisory.kind)
+                        yield Hit(advisory, lock, package, is_denied)
 
 
 def _without_workspace(model: Model, section: AdvisoriesEntry) -> list[str]:
@@ -160,6 +163,7 @@ def _finding(advisory: Advisory, hits: list[Hit], others: list[str]) -> Finding:
         advice,
         tuple(hit.lock.location(hit.package, "version", hit.package.version.text) for hit in hits),
         fixable=is_fixable,
+        is_denied=any(hit.is_denied for hit in hits),
         notes=(f"patched: {patched or 'no release'}", *_routes(hits)),
     )
 

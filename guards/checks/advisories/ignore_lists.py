@@ -1,4 +1,4 @@
-"""The advisories that a repository tells cargo-deny or cargo-audit to ignore."""
+"""The advisories that a repository tells cargo-deny or cargo-audit to ignore, or to deny."""
 
 from functools import cache
 
@@ -25,12 +25,22 @@ class IgnoreLists:
     def of(self, folder: str) -> set[str]:
         listed = self._section.ignore_lists
         if listed is None:
-            folders = folder, *paths.ancestors(folder)
-            nearby = ((paths.child(f, name) for f in folders for name in names) for names in _NAMES)
-            listed = [
-                p for each in nearby if (p := next(filter(self._present.__contains__, each), ""))
-            ]
+            listed = [path for names in _NAMES for path in self._nearest(folder, names)]
         return {id_ for path in listed for id_ in self._ids_in(path)}
+
+    def denies(self, folder: str, kind: str) -> bool:
+        """Whether cargo-audit would fail there on a warning of this kind."""
+        for document in filter(None, map(self.reader.toml, self._nearest(folder, _NAMES[1]))):
+            table = document.data.get("output")
+            denied = table.get("deny") if isinstance(table, dict) else None
+            return isinstance(denied, list) and (kind in denied or "warnings" in denied)
+        return False
+
+    def _nearest(self, folder: str, names: tuple[str, ...]) -> list[str]:
+        nearby = (
+            paths.child(f, name) for f in (folder, *paths.ancestors(folder)) for name in names
+        )
+        return [path for path in nearby if path in self._present][:1]
 
     def absent(self) -> list[Finding]:
         return [

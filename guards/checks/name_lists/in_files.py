@@ -1,5 +1,7 @@
 """The names that `table`, `key` and `pattern` find in files."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from guards.checks.name_lists import NameList
@@ -17,6 +19,7 @@ from guards.words import did_you_mean
 
 # Where a list starts, and the texts that are its names or that `pattern` searches.
 _Found = tuple[TextFile, int, list[Excerpt]]
+_WORD = re.compile(r"\S+")
 
 
 def parts_in_files(searcher: Searcher, section: NameList, patterns: Patterns) -> list[Part]:
@@ -99,10 +102,25 @@ def _by_key(
 
 def _value(file: TextFile, node: Node) -> Excerpt:
     value = node.value or ""
+    if file.text.startswith(("|", ">"), node.start):
+        return _block(file, node)
 
     def in_file(at: int) -> int:
         word = value[at:].split(maxsplit=1)[0]
         return node.span_of(at, at + len(word), file.text)[0]
+
+    return Excerpt(file, value, in_file)
+
+
+def _block(file: TextFile, node: Node) -> Excerpt:
+    """A YAML block has no escapes, so it spells the words of its value one for one."""
+    value, body = node.value or "", file.text.find("\n", node.start) + 1
+    meant = [word.start() for word in _WORD.finditer(value)]
+    written = [word.start() for word in _WORD.finditer(file.text, body, node.end)]
+
+    def in_file(at: int) -> int:
+        index = bisect_right(meant, at) - 1
+        return written[index] + at - meant[index]
 
     return Excerpt(file, value, in_file)
 

@@ -145,6 +145,15 @@ def test_every_clone_counts_unless_one_is_named(audited, advisory_db, env, place
     assert [f[1] for f in found(audited, env=named)] == [own]
 
 
+@pytest.mark.parametrize(("denied", "status"), [("unsound", 1), ("warnings", 1), ("yanked", 0)])
+def test_a_warning_that_cargo_audit_denies_is_an_error(audited, advisory_db, denied, status):
+    advisory_db.add("k", ">=1.0.1", informational="unsound")
+    audited.write(".cargo/audit.toml", f'[output]\ndeny = ["{denied}"]\n')
+    assert audited.check("advisories").status == status
+    audited.write("a/.cargo/audit.toml", "")
+    assert audited.check("advisories").status == 0
+
+
 def test_a_hidden_file_is_no_advisory(audited, advisory_db):
     id_ = advisory_db.add("k")
     (advisory_db.folder / f"crates/k/._{id_}.md").write_bytes(b"\0\5")
