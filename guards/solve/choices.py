@@ -65,7 +65,7 @@ def at_least(rank: Rank, slot: Slot, version: Version, reason: str = "") -> Limi
 
 
 def exactly(rank: Rank, slot: Slot, version: Version, reason: str = "") -> Limit:
-    return Limit(rank, slot, lambda r: r.slot != slot or r.version[:4] == version[:4], reason)
+    return Limit(rank, slot, lambda r: r.slot != slot or r.version.is_same_release(version), reason)
 
 
 def target_limit(target: Target) -> Limit:

@@ -21,11 +21,15 @@ _TURNS_THE_GROUP = (*HARMFUL, *_WITHDRAWN)
 
 
 def pins_in_use(run: FixRun, group: LockGroup) -> PinsInUse:
+    return _pins_of(run, group, _voters(run, group))
+
+
+def _pins_of(run: FixRun, group: LockGroup, voters: Mapping[Slot, Holders]) -> PinsInUse:
     """The preferred pins are those that `lock-parity` expects."""
     reference = group.reference(run.model)
     preferred = {p.slot: _node(p) for p in (reference.packages if reference else ()) if p.source}
     held = {}
-    for slot, holders in _voters(run, group).items():
+    for slot, holders in voters.items():
         held[slot] = sorted({p.pin: _node(p) for p in holders}.values(), key=lambda n: n.version)
         if slot not in preferred:
             preferred[slot] = _node(policy.preferred(slot, holders, group.prefer, None).package)
@@ -70,13 +74,14 @@ def align_goal(
     run: FixRun, group: LockGroup, written: Collection[str], decided: Mapping[Slot, Node]
 ) -> Goal:
     """`decided` holds the pins that an earlier group has chosen for locks that this one shares."""
-    held, preferred = pins_in_use(run, group)
+    voters = _voters(run, group)
+    held, preferred = _pins_of(run, group, voters)
     reference = group.reference(run.model)
     fixed = {p.slot: _node(p) for p in (reference.packages if reference else ()) if p.is_registry}
     fixed |= {} if group.prefer == HIGHEST else decided
     targets = {slot: Target(node, "exactly") for slot, node in fixed.items()}
     remarks = []
-    for slot, holders in _voters(run, group).items():
+    for slot, holders in voters.items():
         if slot not in targets and preferred[slot].is_registry:
             targets[slot] = Target(preferred[slot])
             if held[slot][1:] and (passed := _passed_over(run, group, preferred[slot], holders)):

@@ -130,7 +130,7 @@ class Walk:
 
     def _serve(self, key: _Key) -> Release | Blocker | None:
         if key not in self._served:
-            needs = key[0] if isinstance(key, tuple) else key
+            needs = _dependency_of(key)
             if key not in self._askers:
                 self._askers[key] = set()
                 self._keys.setdefault(needs.name, []).append(key)
@@ -197,7 +197,7 @@ class Walk:
         for key in pending:
             if key not in found and isinstance(release := self._serve(key), Release):
                 found[key] = release
-                features = (key[0] if isinstance(key, tuple) else key).features
+                features = _dependency_of(key).features
                 below = self._dependencies.of(release, features)
                 pending += [needs if needs.range else key_of(needs, release) for needs in below]
         return Graph(found)
@@ -208,6 +208,10 @@ _ANY = Slot("", "", None)
 
 def key_of(needs: Dependency, release: Release | None = None) -> _Key:
     return needs if needs.range else (needs, needs.dependent(release))
+
+
+def _dependency_of(key: _Key) -> Dependency:
+    return key[0] if isinstance(key, tuple) else key
 
 
 class Graph:
@@ -226,7 +230,7 @@ class Graph:
         asked = {release: needs for chosen in split.values() for release, needs in chosen.items()}
         for key, release in self._served.items():
             if release in asked:
-                asked[release].append(key[0] if isinstance(key, tuple) else key)
+                asked[release].append(_dependency_of(key))
         return split
 
     def rivals(self) -> list[list[Release]]:

@@ -21,6 +21,7 @@ class IgnoreLists:
             path for path in files.tree.files if path.endswith(("deny.toml", "audit.toml"))
         }
         self._ids_in = cache(self._read)
+        self._nearest = cache(self._find_nearest)
 
     def of(self, folder: str) -> set[str]:
         listed = self._section.ignore_lists
@@ -36,7 +37,7 @@ class IgnoreLists:
             return isinstance(denied, list) and (kind in denied or "warnings" in denied)
         return False
 
-    def _nearest(self, folder: str, names: tuple[str, ...]) -> list[str]:
+    def _find_nearest(self, folder: str, names: tuple[str, ...]) -> list[str]:
         nearby = (
             paths.child(f, name) for f in (folder, *paths.ancestors(folder)) for name in names
         )

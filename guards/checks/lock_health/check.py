@@ -70,13 +70,13 @@ def _contradiction_findings(contradictions: Iterable[Contradiction]) -> Iterator
     released = sorted(
         (subject, folder) for subject, folder, is_of_version in alike if is_of_version
     )
+    are_names_distinct = len(dict(released)) == len(released)
+    for_all = _repin_by_path(released) if released and are_names_distinct else ""
     for (subject, folder, is_of_version), found in alike.items():
         places = tuple({each.place for each in found})
         if is_of_version:
             message = _who_needs_what((each.who, each.what) for each in found)
-            command = _repin_by_path(
-                released if len(dict(released)) == len(released) else [(subject, folder)]
-            )
+            command = for_all or _repin_by_path([(subject, folder)])
             advice = f"`{command}` makes the requirements fit, and relocks"
             yield Finding("lock-health/stale", subject, message, advice, places)
         else:

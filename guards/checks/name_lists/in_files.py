@@ -102,7 +102,7 @@ def _by_key(
 
 def _value(file: TextFile, node: Node) -> Excerpt:
     value = node.value or ""
-    if file.text.startswith(("|", ">"), node.start):
+    if node.is_yaml_block(file.text):
         return _block(file, node)
 
     def in_file(at: int) -> int:

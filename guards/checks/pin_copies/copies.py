@@ -60,8 +60,7 @@ def _in_node(file: TextFile, node: Node, pattern: Pattern | None) -> Iterator[Co
         return
     if pattern is None:
         # The line break that ends a YAML block is no part of a pin.
-        is_block = file.text.startswith(("|", ">"), node.start)
-        value = node.value.rstrip("\n") if is_block else node.value
+        value = node.value.rstrip("\n") if node.is_yaml_block(file.text) else node.value
         yield Copy(file, value, *node.span_of(0, len(value), file.text), node)
         return
     for match in pattern.values(node.value, file.path):

@@ -20,6 +20,9 @@ class Node(NamedTuple):
     # A YAML alias leads here, so the text belongs to another key.
     is_alias: bool = False
 
+    def is_yaml_block(self, text: str) -> bool:
+        return text.startswith(("|", ">"), self.start)
+
     def inside_quotes(self, text: str) -> tuple[int, int]:
         quotes = re.match(_QUOTES, text[self.start : self.end], re.DOTALL)
         width = len(quotes[1]) if quotes else 0
