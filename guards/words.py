@@ -30,6 +30,13 @@ def did_you_mean(word: str, valid: Iterable[str], cutoff: float = 0.6) -> str:
     return f"; did you mean `{nearest[0]}`?" if nearest else ""
 
 
+def command(*arguments: object) -> str:
+    """A `guards` command in backticks, quoted so that it can be pasted into a shell."""
+    from shlex import join
+
+    return f"`{join(['guards', *map(str, arguments)])}`"
+
+
 def in_locks(paths: Sequence[str]) -> str:
     """`a/Cargo.lock`, or `2 locks: a/Cargo.lock and b/Cargo.lock`."""
     return paths[0] if len(paths) == 1 else f"{count(len(paths), 'lock')}: {some_of(paths)}"

@@ -22,7 +22,7 @@ CODES = (
     ),
     Code(
         "files/interrupted-fix",
-        "A fix was killed while it was writing, so only some of its files are changed.",
+        "A fix is writing, or was killed while it was, so only some of its files are changed.",
         "`guards repin` got SIGKILL between writing a manifest and writing its lock.",
         "Run any fixing command: it first puts those files back as they were.",
     ),
@@ -52,7 +52,9 @@ def record_findings(tree: Tree) -> Iterator[Finding]:
     if isinstance(record, Unreadable):
         yield unreadable(record)
     elif record:
-        yield Finding(
+        from guards.edit.repository_lock import is_fix_running
+
+        finding = Finding(
             "files/interrupted-fix",
             RECORD_PATH,
             "a fix was killed while it was writing these files",
@@ -60,6 +62,10 @@ def record_findings(tree: Tree) -> Iterator[Finding]:
             tuple(Location(entry.path) for entry in record),
             fixable=True,
         )
+        if is_fix_running(tree.root):
+            message, advice = "a fix is writing these files now", "check again when it has ended"
+            finding = finding._replace(message=message, help=advice, fixable=False)
+        yield finding
 
 
 def file_findings(files: Files, errors: Collection[Unreadable]) -> Iterator[Finding]:

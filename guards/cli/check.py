@@ -78,7 +78,7 @@ def command(
             root, config_file, names, staged=staged, rev=rev, since=since
         )
     else:
-        report, baseline = _check(open_project(root, config_file), names), None
+        report, baseline = _check(open_project(root, config_file, names), names), None
     has_config = config_file is not None or os.path.lexists(root / CONFIG_NAME)
     if form == "text" and not (has_config or names or show_all or reads_git):
         from guards.report.first_screen import render_first_screen
@@ -159,9 +159,10 @@ def _fix(
     from guards.report.json_report import render_json
     from guards.report.markdown_report import render_markdown
 
-    fixed = fix_with(lambda run: fix(run, names), root, config_file, chooses_edits=True, **options)
+    options |= {"chooses_edits": True, "guards": names or None}
+    fixed = fix_with(lambda run: fix(run, names), root, config_file, **options)
     status = show_fix(fixed, aside=form != "text", end="\n")
-    project = open_project(root, config_file)
+    project = open_project(root, config_file, names)
     if fixed.mode == "preview":
         staged = {path: change.after for path, change in fixed.files.items()}
         project = project._replace(tree=Overlay(project.tree, staged))

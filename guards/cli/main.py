@@ -17,8 +17,12 @@ def run(arguments: list[str]) -> int:
     try:
         return _run_command(arguments)
     except KeyboardInterrupt:
+        from guards.edit.signals import written
+        from guards.words import count
+
+        after = f" after the fix had written {count(len(written), 'file')}, which stay changed"
         with suppress(OSError):
-            print("interrupted", file=sys.stderr, flush=True)
+            print("interrupted" + after * bool(written), file=sys.stderr, flush=True)
         return _INTERRUPTED
 
 

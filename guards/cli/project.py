@@ -5,7 +5,7 @@ The guards are loaded only once git is listing the files, so that the two take t
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -56,11 +56,13 @@ def find_root(root: Path | None) -> Path:
     return (root or enclosing_repository(Path.cwd()) or Path.cwd()).resolve()
 
 
-def open_project(root: Path | None, config_file: Path | None) -> Project:
+def open_project(
+    root: Path | None, config_file: Path | None, named: Sequence[str] | None = None
+) -> Project:
     tree = WorkingTree(find_root(root))
     from guards.commands.project import load_config
 
-    return Project(tree, load_config(tree, config_file))
+    return Project(tree, load_config(tree, config_file, named))
 
 
 def warn_of_unread_files(model: Model) -> int:

@@ -45,7 +45,7 @@ def check_in_git(
 
         takes_config_from_disk = store.has_work_tree and (commit or (staged and config_file))
         config_tree = WorkingTree(root) if takes_config_from_disk else tree
-        config = load_config(config_tree, config_file)
+        config = load_config(config_tree, config_file, names)
         is_left_out = staged and not config_file and CONFIG_NAME not in tree.files
         if is_left_out and (root / CONFIG_NAME).exists():
             output.warn(f"warning: {CONFIG_NAME} is not staged, so --staged does not use it")

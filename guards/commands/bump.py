@@ -14,7 +14,7 @@ from guards.policy.lock_groups import DRIFT, joined_groups
 from guards.solve.goals import bump_goal
 from guards.solve.left import held_back, newest_release, what_is_left
 from guards.solve.solver import Solver
-from guards.words import count, did_you_mean, in_locks, some_of
+from guards.words import command, count, did_you_mean, in_locks, some_of
 
 
 def bump(run: FixRun, requests: Sequence[str]) -> list[Note]:
@@ -109,9 +109,8 @@ def _read_requests(model: Model, requests: Sequence[str]) -> tuple[dict[Slot, No
 
 def _why_not(name: str, held: set[Package]) -> str:
     if any(package.name == name for package in held):
-        return (
-            f"no lock takes {name} from a registry; `guards repin {name}` moves a git pin or path"
-        )
+        advice = f"{command('repin', name)} moves a git pin or path"
+        return f"no lock takes {name} from a registry; {advice}"
     return f"no lock holds `{name}`{did_you_mean(name, {package.name for package in held})}"
 
 
@@ -120,8 +119,8 @@ def _nodes_at(copies: list[Package], version: Version) -> list[Node]:
     in_range = [package for package in copies if package.slot.range == version.range]
     if not in_range:
         ranges = some_of(sorted({package.slot.range for package in copies}))
-        move = f"guards repin {name} --version {version}"
-        raise CannotRun(f"the locks hold {name} {ranges}, not {version.range}; try `{move}`")
+        move = command("repin", name, "--version", version)
+        raise CannotRun(f"the locks hold {name} {ranges}, not {version.range}; try {move}")
     # A lock spells out build metadata, which people leave off.
     spelled = (
         p.version for p in in_range if not version.build and p.version.is_same_release(version)

@@ -1,5 +1,6 @@
 """The config of a repository."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from guards.checks.registry import CONFIG_SHAPE
@@ -9,8 +10,11 @@ from guards.errors import CannotRun, Unreadable
 from guards.repo.tree import Tree
 
 
-def load_config(tree: Tree, config_file: Path | None) -> Config:
-    """The named config, else the tree's own, else the defaults."""
+def load_config(tree: Tree, config_file: Path | None, named: Sequence[str] | None = None) -> Config:
+    """The named config, else the tree's own, else the defaults.
+
+    `named` are the guards that the command line names, which is none for a check of everything.
+    """
     if config_file is None:
         try:
             data = tree.read(CONFIG_NAME)
@@ -20,7 +24,7 @@ def load_config(tree: Tree, config_file: Path | None) -> Config:
             raise CannotRun(
                 f"{CONFIG_NAME} leads to no file within the root; name it with --config"
             )
-        return Config(CONFIG_SHAPE, CONFIG_NAME, data or b"")
+        return _defaults(named) if data is None else Config(CONFIG_SHAPE, CONFIG_NAME, data)
     try:
         data = config_file.read_bytes()
     except OSError as error:
@@ -28,3 +32,14 @@ def load_config(tree: Tree, config_file: Path | None) -> Config:
     whole = config_file.resolve()
     shown = whole.relative_to(tree.root) if whole.is_relative_to(tree.root) else config_file
     return Config(CONFIG_SHAPE, shown.as_posix(), data)
+
+
+def _defaults(named: Sequence[str] | None) -> Config:
+    """The audit needs no settings, so it runs when it is named or a database is at hand."""
+    if named is None or (named and "advisories" not in named):
+        return Config(CONFIG_SHAPE)
+    from guards.releases.advisories import find_clones
+
+    config = Config(CONFIG_SHAPE, data=b"[advisories]" if named or find_clones() else b"")
+    config.audits_unasked = not named
+    return config

@@ -1,6 +1,6 @@
 """A fixing command from start to end: lock, recover, work, check, write."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from guards.edit.transaction import Transaction
 from guards.edit.writing import Recovery, recover
 from guards.errors import CannotRun
 from guards.fix_result import FixReport, Mode, Note
-from guards.releases.advisories import NO_DATABASE, find_database
+from guards.releases.advisories import HARMFUL, NO_DATABASE, find_database
 from guards.releases.advisory_diff import diff_advisories
 from guards.releases.index import Index
 from guards.releases.release_filter import ReleaseFilter, Risk
@@ -29,6 +29,7 @@ from guards.toolchain.compiler import Compilers, rust_numbers
 from guards.toolchain.runner import CargoOptions, CargoRunner, Progress
 from guards.words import count, in_locks, some_of
 
+_MOST_NAMED = 5
 # With `--atomic`, any of these means that nothing is written.
 _NOT_RESOLVED = {
     "unresolved",
@@ -51,6 +52,8 @@ class FixOptions(NamedTuple):
     # Whether the other files are still written when someone has edited one meanwhile.
     are_files_independent: bool = False
     chooses_edits: bool = False
+    # The guards that `--fix` was given.
+    guards: Sequence[str] | None = None
 
 
 def run_fix(
@@ -109,7 +112,7 @@ def _recovered(options: FixOptions, on_recovery: Callable[[Recovery], None]) -> 
 
 
 def _start(disk: WorkingTree, cargo: CargoRunner, options: FixOptions) -> FixRun:
-    config = load_config(disk, options.config_file)
+    config = load_config(disk, options.config_file, options.guards)
     transaction = Transaction(disk, config.exclude)
     model, is_dry = transaction.first_model, options.mode == "dry-run"
     index = Index(model, None if is_dry else cargo)
@@ -141,8 +144,7 @@ def _what_the_filter_saw(run: FixRun, diff: LockDiff) -> Iterator[str]:
             taken.setdefault(risk, []).append(path)
         if not releases.index.release(owners[path], node):
             unknown.add(package.name)
-    for risk, locks in taken.items():
-        yield f"warning: {risk}; taken in {in_locks(sorted(set(locks)))}"
+    yield from _risks_taken(taken)
     yield from _higher_rust(
         run, diff, {path: owners[path] for _, path in new if path in diff.before}
     )
@@ -154,6 +156,23 @@ def _what_the_filter_saw(run: FixRun, diff: LockDiff) -> Iterator[str]:
         yield f"warning: {unchecked} for {some_of(sorted(unknown))}: no index here lists them"
     if new:
         yield from _state_of_database(run)
+
+
+def _risks_taken(locks: Mapping[Risk, list[str]]) -> Iterator[str]:
+    """One warning for each kind of risk, and for advisories, one for each release."""
+    alike: dict[tuple[str, str], list[Risk]] = {}
+    for risk in locks:
+        release = f"{risk.crate} {risk.version}" if risk.kind in HARMFUL else ""
+        alike.setdefault((risk.kind, release), []).append(risk)
+    for (kind, release), risks in alike.items():
+        if kind == "rust-version":
+            risks.sort(key=lambda risk: rust_numbers(risk.predicate), reverse=True)
+        first, *rest = risks
+        others = {f"{r.crate} {r.version}": None for r in rest if r[1:3] != first[1:3]}
+        more = f"; likewise {some_of(others, _MOST_NAMED)}" if others else ""
+        more = f", by {len(rest)} more too" if release and rest else more
+        where = in_locks(sorted({path for risk in risks for path in locks[risk]}))
+        yield f"warning: {first}{more}; taken in {where}"
 
 
 def _higher_rust(run: FixRun, diff: LockDiff, owners: dict[str, Workspace]) -> Iterator[str]:

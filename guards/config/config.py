@@ -45,6 +45,8 @@ def config_shape(guards: Mapping[str, Key[Any]], codes: Collection[str]) -> Tabl
 class Config:
     def __init__(self, shape: Table[Top], path: str = CONFIG_NAME, data: bytes = b"") -> None:
         self.path = path
+        # With no config file, a check uses an advisory database that is on the machine.
+        self.audits_unasked = False
         try:
             document = TomlFile(TextFile(path, data))
             try:

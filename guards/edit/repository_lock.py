@@ -1,11 +1,10 @@
 """One fix at a time in a repository. The system frees the lock however the process ends."""
 
-import tempfile
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from guards.errors import CannotRun
 from guards.toolchain.scratch import scratch_prefix
@@ -13,13 +12,32 @@ from guards.toolchain.scratch import scratch_prefix
 
 @contextmanager
 def exclusive(root: Path) -> Iterator[None]:
-    # Outside the repository, so that git never sees it.
-    lock = FileLock(Path(tempfile.gettempdir(), f".{scratch_prefix(root)}lock"), mode=0o666)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise CannotRun(f"another guards fix is running in {root}; wait for it to end") from None
-    try:
+    with ExitStack() as stack:
+        if not _take_lock(root, stack):
+            raise CannotRun(f"another guards fix is running in {root}; wait for it to end")
         yield
-    finally:
-        lock.release()
+
+
+def is_fix_running(root: Path) -> bool:
+    with ExitStack() as stack:
+        return not _take_lock(root, stack)
+
+
+def _take_lock(root: Path, stack: ExitStack) -> bool:
+    """The lock is on the root folder itself, so every shell, user and container meets the same."""
+    try:
+        if sys.platform == "win32":
+            from filelock import FileLock
+
+            # Windows cannot lock a folder. Unlike TEMP, this one is the same in every shell.
+            file = Path(os.environ["LOCALAPPDATA"], f"{scratch_prefix(root)}lock")
+            stack.enter_context(FileLock(file, blocking=False))
+        else:
+            import fcntl
+
+            folder = os.open(root, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, TimeoutError):
+        return False
+    return True

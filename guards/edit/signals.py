@@ -10,6 +10,9 @@ _STOPS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 
+# The files that this run has written. An interrupt after that must not suggest that none changed.
+written: list[str] = []
+
 
 def stops_as_interrupts() -> AbstractContextManager[None]:
     """Makes SIGTERM and SIGHUP unwind the stack as Ctrl-C does."""

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from guards.edit.signals import uninterrupted
+from guards.edit.signals import uninterrupted, written
 from guards.errors import CannotRun
 from guards.fix_result import FileChange
 from guards.repo import paths
@@ -59,6 +59,7 @@ def write_all(disk: Tree, changes: Mapping[str, FileChange]) -> None:
             _put_in_place(disk, path)
         with uninterrupted():
             _drop_record(disk)
+            written.extend(changes)
             is_finished = True
     except BaseException as error:
         # An interrupt that comes this late has nothing left to stop.

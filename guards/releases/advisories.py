@@ -15,15 +15,16 @@ from guards.cargo.manifest import TomlReader
 from guards.cargo.resolution import Node
 from guards.cargo.semver import Comparator, Requirement, Version, parse_requirement
 from guards.cargo.source import CRATES_IO, Source, parse_origin
-from guards.errors import Unreadable
-from guards.repo.clone import Head, head_of
+from guards.errors import CannotRun, Unreadable
+from guards.repo.clone import Head, head_of, lost_files
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
-from guards.words import count
+from guards.words import count, some_of
 
 VARIABLE = "GUARDS_ADVISORY_DB"
 # The kinds that a fix never brings in, and that it removes.
 HARMFUL = ("vulnerable", "unsound")
+SEVERITIES = ("none", "low", "medium", "high", "critical")
 NO_DATABASE = "advisories were not checked: there is no database; `guards fetch` gets one"
 
 _FRONT_MATTER = re.compile(r"\s*```toml[ \t]*(?=\r?\n)(.*?\n)```", re.DOTALL)
@@ -40,6 +41,21 @@ class Advisory(NamedTuple):
     unaffected: tuple[Requirement, ...]
     # The registry whose crate it is about.
     source: Source = CRATES_IO
+    # The CVSS vector, if it has one.
+    cvss: str = ""
+    # The operating systems and processors that it is limited to. Empty for all.
+    os: tuple[str, ...] = ()
+    arch: tuple[str, ...] = ()
+
+    def is_less_severe_than(self, severity: str) -> bool:
+        """As in cargo-audit, one with no score is below no threshold."""
+        from cvss import CVSS3, CVSS4, CVSSError
+
+        try:
+            score = (CVSS4 if self.cvss.startswith("CVSS:4") else CVSS3)(self.cvss)
+        except CVSSError:
+            return False
+        return SEVERITIES.index(score.severities()[0].lower()) < SEVERITIES.index(severity)
 
     def affects(self, version: Version) -> bool:
         return not any(
@@ -128,12 +144,21 @@ def own_clone() -> Path:
     return Path(os.environ.get(VARIABLE) or cargo_home() / "advisory-db")
 
 
-def find_database() -> Database | None:
+def find_clones() -> list[Clone]:
     folders = [own_clone()]
     if not os.environ.get(VARIABLE):
         # Cargo-deny keeps a clone for each URL, and is often told to do so in cargo-audit's folder.
         folders += sorted([*cargo_home().glob("advisory-dbs/*"), *own_clone().glob("*-*")])
-    clones = [clone for clone in map(Clone, folders) if clone.crates]
+    return [clone for clone in map(Clone, folders) if clone.crates]
+
+
+def find_database() -> Database | None:
+    """Raises `CannotRun` for a clone that has lost advisories, since it would pass bad releases."""
+    clones = find_clones()
+    for clone in clones:
+        if lost := [path for path in lost_files(clone.folder) if path.startswith("crates/")]:
+            damage = f"the advisory database {clone.folder} has lost {some_of(lost, 1)}"
+            raise CannotRun(f"{damage}; `guards fetch` restores its own clone")
     return Database(clones) if clones else None
 
 
@@ -156,7 +181,8 @@ def _read(file: TextFile) -> Advisory | None:
     lines_above = "\n" * file.text.count("\n", 0, front.start(1))
     document = TomlFile(TextFile(file.path, (lines_above + front[1]).encode(errors="replace")))
     reader = TomlReader(document, "")
-    head, versions = (reader.get(document.data, (), k, dict, {}) for k in ("advisory", "versions"))
+    tables = "advisory", "versions", "affected"
+    head, versions, affected = (reader.get(document.data, (), key, dict, {}) for key in tables)
 
     def text(key: str, default: str = "") -> str:
         if value := reader.get(head, ("advisory",), key, str, default):
@@ -186,4 +212,7 @@ def _read(file: TextFile) -> Advisory | None:
         requirements("patched"),
         requirements("unaffected"),
         source(),
+        reader.get(head, ("advisory",), "cvss", str, ""),
+        tuple(reader.get(affected, ("affected",), "os", list, ())),
+        tuple(reader.get(affected, ("affected",), "arch", list, ())),
     )

@@ -7,6 +7,7 @@ from guards.finding import Finding, Location
 from guards.words import count, some_of
 
 _MOST_SUBJECTS = 8
+_UNSAFE = ("advisories/vulnerable", "advisories/unsound")
 # Each of these locks builds as it is. They only differ from each other.
 _DRIFT = ("lock-parity/version", "lock-parity/source")
 
@@ -24,8 +25,12 @@ def entries_by_code(findings: Iterable[Finding], apart: bool = False) -> dict[st
 
 
 def worst_first(by_code: dict[str, list[Entry]]) -> list[list[Entry]]:
-    """Each code's entries, the widest first: what is broken, then what drifts, then warnings."""
-    codes = sorted(by_code, key=lambda code: (by_code[code][0][0].severity, code in _DRIFT))
+    """Each code's entries, the widest first: what is unsafe, broken or drifting, then warnings."""
+
+    def rank(code: str) -> tuple[bool, str, bool]:
+        return code not in _UNSAFE, by_code[code][0][0].severity, code in _DRIFT
+
+    codes = sorted(by_code, key=rank)
     return [sorted(by_code[code], key=lambda entry: -width(entry)) for code in codes]
 
 
@@ -44,12 +49,13 @@ def as_one(entry: Entry) -> Finding:
     concerned = Counter(at.path for finding in entry for at in finding.locations)
     subjects = some_of(dict.fromkeys(finding.subject for finding in entry), _MOST_SUBJECTS)
     has_one_help = all(finding.help == first.help for finding in entry)
+    shared = (note for note in first.notes if all(note in finding.notes for finding in entry))
     return first._replace(
         message=first.cause,
         help=first.help if has_one_help else f"for {first.subject}: {first.help}",
         locations=tuple(sorted(files.values(), key=lambda at: -concerned[at.path])),
         expected=None,
-        notes=(f"{count(len(entry), 'finding')}, which `--all` shows: {subjects}",),
+        notes=(f"{count(len(entry), 'finding')}, which `--all` shows: {subjects}", *shared),
     )
 
 

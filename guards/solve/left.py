@@ -17,7 +17,7 @@ from guards.solve.goal import Target
 from guards.solve.reasons import Reason, Reasons
 from guards.solve.solver import MOST_ROUNDS, Solver
 from guards.toolchain.cargo_errors import advice_on, error_lines
-from guards.words import count, in_locks, some_of
+from guards.words import command, count, in_locks, some_of
 
 _MOST_NAMES = 8
 # So many pins that stay for one cause are one note.
@@ -143,18 +143,19 @@ def _blocked(found: Iterable[tuple[Stay, str]]) -> Iterator[Note]:
 
 def _advice(stay: Stay) -> str:
     name, held, wanted, (_, _, risk, is_our_requirement) = stay
+    bump = command("bump", f"{name}@{held}")
     if risk and risk.kind == "rust-version":
         return f"raise that Rust version, or {_ALLOW}"
     if risk and risk.kind in HARMFUL and risk.crate == name and held < wanted:
-        return f"`guards bump {name}@{held}` takes any lock that is ahead back; {_FORCE}"
+        return f"{bump} takes any lock that is ahead back; {_FORCE}"
     if risk:
         return _FORCE
     if is_our_requirement:
-        move = f"guards repin {name} --version {wanted.text.partition('+')[0]}"
-        return f"change that requirement and run this again, or run `{move}`"
+        move = command("repin", name, "--version", wanted.text.partition("+")[0])
+        return f"change that requirement and run this again, or run {move}"
     if held > wanted:
-        return f"`guards bump {name}@{held}` moves the other locks up; {_ALLOW}"
-    return f"`guards why {name}` shows what depends on it; {_ALLOW}"
+        return f"{bump} moves the other locks up; {_ALLOW}"
+    return f"{command('why', name)} shows what depends on it; {_ALLOW}"
 
 
 def held_back(run: FixRun, groups: list[_Locks], named: Collection[str]) -> Iterator[Note]:
@@ -215,16 +216,18 @@ def newest_release(run: FixRun, workspace: Workspace, pin: Node) -> Release | No
 
 
 def still_affected(groups: list[_Locks]) -> Iterator[Note]:
-    locks: dict[tuple[str, str, tuple[str, ...], str], list[str]] = {}
+    """One note for each pin, however many advisories it keeps."""
+    locks: dict[tuple[str, bool, tuple[str, ...], str], list[str]] = {}
     for reasons in (each for group in groups for each in group):
         for slot, advisories in reasons.lock.advisories.items():
-            own, advice = reasons.pins[slot], reasons.way_out(slot, advisories)
-            for advisory in advisories:
-                keeps = f"{own.name} {own.version} keeps {advisory.id}"
-                key = keeps, advisory.kind, reasons.for_advisory(own, advisory), advice
-                locks.setdefault(key, []).append(reasons.workspace.lock_path)
-    for (keeps, kind, details, advice), paths in sorted(locks.items()):
+            own, ids = reasons.pins[slot], [advisory.id for advisory in advisories]
+            keeps = f"{own.name} {own.version} keeps {some_of(ids, _MOST_NAMES)}"
+            causes = (line for each in advisories for line in reasons.for_advisory(own, each))
+            is_error = any(advisory.kind == "vulnerable" for advisory in advisories)
+            key = keeps, is_error, tuple(dict.fromkeys(causes)), reasons.way_out(slot, advisories)
+            locks.setdefault(key, []).append(reasons.workspace.lock_path)
+    for (keeps, is_error, details, advice), paths in sorted(locks.items()):
         note = Note(
             "still-affected", f"{keeps} in {in_locks(paths)}", tuple(paths), details, advice
         )
-        yield note if kind == "vulnerable" else note.as_warning()
+        yield note if is_error else note.as_warning()

@@ -18,7 +18,7 @@ from guards.solve.goal import LockGoal, Target
 from guards.solve.solver import Group, Plan
 from guards.solve.walk import Blocker, Link, Walk
 from guards.toolchain.cargo_errors import crates_in_conflict, error_lines
-from guards.words import some_of
+from guards.words import command, some_of
 
 
 class Reason(NamedTuple):
@@ -76,7 +76,8 @@ class Reasons:
         name, rows = own.name, self._run.releases.index.rows(self.workspace, own)
         safe = [v for v in rows.versions if v > own.version and not advisory.affects(v)]
         if advisory.patched and not rows.versions:
-            return (f"no index here lists {name}; `guards bump {name}@VERSION` names a release",)
+            bump = command("bump", f"{name}@VERSION")
+            return (f"no index here lists {name}; {bump} names a release",)
         if not safe:
             return ("no release is patched",)
         if not any(version.range == own.slot.range for version in safe):
@@ -132,7 +133,7 @@ class Reasons:
 
     def way_out(self, slot: Slot, advisories: Sequence[Advisory]) -> str:
         """The commands that a person can run to be rid of all of the pin's advisories."""
-        choices, why = self.choices, f"`guards why {slot.name}` shows what needs it"
+        choices, why = self.choices, f"{command('why', slot.name)} shows what needs it"
         if not choices.has_rows:
             return why
         later = [v for v in choices.rows(slot).versions if v > self.pins[slot].version]
@@ -142,8 +143,8 @@ class Reasons:
             if repins := self._repins([choices.without(slot, advisory) for advisory in cleared]):
                 return f"a manifest must change: {some_of(repins, len(repins))}"
         if back := self._way_back(slot, advisories):
-            command = f"guards bump {slot.name}@{back}"
-            return f"`{command}` goes back to before the fault, and may break the build"
+            bump = command("bump", f"{slot.name}@{back}")
+            return f"{bump} goes back to before the fault, and may break the build"
         return why
 
     def _way_back(self, slot: Slot, advisories: Sequence[Advisory]) -> Version | None:
@@ -179,7 +180,7 @@ class Reasons:
             if found is None:
                 return []
             moved = f"{needs.name}@{lowest.range.removesuffix('.x')}"
-            repins.add(f"`guards repin {moved} --version {found.text.partition('+')[0]}`")
+            repins.add(command("repin", moved, "--version", found.text.partition("+")[0]))
         return sorted(repins)
 
 

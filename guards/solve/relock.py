@@ -18,7 +18,7 @@ from guards.solve.calls import Answer
 from guards.solve.goal import Goal, LockGoal, Target
 from guards.solve.goals import pins_in_use, refresh_goals
 from guards.solve.solver import Solver
-from guards.words import count, some_of
+from guards.words import command, count, some_of
 
 # For each workspace, the crates that are to move in its lock.
 Moving = Mapping[Workspace, Mapping[str, Destination]]
@@ -165,21 +165,34 @@ def old_copies(found: list[OldCopy]) -> list[Note]:
     for copy in found:
         key = copy.package.name, copy.package.described, str(copy.destination)
         grouped.setdefault(key, []).append(copy)
-    return [_old_copy_stays(*key, alike) for key, alike in grouped.items()]
+    # A family of crates stays behind for one cause, which the advice names.
+    by_cause: dict[tuple[str, tuple[str, ...]], list[tuple[str, Note]]] = {}
+    for (name, held, wanted), alike in grouped.items():
+        note = _old_copy_stays(name, held, wanted, alike)
+        by_cause.setdefault((some_of(_kept_by(alike)) or name, note.paths), []).append((name, note))
+    notes = []
+    for (_, first), *rest in by_cause.values():
+        likewise = f"; likewise {some_of(dict(rest))}" if rest else ""
+        notes.append(first._replace(message=first.message + likewise))
+    return notes
+
+
+def _kept_by(alike: list[OldCopy]) -> list[str]:
+    """The other declared crates that lead to these copies."""
+    above = (top.name for lock, package, _ in alike for top in _declared_above(lock, package))
+    return sorted(set(above) - {alike[0].package.name})
 
 
 def _old_copy_stays(name: str, held: str, wanted: str, alike: list[OldCopy]) -> Note:
     """With the dependents that keep the copy, and the declared crates that lead to them."""
     locks = tuple(copy.lock.path for copy in alike)
     dependents = {f"{d.name} {d.version}" for lock, p, _ in alike for d in lock.dependents(p)}
-    through = sorted(
-        {top.name for lock, p, _ in alike for top in _declared_above(lock, p)} - {name}
-    )
+    through = _kept_by(alike)
     details = [
         f"in {count(len(locks), 'lock')}: {some_of(locks)}",
         f"{name} is needed by {some_of(sorted(dependents))}",
     ]
-    advice = f"`guards why {name}` shows the requirements"
+    advice = f"{command('why', name)} shows the requirements"
     if through:
         details.append(f"the manifests bring that in through {some_of(through)}")
         advice = f"repin {some_of(through)} too, or [patch] {name} in those workspaces"

@@ -13,6 +13,7 @@ import sys
 
 import pytest
 
+from guards.edit.repository_lock import exclusive
 from tests.support.cargo import posix_only
 from tests.support.locks import versions
 from tests.support.repository import GUARDS, PROJECT
@@ -203,7 +204,8 @@ def test_a_file_that_the_user_edits_during_a_fix_is_never_overwritten(
 
 def test_a_second_fix_is_refused_while_one_runs(broken, wrapped_cargo, tmp_path):
     answer = tmp_path / "answer"
-    second = f"subprocess.run({[*GUARDS, '--fix']!r}, capture_output=True, text=True)"
+    env = broken.env | {"TMPDIR": str(tmp_path)}
+    second = f"subprocess.run({[*GUARDS, '--fix']!r}, capture_output=True, text=True, env={env!r})"
     cargo = wrapped_cargo(
         before=f"r = {second}; open({str(answer)!r}, 'w').write(f'{{r.returncode}} {{r.stderr}}')"
     )
@@ -224,3 +226,29 @@ def test_a_fix_never_writes_through_a_symlink(broken, new_repo):
     assert outside.snapshot() == {}
     assert broken.read("elsewhere/page.txt") == "Use `k::Old`.\n"
     assert broken.read("README.md") == "Use `k::new::Old`.\n"
+
+
+def test_a_check_tells_a_running_fix_from_a_killed_one(repo):
+    files = [{"path": "made", "before": None, "after": "a"}]
+    repo.write(RECORD, json.dumps({"format": 1, "files": files}))
+    with exclusive(repo.root):
+        (running,) = repo.check().findings
+    (killed,) = repo.check().findings
+    assert (running["message"], running["fixable"]) == ("a fix is writing these files now", False)
+    assert ("killed" in killed["message"], killed["fixable"]) == (True, True)
+
+
+def test_an_interrupt_after_the_write_says_that_files_changed(broken):
+    program = (
+        "import sys, guards.cli.fixing as fixing, guards.cli.main as main\n"
+        "def interrupt(*_, **__): raise KeyboardInterrupt\n"
+        "fixing.show_fix = interrupt\n"
+        "sys.exit(main.run(['align']))"
+    )
+    before = broken.snapshot()
+    result = broken.run(sys.executable, "-c", program)
+    assert (result.status, broken.changed_since(before)) == (
+        130,
+        [f"{f}/Cargo.lock" for f in "abc"],
+    )
+    assert "interrupted after the fix had written 3 files" in result.stderr

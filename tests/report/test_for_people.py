@@ -1,6 +1,7 @@
 """The first screen, findings with one cause, and `--format markdown`."""
 
 import re
+import shlex
 
 import pytest
 from hypothesis import given
@@ -16,6 +17,7 @@ from guards.report.markdown import MOST_BYTES
 from guards.report.markdown_report import render_markdown
 from guards.report.terminal import Terminal
 from guards.report.text_report import render_text
+from guards.words import command
 from tests.report.test_formats import VERSION, finding, report_of
 
 STALE, ORPHAN, ROW = "lock-health/stale", "lock-health/orphan", "licenses/missing-row"
@@ -168,3 +170,8 @@ def test_repository_text_stays_text_in_markdown(text):
         return [token.type for token in tokens]
 
     assert shape(text) == shape("plain")
+
+
+def test_a_suggested_command_can_be_pasted():
+    said = command("repin", "k; echo x", "--version", ">=1, <2")
+    assert shlex.split(said.strip("`")) == ["guards", "repin", "k; echo x", "--version", ">=1, <2"]

@@ -11,7 +11,7 @@ class AdvisoryDatabase:
         self._env = env
         self._count = 0
 
-    def write(self, crate, patched="", unaffected="", *, id_=None, **keys):
+    def write(self, crate, patched="", unaffected="", *, id_=None, os=(), **keys):
         """`patched` and `unaffected` list requirements, with `|` between them. Returns the id."""
         self._count += 1
         id_ = id_ or f"RUSTSEC-2025-{9000 + self._count}"
@@ -21,6 +21,7 @@ class AdvisoryDatabase:
             "```toml",
             "[advisory]",
             *(f"{key} = {json.dumps(value)}" for key, value in head.items()),
+            f"[affected]\nos = {json.dumps(os)}",
             "[versions]",
             *(f"{k} = {json.dumps([*filter(None, v.split('|'))])}" for k, v in lists.items()),
             "```\n\n# Reads past a buffer\n\nDetails.\n",

@@ -2,7 +2,7 @@
 
 from guards.checks.guard import Guard
 from guards.config.section import Key, Section, Table, optional
-from guards.config.shape import ListOf, PatternList, Text, WholeNumber, repository_path
+from guards.config.shape import Choice, ListOf, PatternList, Text, WholeNumber, repository_path
 from guards.finding import Code
 
 MAX_AGE_DAYS = 90
@@ -13,6 +13,7 @@ class AdvisoriesEntry(Section):
 
     paths = Key(PatternList(), "the locks to audit", ["**"])
     max_age_days = Key(WholeNumber(), "how old the database's last commit may be", MAX_AGE_DAYS)
+    deny = Key(ListOf(Choice("unsound", "unmaintained")), "the warnings that are errors", [])
     ignore_lists = optional(
         ListOf(Text(repository_path)),
         "whose `advisories.ignore` counts; default: the nearest deny.toml and audit.toml",

@@ -15,7 +15,7 @@ from guards.checks.guard import Outcome, select
 from guards.checks.unseen import unseen_files
 from guards.config.config import Config
 from guards.errors import CannotRun, Unreadable
-from guards.finding import Finding, Undecided
+from guards.finding import Finding, Location, Undecided
 from guards.releases.advisories import (
     HARMFUL,
     VARIABLE,
@@ -25,10 +25,11 @@ from guards.releases.advisories import (
     own_clone,
 )
 from guards.repo import paths
-from guards.repo.clone import lost_files
-from guards.words import count, some_of
+from guards.words import command, count, some_of
 
 _MOST_ROUTES = 3
+# The subject of a finding on the database itself.
+_DATABASE = "advisory-db"
 
 
 class Hit(NamedTuple):
@@ -65,7 +66,7 @@ class Audit:
             ignored = self.ignore_lists.of(folder)
             for package in (p for p in lock.packages if p.name in database.crates):
                 for advisory in database.affecting(package):
-                    if advisory.id in ignored:
+                    if any(each.covers(advisory) for each in ignored):
                         self.ignored.add(advisory.id)
                     elif advisory.kind in (*HARMFUL, "unmaintained"):
                         is_denied = self.ignore_lists.denies(folder, advisory.kind)
@@ -87,6 +88,23 @@ def _without_workspace(model: Model, section: AdvisoriesEntry) -> list[str]:
 
 
 def check(model: Model, config: Config) -> Outcome:
+    outcome = _audit(model, config)
+    if not config.audits_unasked:
+        return outcome
+    # Nobody has asked for this audit, so it fails nothing, and there is no config to point at.
+    first_lock = tuple(map(Location, sorted(model.lock_paths)[:1]))
+    warnings = [
+        finding._replace(
+            severity="warning",
+            locations=first_lock if finding.subject == _DATABASE else finding.locations,
+        )
+        for finding in outcome.findings
+        if finding.guard == "advisories" and first_lock
+    ]
+    return outcome._replace(findings=warnings, errors=())
+
+
+def _audit(model: Model, config: Config) -> Outcome:
     audit = Audit(model, config)
     section = audit.section
     present = [w.lock_path for w in model.workspaces if w.lock_path in model.lock_paths]
@@ -101,9 +119,6 @@ def check(model: Model, config: Config) -> Outcome:
         database = find_database()
         if database is None:
             raise CannotRun(f"there is none in {own_clone()}")
-        for clone in database.clones:
-            if lost := [path for path in lost_files(clone.folder) if path.startswith("crates/")]:
-                raise CannotRun(f"{clone.folder} has lost {some_of(lost, 1)}")
         for hit in audit.hits(database):
             by_advisory.setdefault(hit.advisory, []).append(hit)
         if database.head:
@@ -113,7 +128,11 @@ def check(model: Model, config: Config) -> Outcome:
             undecided.append(Undecided(*section.location()[:2], reason))
     except (CannotRun, Unreadable) as error:
         return Outcome([*findings, _no_database(section, error)], {"locks": 0}, ())
-    findings += (_finding(advisory, hits, audit.others) for advisory, hits in by_advisory.items())
+    causes = _causes(by_advisory)
+    findings += (
+        _finding(advisory, hits, audit.others)._replace(cause=causes[advisory.crate, advisory.kind])
+        for advisory, hits in by_advisory.items()
+    )
     crates = {package.name for lock in audit.locks for package in lock.packages if package.source}
     counts = {"locks": len(audit.locks), "crates": len(crates)}
     counts |= {k: len(v) for k, v in (("ignored", audit.ignored), ("undecided", undecided)) if v}
@@ -125,10 +144,23 @@ def check(model: Model, config: Config) -> Outcome:
     return Outcome(findings, counts, errors, undecided)
 
 
+def _causes(by_advisory: dict[Advisory, list[Hit]]) -> dict[tuple[str, str], str]:
+    """By crate and kind, so that all the advisories on a pin are one entry of the text report."""
+    held: dict[tuple[str, str], set[Version]] = {}
+    for advisory, hits in by_advisory.items():
+        held.setdefault((advisory.crate, advisory.kind), set()).update(
+            hit.package.version for hit in hits
+        )
+    return {
+        (crate, kind): f"{crate} is {kind} at {some_of(map(str, sorted(versions)))}"
+        for (crate, kind), versions in held.items()
+    }
+
+
 def _no_database(section: AdvisoriesEntry, error: Exception) -> Finding:
     return Finding(
         "advisories/no-database",
-        "advisory-db",
+        _DATABASE,
         f"no lock was audited, for want of an advisory database: {error}",
         f"run `guards fetch`, or set {VARIABLE} to a clone of the RustSec database",
         (section.location(),),
@@ -138,9 +170,7 @@ def _no_database(section: AdvisoriesEntry, error: Exception) -> Finding:
 def _age_findings(section: AdvisoriesEntry, database: Database) -> Iterator[Finding]:
     if message := database.older_than(section.max_age_days):
         at = section.location("max-age-days")
-        yield Finding(
-            "advisories/old-database", "advisory-db", message, "run `guards fetch`", (at,)
-        )
+        yield Finding("advisories/old-database", _DATABASE, message, "run `guards fetch`", (at,))
 
 
 def _finding(advisory: Advisory, hits: list[Hit], others: list[str]) -> Finding:
@@ -155,7 +185,7 @@ def _finding(advisory: Advisory, hits: list[Hit], others: list[str]) -> Finding:
     elif patched and advisory.kind in HARMFUL:
         advice = "no release of that range is safe; `guards advisories --fix` finds what must move"
     else:
-        advice = f"`guards why {advisory.crate}` shows who needs it; deny.toml can ignore the id"
+        advice = f"{command('why', advisory.crate)} shows who needs it; deny.toml can ignore the id"
     return Finding(
         hits[0].code,
         advisory.id,

@@ -1,16 +1,36 @@
 """The advisories that a repository tells cargo-deny or cargo-audit to ignore, or to deny."""
 
 from functools import cache
+from typing import Any, NamedTuple
 
 from guards.checks.advisories import AdvisoriesEntry
 from guards.checks.guard import no_match
 from guards.finding import Finding
+from guards.releases.advisories import SEVERITIES, Advisory
 from guards.repo import paths
 from guards.repo.files import Files, Reader
 from guards.repo.toml import TomlFile
 
 # For each of the two programs, the names that it looks for.
 _NAMES = (("deny.toml", ".deny.toml", ".cargo/deny.toml"), (".cargo/audit.toml",))
+
+
+class _Ignored(NamedTuple):
+    """What one file passes over."""
+
+    ids: frozenset[str]
+    # The lowest severity that counts, and the systems that do. Blank or empty for all.
+    threshold: str
+    os: frozenset[str]
+    arch: frozenset[str]
+
+    def covers(self, advisory: Advisory) -> bool:
+        limits = (self.os, advisory.os), (self.arch, advisory.arch)
+        return (
+            advisory.id in self.ids
+            or any(ours and theirs and ours.isdisjoint(theirs) for ours, theirs in limits)
+            or bool(self.threshold and advisory.is_less_severe_than(self.threshold))
+        )
 
 
 class IgnoreLists:
@@ -20,17 +40,19 @@ class IgnoreLists:
         self._present = {
             path for path in files.tree.files if path.endswith(("deny.toml", "audit.toml"))
         }
-        self._ids_in = cache(self._read)
+        self._ignored_in = cache(self._read)
         self._nearest = cache(self._find_nearest)
 
-    def of(self, folder: str) -> set[str]:
+    def of(self, folder: str) -> list[_Ignored]:
         listed = self._section.ignore_lists
         if listed is None:
             listed = [path for names in _NAMES for path in self._nearest(folder, names)]
-        return {id_ for path in listed for id_ in self._ids_in(path)}
+        return list(filter(None, map(self._ignored_in, listed)))
 
     def denies(self, folder: str, kind: str) -> bool:
-        """Whether cargo-audit would fail there on a warning of this kind."""
+        """Whether the config, or cargo-audit there, makes an error of a warning of this kind."""
+        if kind in self._section.deny:
+            return True
         for document in filter(None, map(self.reader.toml, self._nearest(folder, _NAMES[1]))):
             table = document.data.get("output")
             denied = table.get("deny") if isinstance(table, dict) else None
@@ -50,16 +72,32 @@ class IgnoreLists:
             if self.reader.files.text(path) is None
         ]
 
-    def _read(self, path: str) -> list[str]:
+    def _read(self, path: str) -> _Ignored | None:
         document = self.reader.toml(path)
-        return (self.reader.attempt(lambda: _ids(document)) if document else None) or []
+        return self.reader.attempt(lambda: _ignored(document)) if document else None
 
 
-def _ids(document: TomlFile) -> list[str]:
-    table = document.data.get("advisories", {})
-    entries = table.get("ignore", []) if isinstance(table, dict) else None
+def _ignored(document: TomlFile) -> _Ignored:
+    def value(table: str, key: str, default: object) -> Any:
+        values = document.data.get(table, {})
+        return values.get(key, default) if isinstance(values, dict) else None
+
+    def systems(key: str) -> frozenset[str]:
+        given = value("target", key, [])
+        names = given if isinstance(given, list) else [given]
+        if not all(isinstance(name, str) for name in names):
+            cause = f"`target.{key}` must be a name or a list of names"
+            raise document.unreadable(("target", key), cause)
+        return frozenset(names)
+
+    entries = value("advisories", "ignore", [])
     if not isinstance(entries, list):
         raise document.unreadable(("advisories", "ignore"), "`advisories.ignore` must be a list")
+    threshold = str(value("advisories", "severity_threshold", "")).lower()
+    if threshold not in ("", *SEVERITIES):
+        cause = f"`severity_threshold` must be one of {', '.join(SEVERITIES)}"
+        raise document.unreadable(("advisories", "severity_threshold"), cause)
     # An entry with no id names a yanked crate.
-    ids = (entry.get("id") if isinstance(entry, dict) else entry for entry in entries)
-    return [id_ for id_ in ids if isinstance(id_, str)]
+    named = (entry.get("id") if isinstance(entry, dict) else entry for entry in entries)
+    ids = frozenset(id_ for id_ in named if isinstance(id_, str))
+    return _Ignored(ids, threshold, systems("os"), systems("arch"))

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from guards.checks.proposal import Proposal, Trial, allow
 from guards.policy.folders import is_fixture
-from guards.releases.advisories import HARMFUL, find_database
+from guards.releases.advisories import HARMFUL, find_clones
 from guards.repo import paths
 
 
 def propose(trial: Trial) -> Iterator[Proposal]:
-    if trial.model.live_locks and find_database():
+    if trial.model.live_locks and find_clones():
         comment = "Audits every lock. `guards fetch` updates the database; CI must run it first."
         proposal = Proposal("advisories", comment, {})
         in_fixtures: dict[str, set[str]] = {}

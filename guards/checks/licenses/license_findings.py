@@ -1,6 +1,5 @@
 """The findings about the rows' licenses: what is no SPDX, and what the policy refuses."""
 
-import shlex
 from collections.abc import Iterator
 
 from guards.cargo.lock import Package
@@ -13,7 +12,7 @@ from guards.checks.licenses.sheet import Record
 from guards.checks.licenses.stale_rows import StatedPin, crate_name
 from guards.checks.licenses.usage import Usage
 from guards.finding import Finding, Location, Undecided
-from guards.words import some_of
+from guards.words import command, some_of
 
 _NO_LICENSE = "the cell is empty"
 
@@ -66,7 +65,7 @@ def _not_allowed(name: str, licenses: str, locations: list[Location], policy: st
         NOT_ALLOWED,
         name,
         f"{name} needs a license that {policy} does not allow: {licenses}",
-        f"drop the dependency (`guards why {shlex.quote(name)}` shows who asks for it), or add the "
+        f"drop the dependency ({command('why', name)} shows who asks for it), or add the "
         f"license to `allow` or `exceptions` under [licenses] in {policy}",
         tuple(locations),
         cause=f"crates need a license that {policy} does not allow: {licenses}",

@@ -8,6 +8,7 @@ from guards.checks.licenses import SOURCE_NOT_ALLOWED
 from guards.checks.licenses.deny import SourceRules
 from guards.checks.licenses.usage import Usage
 from guards.finding import Finding, Location, Undecided
+from guards.words import command
 
 _UNKNOWN_REGISTRY = "{} comes from a registry that no cargo config in the repository defines"
 
@@ -65,7 +66,8 @@ def _source_finding(
         remedies.append(f"take these crates from elsewhere, or add the URL to `{key}` in {policy}")
     if any(map(rules.is_too_loose, origins)):
         faults.append(f"is pinned more loosely than the `{rules.required_spec}` that {policy} asks")
-        remedies.append(f"`guards repin {places[0][1]} --{rules.required_spec} ...` tightens a pin")
+        repin = command("repin", places[0][1], f"--{rules.required_spec}", "...")
+        remedies.append(f"{repin} tightens a pin")
     locations = tuple(location._replace(found=name) for _, name, location in places)
     message = f"{url} {', and '.join(faults)}"
     return Finding(SOURCE_NOT_ALLOWED, url, message, "; ".join(remedies), locations)

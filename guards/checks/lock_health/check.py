@@ -1,7 +1,6 @@
 """Finding stale, corrupt, missing and orphaned locks, and manifests that no lock can fit."""
 
 import posixpath
-import shlex
 from collections.abc import Iterable, Iterator
 
 from guards.cargo.lock import Lock
@@ -18,7 +17,7 @@ from guards.config.config import Config
 from guards.errors import Unreadable
 from guards.finding import Finding, Location, Undecided
 from guards.repo import paths
-from guards.words import some_of
+from guards.words import command, some_of
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -76,8 +75,8 @@ def _contradiction_findings(contradictions: Iterable[Contradiction]) -> Iterator
         places = tuple({each.place for each in found})
         if is_of_version:
             message = _who_needs_what((each.who, each.what) for each in found)
-            command = for_all or _repin_by_path([(subject, folder)])
-            advice = f"`{command}` makes the requirements fit, and relocks"
+            repin = for_all or _repin_by_path([(subject, folder)])
+            advice = f"{repin} makes the requirements fit, and relocks"
             yield Finding("lock-health/stale", subject, message, advice, places)
         else:
             message = _first_of(sorted({each.what for each in found}))
@@ -90,7 +89,7 @@ def _contradiction_findings(contradictions: Iterable[Contradiction]) -> Iterator
 def _repin_by_path(crates: list[tuple[str, str]]) -> str:
     names, folders = zip(*crates, strict=True)
     above = paths.shown(posixpath.commonpath(folders))
-    return shlex.join(["guards", "repin", *names, "--path", above])
+    return command("repin", *names, "--path", above)
 
 
 def _who_needs_what(pairs: Iterable[tuple[str, str]]) -> str:
@@ -174,7 +173,7 @@ def _corrupt_findings(model: Model) -> Iterator[Finding]:
             "lock-health/corrupt",
             lock.path,
             f"{lock.path} is corrupt: {_first_of([each.what for each in damage])}",
-            f"`guards repin {split[0].name} --precise COMMIT` puts the source on one commit"
+            f"{command('repin', split[0].name, '--precise', 'COMMIT')} puts it on one commit"
             if split
             else "`guards --fix` has cargo repair it",
             tuple(places),

@@ -6,6 +6,7 @@ from guards.cargo.lock import Lock, Package
 from guards.cargo.model import Model
 from guards.cargo.source import COMMIT
 from guards.finding import Finding, Location, Undecided
+from guards.words import command
 
 _CODE = "lock-health/unpinned-git"
 _WHOLE_ID = 40
@@ -71,8 +72,8 @@ def _warnings(by_name: dict[str, _Entries]) -> Iterator[Finding]:
 
 
 def _repin_help(package: Package) -> str:
-    command = f"guards repin {package.name} --rev {_other_id(package)}"
-    return f"cargo builds the locked commit; `{command}` locks the one that the manifests state"
+    repin = command("repin", package.name, "--rev", _other_id(package))
+    return f"cargo builds the locked commit; {repin} locks the one that the manifests state"
 
 
 def _places(entries: _Entries) -> tuple[Location, ...]:

@@ -17,7 +17,7 @@ from guards.errors import Unreadable
 from guards.finding import Expected, Finding
 from guards.policy import lock_groups as policy
 from guards.policy.lock_groups import Holders, LockGroup
-from guards.words import count
+from guards.words import command, count
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -98,8 +98,8 @@ def _version_findings(
 
 
 def _repin_help(target: Package) -> str:
-    command = f"guards repin {target.name} --precise {target.commit or 'COMMIT'}"
-    return f"`--align` never moves a git pin; `{command}` puts every lock on one commit"
+    repin = command("repin", target.name, "--precise", target.commit or "COMMIT")
+    return f"`--align` never moves a git pin; {repin} puts every lock on one commit"
 
 
 def _align_help(target: Package, holders: Holders, reason: str) -> str:
@@ -155,7 +155,8 @@ def _source_findings(
                 code,
                 name,
                 f"{name} {range_} comes from different sources in different locks",
-                f"`guards why {name}` shows who asks for each; `guards repin {name}` moves them",
+                f"{command('why', name)} shows who asks for each; "
+                f"{command('repin', name)} moves them",
                 locations,
                 expected=Expected(_spell(wanted), reason, votes[wanted]),
                 release=range_,

@@ -13,6 +13,7 @@ from guards.finding import Expected, Finding, Location
 from guards.policy.pin_locks import copies_in_use
 from guards.policy.pin_moves import is_own_folder
 from guards.repo import paths
+from guards.words import command
 
 _MESSAGES = {
     "requirement": "{name} is {version} in the tree, but is required from another version",
@@ -52,8 +53,8 @@ def _crate_findings(model: Model, crate: Crate, version: Version) -> Iterator[Fi
     for kind, place in (*_declarations(model, crate, version), *_locks(model, crate, version)):
         wrong.setdefault(kind, []).append(place)
     name = crate.name
-    command = f"`guards repin {name} --version {version}`"
-    order = f"publish {name} {version} if that is not done yet, then {command}"
+    repin = command("repin", name, "--version", version)
+    order = f"publish {name} {version} if that is not done yet, then {repin}"
     for kind, places in wrong.items():
         is_about_version = kind in ("requirement", "lock-version")
         yield Finding(

@@ -15,6 +15,7 @@ from guards.finding import Expected, Finding, Location, Undecided
 from guards.policy.pin_groups import PinGroup, Standard, pin_groups
 from guards.policy.pin_locks import LOCK_CODE, Destination, copies_in_use, expected_copy, is_from
 from guards.repo import paths
+from guards.words import command
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -93,7 +94,7 @@ def _lock_findings(
             places = by_is_fixable.setdefault(not _uses_any(model, workspace, in_the_way), [])
             places.append(lock.location(package, field, package.described))
     for is_fixable, places in by_is_fixable.items():
-        why = f"`guards why {crate}` shows who asks for each copy"
+        why = f"{command('why', crate)} shows who asks for each copy"
         yield Finding(
             LOCK_CODE,
             crate,

@@ -8,6 +8,7 @@ from guards.cargo.pin import Pin
 from guards.finding import Expected, Finding, Location
 from guards.policy.pin_groups import OVERRIDE_KINDS, PinGroup, Standard
 from guards.policy.pin_moves import edits_towards, is_own_folder, second_names, would_lower
+from guards.words import command
 
 _DIFFERENCES = {
     "shared-pins/version": "at another version",
@@ -50,7 +51,7 @@ def declaration_findings(
             code,
             crate,
             f"{authority} takes {crate} {_DIFFERENCES[code]} than the rest of its group",
-            f"`guards repin {crate}` gives the whole group one pin",
+            f"{command('repin', crate)} gives the whole group one pin",
             (place, *wrong.pop(code, ()), *ahead.pop(code, ())),
             expected=Expected(str(group.common_pin), "the group"),
         )
@@ -61,7 +62,7 @@ def declaration_findings(
             crate,
             f"{crate} is required at a higher version than in {authority}",
             "`--fix` never lowers a requirement: lower these by hand, or raise the pin "
-            f"everywhere with `guards repin {crate} --version VERSION`",
+            f"everywhere with {command('repin', crate, '--version', 'VERSION')}",
             tuple(places),
             expected=expected,
         )

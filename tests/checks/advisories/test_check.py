@@ -248,3 +248,60 @@ def test_a_lock_that_is_not_there_to_audit_is_undecided(audited, advisory_db):
     assert [each["path"] for each in audited.check("advisories").json["undecided"]] == [
         "a/Cargo.lock"
     ]
+
+
+MEDIUM = "CVSS:3.1/AV:N/AC:H/PR:N/UI:N/S:U/C:H/I:N/A:N"
+CRITICAL = "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:H/VI:H/VA:H/SC:N/SI:N/SA:N"
+
+
+@pytest.mark.parametrize(
+    ("audit", "kept"),
+    [
+        ('[advisories]\nseverity_threshold = "medium"', "medium critical windows"),
+        ('[advisories]\nseverity_threshold = "high"', "critical windows"),
+        ('[target]\nos = "linux"', "medium critical"),
+        ('[target]\nos = ["linux", "windows"]\narch = ["x86"]', "medium critical windows"),
+    ],
+)
+def test_audit_toml_limits_the_severity_and_the_system(audited, advisory_db, audit, kept):
+    ids = {
+        "medium": advisory_db.write("k", ">= 1.0.1", cvss=MEDIUM),
+        "critical": advisory_db.write("k", ">= 1.0.1", cvss=CRITICAL),
+        "windows": advisory_db.add("k", ">= 1.0.1", os=["windows"]),
+    }
+    audited.write(".cargo/audit.toml", audit)
+    assert [subject for _, subject, _ in found(audited)] == [ids[name] for name in kept.split()]
+
+
+def test_a_misspelled_threshold_is_an_error_and_hides_nothing(audited, advisory_db):
+    advisory_db.add("k", ">= 1.0.1", cvss=MEDIUM)
+    audited.write(".cargo/audit.toml", '[advisories]\nseverity_threshold = "hihg"')
+    assert [code for code, *_ in found(audited)] == ["files/unreadable", "advisories/vulnerable"]
+
+
+def test_deny_makes_an_unsound_release_an_error(audited, advisory_db):
+    advisory_db.add("k", ">= 1.0.1", informational="unsound")
+    assert audited.check("advisories").status == 0
+    audited.write("guards.toml", '[advisories]\ndeny = ["unsound"]\n')
+    assert audited.check("advisories").status == 1
+
+
+def test_the_advisories_on_one_pin_are_one_entry(audited, advisory_db):
+    for _ in range(16):
+        advisory_db.write("k", ">= 1.0.1")
+    report = audited.guards("advisories").stdout
+    assert (report.count("error["), len(found(audited))) == (1, 16)
+    assert "k is vulnerable at 1.0.0" in report
+    assert "a direct dependency in 1 lock" in report
+
+
+def test_with_no_config_a_database_at_hand_leads_the_report_and_fails_nothing(agreed, advisory_db):
+    assert "advisories" not in agreed.guards().stdout
+    advisory_db.add("syn", ">= 2.0.4")
+    result = agreed.guards()
+    assert (result.status, result.stdout[:30]) == (0, "warning[advisories/vulnerable]")
+    assert agreed.guards("advisories").status == 1
+    locked_workspace(agreed, "ex/d", "syn 2.0.2")
+    assert agreed.guards().stdout.startswith("warning[advisories/vulnerable]")
+    agreed.write("guards.toml", "")
+    assert "advisories" not in agreed.guards().stdout

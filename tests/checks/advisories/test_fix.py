@@ -246,3 +246,23 @@ def test_the_first_fix_after_init_leaves_a_fixtures_lock(repo, registry, pin, ad
     repo.guards("init")
     before = repo.snapshot()
     assert (repo.guards("--fix").status, repo.changed_since(before)) == (0, ["app/Cargo.lock"])
+
+
+def test_with_no_config_only_a_fix_that_names_the_guard_moves_pins(
+    repo, registry, pin, advisory_db
+):
+    registry.publish("k", "1.0.0")
+    registry.publish("k", "1.0.1")
+    pin("a", {"k": "1"}, "k 1.0.0")
+    advisory_db.add("k", ">= 1.0.1")
+    assert (repo.guards("--fix").status, versions(repo, "a")) == (0, {"k": "1.0.0"})
+    assert (repo.guards("advisories", "--fix").status, versions(repo, "a")) == (0, {"k": "1.0.1"})
+
+
+def test_a_fix_stops_at_a_database_that_has_lost_advisories(repo, registry, pin, advisory_db):
+    registry.publish("k", "1.0.0")
+    registry.publish("k", "1.0.1")
+    pin("a", {"k": "1"}, "k 1.0.0")
+    id_ = advisory_db.add("k", unaffected="< 1.0.1")
+    (advisory_db.folder / f"crates/k/{id_}.md").unlink()
+    assert (repo.guards("bump").status, versions(repo, "a")) == (2, {"k": "1.0.0"})
