@@ -1,6 +1,7 @@
 """Small pieces of English for messages."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 
 def count(number: int, noun: str) -> str:
@@ -12,11 +13,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}s"
 
 
-def some_of(items: Iterable[str], most: int = 3) -> str:
-    """`a`, `a and b`, `a, b, c and 4 more`."""
-    names = list(items)
-    if len(names) > most:
-        names[most:] = [f"{len(names) - most:,} more"]
+def some_of(items: Iterable[str], most: int = 3, total: int | None = None) -> str:
+    """`a`, `a and b`, `a, b, c and 4 more`. Given their `total`, it reads only those it shows."""
+    names = list(items if total is None else islice(items, most))
+    if (more := (total or len(names)) - most) > 0:
+        names[most:] = [f"{more:,} more"]
     if len(names) < 2:
         return "".join(names)
     return f"{', '.join(names[:-1])} and {names[-1]}"

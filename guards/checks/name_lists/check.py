@@ -1,5 +1,6 @@
 """Holding the lists to the rules."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from guards.cargo.model import Model
@@ -57,17 +58,20 @@ def _missing(
         for name in set(listed.copies[0].places).intersection(*(c.places for c in listed.copies))
     }
     absent = sorted(set().union(*wanted.values()) - held)
-    size = sum(len(copy.places) for listed in targets.values() for copy in listed.copies)
+    copies = [copy for listed in targets.values() for copy in listed.copies]
+    holding = Counter(name for copy in copies for name in copy.places)
+    size = holding.total()
     lacking = " or ".join(targets)
     for number, name in enumerate(absent):
         holders = [label for label in wanted if name in wanted[label]]
         others = [label for label in holders if label not in targets]
-        copies = [c for listed in targets.values() for c in listed.copies if name not in c.places]
-        where = some_of(str(copy.start) for copy in copies)
+        starts = (str(copy.start) for copy in copies if name not in copy.places)
+        where = some_of(starts, total=len(copies) - holding[name])
         # A misspelled name is one that nothing else asks for.
         spare = (
             other
             for copy in copies
+            if name not in copy.places
             for other in copy.places
             if other not in held or not any(other in wanted[label] for label in holders)
         )

@@ -1,7 +1,6 @@
 """The names that `table`, `key` and `pattern` find in files."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 
 from guards.checks.name_lists import NameList
@@ -9,7 +8,7 @@ from guards.checks.name_lists.place import Part, Place
 from guards.checks.search.dotted_key import DottedKey
 from guards.checks.search.excerpt import Excerpt, whole
 from guards.checks.search.markdown import headings, plain
-from guards.checks.search.node import Node
+from guards.checks.search.node import Node, Spelling
 from guards.checks.search.pattern import Pattern, value_span
 from guards.checks.search.searcher import Searcher
 from guards.checks.text_files import repeats_through_links
@@ -19,7 +18,7 @@ from guards.words import did_you_mean
 
 # Where a list starts, and the texts that are its names or that `pattern` searches.
 _Found = tuple[TextFile, int, list[Excerpt]]
-_WORD = re.compile(r"\S+")
+_WORD = re.compile(r"\S*")
 
 
 def parts_in_files(searcher: Searcher, section: NameList, patterns: Patterns) -> list[Part]:
@@ -101,26 +100,11 @@ def _by_key(
 
 
 def _value(file: TextFile, node: Node) -> Excerpt:
-    value = node.value or ""
-    if node.is_yaml_block(file.text):
-        return _block(file, node)
+    value, spelling = node.value or "", Spelling(node, file.text)
 
     def in_file(at: int) -> int:
-        word = value[at:].split(maxsplit=1)[0]
-        return node.span_of(at, at + len(word), file.text)[0]
-
-    return Excerpt(file, value, in_file)
-
-
-def _block(file: TextFile, node: Node) -> Excerpt:
-    """A YAML block has no escapes, so it spells the words of its value one for one."""
-    value, body = node.value or "", file.text.find("\n", node.start) + 1
-    meant = [word.start() for word in _WORD.finditer(value)]
-    written = [word.start() for word in _WORD.finditer(file.text, body, node.end)]
-
-    def in_file(at: int) -> int:
-        index = bisect_right(meant, at) - 1
-        return written[index] + at - meant[index]
+        word = _WORD.match(value, at)
+        return spelling.span_of(at, word.end() if word else at)[0]
 
     return Excerpt(file, value, in_file)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from guards.checks.pin_copies import Finder
 from guards.checks.search.excerpt import whole
-from guards.checks.search.node import Node
+from guards.checks.search.node import Node, Spelling
 from guards.checks.search.pattern import Pattern, value_span
 from guards.checks.search.searcher import Searcher
 from guards.repo.text import TextFile
@@ -58,12 +58,13 @@ def _in_node(file: TextFile, node: Node, pattern: Pattern | None) -> Iterator[Co
     # A table, as in `rust-version.workspace = true`, holds no copy.
     if node.value is None:
         return
+    spelling = Spelling(node, file.text)
     if pattern is None:
         # The line break that ends a YAML block is no part of a pin.
         value = node.value.rstrip("\n") if node.is_yaml_block(file.text) else node.value
-        yield Copy(file, value, *node.span_of(0, len(value), file.text), node)
+        yield Copy(file, value, *spelling.span_of(0, len(value)), node)
         return
     for match in pattern.values(node.value, file.path):
         start, end = value_span(match)
-        span = node.span_of(start, end, file.text)
+        span = spelling.span_of(start, end)
         yield Copy(file, node.value[start:end], *span, node, pattern, match)

@@ -1,8 +1,11 @@
 """How a kernel's name and handle are followed, and when a name is surely wrong."""
 
+from difflib import get_close_matches
+
 import pytest
 
-from tests.checks.kernel_launches.launches import LAUNCH, host, loading, verdict
+from guards.checks.kernel_launches.device import kernels
+from tests.checks.kernel_launches.launches import LAUNCH, host, loading, report, verdict
 
 LOAD = "fn load(m: &CudaModule, name: &str) -> Result<CudaFunction> { m.load_function(name) }"
 HOLDER = "struct Kernels { one: CudaFunction, other: CudaFunction }"
@@ -167,3 +170,22 @@ def test_a_wrapper_may_have_the_name_of_the_drivers_method(holder, launch):
     }
     body = f"{loading('fill')} let mut b = {launch}; b.arg(&a); b.launch(cfg);"
     assert verdict(host(body, items[holder])) == "arity fill"
+
+
+def test_an_unknown_name_is_compared_with_a_few_of_many_kernels(monkeypatch):
+    sizes = []
+
+    def counting(word, names, *limits):
+        sizes.append(len(names))
+        return get_close_matches(word, names, *limits)
+
+    monkeypatch.setattr(kernels, "get_close_matches", counting)
+    cuda = "".join(f'extern "C" __global__ void scale_{n}_f32(float *a) {{}}\n' for n in range(500))
+    loads = "".join(map(loading, ["scale_123_f16", "scael_321_f32", "csale_77_f32"]))
+    findings = report({"k.cu": cuda, "lib.rs": host(loads)}).findings
+    assert {finding.subject: finding.message.split("`")[-2] for finding in findings} == {
+        "scale_123_f16": "scale_123_f32",
+        "scael_321_f32": "scale_321_f32",
+        "csale_77_f32": "scale_77_f32",
+    }
+    assert 0 < max(sizes) <= 16

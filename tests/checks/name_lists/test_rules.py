@@ -1,5 +1,6 @@
 import pytest
 
+from guards.checks.name_lists.place import Place
 from guards.errors import CannotRun
 from tests.checks.search.folder import Folder
 
@@ -115,3 +116,14 @@ def test_init_proposes_the_readmes_table_of_members(repo):
     assert repo.check("name-lists").summary == [
         ("name-lists/missing", "d", ["crates/d/Cargo.toml"])
     ]
+
+
+def test_only_the_copies_that_a_message_shows_are_located(tmp_path, monkeypatch):
+    located, locate = [], Place.location
+    monkeypatch.setattr(Place, "location", lambda *given: located.append(1) or locate(*given))
+    each = "".join(f"<x own{number:03}>\n" for number in range(300))
+    findings = ruled(tmp_path, "{ same = ['each'] }", each=each).check().findings
+    assert findings[1].message.startswith(
+        "`own001` is in some copies, but not in each (each, each:3, each:4 and 296 more)"
+    )
+    assert (len(findings), len(located)) == (300, 300 * 4)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guards.checks.pin_copies.scalars import Scalar
+from guards.checks.search.node import Spelling
 from tests.checks.search.folder import Folder
 from tests.support.cargo import posix_only
 
@@ -150,3 +151,14 @@ def test_a_nul_byte_or_a_dead_link_hides_no_copy(tmp_path):
     (tmp_path / "docs/b.md").symlink_to("gone.md")
     assert folder.found() == [("unreadable", "docs/a.md", ["docs/a.md:2:2"])]
     assert [path for path, *_ in folder.undecided()] == ["docs/b.md"]
+
+
+@pytest.mark.parametrize("opener", ["| # 1.8", ">-"])
+def test_the_copies_in_a_yaml_block_are_placed_in_one_pass(tmp_path, monkeypatch, opener):
+    passes, by_word = [], Spelling._word_starts.func
+    monkeypatch.setattr(Spelling._word_starts, "func", lambda s: passes.append(1) or by_word(s))
+    monkeypatch.delattr(Spelling, "_by_turn")
+    text = f"v: {opener}\n" + "".join(f"  use r-1.{n}\n" for n in range(200))
+    folder = pinned(tmp_path, "1.900", f"{KEY}, {NUMBER}", "a.yml", text)
+    places = [(at.line, at.column) for f in folder.check().findings for at in f.locations]
+    assert (places, len(passes)) == ([(line, 9) for line in range(2, 202)], 1)

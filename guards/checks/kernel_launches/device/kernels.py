@@ -1,6 +1,7 @@
 """All the kernels of some files, by name."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from functools import partial
@@ -20,6 +21,7 @@ from guards.repo.text import TextFile
 SUFFIXES = (".cu", ".cuh", ".ptx", ".h", ".hpp", ".inl", ".inc", ".rs")
 _OPEN_BLOCK = re.compile(r'"C"\s*+\{\s*+#')
 _MANY = 200
+_NEIGHBOURS = 4
 _TEMPLATE_START = re.compile(rb"(?:format\w*!\s*+\(|write\w*!\s*+\([^,()]++,)\s*+$")
 # Text that is looked for defines nothing.
 _SEARCH_START = re.compile(
@@ -36,6 +38,7 @@ class Kernels:
         # Those whose names have holes.
         self.patterns: list[Kernel] = []
         self._nearest: dict[tuple[str, float], str] = {}
+        self._sorted: tuple[list[str], list[str]] | None = None
         self._of_text: dict[str, list[Kernel]] = {}
         files = list(filter(None, map(reader.text, paths)))
         rust = [file for file in files if file.path.endswith(".rs")]
@@ -60,6 +63,7 @@ class Kernels:
                 self.add(self._read(text, file, place, CudaText(text, file)))
 
     def add(self, kernels: Iterable[Kernel]) -> None:
+        self._sorted = None
         for kernel in kernels:
             if has_hole(kernel.name):
                 self.patterns.append(kernel)
@@ -85,18 +89,21 @@ class Kernels:
             last = "".join(rest[-1:])
             by_ends = {
                 each[: len(first)] + each[len(each) - len(last) :] if rest else each: each
-                for each in self._named
+                for each in self._candidates(first, last if rest else first)
             }
             sought = first + last
-            # Among thousands of names, a slip leaves one end as it is.
-            likely = [
-                n
-                for n in by_ends
-                if len(by_ends) < _MANY or n[:4] == sought[:4] or n[-4:] == sought[-4:]
-            ]
-            found = get_close_matches(sought, likely if sought else [], 1, cutoff)
+            found = get_close_matches(sought, list(by_ends) if sought else [], 1, cutoff)
             self._nearest[name, cutoff] = by_ends[found[0]] if found else ""
         return self._nearest[name, cutoff]
+
+    def _candidates(self, start: str, end: str) -> Iterable[str]:
+        """Among many names, only those that share the longest start or the longest end."""
+        if len(self._named) < _MANY:
+            return self._named
+        if self._sorted is None:
+            self._sorted = sorted(self._named), sorted(name[::-1] for name in self._named)
+        forwards, backwards = self._sorted
+        return [*_around(forwards, start), *(n[::-1] for n in _around(backwards, end[::-1]))]
 
     def in_text(self, text: str, place: Place) -> list[Kernel]:
         """Those of a source that the host hands to the driver, perhaps put together from parts."""
@@ -136,6 +143,11 @@ class Kernels:
             )
         nothing = Value(abi.VOID, "")
         return Signature(kernel.file, kernel.offset, kernel.language, parameters, nothing)
+
+
+def _around(ordered: list[str], name: str) -> list[str]:
+    at = bisect_left(ordered, name)
+    return ordered[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
 
 
 def _cuda_text(text: str, file: TextFile) -> CudaText | None:
