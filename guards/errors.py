@@ -25,6 +25,15 @@ class InConflict(Unreadable):
     """A merge has left its markers in the file."""
 
 
+class LostObject(Unreadable):
+    """Git lists the file but lacks its bytes."""
+
+    help = "`git fetch --refetch --no-filter` gets what a partial clone left out"
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n  help: {self.help}"
+
+
 def attempt(read: Callable[[], Parsed]) -> Parsed | Unreadable:
     """The result of `read`, or its error as a value."""
     try:

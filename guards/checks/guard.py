@@ -12,7 +12,7 @@ from guards.cargo.workspace import LOCK
 from guards.config.config import Config
 from guards.config.section import Section
 from guards.config.shape import Shape
-from guards.errors import InConflict, Unreadable
+from guards.errors import InConflict, LostObject, Unreadable
 from guards.finding import Code, Finding, Location, Undecided
 from guards.repo import paths
 from guards.repo.patterns import Patterns
@@ -74,17 +74,19 @@ def package_of(guard: str) -> str:
 
 
 def unreadable(error: Unreadable) -> Finding:
-    is_fixable = isinstance(error, InConflict) and paths.base_name(error.path) == LOCK
-    return Finding(
+    finding = Finding(
         "files/unreadable",
         error.path,
         f"cannot read {error.path}: {error.cause}",
-        "`guards --fix` merges the two sides"
-        if is_fixable
-        else "correct the file, or add it to `exclude` in guards.toml if it is so on purpose",
+        "correct the file, or add it to `exclude` in guards.toml if it is so on purpose",
         (Location(error.path, error.line, error.column),),
-        fixable=is_fixable,
     )
+    if isinstance(error, InConflict) and paths.base_name(error.path) == LOCK:
+        return finding._replace(help="`guards --fix` merges the two sides", fixable=True)
+    if isinstance(error, LostObject):
+        cause = "git lacks these files, as in a partial or damaged clone"
+        return finding._replace(help=error.help, cause=cause)
+    return finding
 
 
 def no_match(location: Location, subject: str, message: str) -> Finding:

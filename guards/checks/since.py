@@ -13,7 +13,6 @@ from guards.config.config import Config
 from guards.errors import Unreadable
 from guards.finding import Finding, Location, Report
 from guards.repo import paths
-from guards.repo.git_store import REFETCH
 from guards.repo.renames import find_renames
 from guards.repo.stored_tree import StoredTree
 from guards.repo.tree import Tree
@@ -134,7 +133,6 @@ def _lost_findings(base: StoredTree) -> list[Finding]:
     return [
         unreadable(error)._replace(
             message=f"cannot read {path} at the merge base: {error.cause}",
-            help=REFETCH,
             cause=cause,
         )
         for path, error in sorted(base.lost.items())

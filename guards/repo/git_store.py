@@ -9,12 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guards.errors import CannotRun, Unreadable
+from guards.errors import CannotRun, LostObject, Unreadable
 from guards.repo import git, paths
 from guards.repo.git_python import open_git
 from guards.repo.tree import refuse_if_too_large
 
-REFETCH = "`git fetch --refetch --no-filter` gets what a partial clone left out"
 _QUARANTINE_VARIABLES = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
 
 
@@ -22,10 +21,6 @@ class Entry(NamedTuple):
     mode: str
     # None for a path with an unresolved conflict.
     object_id: str | None
-
-
-class LostObject(Unreadable):
-    """Git lists the file but lacks its bytes."""
 
 
 class GitStore:
@@ -55,7 +50,9 @@ class GitStore:
             listing = self._require(f"list the files of {commit[:10]}", "ls-tree", "-rz", commit)
         except CannotRun as error:
             is_partial = self.ask("config", "--get-regexp", r"^remote\..*\.promisor$")
-            raise CannotRun(f"{error}\n  help: {REFETCH}") if is_partial else error from None
+            raise (
+                CannotRun(f"{error}\n  help: {LostObject.help}") if is_partial else error
+            ) from None
         entries = {}
         for row in listing.split("\0")[:-1]:
             facts, _, path = row.partition("\t")

@@ -4,10 +4,10 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from guards.errors import CannotRun, Unreadable
+from guards.errors import CannotRun, LostObject, Unreadable
 from guards.repo import disk, paths
 from guards.repo.git import LINK_MODE, SUBMODULE_MODE
-from guards.repo.git_store import Entry, GitStore, LostObject
+from guards.repo.git_store import Entry, GitStore
 from guards.repo.links import Links
 from guards.repo.tree import Tree
 

@@ -281,6 +281,21 @@ def test_a_partial_clone_is_not_filled_in(drifted):
     assert parity(drifted, "--since", "HEAD~1", cwd="../partial").summary == DRIFT
 
 
+@pytest.mark.parametrize(("option", "status"), [("--no-checkout", 1), ("--bare", 2)])
+def test_a_revision_that_a_blobless_clone_lacks_names_the_fetch(drifted, option, status):
+    """A bare clone takes its config from the revision, and so cannot start."""
+    drifted.write("guards.toml", "[[lock-parity]]\n")
+    drifted.commit()
+    drifted.git("config", "uploadpack.allowFilter", "true")
+    drifted.git("clone", "-q", option, "--filter=blob:none", drifted.root.as_uri(), "../partial")
+    result = drifted.guards("--rev", "HEAD", cwd="../partial")
+    said = result.stdout + result.stderr
+    assert (result.status, said.count("`git fetch --refetch --no-filter`")) == (status, 1)
+    assert "`exclude`" not in said
+    drifted.git("fetch", "--refetch", "--no-filter", cwd="../partial")
+    assert parity(drifted, "--rev", "HEAD", cwd="../partial").summary == DRIFT
+
+
 def test_a_clone_without_trees_passes_when_clean_and_else_says_what_to_fetch(drifted):
     drifted.git("config", "uploadpack.allowFilter", "true")
     drifted.git("clone", "-q", "--filter=tree:0", drifted.root.as_uri(), "../partial")
