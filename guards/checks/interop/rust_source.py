@@ -29,12 +29,10 @@ _OTHER_TARGET = re.compile(
     | target_arch\s*+=\s*+"(?:x86|arm|\w+32)")""",
     re.VERBOSE,
 )
-_MACRO_WITH_FUNCTIONS = re.compile(
-    r"""!\s*+[({](?=(?:\s++|//.*+|\#\[[^\]]*+\]|pub(?:\([\w ]*+\))?|unsafe|safe|"[^"\n]*+"
-    |(?:static|type)\b[^;{}]*+;)*+fn\s)""",
-    re.VERBOSE,
+_MAY_LACK_BODY = re.compile(r"fn\s++(?:r#)?\w(?:[^{};f]++|f(?!n\s))*+(?!\{)")
+_MACRO_MARK = re.compile(
+    r'[;(){}\[\]]|\bfn\s++(?:r#)?(\w++)|\btrait\b|\bextern\b(?=\s*+(?:" *+"\s*+)?\{)'
 )
-_MACRO_MARK = re.compile(r"[;(){}\[\]]|\bfn\s++(\w++)")
 _NOT_LINUX = "it is not built for 64-bit Linux"
 
 
@@ -111,21 +109,39 @@ class RustSource:
 
     def functions_in_macro_calls(self) -> Iterator[Declaration]:
         """Functions without a body that are given to a macro, which may put them in a block."""
+        if not _MAY_LACK_BODY.search(self.file.text):
+            return
         done = 0
-        for call in _MACRO_WITH_FUNCTIONS.finditer(self.file.text):
-            if call.start() < done or self.code[call.start()] != "!":
+        while call := _MACRO_CALL.search(self.code, done):
+            functions, done = self._without_body(call.end())
+            obstacle = "it is declared through a macro"
+            yield from (Declaration(self, f[1], f.start(1), "", obstacle) for f in functions)
+
+    def _without_body(self, start: int) -> tuple[list[re.Match[str]], int]:
+        """Each `fn NAME` of a macro call that has no `{` after it, and where the call ends.
+
+        Those in a trait or an `extern` block are left out, since their block says what they are.
+        """
+        found: list[re.Match[str]] = []
+        # The item that waits for its `{`, and the same for each bracket around this one.
+        head: re.Match[str] | None = None
+        outer: list[tuple[re.Match[str] | None, bool]] = []
+        is_in_block = False
+        for mark in _MACRO_MARK.finditer(self.code, start):
+            if mark[0] in "([{":
+                outer.append((None if mark[0] == "{" else head, is_in_block))
+                is_in_block = mark[0] == "{" and head is not None and not head[1]
+                head = None
                 continue
-            depth, function = 0, None
-            for mark in _MACRO_MARK.finditer(self.code, call.end()):
-                done = mark.end()
-                depth += (mark[0] in "([{") - (mark[0] in ")]}")
-                if function and (depth < 0 or (not depth and mark[0] == ";")):
-                    obstacle = "it is declared through a macro"
-                    yield Declaration(self, function[1], function.start(1), "", obstacle)
-                if depth < 0:
-                    break
-                if not depth and (mark[1] or mark[0] in ";}"):
-                    function = mark if mark[1] else None
+            if head and head[1] and not is_in_block:
+                found.append(head)
+            if mark[0] not in ")]}":
+                head = None if mark[0] == ";" else mark
+            elif outer:
+                head, is_in_block = outer.pop()
+            else:
+                return found, mark.end()
+        return found, len(self.code)
 
     def _items(self, block: re.Match[str]) -> Iterator[tuple[int, int]]:
         """The span of each item, and then that of the closing brace."""

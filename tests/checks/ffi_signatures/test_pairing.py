@@ -102,6 +102,17 @@ def test_of_candidates_that_all_misfit_the_nearest_is_shown():
             "`g` is not compared: it is declared through a macro",
         ),
         ('link!("g.so" "C" fn g(n: u8));', "`g` is not compared: it is declared through a macro"),
+        *(
+            (call, "`g` is not compared: it is declared through a macro")
+            for call in (
+                'link!(extern "C" fn g(n: u8));',
+                'sys::link!["g", since = 2, pub unsafe extern "C" fn g(n: [u8; 2]) -> u8];',
+                'load! { Lib, "g" { const N: u8 = 1; fn own() {} fn g(n: u8) } }',
+                "library!(Lib, functions: fn g(u8) -> u8, fn own() {});",
+            )
+        ),
+        ('m! { trait T { fn g(); } extern "Rust" { fn g(); } }', None),
+        ('m!("fn g();"); trait T { fn g(); }', None),
         (block("more!();"), "a macro makes the functions of this `extern` block"),
         ('extern "win64" { fn g(); }', "`g` is not compared: its ABI is `win64`"),
         (
