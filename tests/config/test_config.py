@@ -157,8 +157,7 @@ def test_released_codes_keep_their_names_and_severities():
     expected = {
         f"{guard}/{name}": "error" for guard, names in errors.items() for name in names.split()
     }
-    expected |= dict.fromkeys(
-        ["lock-health/orphan", "licenses/unused-row", "ffi-signatures/suspect"], "warning"
-    )
+    expected |= dict.fromkeys(["licenses/unused-row", "ffi-signatures/suspect"], "warning")
+    expected |= {f"lock-health/{c}": "warning" for c in ("orphan", "leftover")}
     expected |= {f"advisories/{c}": "warning" for c in ("unsound", "unmaintained", "old-database")}
     assert {name: code.severity for name, code in CODES.items()} == expected

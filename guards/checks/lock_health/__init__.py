@@ -48,6 +48,13 @@ GUARD = Guard(
             "`guards --fix` adds the commit; `guards repin CRATE --rev REV` fixes a contradiction.",
         ),
         Code(
+            "lock-health/leftover",
+            "The lock has an in-tree crate that is gone. Cargo drops it, unless given `--locked`.",
+            "A member was deleted, and now every `cargo build` leaves Cargo.lock modified.",
+            "`guards --fix` drops the entry.",
+            "warning",
+        ),
+        Code(
             "lock-health/orphan",
             "Cargo never reads this lock: it has no manifest, or lies in a member's folder.",
             "A crate joined the root workspace and kept its old Cargo.lock.",

@@ -24,6 +24,7 @@ def check(model: Model, config: Config) -> Outcome:
     findings, undecided = judge_git_pins(model)
     undecided += unseen_files(model)
     stale: dict[str, list[tuple[Lock, Cause]]] = {}
+    leftovers: dict[str, list[Location]] = {}
     contradictions = set(lost_roots(model))
     for workspace in model.workspaces:
         own = contradictions_in(model, workspace)
@@ -33,11 +34,15 @@ def check(model: Model, config: Config) -> Outcome:
             causes = fit.causes()
             if fit.doubts and not (causes or own):
                 undecided.append(Undecided(lock.path, 1, fit.doubts[0]))
+            if not (causes or own):
+                for package in fit.leftovers():
+                    leftovers.setdefault(package.name, []).append(lock.location(package))
             # No lock can fit until the manifests agree on the crate.
             disputed = {contradiction.subject for contradiction in own}
             for cause in (cause for cause in causes if cause.crate not in disputed):
                 stale.setdefault(cause.crate, []).append((lock, cause))
     findings += (_stale_finding(crate, causes) for crate, causes in stale.items())
+    findings += (_leftover_finding(crate, places) for crate, places in leftovers.items())
     findings += _contradiction_findings(contradictions)
     findings += _corrupt_findings(model)
     findings += _missing_findings(model, config)
@@ -57,6 +62,17 @@ def _stale_finding(crate: str, causes: list[tuple[Lock, Cause]]) -> Finding:
         _who_needs_what((cause.who, cause.what) for _, cause in causes),
         "`guards --fix` refreshes the locks",
         tuple(places.values()),
+        fixable=True,
+    )
+
+
+def _leftover_finding(crate: str, places: list[Location]) -> Finding:
+    return Finding(
+        "lock-health/leftover",
+        crate,
+        f"{crate} is no longer a member or a path dependency, so cargo will rewrite the lock",
+        "`guards --fix` drops its entry",
+        tuple(places),
         fixable=True,
     )
 

@@ -25,6 +25,7 @@ def fix(run: FixRun) -> list[Note]:
         elif not finding.fixable or finding.code not in (
             "lock-health/stale",
             "lock-health/corrupt",
+            "lock-health/leftover",
         ):
             continue
         wanted.update(places)

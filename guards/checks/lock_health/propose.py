@@ -10,9 +10,13 @@ from guards.repo import paths
 
 def propose(trial: Trial) -> Iterator[Proposal]:
     yield from _required_locks(trial)
-    fixtures = [path for path in trial.stale_locks if is_fixture(paths.parent(path))]
+    findings = trial.findings(Proposal("lock-health", "", None))
     reason = "Test input that was stale when `guards init` ran."
-    if allows := allow("lock-health/stale", "", fixtures, reason):
+    allows = []
+    for code in ("lock-health/stale", "lock-health/leftover"):
+        locks = {at.path for f in findings if f.code == code for at in f.locations}
+        allows += allow(code, "", [p for p in locks if is_fixture(paths.parent(p))], reason)
+    if allows:
         comment = "A test may need these locks as they are, so `guards --fix` leaves them."
         yield Proposal("lock-health", comment, None, allows=allows)
 

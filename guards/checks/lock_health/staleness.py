@@ -58,6 +58,13 @@ class Fit:
             return found
         return list(self._leftover_causes())
 
+    def leftovers(self) -> list[Package]:
+        """The entries of in-tree crates that are gone. `--locked` passes; other runs drop them."""
+        workspace = self._workspace
+        if self.doubts or not (self._is_whole and workspace.is_complete):
+            return []
+        return [package for package in self._lock.local_packages if not self._is_loadable(package)]
+
     def _has_nothing_spare(self, entries: Mapping[Crate, Package | None]) -> bool:
         """The usual case, told without a walk. Only local crates can form a cycle."""
         lock = self._lock

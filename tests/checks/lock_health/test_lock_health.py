@@ -223,3 +223,26 @@ def test_one_run_also_fixes_a_copy_whose_source_is_a_lock(host):
     host.package("host", 'k = "=1.2"')
     fix(host)
     assert host.read("README.md") == "We use k 1.2.0.\n"
+
+
+@pytest.mark.parametrize(
+    ("dependency", "more"), [("", 'members = ["oar"]'), ('oar = { path = "../oar" }', "")]
+)
+def test_the_entry_of_a_crate_that_is_gone_is_a_warning_and_is_dropped(
+    repo, registry, dependency, more
+):
+    registry.publish("k", "1.0.0 1.1.0")
+    repo.package("oar" if dependency else "ex/oar")
+    repo.workspace("ex", f'k = "1"\n{dependency}', more=more)
+    repo.lock("ex", "k@1.0.0")
+    repo.workspace("ex", 'k = "1"')
+    assert repo.cargo_accepts("ex")
+    result = repo.check()
+    assert (result.status, result.summary) == (
+        0,
+        [("lock-health/leftover", "oar", ["ex/Cargo.lock"])],
+    )
+    fix(repo)
+    fixed = repo.snapshot()
+    repo.lock("ex")
+    assert (repo.changed_since(fixed), versions(repo, "ex")) == ([], {"k": "1.0.0"})

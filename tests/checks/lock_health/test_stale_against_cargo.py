@@ -155,7 +155,8 @@ def test_no_false_alarm_and_only_documented_misses(repo, registry, upstream, see
             continue
         judged = copy.deepcopy((world.crates, world.patch, world.has_member))
         world.write(repo)
-        stale = [f.message for f in findings(repo, "lock-health")]
+        found = findings(repo, "lock-health")
+        stale = [f.message for f in found if f.code != "lock-health/leftover"]
         old_lock = repo.read("ex/Cargo.lock")
         is_fresh = repo.cargo_accepts("ex")
         if not is_fresh and repo.cargo("ex", "update", "--workspace").status:
@@ -166,7 +167,10 @@ def test_no_false_alarm_and_only_documented_misses(repo, registry, upstream, see
         # The documented miss: a registry crate's feature brings in or drops `leaf`.
         may_miss = old_lock.count('"leaf",') != repo.read("ex/Cargo.lock").count('"leaf",')
         assert stale or is_fresh or may_miss, f"missed {mutation} at step {step}"
-        if not is_fresh:
+        if is_fresh and found:
+            repo.lock("ex")
+            assert repo.read("ex/Cargo.lock") != old_lock, f"no leftover at step {step}"
+        if found or not is_fresh:
             assert not findings(repo, "lock-health"), f"cargo's own lock is doubted at step {step}"
         verdicts.add(is_fresh)
     assert verdicts == {True, False}
