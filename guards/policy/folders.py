@@ -23,8 +23,12 @@ def is_fixture(folder: str) -> bool:
     )
 
 
+def is_vendored(folder: str) -> bool:
+    return not _VENDORED.isdisjoint(folder.split("/"))
+
+
 def is_own_code(folder: str) -> bool:
-    return not is_fixture(folder) and _VENDORED.isdisjoint(folder.split("/"))
+    return not (is_fixture(folder) or is_vendored(folder))
 
 
 def examples_folder(folder: str) -> str | None:

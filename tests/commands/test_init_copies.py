@@ -17,8 +17,9 @@ def copies_after(repo, source, old, new):
 
 def test_toolchain_copies_but_not_history_or_other_channels(repo):
     repo.write("rust-toolchain.toml", NIGHTLY)
-    for folder in ("backend", "cli/templates/app", "tests/fixtures/a"):
+    for folder in ("backend", "cli/templates/app", "tests", "tests/ui", "vendor/k/tests/ui"):
         repo.write(f"{folder}/rust-toolchain.toml", NIGHTLY)
+    repo.write("tests/fixtures/old/rust-toolchain.toml", NIGHTLY.replace("2030", "2029"))
     repo.write("tool/rust-toolchain.toml", '[toolchain]\nchannel = "stable"\n')
     repo.write("README.md", "rustup toolchain install nightly-2030-01-02\n")
     repo.write("CHANGELOG.md", "Moved to nightly-2030-01-02.\n")
@@ -29,6 +30,8 @@ def test_toolchain_copies_but_not_history_or_other_channels(repo):
         "backend/rust-toolchain.toml:2",
         "cli/new.rs:2",
         "cli/templates/app/rust-toolchain.toml:2",
+        "tests/rust-toolchain.toml:2",
+        "tests/ui/rust-toolchain.toml:2",
     ]
 
 

@@ -140,3 +140,33 @@ def test_a_crate_whose_release_most_locks_get_through_another(repo, examples, ex
         held = entry(name, "0.1.0", None, ["rt"]), entry("rt", "1.0.0", CRATES_IO, ["wire"])
         repo.write(f"examples/{name}/Cargo.lock", lock_text(*held, entry("wire", "0.2.1")))
     assert init(repo)[0].get("published-crates") == expected
+
+
+@pytest.mark.parametrize("floated", ["d", "cd"])
+def test_an_exact_pin_moves_with_its_family_though_locks_have_floated(repo, registry, floated):
+    registry.publish("gql-value", "3.2.5 3.3.0 3.4.1")
+    for version in ("3.2.5", "3.4.1"):
+        registry.publish("gql", version, {"gql-value": version})
+    repo.workspace(".", 'gql = "=3.2.5"\ngql-value = "=3.2.5"')
+    repo.lock(".")
+    for folder in "bcd":
+        repo.workspace(folder, 'gql = "=3.2.5"')
+        repo.lock(folder, "gql-value@3.3.0" if folder in floated else "gql-value@3.2.5")
+    config, codes = init(repo)
+    assert config["shared-pins"] == [{"crates": ["gql", "gql-value"]}]
+    assert codes == ["lock-parity/version"]
+    assert allowed(config) == {"gql-value": [f"{folder}/Cargo.lock" for folder in floated]}
+    result = repo.guards("repin", "gql", "--version", "=3.4.1")
+    assert result.status == 0, result
+    for folder in ".bcd":
+        assert versions(repo, folder) == {"gql": "3.4.1", "gql-value": "3.4.1"}
+
+
+def test_a_fixture_keeps_the_entry_of_a_crate_that_is_gone(repo):
+    for folder in ("app", "tests/fixtures/outdated"):
+        repo.workspace(folder, name="app")
+        entries = entry("app", "0.1.0", None), entry("gone", "0.1.0", None)
+        repo.write(f"{folder}/Cargo.lock", lock_text(*entries))
+    config, codes = init(repo)
+    assert allowed(config) == {"lock-health/leftover": ["tests/fixtures/outdated/Cargo.lock"]}
+    assert codes == ["lock-health/leftover"]

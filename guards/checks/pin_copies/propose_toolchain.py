@@ -8,6 +8,7 @@ from guards.checks.pin_copies.propose_mentions import DOCS, Found, is_current, m
 from guards.checks.proposal import pattern_for
 from guards.checks.search.keys import format_by_name, read_nodes
 from guards.checks.search.node import Node
+from guards.policy.folders import is_fixture, is_vendored
 from guards.repo.files import Files, Reader
 from guards.repo.text import TextFile
 
@@ -86,7 +87,7 @@ def _read(files: Files, path: str) -> Toolchain:
 
 
 def _toolchain_files(files: Files, root: Toolchain) -> Found:
-    """Leaves out fixtures, and files that follow another kind of channel, such as `stable`."""
+    """Leaves out the files that follow another kind of channel, such as `stable`."""
     found = Found([], set())
     for name in _FILE_NAMES:
         every = files.named(name)
@@ -97,7 +98,7 @@ def _toolchain_files(files: Files, root: Toolchain) -> Found:
             if each.finder == finder
             and _PINNED.fullmatch(each.channel)
             and each.channel[0] == root.channel[0]
-            and is_current(each.file)
+            and (is_current(each.file) or _is_fixture_in_step(each, root))
         }
         if alike.keys() - {root.file}:
             others = sorted(set(every) - alike.keys())
@@ -107,6 +108,12 @@ def _toolchain_files(files: Files, root: Toolchain) -> Found:
             )
             found.differing.update(path for path in alike if alike[path] != root.channel)
     return found
+
+
+def _is_fixture_in_step(toolchain: Toolchain, root: Toolchain) -> bool:
+    """Rustup obeys the file in a test's folder too, and one that equals the root's is a copy."""
+    path = toolchain.file
+    return toolchain.channel == root.channel and is_fixture(path) and not is_vendored(path)
 
 
 def _copies_by_key(

@@ -10,7 +10,7 @@ from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.workspace import MANIFEST
 from guards.checks.proposal import Proposal, Trial
-from guards.checks.shared_pins.propose_allows import made_safe
+from guards.checks.shared_pins.propose_allows import is_exact_pin, made_safe
 from guards.policy.folders import is_own_code, nearest_root
 from guards.policy.pin_groups import OVERRIDE_KINDS
 from guards.policy.pin_locks import is_from
@@ -41,6 +41,8 @@ class _Candidate(NamedTuple):
     dissenters: frozenset[str]
     # Whether a lock or a manifest takes the crate from a registry or from git.
     is_also_outside: bool
+    # Too many locks hold another release for this pin to start an entry.
+    is_only_follower: bool
 
     @property
     def family(self) -> Hashable:
@@ -83,8 +85,9 @@ def propose(trial: Trial) -> Iterator[Proposal]:
     names -= {crate.name for crate, is_usual in published_crates(model) if is_usual}
     families: dict[Hashable, list[_Candidate]] = {}
     found = filter(None, (_candidate(model, name) for name in names))
-    for candidate in sorted(found, key=lambda candidate: candidate.rank):
-        families.setdefault(candidate.family, []).append(candidate)
+    for candidate in sorted(found, key=lambda each: (each.is_only_follower, each.rank)):
+        if candidate.family in families or not candidate.is_only_follower:
+            families.setdefault(candidate.family, []).append(candidate)
     workspaces = sum(is_own_code(workspace.folder) for workspace in model.workspaces)
     wide = [family for family in families.values() if _is_wide(family, workspaces)]
     lesser = [family for family in wide if family[0].is_only_in_tree][1:]
@@ -129,7 +132,9 @@ def _candidate(model: Model, crate: str) -> _Candidate | None:
     most = _MOST_DISSENT_FROM_ROOT if at_root else _MOST_DISSENT
     if len(dissenters) > most * len(declarations):
         return None
-    if _lock_dissent(model, crate, pin, is_exact=not at_root) > most:
+    # An exact pin still follows its family: left behind, it would keep the others from moving.
+    has_floated = _lock_dissent(model, crate, pin, is_exact=not at_root) > most
+    if has_floated and not is_exact_pin(pin):
         return None
     # `--fix` would rewrite a fixture or a template, whose pin is meant.
     if not all(is_own_code(paths.parent(path)) for path in dissenters):
@@ -140,7 +145,7 @@ def _candidate(model: Model, crate: str) -> _Candidate | None:
     is_declared_outside = any(d.pin and d.pin.form != "path" for d in declarations)
     is_outside = is_declared_outside or model.is_locked_from_outside(crate)
     return _Candidate(
-        crate, pin, authority.path, manifests, len(workspaces), dissenters, is_outside
+        crate, pin, authority.path, manifests, len(workspaces), dissenters, is_outside, has_floated
     )
 
 

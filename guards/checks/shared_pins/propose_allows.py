@@ -49,6 +49,10 @@ def made_safe(trial: Trial, proposal: Proposal) -> Proposal:
     return proposal._replace(allows=allows)
 
 
+def is_exact_pin(pin: Pin) -> bool:
+    return pin.form == "registry" and str(pin).lstrip().startswith("=")
+
+
 def _kept_manifests(model: Model, findings: list[Finding], crate: str, pin: Pin | None) -> set[str]:
     wrong = {at.path for f in findings if f.code != LOCK_CODE for at in f.locations}
     return {
@@ -78,6 +82,9 @@ def _is_meant(
     if is_from(package, expected.pin, workspace):
         # Nothing here tells which of two commits is the newer.
         if package.is_git and expected.pin.accepts(package.version):
+            return True
+        # No update can make the locks agree on a release above an exact pin.
+        if is_exact_pin(expected.pin) and _is_ahead(package, expected, workspace):
             return True
         if (
             not package.source
