@@ -174,3 +174,10 @@ def test_every_option_is_documented(name):
     manual = read("docs/commands.md")
     options = [word for p in command.params for word in p.opts if word.startswith("--")]
     assert [word for word in options if not re.search(rf"{word}(?![\w-])", manual)] == []
+
+
+@pytest.mark.parametrize("command", ["--fix", "align", "bump"])
+def test_a_timeout_of_nan_is_refused(repo, command):
+    result = repo.guards(command, "--timeout", "nan")
+    assert (result.status, result.stdout) == (2, "")
+    assert "'--timeout': nan is not a number of seconds" in result.stderr
