@@ -14,14 +14,17 @@ LeftKind = Literal[
     "allowed-not-bumped",
     "behind-symlink",
     "blocked",
+    "breaks-build",
     "cannot-read",
     "changed-meanwhile",
     "conflict-stays",
     "edits-undo-each-other",
+    "no-index",
     "no-lock-to-bump",
     "no-rest",
     "no-row-written",
     "not-accepted",
+    "not-verified",
     "old-copy-stays",
     "refused",
     "sparse-checkout",
@@ -34,9 +37,12 @@ LeftKind = Literal[
 
 
 class Note(NamedTuple):
-    """A step that is `done`, a `remark`, or something that is left, which makes the status 1."""
+    """A step that is `done`, a `remark`, or something that is left, which makes the status 1.
 
-    kind: Literal["done", "remark"] | LeftKind
+    A `warning` needs a person too, but leaves the status as it is.
+    """
+
+    kind: Literal["done", "remark", "warning"] | LeftKind
     message: str
     paths: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
@@ -46,7 +52,7 @@ class Note(NamedTuple):
 
     @property
     def is_left(self) -> bool:
-        return self.kind not in ("done", "remark")
+        return self.kind not in ("done", "remark", "warning")
 
     def as_warning(self) -> "Note":
         """For something that is left, but is no reason to fail."""
@@ -101,6 +107,14 @@ class FixReport(NamedTuple):
     # None where there is no database.
     advisories: list[AdvisoryChange] | None
     mode: Mode
+    # Whether the result was built, or else a note says that it was not.
+    tells_of_builds: bool = False
+    # Whether the notes tell what matters, so that the changes to the locks can be brief.
+    is_brief: bool = False
+
+    @property
+    def warnings(self) -> list[Note]:
+        return list(dict.fromkeys(note for note in self.notes if note.kind == "warning"))
 
     def messages(self, kind: Literal["done", "remark"]) -> list[str]:
         return list(dict.fromkeys(note.message for note in self.notes if note.kind == kind))

@@ -167,6 +167,19 @@ class Requirement(NamedTuple):
         return lowest.range if min(uppers) <= past else ""
 
     @property
+    def is_pinned(self) -> bool:
+        """Whether it sets an upper limit by hand: `=1.2.3`, `<2` or `>=0.5, <0.7`.
+
+        `>=1.2, <2` is only another way to write `1.2`.
+        """
+        if self.text.lstrip().startswith("="):
+            return True
+        if all(comparator.operator not in ("<", "<=") for comparator in self.comparators):
+            return False
+        lowest = self.lower_bound
+        return lowest is None or not self.means_the_same_as(parse_requirement(lowest.text))
+
+    @property
     def stated_version(self) -> Version | None:
         """The lower bound, if it is spelled in full: 0.3.1 for `0.3.1`, but None for `0.3`."""
         spelled = any(
@@ -201,3 +214,31 @@ def _comparator(part: str, whole: str) -> Comparator:
     numbers = tuple(_number(n) for n in match.group(2, 3, 4) if n and n not in _WILDCARDS)
     has_wildcard = match[3] in _WILDCARDS or match[7]
     return Comparator(match[1] or ("=" if has_wildcard else "^"), numbers, _pre_release(match[5]))
+
+
+def raised_requirement(old: Requirement, version: Version) -> Requirement:
+    """The requirement on this version that has the old one's operators and precision."""
+
+    def raised(part: str) -> str:
+        match = _COMPARATOR.search(part)
+        if match is None:
+            return part
+        operator, parts = match[1], len(_comparator(match[0], part).numbers)
+        # `0` or `0.0` would take other ranges too.
+        fixed = next((at + 1 for at, number in enumerate(version[:3]) if number), 3)
+        numbers, parts = list(version[:3]), max(parts, fixed)
+        if operator == "<":
+            numbers = [*numbers[: fixed - 1], numbers[fixed - 1] + 1, 0, 0]
+        text = ".".join(map(str, numbers[:parts]))
+        wildcard = next((each for each in match.group(3, 7) if each in _WILDCARDS), "")
+        if operator != "<" and (parts == 3 or version.is_pre_release):
+            text = version.text.partition("+")[0]
+        elif wildcard:
+            text += f".{wildcard}"
+        head = (
+            part[: match.start(2)].replace(">", ">=") if operator == ">" else part[: match.start(2)]
+        )
+        return head + text + part[match.end() :]
+
+    new = parse_requirement(",".join(map(raised, old.text.split(","))))
+    return new if new.matches(version) else parse_requirement(version.text.partition("+")[0])

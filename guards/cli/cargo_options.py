@@ -14,7 +14,7 @@ def _refuse_nan(_: click.Context, __: click.Parameter, seconds: float | None) ->
 
 
 def cargo_options(command: Command) -> Command:
-    """Adds the arguments `dry_run`, `preview`, `force`, `offline`, `jobs`, `timeout`."""
+    """Adds the arguments `dry_run`, `preview`, `force`, `build`, `offline`, `jobs`, `timeout`."""
     options = (
         click.option("--dry-run", is_flag=True, help="Show the plan: no cargo, and no write."),
         click.option(
@@ -23,7 +23,12 @@ def cargo_options(command: Command) -> Command:
         click.option(
             "--force", is_flag=True, help="Take releases and edits that add a risk or an error."
         ),
-        click.option("--offline", is_flag=True, help="Run cargo without the network."),
+        click.option(
+            "--build/--no-build",
+            default=None,
+            help="Leave out what breaks the build. Default: for `upgrade`, or with [build].",
+        ),
+        offline_option,
         click.option(
             "-j",
             "--jobs",
@@ -36,7 +41,7 @@ def cargo_options(command: Command) -> Command:
             type=click.FloatRange(min=0, min_open=True, max=1e6),
             callback=_refuse_nan,
             metavar="SECONDS",
-            help="Give up on a cargo call after this long. Default: 600.",
+            help="Give up on a cargo call or a build after this long. Default: 600 and 3600.",
         ),
     )
     for option in reversed(options):
@@ -54,3 +59,13 @@ def format_option(command: Command) -> Command:
 def atomic_option(command: Command) -> Command:
     words = "Write nothing if a workspace cannot be resolved."
     return click.option("--atomic", is_flag=True, help=words)(command)
+
+
+def offline_option(command: Command) -> Command:
+    return click.option("--offline", is_flag=True, help="Run cargo without the network.")(command)
+
+
+def in_option(command: Command) -> Command:
+    """Adds the argument `folders`."""
+    words = "Only the workspaces at or below PATH. May be given again."
+    return click.option("--in", "folders", metavar="PATH", multiple=True, help=words)(command)

@@ -17,6 +17,8 @@ from guards.report.baseline import Baseline
 from guards.report.text_report import render_text
 from guards.words import did_you_mean
 
+_FIX_FLAGS = "dry_run", "preview", "force", "build"
+
 
 def _guard_names(context: click.Context, _: click.Parameter, start: str) -> list[str]:
     from guards.checks.registry import GUARDS
@@ -57,8 +59,8 @@ def command(
 ) -> int:
     """Check the repository. This is the default command."""
     reads_git = staged or rev is not None or since is not None
-    if not fix and (prune or any(fix_options[flag] for flag in ("dry_run", "preview", "force"))):
-        raise click.UsageError("--dry-run, --preview, --force and --prune go with --fix")
+    if not fix and (prune or any(fix_options[flag] for flag in _FIX_FLAGS)):
+        raise click.UsageError("--dry-run, --preview, --force, --build and --prune go with --fix")
     if fix and reads_git:
         raise click.UsageError("--fix edits the working tree: drop --staged, --rev and --since")
     if staged and rev is not None:

@@ -18,7 +18,7 @@ from guards.report.changes_json import as_document, fix_fields
 from guards.report.changes_markdown import fix_blocks
 from guards.report.fix_text import render_account, render_left, render_recovery
 from guards.report.markdown import within_limit
-from guards.toolchain.runner import DEFAULT_TIMEOUT, CargoOptions
+from guards.toolchain.runner import CargoOptions
 
 
 def fix_and_show(
@@ -46,10 +46,10 @@ def fix_with(
     if dry_run and preview:
         raise click.UsageError("--dry-run asks no cargo and --preview does: give one of them")
     mode: Mode = "dry-run" if dry_run else "preview" if preview else "write"
-    cargo = CargoOptions(offline, jobs, timeout or DEFAULT_TIMEOUT)
+    cargo = CargoOptions(offline, jobs, timeout)
     with Progress() as progress:
         options = FixOptions(find_root(root), config_file, cargo, mode, **flags)
-        return run_fix(work, options, progress.show, _tell_of_recovery)
+        return run_fix(work, options, progress.show, progress.say, _tell_of_recovery)
 
 
 def _tell_of_recovery(recovery: Recovery) -> None:
@@ -63,5 +63,5 @@ def show_fix(report: FixReport, *, aside: bool = False, end: str = "") -> int:
     """
     account = render_account(report, output.terminal())
     (output.tell if aside else output.show_text)(account and account + end)
-    output.tell(render_left(report.notes, output.terminal(stream=sys.stderr)))
+    output.tell(render_left(report, output.terminal(stream=sys.stderr)))
     return int(bool(left_in(report.notes)))

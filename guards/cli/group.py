@@ -20,6 +20,7 @@ _OPTIONS_WITH_A_VALUE = (
         "--rev",
         "--since",
         "--to",
+        "--in",
         "--url",
         "--jobs",
         "-j",

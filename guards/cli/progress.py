@@ -26,9 +26,16 @@ class Progress(ExitStack):
     def show(self, done: int, total: int, at_work: str) -> None:
         if sys.stderr.isatty():
             self._draw(done, total, at_work)
-        elif done < total and time.monotonic() >= self._next_line:
+        elif done < total:
+            self.say(f"resolving: {done:,} of {count(total, 'workspace')}, now {at_work}")
+
+    def say(self, line: str) -> None:
+        """Shows the line, unless the last one is recent."""
+        if time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            output.warn(f"resolving: {done:,} of {count(total, 'workspace')}, now {at_work}")
+            self.close()
+            self._bar = None
+            output.warn(line)
 
     def _draw(self, done: int, total: int, at_work: str) -> None:
         if self._bar and (total != self._bar.length or done < self._bar.pos):

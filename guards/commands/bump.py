@@ -7,6 +7,7 @@ from guards.cargo.model import Model
 from guards.cargo.resolution import Node, new_node, node_of
 from guards.cargo.semver import Version, parse_version
 from guards.commands.lock_state import outcome, unread_files, were_stale
+from guards.commands.selection import select_workspaces
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun
 from guards.fix_result import Note
@@ -17,14 +18,19 @@ from guards.solve.solver import Solver
 from guards.words import command, count, did_you_mean, in_locks, some_of
 
 
-def bump(run: FixRun, requests: Sequence[str]) -> list[Note]:
+def bump(run: FixRun, requests: Sequence[str], folders: Sequence[str]) -> list[Note]:
     model = run.model
     notes = [*unread_files(run), *_ignored_locks(run)]
     if not model.live_locks:
         advice = "commit a Cargo.lock, or run `cargo update` where git ignores it"
         return [*notes, Note("no-lock-to-bump", "there is no lock to bump", help=advice)]
     stated, names = _read_requests(model, requests)
-    groups, solver = joined_groups(model, run.config), Solver(run)
+    within, solver = set(select_workspaces(model, folders)), Solver(run)
+    groups = [
+        group._replace(workspaces=chosen)
+        for group in joined_groups(model, run.config)
+        if (chosen := [workspace for workspace in group.workspaces if workspace in within])
+    ]
     looks_for_releases = bool(names or not requests)
     if run.dry_run:
         # What is newest depends on the index, which a dry run does not update.

@@ -3,10 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from guards.cargo.lock import Package
-from guards.cargo.lock_diff import diff_locks
-from guards.checks.pin_copies import PinCopiesEntry
-from guards.checks.registry import GUARDS
-from guards.checks.text_fix import apply_edits
+from guards.commands.follow_up import carry_copies, update_inventory
 from guards.commands.lock_state import unread_files
 from guards.commands.repin_leftovers import leftovers
 from guards.commands.repin_manifests import Ranges, rewrite_manifests
@@ -43,7 +40,7 @@ def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]
         if not request.precise:
             rewritten += rewrite_manifests(run, moving, request.ranges, staying, is_final=is_final)
         edited = set(run.transaction.changes)
-        rewritten += _carry_copies(run, moving)
+        rewritten += carry_copies(run)
         return rewritten, edited, _workspaces_to_relock(run, moving, request.ranges, edited)
 
     if not run.dry_run and any(map(is_open, moving.values())):
@@ -70,7 +67,7 @@ def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]
     if untried := [str(w) for w in lockless if reads_any_of(run.model, w, edited)]:
         message = f"cargo has not tried the pin where there is no lock: {some_of(untried)}"
         notes.insert(0, Note("remark", message))
-    notes += _update_inventory(run)
+    notes += update_inventory(run)
     return [*_outcome(run, request, moving, has_failed=bool(left_in(notes))), *notes]
 
 
@@ -87,29 +84,6 @@ def _outcome(
         yield Note("remark", f"{some_of(along, len(along))} {shared}")
     extent = f"{count(len(files), 'file')}, {count(run.cargo.calls, 'cargo call')}"
     yield Note("remark", f"{run.did('repin', 'repinned')} {some_of(moving, len(moving))}: {extent}")
-
-
-def _update_inventory(run: FixRun) -> list[Note]:
-    """A row that cannot be written now is no reason to undo the repin."""
-    if not run.config.has("licenses"):
-        return []
-    from guards.checks.licenses.fix import update_rows
-
-    diff = diff_locks(run.transaction.first_model.locks_by_path, run.model.locks_by_path)
-    notes = update_rows(run, {change.name for change in diff.changes if change.kind != "edges"})
-    return [note.as_warning() if note.is_left else note for note in notes]
-
-
-def _carry_copies(run: FixRun, moving: Mapping[str, Destination]) -> list[Note]:
-    names = {
-        entry.name
-        for entry in run.config.entries(PinCopiesEntry)
-        if entry.source and entry.source.shared_pin in moving
-    }
-    if not names:
-        return []
-    check = GUARDS["pin-copies"].check
-    return apply_edits(run, "pin-copies", check, lambda finding: finding.subject in names)
 
 
 def _workspaces_to_relock(

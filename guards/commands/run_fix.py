@@ -1,7 +1,9 @@
 """A fixing command from start to end: lock, recover, work, check, write."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,8 @@ from guards.cargo.lock import Lock
 from guards.cargo.lock_diff import LockDiff, diff_locks
 from guards.cargo.resolution import node_of
 from guards.cargo.workspace import Workspace
+from guards.checks.guard import select
+from guards.commands.builds import without_broken_builds
 from guards.commands.new_errors import without_new_errors
 from guards.commands.project import load_config
 from guards.edit.fix_run import FixRun
@@ -24,6 +28,7 @@ from guards.releases.index import Index
 from guards.releases.release_filter import ReleaseFilter, Risk
 from guards.repo.recovery_record import read_record
 from guards.repo.worktree import WorkingTree
+from guards.toolchain.builder import Builder
 from guards.toolchain.cargo_errors import root_cause
 from guards.toolchain.compiler import Compilers, rust_numbers
 from guards.toolchain.runner import CargoOptions, CargoRunner, Progress
@@ -34,6 +39,7 @@ _MOST_NAMED = 5
 _NOT_RESOLVED = {
     "unresolved",
     "refused",
+    "breaks-build",
     "not-accepted",
     "cannot-read",
     "sparse-checkout",
@@ -54,12 +60,16 @@ class FixOptions(NamedTuple):
     chooses_edits: bool = False
     # The guards that `--fix` was given.
     guards: Sequence[str] | None = None
+    # None leaves it to the config.
+    build: bool | None = None
+    is_upgrade: bool = False
 
 
 def run_fix(
     work: Callable[[FixRun], list[Note]],
     options: FixOptions,
     progress: Progress,
+    build_progress: Callable[[str], None],
     on_recovery: Callable[[Recovery], None],
 ) -> FixReport:
     with ExitStack() as stack:
@@ -70,7 +80,13 @@ def run_fix(
         cargo = stack.enter_context(closing(CargoRunner(options.root, options.cargo, progress)))
         run = _start(disk, cargo, options)
         transaction = run.transaction
-        notes = without_new_errors(run, work)
+        if _builds(run, options):
+            builder = Builder(transaction.tree, cargo, run.config.top.build, build_progress)
+            run = replace(run, builder=builder)
+            checked = partial(without_new_errors, run, work)
+            notes = without_broken_builds(run, builder, checked, partial(work, run))
+        else:
+            notes = without_new_errors(run, work)
 
         if options.are_files_independent:
             edited = transaction.changed_on_disk()
@@ -93,7 +109,35 @@ def run_fix(
             {path: before[path] for path in run.planned.keys() & before}, run.planned
         )
         moves = [change for change in planned.changes if change.kind in ("upgraded", "downgraded")]
-        return FixReport(notes, transaction.changes, diff, moves, advisories, options.mode)
+        return FixReport(
+            notes,
+            transaction.changes,
+            diff,
+            moves,
+            advisories,
+            options.mode,
+            run.builder is not None or options.is_upgrade,
+            options.is_upgrade,
+        )
+
+
+@contextmanager
+def read_only_run(options: FixOptions) -> Iterator[FixRun]:
+    """For a command that asks the index, and writes nothing."""
+    cargo = CargoRunner(options.root, options.cargo, lambda *_: None, is_fix=False)
+    with stops_as_interrupts(), closing(cargo):
+        yield _start(WorkingTree(options.root), cargo, options)
+
+
+def _builds(run: FixRun, options: FixOptions) -> bool:
+    is_configured = "build" in run.config.top.written
+    if run.dry_run or not (is_configured if options.build is None else options.build):
+        return False
+    section = run.config.top.build
+    manifests = [workspace.manifest.path for workspace in run.model.workspaces]
+    for finding in select(section, "paths", manifests, "workspace")[1] if is_configured else ():
+        raise CannotRun(f"{run.config.path}:{finding.locations[0].line}: {finding.message}")
+    return True
 
 
 def _changed_meanwhile(path: str) -> Note:

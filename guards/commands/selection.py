@@ -1,7 +1,8 @@
-"""The workspaces that a command line names."""
+"""The workspaces and crates that a command line names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from guards.cargo.model import Model
@@ -27,6 +28,25 @@ def select_folders(model: Model, names: Sequence[str]) -> list[str]:
 
 def workspaces_within(model: Model, folders: Sequence[str]) -> list[Workspace]:
     return [w for w in model.workspaces if any(paths.is_within(w.folder, f) for f in folders)]
+
+
+def select_workspaces(model: Model, names: Sequence[str]) -> list[Workspace]:
+    """Those at or below the paths of `--in`, or all. The root's own manifest names only itself."""
+    roots = [n for n in names if path_from_user(model.files.tree.root, n) in (MANIFEST, LOCK)]
+    folders = select_folders(model, [name for name in names if name not in roots])
+    within = set(workspaces_within(model, folders if names else [""]))
+    return [w for w in model.workspaces if w in within or (roots and not w.folder)]
+
+
+def select_crates(patterns: Sequence[str], known: Collection[str], absent: str) -> list[str]:
+    """A `*` matches any text. `absent` says what is wrong with `{}`, which matches nothing."""
+    chosen: dict[str, None] = {}
+    for pattern in patterns:
+        matching = sorted(name for name in known if fnmatchcase(name, pattern))
+        if not matching:
+            raise CannotRun(absent.replace("{}", f"`{pattern}`") + did_you_mean(pattern, known))
+        chosen |= dict.fromkeys(matching)
+    return list(chosen)
 
 
 def _folder(model: Model, name: str) -> str:

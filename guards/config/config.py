@@ -7,7 +7,7 @@ from typing import Any
 from guards.config import CONFIG_NAME
 from guards.config.allow import Allow, CodeName, excuse
 from guards.config.section import Entry, Key, Section, Table, optional, required
-from guards.config.shape import Invalid, ListOf, PatternList, Text, WholeNumber
+from guards.config.shape import Invalid, ListOf, MapOf, PatternList, Text, WholeNumber
 from guards.errors import CannotRun, Unreadable
 from guards.finding import Finding
 from guards.repo.text import TextFile
@@ -25,11 +25,22 @@ class Releases(Section):
     rust_version = optional(
         Text(_rust_version), "the oldest Rust to build with, where a workspace states none"
     )
+    hold = Key(MapOf(Text()), "crates, or patterns, that `upgrade` passes over, and why", {})
+
+
+class Build(Section):
+    command = Key(
+        ListOf(Text(), may_be_empty=False),
+        "what must pass in each workspace",
+        ["cargo", "check", "--workspace", "--all-targets", "--locked"],
+    )
+    paths = Key(PatternList(), "the workspaces that can be built", ["**"])
 
 
 class Top(Section):
     exclude = Key(PatternList(may_be_empty=True), "files that no guard checks", [])
     releases = Key(Table(Releases), "which releases a fix may choose", {})
+    build = Key(Table(Build), "how a fix verifies its result", {})
 
 
 def config_shape(guards: Mapping[str, Key[Any]], codes: Collection[str]) -> Table[Top]:

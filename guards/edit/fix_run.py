@@ -8,6 +8,7 @@ from guards.config.config import Config
 from guards.edit.transaction import Transaction
 from guards.fix_result import Mode
 from guards.releases.release_filter import ReleaseFilter
+from guards.toolchain.builder import Builder
 from guards.toolchain.runner import CargoRunner
 
 
@@ -22,6 +23,8 @@ class FixRun:
     prune: bool = False
     # Whether the edits outside locks are ours, and so yield to a new error; or the user's.
     chooses_edits: bool = False
+    # None where nothing is built.
+    builder: Builder | None = None
     # By path, the locks as a dry run expects them to become.
     planned: dict[str, Lock] = field(default_factory=dict)
 

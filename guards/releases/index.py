@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 from guards.cargo.config_files import cargo_home
 from guards.cargo.lock import Package, by_name
 from guards.cargo.model import Model
+from guards.cargo.pin import Pin
 from guards.cargo.resolution import Node
 from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.cargo.workspace import Workspace
-from guards.releases.index_rows import Release, Rows, cached_lines, local_lines
+from guards.releases.index_rows import Release, Rows, cached_lines, index_origin, local_lines
 from guards.releases.registry_config import IndexPlace, RegistryConfig, RegistryConfigs
 from guards.repo.disk import joined
 from guards.toolchain.index_update import update_index
@@ -128,6 +129,15 @@ class Index:
             folder = joined(self._model.files.tree.root, workspace.folder)
             self._by_folder[workspace.folder] = self._configs.at(folder)
         return self._by_folder[workspace.folder]
+
+    def origin_of(self, workspace: Workspace, pin: Pin) -> Origin | None:
+        """The registry that a requirement names. None if no config here gives its address."""
+        if pin.source == CRATES_IO:
+            return Origin(CRATES_IO, CRATES_IO.url)
+        try:
+            return index_origin(pin.url or self.config_of(workspace).index_url(pin.registry))
+        except ValueError:
+            return None
 
     def cached(self, workspace: Workspace, origin: Origin) -> Registry:
         """The registry as it is on the machine."""

@@ -21,7 +21,7 @@ class Risk(NamedTuple):
     """What a release would bring to a lock, and why a fix does not choose it."""
 
     kind: Literal[
-        "vulnerable", "unsound", "yanked", "deleted", "rust-version", "young", "new-error"
+        "vulnerable", "unsound", "yanked", "deleted", "rust-version", "young", "new-error", "build"
     ]
     crate: str
     version: Version
@@ -49,6 +49,8 @@ class ReleaseFilter:
         self.is_lifted = is_lifted
         # Pins that must not move, with the error that their move added.
         self.kept: dict[Slot, Finding] = {}
+        # By the workspace's folder and the pin, how its move breaks the build.
+        self.breaks_build: dict[tuple[str, Slot], str] = {}
         # Releases that a security fix needs. They do not wait.
         self.urgent: set[tuple[Slot, Version]] = set()
         self.model = model
@@ -56,6 +58,9 @@ class ReleaseFilter:
         self._now = datetime.now(UTC)
 
     def refusal(self, workspace: Workspace, node: Node) -> Risk | None:
+        broken = self.breaks_build.get((workspace.folder, node.slot))
+        if broken and self._is_new(workspace, node):
+            return Risk("build", node.name, node.version, broken)
         if self.is_lifted:
             return None
         if risks := self.risks(workspace, node):

@@ -5,7 +5,9 @@ from shlex import quote
 from typing import NamedTuple
 
 from guards.errors import CannotRun
+from guards.repo import git, paths
 from guards.repo.git_store import GitStore
+from guards.repo.tree import Tree
 
 _ON_GITHUB = "in GitHub Actions, give actions/checkout `fetch-depth: 0`"
 
@@ -63,6 +65,23 @@ def merge_base(store: GitStore, revision: str, tip: str | None) -> str | None:
         problem = f"this shallow clone does not reach back to the merge base with `{revision}`"
         raise CannotRun(f"{problem}\n{_what_to_fetch(store, revision)}")
     raise CannotRun(f"`{revision}` shares no history with {tip[:10] if tip else 'HEAD'}")
+
+
+def changed_files(tree: Tree, revision: str) -> list[str]:
+    """What differs from the merge base, committed or not. A renamed file has both its names."""
+    base = merge_base(GitStore(tree.root), revision, None)
+    if base is None:
+        return tree.files
+    compare = "--name-only", "--no-renames", "--relative", "--ignore-submodules=untracked"
+    calls = (
+        git.Call(tree.root, "diff", *compare, "-z", base, "--"),
+        git.Call(tree.root, "ls-files", "-z", "--others", "--exclude-standard"),
+    )
+    answers = [call.answer() for call in calls]
+    for answer in answers:
+        if answer.status:
+            raise CannotRun(f"git cannot tell what changed since `{revision}`:\n{answer.complaint}")
+    return paths.decode(b"".join(answer.output for answer in answers)).split("\0")[:-1]
 
 
 def _commit(store: GitStore, revision: str) -> str | None:

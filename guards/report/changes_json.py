@@ -21,6 +21,7 @@ def render_review_json(review: Review) -> str:
 def fix_fields(report: FixReport) -> dict[str, Any]:
     return _changes([*report.diff.changes, *report.planned], report.advisories) | {
         "left": list(map(_left, left_in(report.notes))),
+        "warnings": list(map(_left, report.warnings)),
         "notes": report.messages("remark"),
         "files": list(report.files),
         "mode": report.mode,

@@ -7,7 +7,7 @@ from guards.fix_result import FixReport, Note, cannot_read, left_in
 from guards.releases.advisories import NO_DATABASE
 from guards.report import markdown
 from guards.report.changes_text import not_covered
-from guards.report.fix_text import MODE_LINES, steps_and_totals
+from guards.report.fix_text import MODE_LINES, briefly, steps_and_totals
 from guards.report.lock_changes import Row, Section, changed_locks, sections, totals, where
 from guards.report.markdown import code, text
 from guards.words import count, some_of
@@ -30,11 +30,15 @@ def render_review_markdown(review: Review, show_all: bool) -> str:
 def fix_blocks(command: str, report: FixReport) -> list[str]:
     verb = "changed" if report.mode == "write" else "would change"
     lines = [*steps_and_totals(report), *report.messages("remark"), *MODE_LINES[report.mode]]
+    found = sections(report.diff, report.advisories)
+    if report.is_brief:
+        found = [each._replace(is_folded=not briefly([each])) for each in found]
     return [
         f"## {code(f'guards {command}')} {verb} {count(len(report.files), 'file')}",
         _bullets(lines),
         *_problems("Not done", left_in(report.notes)),
-        *_sections(sections(report.diff, report.advisories), False),
+        *_problems("Needs a person", report.warnings),
+        *_sections(found, False, has_lead=report.is_brief),
     ]
 
 
@@ -57,9 +61,9 @@ def _problems(title: str, problems: Iterable[Note]) -> list[str]:
     return [f"### {title}", *_with_a_fold(items, "problem", _MOST_UNFOLDED // 2)] if items else []
 
 
-def _sections(found: list[Section], show_all: bool) -> Iterator[str]:
+def _sections(found: list[Section], show_all: bool, *, has_lead: bool = False) -> Iterator[str]:
     # With nothing above it, the first of the rest is what there is to see.
-    has_lead = not all(section.is_folded for section in found)
+    has_lead = has_lead or not all(section.is_folded for section in found)
     for number, (title, rows, is_folded) in enumerate(found):
         items = [_item(row, show_all) for row in rows]
         heading = f"{title[0].upper()}{title[1:]}"

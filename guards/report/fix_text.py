@@ -1,9 +1,9 @@
 """A fix's report for the terminal."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from guards.edit.writing import Recovery
-from guards.fix_result import FileChange, FixReport, Note, left_in
+from guards.fix_result import FileChange, FixReport, left_in
 from guards.report.changes_text import laid_out, section_lines
 from guards.report.file_diff import unified_diff
 from guards.report.lock_changes import Section, move_rows, move_totals, sections, totals
@@ -13,6 +13,7 @@ from guards.words import count, some_of
 # An error from cargo is shown whole, and a longer list by its start.
 _MOST_DETAILS, _FIRST_DETAILS = 12, 5
 _DIFF_STYLES = {"+": "added", "-": "removed", "@": "dim"}
+_THE_REST = "`guards diff` shows every change to the locks"
 MODE_LINES = {
     "write": [],
     "preview": ["this is a preview: nothing was written"],
@@ -27,14 +28,26 @@ def steps_and_totals(report: FixReport) -> list[str]:
     }
     plan = section_lines(Section(title, rows) for title, rows in by_kind.items() if rows)
     planned = move_totals(report.planned, "would move")
-    return [*report.messages("done"), *planned, *plan, *totals(report.diff)]
+    return [
+        *report.messages("done"),
+        *planned,
+        *plan,
+        *totals(report.diff, asks_for_a_build=not report.tells_of_builds),
+    ]
 
 
 def render_account(report: FixReport, terminal: Terminal) -> str:
     lines = steps_and_totals(report)
-    lines += section_lines(sections(report.diff, report.advisories), terminal.show_all)
+    found = sections(report.diff, report.advisories)
+    lines += section_lines(briefly(found) if report.is_brief else found, terminal.show_all)
+    lines += [_THE_REST] if report.is_brief and found and report.mode == "write" else []
     account = laid_out([*lines, *report.messages("remark"), *MODE_LINES[report.mode]], terminal)
     return (_render_diff(report.files, terminal) if report.mode == "dry-run" else "") + account
+
+
+def briefly(found: list[Section]) -> list[Section]:
+    """Only what a reviewer must not miss."""
+    return [section for section in found if section.title.startswith(("advisories", "downgrades"))]
 
 
 def _render_diff(files: Mapping[str, FileChange], terminal: Terminal) -> str:
@@ -46,11 +59,12 @@ def _render_diff(files: Mapping[str, FileChange], terminal: Terminal) -> str:
     return "".join(shown)
 
 
-def render_left(notes: Iterable[Note], terminal: Terminal) -> str:
+def render_left(report: FixReport, terminal: Terminal) -> str:
     lines = []
-    for note in left_in(notes):
-        message = terminal.fold(plain(note.message), 7, 4)
-        lines += ["", terminal.paint("error", "error") + terminal.paint(f": {message}", "bold")]
+    for note in (*report.warnings, *left_in(report.notes)):
+        label = "error" if note.is_left else "warning"
+        message = terminal.fold(plain(note.message), len(label) + 2, 4)
+        lines += ["", terminal.paint(label, label) + terminal.paint(f": {message}", "bold")]
         details = list(note.details)
         if len(details) > _MOST_DETAILS:
             details[_FIRST_DETAILS:] = [

@@ -74,7 +74,7 @@ def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Se
     return [section for section in every if section.rows]
 
 
-def totals(diff: LockDiff) -> Iterator[str]:
+def totals(diff: LockDiff, *, asks_for_a_build: bool = True) -> Iterator[str]:
     moves = [c for c in diff.changes if c.kind in ("upgraded", "downgraded") and not c.is_local]
     yield from move_totals(moves, "moved")
     yield from (
@@ -82,10 +82,10 @@ def totals(diff: LockDiff) -> Iterator[str]:
         for verb, ps in (("created", diff.created), ("deleted", diff.deleted))
         if ps
     )
-    if _needs_a_build(diff):
-        yield "a direct dependency changed incompatibly, and guards compiles nothing: build it"
-    elif any(move.kind == "downgraded" for move in moves):
-        yield "a pin went down, and guards compiles nothing: build it"
+    if asks_for_a_build and _needs_a_build(diff):
+        yield "a direct dependency changed incompatibly, and nothing was built: build it"
+    elif asks_for_a_build and any(move.kind == "downgraded" for move in moves):
+        yield "a pin went down, and nothing was built: build it"
     for path, lock in diff.after.items():
         old = diff.before.get(path)
         known = {patch.name for patch in old.unused_patches} if old else ()

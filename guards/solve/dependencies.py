@@ -20,7 +20,7 @@ from guards.cargo.semver import Requirement, Version
 from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.edit.fix_run import FixRun
 from guards.releases.index import Registry
-from guards.releases.index_rows import Dependency, Release, dependency, index_origin
+from guards.releases.index_rows import Dependency, Release, dependency
 from guards.solve.goal import LockGoal
 from guards.toolchain.checkouts import checked_out
 
@@ -220,15 +220,10 @@ class Dependencies:
     def _origin_of(self, crate: str, pin: Pin) -> Origin | None:
         if pin.form != "registry":
             return None
-        if pin.source == CRATES_IO:
-            return Origin(CRATES_IO, CRATES_IO.url)
-        try:
-            config = self._index.config_of(self._workspace)
-            return index_origin(pin.url or config.index_url(pin.registry))
-        except ValueError:
-            # Cargo takes a relative `file:` URL too, and the lock holds what that leads to.
-            held = (node.origin for node in self._locked.get(crate, ()) if node.is_registry)
-            return next((origin for origin in held if origin and origin.source != CRATES_IO), None)
+        # Cargo takes a relative `file:` URL too, and the lock holds what that leads to.
+        held = (node.origin for node in self._locked.get(crate, ()) if node.is_registry)
+        others = (origin for origin in held if origin and origin.source != CRATES_IO)
+        return self._index.origin_of(self._workspace, pin) or next(others, None)
 
 
 def _in_tree(model: Model, crate: Crate) -> _Package | None:

@@ -144,6 +144,8 @@ def _blocked(found: Iterable[tuple[Stay, str]]) -> Iterator[Note]:
 def _advice(stay: Stay) -> str:
     name, held, wanted, (_, _, risk, is_our_requirement) = stay
     bump = command("bump", f"{name}@{held}")
+    if risk and risk.kind == "build":
+        return "`--no-build` takes it all the same"
     if risk and risk.kind == "rust-version":
         return f"raise that Rust version, or {_ALLOW}"
     if risk and risk.kind in HARMFUL and risk.crate == name and held < wanted:

@@ -12,7 +12,7 @@ from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.fix_result import Note
-from guards.policy.lock_groups import LockGroup
+from guards.policy.lock_groups import DRIFT, LockGroup, joined_groups
 from guards.policy.pin_locks import Destination, copies_in_use
 from guards.solve.calls import Answer
 from guards.solve.goal import Goal, LockGoal, Target
@@ -42,6 +42,31 @@ def refresh(run: FixRun, locks: list[LockGoal], *, is_stated: bool = False) -> F
 def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> Failures:
     locks = [_lock_goal(run.model, workspace, moving) for workspace, moving in by_lock.items()]
     return refresh(run, locks, is_stated=is_stated)
+
+
+def relock_upgrades(run: FixRun, by_lock: Moving, followers: Collection[str]) -> Failures:
+    """The workspaces in the folders `followers` take each pin that rises in their group."""
+    locks = []
+    for workspace, moving in by_lock.items():
+        lock = _lock_goal(run.model, workspace, moving)
+        targets = {slot: Target(target.node) for slot, target in lock.targets.items()}
+        locks.append(lock._replace(targets=targets))
+    for group in joined_groups(run.model, run.config):
+        members = set(group.workspaces)
+        risen = {
+            s: t for lock in locks if lock.workspace in members for s, t in lock.targets.items()
+        }
+        for workspace in group.workspaces if risen else ():
+            held = run.model.live_locks.get(workspace)
+            if held and workspace.folder in followers and workspace not in by_lock:
+                targets = {
+                    p.slot: risen[p.slot]
+                    for p in held.packages
+                    if p.slot in risen and p.version < risen[p.slot].node.version
+                    if not run.config.is_allowed(DRIFT, p.name, held.path)
+                }
+                locks.append(LockGoal(workspace, resolution_of(held), targets=targets))
+    return refresh(run, locks)
 
 
 def relocked(run: FixRun, label: str, before: Model) -> Iterator[Note]:

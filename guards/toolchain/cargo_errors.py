@@ -21,6 +21,8 @@ _FAILED_REQUEST = re.compile(r"failed to get successful HTTP response from .*")
 # These speak of our own folder, or of a flag that the user never gave.
 _NOT_FOR_THE_USER = ("Caused by:", "location searched: ", "perhaps a crate was updated and forgot")
 _MOST_ERROR_LINES = 12
+_PROGRESS = re.compile(r"(?m)^ +(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Blocking) .*\n")
+_FIRST_ERROR = re.compile(r"(?m)^(?:error\b|test .* FAILED|.*:\d+:\d+: error\b)")
 
 
 def crates_in_conflict(error: str) -> list[str]:
@@ -71,3 +73,20 @@ def root_cause(error: str) -> str:
     """One line. The body of a failed request follows the line with its URL and status."""
     request = _FAILED_REQUEST.search(error)
     return request[0] if request else error.rpartition("\n")[2].strip().removeprefix("error: ")
+
+
+def without_progress(output: str) -> str:
+    """A build's output from its first error on, less the lines that only say what is compiled."""
+    text = _PROGRESS.sub("", output)
+    start = _FIRST_ERROR.search(text)
+    return text[start.start() if start else 0 :]
+
+
+def first_error(output: str) -> tuple[str, ...]:
+    """Of `without_progress`: the error and its place or cause, or else the last line."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    if not _FIRST_ERROR.match(output):
+        return tuple(lines[-1:])
+    if lines[1:] and lines[1].startswith("--> "):
+        return lines[0], f"at {lines[1].removeprefix('--> ')}"
+    return (lines[0], lines[-1]) if "Caused by:" in lines else (lines[0],)

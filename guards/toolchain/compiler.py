@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guards.cargo.model import Model
+from guards.cargo.reach import TOOLCHAIN_FILES
 from guards.cargo.workspace import Workspace
 from guards.errors import Unreadable
 from guards.repo import paths
@@ -19,8 +20,6 @@ from guards.repo.git import environment_outside_hooks, find_program
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 
-# Rustup takes the first where a folder has both.
-_TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
 _NUMBERED = re.compile(r"\d+\.\d+(?:\.\d+)?")
 _DATED = re.compile(r"(stable|beta|nightly)-(\d{4}-\d\d-\d\d)")
 # Since Rust 1.5, a release has come out every six weeks.
@@ -72,7 +71,7 @@ class Compilers:
 
     def _toolchain_file(self, workspace: Workspace) -> str | None:
         folders = paths.ancestors(workspace.manifest.path)
-        candidates = (paths.child(folder, name) for folder in folders for name in _TOOLCHAIN_FILES)
+        candidates = (paths.child(folder, name) for folder in folders for name in TOOLCHAIN_FILES)
         return next(filter(self._model.files.text, candidates), None)
 
     def _channel_in(self, path: str) -> str:

@@ -3,9 +3,7 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -22,6 +20,7 @@ from guards.repo.git import environment_outside_hooks, find_program
 from guards.toolchain.cargo_errors import TIMED_OUT, crates_in_conflict
 from guards.toolchain.outages import Outages
 from guards.toolchain.personal_config import Launch, Launcher
+from guards.toolchain.processes import kill
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
 
 DEFAULT_TIMEOUT = 600
@@ -41,8 +40,8 @@ Progress = Callable[[int, int, str], None]
 class CargoOptions(NamedTuple):
     offline: bool = False
     jobs: int | None = None
-    # For each call, in seconds.
-    timeout: float = DEFAULT_TIMEOUT
+    # For each call or build, in seconds. None for the default of each.
+    timeout: float | None = None
 
 
 class Completed(NamedTuple):
@@ -62,7 +61,10 @@ class Completed(NamedTuple):
 class CargoRunner:
     """`run` may be called from several threads, each for another workspace."""
 
-    def __init__(self, root: Path, options: CargoOptions, progress: Progress) -> None:
+    def __init__(
+        self, root: Path, options: CargoOptions, progress: Progress, *, is_fix: bool = True
+    ) -> None:
+        self._is_fix = is_fix
         self.progress = progress
         self.options = options
         self.calls = 0
@@ -77,10 +79,10 @@ class CargoRunner:
 
     def require(self) -> None:
         """Fails early where there is no cargo."""
-        _ = self._program
+        _ = self.program
 
     @cached_property
-    def _program(self) -> str:
+    def program(self) -> str:
         named = os.environ.get("CARGO")
         found = shutil.which(named) if named else find_program("cargo")
         if found:
@@ -94,7 +96,7 @@ class CargoRunner:
     @property
     def is_installed(self) -> bool:
         with suppress(CannotRun):
-            return bool(self._program)
+            return bool(self.program)
         return False
 
     @property
@@ -141,7 +143,7 @@ class CargoRunner:
         lock: bytes | None,
         needs_cache: bool,
     ) -> Completed:
-        command = [self._program, *arguments]
+        command = [self.program, *arguments]
         with self._mutex:
             if self._is_stopped:
                 raise KeyboardInterrupt
@@ -159,10 +161,11 @@ class CargoRunner:
             if lock is not None:
                 lock_file.write_bytes(lock)
             process = self._start(command, launch)
+        limit = self.options.timeout or DEFAULT_TIMEOUT
         try:
-            output = process.communicate(timeout=self.options.timeout)
+            output = process.communicate(timeout=limit)
         except subprocess.TimeoutExpired:
-            cause = f"error: {TIMED_OUT} in {self.options.timeout:g} s; `--timeout` sets the limit"
+            cause = f"error: {TIMED_OUT} in {limit:g} s; `--timeout` sets the limit"
             return Completed(False, "", cause, None)
         finally:
             self._end(process)
@@ -199,16 +202,16 @@ class CargoRunner:
         return process
 
     def _end(self, process: subprocess.Popen[bytes]) -> None:
-        _kill(process)
+        kill(process)
         process.wait()
         with self._mutex:
             self._running.discard(process)
 
     def _make_scratch(self) -> Path:
         if self._scratch is None:
-            prefix = scratch_prefix(self._root)
+            prefix = scratch_prefix(self._root) if self._is_fix else "guards-reading-"
             # Only one fix runs at a time, so these are what killed runs left.
-            for left_over in Path(tempfile.gettempdir()).glob(prefix + "*"):
+            for left_over in Path(tempfile.gettempdir()).glob(prefix + "*") if self._is_fix else ():
                 shutil.rmtree(left_over, ignore_errors=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
             self._launcher = Launcher(self._root, self._scratch)
@@ -224,23 +227,9 @@ class CargoRunner:
         with self._mutex:
             self._is_stopped = True
             for process in self._running:
-                _kill(process)
+                kill(process)
 
     def close(self) -> None:
         self.stop()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    if process.returncode is not None:
-        return
-    with suppress(ProcessLookupError, PermissionError):
-        if sys.platform == "win32":
-            # Cargo.exe is rustup's shim, whose child would live on.
-            taskkill = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
-            subprocess.run([taskkill, "/T", "/F", "/PID", str(process.pid)], capture_output=True)
-            process.kill()
-        else:
-            # With whatever it started, such as git.
-            os.killpg(process.pid, signal.SIGKILL)

@@ -198,7 +198,9 @@ def test_a_migration_leads_with_its_source_and_version_and_says_what_is_still_op
     advisory_db.write("k", ">=1.1")
     lead = repo.guards("diff", "--format", "markdown").stdout.partition("<details>")[0]
     facts = "`core` 0.2.1 from a path → 0.3.1 from crates.io", "`n` 1.0.0 → 2.0.0, for a"
-    assert [f for f in (*facts, "still in 1 other lock", "compiles nothing") if f not in lead] == []
+    assert [
+        f for f in (*facts, "still in 1 other lock", "nothing was built") if f not in lead
+    ] == []
 
 
 def test_a_lock_that_has_moved_is_compared_with_itself(repo):

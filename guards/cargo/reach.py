@@ -1,0 +1,88 @@
+"""The workspaces that a change to some files reaches: those that cargo would build differently."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from guards.cargo.crate import Crate
+from guards.cargo.local_graph import local_crates_in_use, override_crates, reached_by_path
+from guards.cargo.model import Model
+from guards.cargo.workspace import LOCK, MANIFEST, Workspace
+from guards.repo import paths
+
+# Rustup takes the first where a folder has both.
+TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
+_CARGO_CONFIGS = (".cargo/config", ".cargo/config.toml")
+_TARGET_TABLES = ("lib", "bin", "example", "test", "bench")
+
+
+def reached_workspaces(model: Model, changed: Iterable[str]) -> dict[Workspace, set[str]]:
+    """Each with the changed files that reach it. A deleted file or a submodule may be one."""
+    by_folder: dict[str, set[str]] = {}
+    changed = set(changed)
+    for path in changed:
+        for folder in _owners(model, path):
+            by_folder.setdefault(folder, set()).add(path)
+    reached = {}
+    for workspace in model.workspaces if changed else ():
+        folders, files = _inputs(model, workspace)
+        found = (files & changed).union(*(by_folder[f] for f in folders & by_folder.keys()))
+        if found:
+            reached[workspace] = found
+    return reached
+
+
+def _owners(model: Model, path: str) -> Iterator[str]:
+    """The folders above the file, up to the package or workspace that it lies in."""
+    # Only its own workspace reads a lock or a config, and that names the file itself.
+    if paths.base_name(path) in (LOCK, *TOOLCHAIN_FILES) or path.endswith(_CARGO_CONFIGS):
+        return
+    for folder in paths.ancestors(path):
+        yield folder
+        if model.read_manifest(folder) is not None:
+            return
+
+
+def _inputs(model: Model, workspace: Workspace) -> tuple[set[str], set[str]]:
+    """The folders of the packages that it builds, and the other files that bear on its build."""
+    patches = reached_by_path(model, override_crates(model, workspace))
+    folders = {workspace.folder, *model.member_folders(workspace.manifest)}
+    folders.update(o.pin.folder for o in workspace.overrides if o.pin and o.pin.form == "path")
+    files = {workspace.lock_path, *workspace.settings.files, *_settings_above(model, workspace)}
+    for crate in filter(None, {*local_crates_in_use(model, [workspace]), *patches}):
+        own_folders, own_files = _inputs_of(model, crate)
+        folders |= own_folders
+        files |= own_files
+    return folders, files
+
+
+@cache
+def _inputs_of(model: Model, crate: Crate) -> tuple[set[str], set[str]]:
+    data, package = crate.manifest.document.data, crate.manifest.package or {}
+    # A path dependency that cannot be read may be the very thing that has changed.
+    folders = {crate.folder, *(f for f in crate.path_folders if model.crate(f) is None)}
+    listed = (data.get(name) for name in _TARGET_TABLES)
+    targets = (t for each in listed for t in (each if isinstance(each, list) else [each]))
+    sources = [package.get("build"), *(t.get("path") for t in targets if isinstance(t, dict))]
+    folders.update(
+        paths.parent(paths.resolve(crate.folder, s)) for s in sources if isinstance(s, str)
+    )
+    folders = {model.files.tree.real_path(folder) or folder for folder in folders} | folders
+    files = {paths.child(crate.folder, MANIFEST)}
+    # Git reports a submodule as one changed file.
+    submodules = model.files.tree.submodules
+    files.update(s for s in submodules if any(paths.is_within(f, s) for f in folders))
+    inherited = (*package.values(), data.get("lints"))
+    if any(d.pin is None for d in crate.manifest.dependencies) or {"workspace": True} in inherited:
+        above = (paths.child(f, MANIFEST) for f in paths.ancestors(crate.folder))
+        files.update([crate.root.path] if crate.root else above)
+    return folders, files
+
+
+def _settings_above(model: Model, workspace: Workspace) -> Iterator[str]:
+    """Cargo reads every config above the workspace, and rustup only the nearest toolchain file."""
+    is_shadowed = False
+    for folder in paths.ancestors(workspace.manifest.path):
+        yield from (paths.child(folder, name) for name in _CARGO_CONFIGS)
+        toolchains = [] if is_shadowed else [paths.child(folder, n) for n in TOOLCHAIN_FILES]
+        yield from toolchains
+        is_shadowed = is_shadowed or any(map(model.files.text, toolchains))

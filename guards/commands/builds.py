@@ -1,0 +1,172 @@
+"""Building a fix's staged result, and finding the move that breaks it."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from guards.cargo.lock import Slot
+from guards.cargo.reach import reached_workspaces
+from guards.cargo.workspace import Workspace
+from guards.edit.fix_run import FixRun
+from guards.fix_result import Note
+from guards.repo import paths
+from guards.toolchain.builder import Builder, Failure
+from guards.words import count, some_of
+
+_Move = TypeVar("_Move")
+# After so many wrong guesses from the errors, halving is quicker.
+_MOST_GUESSES = 2
+_WITHOUT_BUILD = "`--no-build` makes the change all the same"
+
+
+def build_failure(run: FixRun, folders: Collection[str] | None = None) -> Failure | None:
+    """The first of the reached workspaces that built before and no longer does."""
+    if run.builder is None:
+        return None
+    reached = reached_workspaces(run.model, run.transaction.changes)
+    failures = (
+        run.builder.failure(run.model, workspace, changed)
+        for workspace, changed in reached.items()
+        if folders is None or workspace.folder in folders
+    )
+    return next(filter(None, failures), None)
+
+
+def suspects(
+    moves: Sequence[_Move], names: Callable[[_Move], Iterable[str]], failure: Failure
+) -> list[_Move]:
+    """The moves whose crates the failure names, the first named first."""
+
+    def position(name: str) -> int:
+        spelled = re.sub(r"\\?[-_]", "[-_]", re.escape(name))
+        found = re.search(rf"(?<![\w-]){spelled}(?:(?![\w-])|-\d)", failure.clues)
+        return found.start() if found else len(failure.clues)
+
+    positions = [min(map(position, names(move))) for move in moves]
+    named = sorted((at, n) for n, at in enumerate(positions) if at < len(failure.clues))
+    return [moves[n] for _, n in named]
+
+
+def find_culprit(
+    moves: Sequence[_Move],
+    failure: Failure,
+    names: Callable[[_Move], Iterable[str]],
+    attempt: Callable[[list[_Move]], Failure | None],
+) -> tuple[list[_Move], _Move, Failure]:
+    """Of moves that fail together: some that pass, one that fails on top of those, and how."""
+    passing: list[_Move] = []
+    open_, guesses = list(moves), _MOST_GUESSES
+    while open_[1:]:
+        guess = suspects(open_, names, failure)[:1] if guesses else []
+        guesses -= len(guess)
+        tried = guess or open_[: len(open_) // 2]
+        if result := attempt(passing + tried):
+            open_, failure = tried, result
+        else:
+            passing += tried
+            open_ = [move for move in open_ if move not in tried]
+    return passing, open_[0], failure
+
+
+def describe(failure: Failure) -> str:
+    verb = "does not build" if failure.is_build else "does not resolve"
+    return f"{failure.workspace.folder or 'the root workspace'} {verb}"
+
+
+def what_was_built(run: FixRun, builder: Builder) -> Iterator[Note]:
+    reached = reached_workspaces(run.model, run.transaction.changes)
+    reasons = {workspace: builder.why_not_verified(run.model, workspace) for workspace in reached}
+    if built := sum(not reason for reason in reasons.values()):
+        verb = "builds" if built == 1 else "build"
+        tries = count(builder.builds, "build")
+        yield Note("done", f"{count(built, 'changed workspace')} still {verb}, after {tries}")
+    yield from not_verified(reasons)
+
+
+def not_verified(reasons: dict[Workspace, str]) -> Iterator[Note]:
+    by_reason: dict[str, list[Workspace]] = {}
+    for workspace, reason in reasons.items():
+        if reason:
+            by_reason.setdefault(reason, []).append(workspace)
+    if by_reason:
+        every = [workspace for alike in by_reason.values() for workspace in alike]
+        message = f"not verified: {count(len(every), 'workspace')}"
+        details = (f"{some_of(map(str, alike))}: {reason}" for reason, alike in by_reason.items())
+        yield Note("warning", message, tuple(w.manifest.path for w in every), tuple(details))
+
+
+class _Change(NamedTuple):
+    """A pin that has moved in the lock of the workspace in this folder, or an edited file."""
+
+    name: str
+    pin: tuple[str, Slot] | None = None
+
+
+def without_broken_builds(
+    run: FixRun, builder: Builder, work: Callable[[], list[Note]], trial: Callable[[], object]
+) -> list[Note]:
+    """Does the work again, with one more move left out each time, until all builds as before.
+
+    `trial` is the work without its checks, which is enough to tell which move is at fault.
+    """
+    take_back = run.transaction.checkpoint()
+    left: list[Note] = []
+    while True:
+        notes = work()
+        failure = build_failure(run)
+        if failure is None:
+            # The solver names most pins that stay, with the cause that it was given.
+            said = "\n".join(line for note in notes for line in (note.message, *note.details))
+            unsaid = (note for note in left if note.message.partition(": ")[2] not in said)
+            return [*notes, *what_was_built(run, builder), *unsaid]
+        culprit, failure = _culprit(run, failure, take_back, trial)
+        take_back()
+        if culprit is None:
+            message = f"nothing was written: after the fix, {describe(failure)}"
+            return [Note("breaks-build", message, (), failure.lines, _WITHOUT_BUILD)]
+        cause = f"breaks the build of {failure.workspace}: {', '.join(failure.lines)}"
+        _leave_out(run, [culprit], cause)
+        where = failure.workspace.lock_path if culprit.pin else culprit.name
+        message = f"{culprit.name} is left alone, since its change: {cause}"
+        left.append(Note("breaks-build", message, (where,), help=_WITHOUT_BUILD))
+
+
+def _culprit(
+    run: FixRun, failure: Failure, take_back: Callable[[], None], trial: Callable[[], object]
+) -> tuple[_Change | None, Failure]:
+    """None if the failure comes from what the command line asks for."""
+    folder, changes = failure.workspace.folder, _changes(run, failure.workspace)
+    kept_files, kept_pins = set(run.transaction.kept), dict(run.releases.breaks_build)
+
+    def attempt(made: list[_Change]) -> Failure | None:
+        take_back()
+        _leave_out(run, [change for change in changes if change not in made], "is left out")
+        trial()
+        run.transaction.kept, run.releases.breaks_build = set(kept_files), dict(kept_pins)
+        return build_failure(run, [folder])
+
+    if not changes or attempt([]):
+        return None, failure
+    return find_culprit(changes, failure, lambda c: [paths.base_name(c.name)], attempt)[1:]
+
+
+def _changes(run: FixRun, workspace: Workspace) -> list[_Change]:
+    """Those that reach the workspace, and that the fix has chosen."""
+    old, new = (
+        model.locks_by_path.get(workspace.lock_path)
+        for model in (run.transaction.first_model, run.model)
+    )
+    held = {package.slot: package.version for package in old.packages} if old else {}
+    pins = [
+        _Change(package.name, (workspace.folder, package.slot))
+        for package in (new.packages if new else ())
+        if package.is_registry and held.get(package.slot, package.version) != package.version
+    ]
+    reached = reached_workspaces(run.model, run.transaction.changes if run.chooses_edits else ())
+    files = sorted(reached.get(workspace, set()) - run.model.lock_paths)
+    return [*(p for p in pins if p.pin not in run.releases.breaks_build), *map(_Change, files)]
+
+
+def _leave_out(run: FixRun, changes: list[_Change], cause: str) -> None:
+    run.releases.breaks_build |= {change.pin: cause for change in changes if change.pin}
+    run.transaction.kept |= {change.name for change in changes if not change.pin}

@@ -1,0 +1,291 @@
+"""`guards upgrade`: raises requirements across breaking releases, and keeps what still builds."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from guards.cargo.pin_edits import pin_edits
+from guards.cargo.resolution import node_of
+from guards.cargo.semver import raised_requirement
+from guards.cargo.workspace import Workspace
+from guards.checks.text_fix import stage_manifest_edits
+from guards.commands.builds import build_failure, find_culprit, not_verified, suspects
+from guards.commands.follow_up import carry_copies, update_inventory
+from guards.commands.lock_state import unread_files
+from guards.commands.outdated import look_up
+from guards.commands.selection import select_workspaces
+from guards.commands.upgrade_report import Setback, upgrade_notes
+from guards.edit.fix_run import FixRun
+from guards.edit.writing import is_writable
+from guards.fix_result import Note
+from guards.policy.pin_locks import Destination
+from guards.releases.index_rows import Release
+from guards.releases.outdated import DirectDependency, Hold
+from guards.releases.upgrade_sets import UpgradeSet, UpgradeSets
+from guards.solve.calls import Answer
+from guards.solve.relock import relock_upgrades, would_relock
+from guards.toolchain.builder import Failure
+from guards.toolchain.cargo_errors import error_lines
+
+_Choice = Mapping[DirectDependency, Release]
+
+
+def upgrade(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> list[Note]:
+    if not run.dry_run:
+        run.cargo.require()
+    notes = unread_files(run)
+    sets, named = look_up(run, names, folders)
+    concerned = [
+        crate
+        for each in sets.sets(sets.steps)
+        if not named or any(crate in named for crate in each)
+        for crate in each
+    ]
+    for crate in sets.steps.keys() - concerned:
+        sets.steps[crate] = []
+    search = _Search(run, sets, {w.folder for w in select_workspaces(run.model, folders)})
+    chosen = search.find()
+    notes += search.notes
+    notes += upgrade_notes(run, sets, concerned, named, chosen, search.setbacks)
+    return [*notes, *update_inventory(run)]
+
+
+class _Search:
+    """Tries all sets at once. Where a workspace fails, it finds the set at fault and lowers it."""
+
+    def __init__(self, run: FixRun, sets: UpgradeSets, within: Collection[str]) -> None:
+        self._run = run
+        self._sets = sets
+        self._within = within
+        self._take_back = run.transaction.checkpoint()
+        # What is known to work everywhere.
+        self._proven: dict[DirectDependency, Release] = {}
+        # The crates that have stepped down for a failure that may have been another's.
+        self._doubtful: list[DirectDependency] = []
+        # In the second pass, a loose link no longer makes one set of two crates.
+        self._is_tight = False
+        self._resolves_as_it_is: set[str] = set()
+        self._unverified: dict[Workspace, str] = {}
+        self._staging_notes: list[Note] = []
+        self.setbacks: dict[DirectDependency, Setback] = {}
+
+    @property
+    def notes(self) -> list[Note]:
+        # Those among the changed workspaces are named after the last build.
+        is_named_later = bool(self._proven) and not any(
+            setback.is_unverified for setback in self.setbacks.values()
+        )
+        return [*self._staging_notes, *not_verified({} if is_named_later else self._unverified)]
+
+    def find(self) -> _Choice:
+        """Leaves the result staged."""
+        self._drop_what_cannot_work()
+        self._settle()
+        retried = self._sets.sets(self._sets.steps, tight=True)
+        retried = [each for each in retried if any(crate in self._doubtful for crate in each)]
+        if retried:
+            self._is_tight = True
+            for crate in (crate for each in retried for crate in each):
+                self._sets.steps[crate] = list(self._first_steps[crate])
+            self._settle()
+        return self._proven
+
+    def _drop_what_cannot_work(self) -> None:
+        """What the manifests and the index already tell needs no build."""
+        tree = self._run.transaction.tree
+        for crate in self._sets.moving:
+            for use in crate.uses:
+                if not is_writable(tree, use.declaration.path):
+                    use.hold = Hold("link", f"{use.declaration.path} is behind a symlink")
+            for release in filter(crate.movers, list(self._sets.steps[crate])):
+                if lack := next(_lacking_features(crate, release), None):
+                    self.setbacks.setdefault(crate, Setback(release, lack=lack))
+                    self._sets.steps[crate].remove(release)
+        self._drop_idle_steps()
+        self._first_steps = {crate: list(steps) for crate, steps in self._sets.steps.items()}
+
+    def _drop_idle_steps(self) -> None:
+        for crate, steps in self._sets.steps.items():
+            steps[:] = filter(crate.movers, steps)
+        self._sets.bring_in_step()
+
+    def _settle(self) -> None:
+        while True:
+            self._drop_unverifiable()
+            choice = self._choice(self._sets.moving)
+            failures = self._stage(choice) or list(filter(None, [build_failure(self._run)]))
+            if not failures:
+                self._proven = choice
+                return
+            for failure in failures:
+                self._mend(failure, is_current=self._choice(self._sets.moving) == choice)
+
+    def _drop_unverifiable(self) -> None:
+        """A set needs one workspace that built before, or nothing can vouch for it."""
+        builder, model = self._run.builder, self._run.transaction.first_model
+        for each in self._open_sets() if builder else ():
+            assert builder
+            uses = [use for crate in each for use in crate.movers(self._sets.steps[crate][0])]
+            builder.with_all_features.update(u.workspaces[0].folder for u in uses if u.is_optional)
+            users = list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
+            if all(builder.why_not_verified(model, workspace) for workspace in users):
+                self._unverified |= {w: builder.why_not_verified(model, w) for w in users}
+                for crate in each:
+                    setback = Setback(self._sets.steps[crate][0], is_unverified=True)
+                    self.setbacks.setdefault(crate, setback)
+                    self._sets.steps[crate] = []
+
+    def _open_sets(self, crates: Collection[DirectDependency] | None = None) -> list[UpgradeSet]:
+        """The sets of these crates, or of all, whose present choice is not proven yet."""
+        choice = self._choice(self._sets.moving if crates is None else crates)
+        unproven = (c for c in choice if choice[c] is not self._proven.get(c))
+        return self._sets.sets(unproven, tight=self._is_tight)
+
+    def _choice(self, crates: Collection[DirectDependency]) -> dict[DirectDependency, Release]:
+        chosen = {crate: self._sets.choice(crate) for crate in crates}
+        return self._proven | {crate: release for crate, release in chosen.items() if release}
+
+    def _mend(self, failure: Failure, *, is_current: bool) -> None:
+        """Lowers sets until this workspace passes."""
+        workspace = failure.workspace
+        if not failure.is_build and self._is_stuck(workspace):
+            return
+        # One lock is much quicker to solve, but a pin that it takes from its group would be missed.
+        alone: Workspace | None = workspace
+
+        def attempt(crates: Collection[DirectDependency]) -> Failure | None:
+            failures = self._stage(self._choice(crates), alone)
+            own = next((each for each in failures if each.workspace is workspace), None)
+            return own or (
+                build_failure(self._run, [workspace.folder]) if failure.is_build else None
+            )
+
+        def is_used_here(each: UpgradeSet) -> bool:
+            return any(
+                workspace.folder == w.folder for c in each for u in c.uses for w in u.workspaces
+            )
+
+        workspace = self._as_it_was(workspace)
+        alone = workspace
+        open_sets = list(filter(is_used_here, self._open_sets()))
+        found = attempt(self._sets.moving) if open_sets else None
+        if not found and is_current:
+            alone, found, open_sets = None, failure, self._open_sets()
+        passing: list[DirectDependency] = []
+
+        def lower_until_they_pass(sets: list[UpgradeSet], found: Failure | None) -> None:
+            while found:
+                fine, culprit, found = find_culprit(
+                    sets, found, _names_in, lambda some: attempt([*passing, *_crates(some)])
+                )
+                passing.extend(_crates(fine))
+                self._lower(culprit, found)
+                rest = self._open_sets(culprit)
+                lower_until_they_pass(rest, attempt([*passing, *_crates(rest)]) if rest else None)
+                sets = [each for each in sets if each not in fine and each is not culprit]
+                found = attempt([*passing, *_crates(sets)]) if sets else None
+            passing.extend(_crates(sets))
+
+        lower_until_they_pass(open_sets, found)
+
+    def _as_it_was(self, workspace: Workspace) -> Workspace:
+        before = self._run.transaction.first_model.workspaces
+        return next(each for each in before if each.folder == workspace.folder)
+
+    def _lower(self, culprit: UpgradeSet, failure: Failure) -> None:
+        sets, before = self._sets, self._choice(culprit)
+        if not sets.bring_in_step(() if self._is_tight else culprit):
+            named = suspects(culprit, lambda crate: _names_in([crate]), failure)
+            blamed = named[0] if named else sets.least_needed(culprit)
+            self.setbacks.setdefault(blamed, Setback(before[blamed], failure))
+            sets.step_down(blamed)
+        for crate, proven in self._proven.items():
+            # The second pass ends where the first did.
+            if not sets.steps[crate] or sets.steps[crate][0].version < proven.version:
+                sets.steps[crate] = []
+        if sets.sets(culprit, tight=True)[1:]:
+            self._doubtful += (c for c in culprit if sets.choice(c) is not before[c])
+
+    def _is_stuck(self, workspace: Workspace) -> bool:
+        """If cargo cannot resolve it even as it is, its manifests must stay as they are."""
+        if workspace.folder in self._resolves_as_it_is:
+            return False
+        self._take_back()
+        now = self._as_it_was(workspace)
+        failed = relock_upgrades(self._run, {now: {}}, ())
+        if not failed:
+            self._resolves_as_it_is.add(workspace.folder)
+            return False
+        cause = _failure(*failed[0]).lines[0]
+        hold = Hold("workspace", f"cargo cannot resolve {workspace} as it is: {cause}")
+        for use in (use for crate in self._sets.steps for use in crate.uses):
+            if any(each.folder == workspace.folder for each in use.workspaces):
+                use.hold = use.hold or hold
+        self._drop_idle_steps()
+        return True
+
+    def _stage(self, choice: _Choice, alone: Workspace | None = None) -> list[Failure]:
+        """Stages the manifests, and all the locks or that of one workspace."""
+        run = self._run
+        self._take_back()
+        places = []
+        by_folder: dict[str, dict[str, Destination]] = {}
+        for crate, release in choice.items():
+            for use in crate.movers(release):
+                pin = use.pin._replace(
+                    requirement=raised_requirement(use.requirement, release.version)
+                )
+                places.append(use.declaration.location(edits=pin_edits(use.declaration, pin)))
+                for workspace in use.workspaces:
+                    destination = Destination(pin, release.version)
+                    by_folder.setdefault(workspace.folder, {})[crate.name] = destination
+        stage_manifest_edits(run, places)
+        self._staging_notes = carry_copies(run)
+        moving = {
+            workspace: by_folder[workspace.folder]
+            for workspace in run.model.live_locks
+            if workspace.folder in by_folder and (not alone or alone.folder == workspace.folder)
+        }
+        if run.dry_run:
+            self._staging_notes += would_relock("upgrade", [w.lock_path for w in moving])
+            return []
+        failed = relock_upgrades(run, moving, () if alone else self._within)
+        # A copy may be of a version that a lock states.
+        self._staging_notes += carry_copies(run)
+        failures = [_failure(w, answer) for w, answer in failed if w in moving]
+        failures += filter(None, (_made_worse(run, workspace) for workspace in moving))
+        return [each._replace(workspace=self._as_it_was(each.workspace)) for each in failures]
+
+
+def _crates(sets: list[UpgradeSet]) -> list[DirectDependency]:
+    return [crate for each in sets for crate in each]
+
+
+def _names_in(crates: UpgradeSet) -> set[str]:
+    return {name for c in crates for use in c.uses for name in (c.name, use.declaration.key)}
+
+
+def _lacking_features(crate: DirectDependency, release: Release) -> Iterator[tuple[str, str]]:
+    """Each feature that the release has dropped, with the manifest that asks for it."""
+    for use in crate.movers(release):
+        lacking = sorted(filter(release.lacks, use.features))
+        yield from ((feature, use.declaration.path) for feature in lacking)
+
+
+def _failure(workspace: Workspace, answer: Answer) -> Failure:
+    said = str(answer.refusal) if answer.refusal else answer.error
+    return Failure(workspace, error_lines(said), said, is_build=False)
+
+
+def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:
+    """The solver follows the manifests even where a pin must go down, or adds an error."""
+    old = run.transaction.first_model.locks_by_path[workspace.lock_path]
+    new = run.model.locks_by_path[workspace.lock_path]
+    held = {package.slot: package.version for package in old.packages}
+    for package in (p for p in new.packages if p.is_registry and held.get(p.slot) != p.version):
+        said = ""
+        if package.version < held.get(package.slot, package.version):
+            said = f"{package.name} would go down from {held[package.slot]} to {package.version}"
+        elif package.slot in run.releases.kept:
+            said = str(run.releases.refusal(workspace, node_of(package, new)) or "")
+        if said and not run.releases.is_lifted:
+            return Failure(workspace, (said,), said, is_build=False)
+    return None

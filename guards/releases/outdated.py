@@ -1,0 +1,232 @@
+"""The direct dependencies, the releases that each could take, and what holds it back."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+
+from guards.cargo.local_graph import activations, override_crates
+from guards.cargo.manifest import Declaration
+from guards.cargo.model import Model
+from guards.cargo.pin import Pin
+from guards.cargo.semver import Requirement, Version
+from guards.cargo.source import Origin
+from guards.cargo.workspace import Workspace
+from guards.config.config import Config
+from guards.policy.lock_groups import DRIFT
+from guards.policy.pin_groups import OVERRIDE_KINDS, pin_groups
+from guards.policy.pin_moves import second_names
+from guards.releases.index import Registry
+from guards.releases.index_rows import Release
+from guards.releases.release_filter import ReleaseFilter
+
+# An [[allow]] for one of these says that the crate differs there on purpose.
+_MANIFEST_CODES = ("shared-pins/version", "shared-pins/source", "manifest-parity/range")
+_LOCK_CODES = (DRIFT, "shared-pins/lock")
+_HOLDER_OF_RISK = {"rust-version": "compiler", "young": "age", "new-error": "check"}
+
+
+class Hold(NamedTuple):
+    # requirement, compiler, age, advisory, check, hold, allow or patch
+    kind: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.reason}"
+
+
+@dataclass(eq=False)
+class Use:
+    """One requirement in a manifest."""
+
+    declaration: Declaration
+    pin: Pin
+    requirement: Requirement
+    # The manifest's own workspace, and those that build it by path.
+    workspaces: list[Workspace]
+    features: set[str]
+    is_optional: bool = False
+    # The lowest that a lock holds for it, or with no lock the newest that it takes.
+    release: Release | None = None
+    hold: Hold | None = None
+
+    def is_behind(self, version: Version) -> bool:
+        """Whether the version is a breaking release that the requirement rules out."""
+        now = self.release.version if self.release else self.requirement.lower_bound
+        is_newer = now is not None and version > now and version.range != now.range
+        return is_newer and not self.requirement.matches(version)
+
+
+class DirectDependency:
+    """A registry's crate that the manifests name."""
+
+    def __init__(
+        self, name: str, registry: Registry, uses: list[Use], releases: ReleaseFilter
+    ) -> None:
+        self.name = name
+        self.registry = registry
+        self.rows = registry.rows(name)
+        self.uses = uses
+        self._releases = releases
+        # By version, the workspaces whose lock has it for one of these requirements.
+        self.locked: dict[Version, list[Workspace]] = {}
+        for use in uses:
+            held = list(self._locked_for(use))
+            for version, workspace in held:
+                self.locked.setdefault(version, []).append(workspace)
+            taken = [version for version in self.rows.versions if use.requirement.matches(version)]
+            versions = sorted(version for version, _ in held) or taken[::-1]
+            use.release = next(filter(None, map(self.rows.get, versions)), None)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def _locked_for(self, use: Use) -> Iterator[tuple[Version, Workspace]]:
+        for workspace in use.workspaces:
+            lock = self._releases.model.locks_by_path.get(workspace.lock_path)
+            copies = (p for p in (lock.named(self.name) if lock else ()) if p.is_registry)
+            fitting = [p for p in copies if use.requirement.matches(p.version)]
+            if lock and fitting[1:]:
+                fitting = [p for p in fitting if any(not d.source for d in lock.dependents(p))]
+            yield from ((package.version, workspace) for package in fitting)
+
+    def movers(self, release: Release) -> list[Use]:
+        """The requirements that an upgrade to the release rewrites."""
+        return [use for use in self.uses if not use.hold and use.is_behind(release.version)]
+
+    @cached_property
+    def steps(self) -> list[Release]:
+        """For each range that some requirement can rise to, its best release. Highest first."""
+        found = (
+            self.best_of(each, _workspaces(self.movers(newest)))[0]
+            for each in reversed(self.rows.by_range)
+            if (newest := next(self.published(each), None)) and self.movers(newest)
+        )
+        return list(filter(None, found))
+
+    @cached_property
+    def newest(self) -> Release | None:
+        """Whether the filter passes it or not."""
+        return next(
+            (r for each in reversed(self.rows.by_range) for r in self.published(each)), None
+        )
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a requirement rules out a breaking release."""
+        return any(self.newest and use.is_behind(self.newest.version) for use in self.uses)
+
+    def breaking_holds(self) -> list[Hold]:
+        """What keeps requirements from the newest range."""
+        if self.newest is None:
+            return []
+        behind = [use for use in self.uses if use.is_behind(self.newest.version)]
+        best, hold = self.best_of(self.newest.slot.range, _workspaces(self.movers(self.newest)))
+        holds = [*(use.hold for use in behind), None if best else hold]
+        return list(dict.fromkeys(filter(None, holds)))
+
+    def published(self, range_: str) -> Iterator[Release]:
+        """Newest first, less pre-releases and yanked ones."""
+        stable = (v for v in reversed(self.rows.by_range.get(range_, ())) if not v.is_pre_release)
+        return (r for r in map(self.rows.get, stable) if r and not r.is_yanked)
+
+    def best_of(
+        self, range_: str, workspaces: Collection[Workspace]
+    ) -> tuple[Release | None, Hold | None]:
+        """The newest release that passes the filter everywhere, and what rules out a newer one."""
+        hold = None
+        for release in self.published(range_):
+            risks = ((w, self._releases.refusal(w, release.node)) for w in workspaces)
+            workspace, risk = next((pair for pair in risks if pair[1]), (None, None))
+            if risk is None:
+                return release, hold
+            where = f" in {workspace}" if risk.kind == "rust-version" and workspace else ""
+            where = "" if workspace and not workspace.folder else where
+            hold = hold or Hold(_HOLDER_OF_RISK.get(risk.kind, "advisory"), f"{risk}{where}")
+        return None, hold
+
+
+def _workspaces(uses: Iterable[Use]) -> list[Workspace]:
+    return list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
+
+
+def direct_dependencies(
+    model: Model, config: Config, releases: ReleaseFilter, within: Sequence[Workspace]
+) -> list[DirectDependency]:
+    """Those of the manifests of these workspaces, by name. The index may still need a fetch."""
+    by_crate: dict[tuple[str, Origin], list[Use]] = {}
+    for use in _uses(model, within):
+        if origin := releases.index.origin_of(use.workspaces[0], use.pin):
+            by_crate.setdefault((use.declaration.crate, origin), []).append(use)
+    crates = [
+        DirectDependency(
+            name, releases.index.registry(uses[0].workspaces[0], origin), uses, releases
+        )
+        for (name, origin), uses in sorted(by_crate.items(), key=lambda item: item[0][0])
+    ]
+    for crate in crates:
+        if crate.is_behind:
+            highest = max(
+                crate.uses, key=lambda use: use.release.version[:3] if use.release else ()
+            )
+            seconds = second_names(model, crate.name, highest.pin)
+            for use in crate.uses:
+                use.hold = _hold_on(use, config, is_second=use.declaration in seconds)
+    for group in pin_groups(model, config):
+        _hold_together([crate for crate in crates if crate.name in group.crates])
+    return crates
+
+
+def _uses(model: Model, within: Sequence[Workspace]) -> Collection[Use]:
+    uses: dict[Declaration, Use] = {}
+    chosen = set(within)
+    for manifest in model.manifests:
+        home = model.workspace_of(manifest)
+        for declaration in manifest.declarations if home in chosen else ():
+            pin = declaration.pin
+            is_required = pin and pin.form == "registry" and declaration.kind not in OVERRIDE_KINDS
+            if home and pin and pin.requirement and is_required:
+                features = set(declaration.features)
+                uses[declaration] = Use(declaration, pin, pin.requirement, [home], features)
+    for workspace in model.workspaces:
+        patched = [(c, frozenset(["default"])) for c in override_crates(model, workspace) if c]
+        for activation in activations(model, workspace, patched).values():
+            for dependency, asked in activation.dependencies:
+                if use := uses.get(dependency.written):
+                    use.features |= asked
+                    use.is_optional |= dependency.optional
+                    if workspace not in (use.workspaces[0], use.workspaces[-1]):
+                        use.workspaces.append(workspace)
+    return uses.values()
+
+
+def _hold_on(use: Use, config: Config, *, is_second: bool) -> Hold | None:
+    declaration, home = use.declaration, use.workspaces[0]
+    name, path = declaration.crate, declaration.path
+    for pattern, reason in config.top.releases.hold.items():
+        if fnmatchcase(name, pattern):
+            return Hold("hold", reason)
+    if any(config.is_allowed(code, name, path) for code in _MANIFEST_CODES) or any(
+        config.is_allowed(code, name, home.lock_path) for code in _LOCK_CODES
+    ):
+        return Hold("allow", f"an [[allow]] excuses it in {path}")
+    for workspace in use.workspaces:
+        if override := next((o for o in workspace.overrides if o.crate == name), None):
+            return Hold("patch", f"{override.path} has a [{override.kind}] for it")
+    if use.requirement.is_pinned:
+        return Hold("requirement", f"`{use.requirement}` in {path}")
+    # A name such as `http02` says which range is meant.
+    if is_second or any(c.isdigit() for c in declaration.key.replace("_", "-").replace(name, "")):
+        if declaration.key != name:
+            return Hold("requirement", f"`{declaration.key}` in {path} names this range")
+        return Hold("requirement", f"{path} takes a newer range too")
+    return None
+
+
+def _hold_together(crates: list[DirectDependency]) -> None:
+    """A `shared-pins` group moves as one, so what holds one requirement holds them all."""
+    uses = [use for crate in crates for use in crate.uses]
+    if hold := next((u.hold for u in uses if u.hold and u.hold.kind != "allow"), None):
+        for use in uses:
+            use.hold = use.hold or hold
