@@ -29,9 +29,11 @@ _OTHER_TARGET = re.compile(
     | target_arch\s*+=\s*+"(?:x86|arm|\w+32)")""",
     re.VERBOSE,
 )
-_MAY_LACK_BODY = re.compile(r"fn\s++(?:r#)?\w(?:[^{};f]++|f(?!n\s))*+(?!\{)")
+# A method is never native.
+_FREE_FUNCTION = r"fn\s++(?:r#)?(\w++)(?![^(){};]*+\(\s*+&?(?:'\w++ )?(?:mut )?self\b)"
+_MAY_LACK_BODY = re.compile(_FREE_FUNCTION + r"(?:[^{};f]++|f(?!n\s))*+(?!\{)")
 _MACRO_MARK = re.compile(
-    r'[;(){}\[\]]|\bfn\s++(?:r#)?(\w++)|\btrait\b|\bextern\b(?=\s*+(?:" *+"\s*+)?\{)'
+    rf'[;(){{}}\[\]]|\b{_FREE_FUNCTION}|\btrait\b|\bextern\b(?=\s*+(?:" *+"\s*+)?\{{)'
 )
 _NOT_LINUX = "it is not built for 64-bit Linux"
 

@@ -123,6 +123,7 @@ def test_of_candidates_that_all_misfit_the_nearest_is_shown():
         (block("fn g(n: u8);"), "`g` takes `n` as a struct by value in C, `struct s n`"),
         (block("fn g(#[cfg(a)] n: u8);"), "`g` has arguments that its Rust source does not show"),
         ("tests! { fn g() {} }", None),
+        ("delegate! { fn g(&mut self); }", None),
         ("delegate! { fn len(&self) -> usize; }", None),
     ],
 )
