@@ -79,7 +79,7 @@ def read_any_toml(file: TextFile) -> Lock:
     data = document.data
     marked = data.get("version")
     if marked is not None and (type(marked) is not int or marked not in (3, 4)):
-        cause = f"lock format `{marked}` is not known: `version` is 3 or 4, or absent"
+        cause = f"lock format `{marked!r}` is not known: `version` is the number 3 or 4, or absent"
         raise document.unreadable(("version",), cause)
     tables = _tables(document, ("package",), data.get("package", []))
     if "root" in data:

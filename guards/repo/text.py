@@ -64,6 +64,8 @@ class TextFile:
     @property
     def newline(self) -> str:
         first = self.text.find("\n")
+        if first < 0 and "\r" in self.text:
+            return "\r"
         return "\r\n" if first > 0 and self.text[first - 1] == "\r" else "\n"
 
     def require_utf8(self) -> None:

@@ -68,6 +68,7 @@ def test_one_release_from_two_sources_is_two_packages_with_an_edge_to_each():
     [
         ("", 1, "the lock is empty"),
         ("# only\n", 1, "lists no package"),
+        ("version = '4'\n", 1, "lock format `'4'` is not known: `version` is the number"),
         ("version = 5\n", 1, "lock format `5` is not known"),
         ("version = 4\n<<<<<<< ours\n", 2, "merge conflict marker"),
         (lock_text(entry("k", "1.0")), 5, "`1.0` is not a version"),

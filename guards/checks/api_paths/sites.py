@@ -40,6 +40,11 @@ class FileSites:
         self.file = file
         self._is_allowed = is_allowed
         self._neighbours = neighbours
+        # The readers know LF and CRLF. With LF for each CR, the offsets stay the same.
+        self._has_cr_lines = file.newline == "\r"
+        if self._has_cr_lines:
+            file = TextFile(file.path, file.encode(file.text.replace("\r", "\n")))
+        self._read_file = file
         self._markers = Markers(file.text)
         self._bindings = Bindings(file)
         # The reasons, by offset.
@@ -53,7 +58,7 @@ class FileSites:
         ]
 
     def _read(self, rules: Rules) -> list[PathTree]:
-        trees = list(read_trees(self.file, rules))
+        trees = list(read_trees(self._read_file, rules))
         self._bindings.add_imports(trees)
         return trees
 
@@ -161,10 +166,12 @@ class FileSites:
                 break
             targets = {leaf: resolve(leaf.path) for site in attempt for leaf in stale[site]}
             try:
-                edit = rewrite(self.file.text, tree, targets, rules)
+                edit = rewrite(self._read_file.text, tree, targets, rules)
             except Unsafe as unsafe:
                 outcomes |= dict.fromkeys(attempt, str(unsafe))
             else:
+                if self._has_cr_lines:
+                    edit = edit._replace(text=edit.text.replace("\n", "\r"))
                 return outcomes | dict.fromkeys(attempt, edit)
         return outcomes
 

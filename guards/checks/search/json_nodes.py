@@ -10,7 +10,7 @@ from guards.repo.text import TextFile
 from guards.repo.toml import MAX_NESTING
 from guards.repo.toml_spans import KeyPath
 
-_BLANK = re.compile(r"(?:[ \t\r\n]++|//[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+_BLANK = re.compile(r"(?:[ \t\r\n]++|//[^\r\n]*+|/\*.*?\*/)*+", re.DOTALL)
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
 _BARE_VALUE = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|true|false")
 
@@ -36,12 +36,20 @@ class _Reader:
         return self.text[self.at : self.at + 1]
 
     def fault(self, wanted: str) -> Unreadable:
-        rest = self.text[self.at : self.at + 7]
-        if conflict := self.file.conflict():
-            return conflict
-        found = f"`{rest[0]}`" if rest else "the end of the file"
-        if rest.startswith(("/*", '"')) and not _STRING.match(self.text, self.at):
+        if error := self.file.conflict() or self.file.nul_byte():
+            return error
+        rest = self.text[self.at : self.at + 40]
+        if not rest:
+            found = "the end of the file"
+        elif rest.startswith(("/*", '"')) and not _STRING.match(self.text, self.at):
             found = "a string or comment that is never closed"
+        elif rest.startswith("```"):
+            found = "a Markdown fence"
+        elif not rest[0].isprintable():
+            found = f"an invisible character, U+{ord(rest[0]):04X}"
+        else:
+            word = re.match(r"-?\w+", rest)
+            found = f"`{word[0] if word else rest[0]}`"
         return self.file.unreadable(self.at, f"invalid JSON: expected {wanted}, found {found}")
 
     def value(self, key: KeyPath, name_start: int) -> Iterator[Node]:

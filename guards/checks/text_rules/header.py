@@ -81,6 +81,8 @@ def header_edit(file: TextFile, header: str) -> Edit | str:
         return "the file's comment syntax is not known"
     if comment.unsafe in header:
         return f"a comment of this kind can't hold the header's `{comment.unsafe}`"
+    if file.newline == "\r":
+        return "its lines end in CR alone, which may not end a comment; save it with LF or CRLF"
     top = [line[:500].rstrip() for line in text.text.split("\n", _TOP_LINES)[:_TOP_LINES]]
     # A second header could state a license that the file is not under.
     has_notice = re.search(LICENSE_WORDS, header) and any(re.search(_NOTICE, line) for line in top)

@@ -124,7 +124,7 @@ gpu::«|simt::»Config::<Vec<u8>>::new()
 """.strip().split("\n---\n")
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("case", FIXES)
 def test_each_spelling_is_fixed_in_place(case, newline):
     before, after = (f"{side(case, index)}\n".replace("\n", newline) for index in (0, 1))
@@ -216,11 +216,11 @@ gpu::Config STALE
 """
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_marker_covers_its_line_or_what_follows_it(newline):
     text = MARKED.replace("\n", newline)
-    stale = [number for number, line in enumerate(text.split("\n")) if "STALE" in line]
-    assert [text.count("\n", 0, site.offset) for site in sites(text)] == stale
+    stale = [number for number, line in enumerate(text.split(newline)) if "STALE" in line]
+    assert [text.count(newline, 0, site.offset) for site in sites(text)] == stale
     assert fixed(text).count("simt") == len(stale)
 
 

@@ -69,3 +69,22 @@ def test_quoted_parts_name_exactly_their_path(parts):
     key = DottedKey(".".join(f'"{part}"' for part in parts))
     assert key.names(tuple(parts))
     assert not key.names((*parts[:-1], parts[-1] + "x"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"a": NaN}', "found `NaN`"),
+        ('{"a": -Infinity}', "found `-Infinity`"),
+        ("```json\n{}\n```", "found a Markdown fence"),
+        ('{"a":\xa01}', "found an invisible character, U\\+00A0"),
+        ("{\0}\0", "NUL byte, as a binary file or UTF-16"),
+    ],
+)
+def test_invalid_json_has_its_cause_named(text, cause):
+    with pytest.raises(Unreadable, match=cause):
+        scalars(text)
+
+
+def test_a_json_comment_ends_at_a_carriage_return():
+    assert [node.value for node in scalars('{\r// pin\r"a": "1.8"\r}')] == ["1.8"]

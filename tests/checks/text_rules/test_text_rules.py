@@ -97,6 +97,7 @@ def test_a_header_alone_requires_its_lines(tmp_path):
         ("header = 'é'", {"a.xml": '<?xml version="1.0" encoding="ISO-8859-1"?><a/>'}, "UTF-8"),
         ("header = 'é'", {"a.py": "# coding: latin-1\n"}, "UTF-8"),
         ("header = 'é'", {"a.c": b"// caf\xe9\n"}, "UTF-8"),
+        (HEADER, {"a.rs": "fn a() {}\rfn b() {}\r"}, "CR alone"),
         ("header = 'a -- b'", {"a.xml": "<a/>"}, "can't hold"),
         ("header = 'a'\nrequire = ['b']", {"a.rs": ""}, "would not satisfy"),
         ("header = 'a'\nforbid = ['//']", {"a.rs": ""}, "would not satisfy"),
