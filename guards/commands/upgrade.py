@@ -144,28 +144,19 @@ class _Search:
         return self._proven | {crate: release for crate, release in chosen.items() if release}
 
     def _mend(self, failure: Failure, *, is_current: bool) -> None:
-        """Lowers sets until this workspace passes."""
-        workspace = failure.workspace
-        if not failure.is_build and self._is_stuck(workspace):
+        """Lowers sets until this workspace passes. `is_current` says that nothing has moved since."""
+        folder = failure.workspace.folder
+        if not failure.is_build and self._is_stuck(folder):
             return
-        # One lock is much quicker to solve, but a pin that it takes from its group would be missed.
-        alone: Workspace | None = workspace
 
         def attempt(crates: Collection[DirectDependency]) -> Failure | None:
             failures = self._stage(self._choice(crates), alone)
-            own = next((each for each in failures if each.workspace is workspace), None)
-            return own or (
-                build_failure(self._run, [workspace.folder]) if failure.is_build else None
-            )
+            own = next((each for each in failures if each.workspace.folder == folder), None)
+            return own or build_failure(self._run, [folder] if failure.is_build else [])
 
-        def is_used_here(each: UpgradeSet) -> bool:
-            return any(
-                workspace.folder == w.folder for c in each for u in c.uses for w in u.workspaces
-            )
-
-        workspace = self._as_it_was(workspace)
-        alone = workspace
-        open_sets = list(filter(is_used_here, self._open_sets()))
+        # One lock is much quicker to solve, unless the fault is a pin that it takes from its group.
+        alone: str | None = folder
+        open_sets = [s for s in self._open_sets() if any(folder in crate.folders for crate in s)]
         found = attempt(self._sets.moving) if open_sets else None
         if not found and is_current:
             alone, found, open_sets = None, failure, self._open_sets()
@@ -186,10 +177,6 @@ class _Search:
 
         lower_until_they_pass(open_sets, found)
 
-    def _as_it_was(self, workspace: Workspace) -> Workspace:
-        before = self._run.transaction.first_model.workspaces
-        return next(each for each in before if each.folder == workspace.folder)
-
     def _lower(self, culprit: UpgradeSet, failure: Failure) -> None:
         sets, before = self._sets, self._choice(culprit)
         if not sets.bring_in_step(() if self._is_tight else culprit):
@@ -204,26 +191,26 @@ class _Search:
         if sets.sets(culprit, tight=True)[1:]:
             self._doubtful += (c for c in culprit if sets.choice(c) is not before[c])
 
-    def _is_stuck(self, workspace: Workspace) -> bool:
-        """If cargo cannot resolve it even as it is, its manifests must stay as they are."""
-        if workspace.folder in self._resolves_as_it_is:
+    def _is_stuck(self, folder: str) -> bool:
+        """If cargo cannot resolve a workspace even as it is, its manifests must stay as they are."""
+        if folder in self._resolves_as_it_is:
             return False
         self._take_back()
-        now = self._as_it_was(workspace)
-        failed = relock_upgrades(self._run, {now: {}}, ())
+        workspace = next(each for each in self._run.model.workspaces if each.folder == folder)
+        failed = relock_upgrades(self._run, {workspace: {}}, ())
         if not failed:
-            self._resolves_as_it_is.add(workspace.folder)
+            self._resolves_as_it_is.add(folder)
             return False
         cause = _failure(*failed[0]).lines[0]
         hold = Hold("workspace", f"cargo cannot resolve {workspace} as it is: {cause}")
         for use in (use for crate in self._sets.steps for use in crate.uses):
-            if any(each.folder == workspace.folder for each in use.workspaces):
+            if any(each.folder == folder for each in use.workspaces):
                 use.hold = use.hold or hold
         self._drop_idle_steps()
         return True
 
-    def _stage(self, choice: _Choice, alone: Workspace | None = None) -> list[Failure]:
-        """Stages the manifests, and all the locks or that of one workspace."""
+    def _stage(self, choice: _Choice, alone: str | None = None) -> list[Failure]:
+        """Stages the manifests, and all the locks or only that in the folder `alone`."""
         run = self._run
         self._take_back()
         places = []
@@ -242,17 +229,16 @@ class _Search:
         moving = {
             workspace: by_folder[workspace.folder]
             for workspace in run.model.live_locks
-            if workspace.folder in by_folder and (not alone or alone.folder == workspace.folder)
+            if workspace.folder in by_folder and alone in (None, workspace.folder)
         }
         if run.dry_run:
             self._staging_notes += would_relock("upgrade", [w.lock_path for w in moving])
             return []
-        failed = relock_upgrades(run, moving, () if alone else self._within)
+        failed = relock_upgrades(run, moving, self._within if alone is None else ())
         # A copy may be of a version that a lock states.
         self._staging_notes += carry_copies(run)
         failures = [_failure(w, answer) for w, answer in failed if w in moving]
-        failures += filter(None, (_made_worse(run, workspace) for workspace in moving))
-        return [each._replace(workspace=self._as_it_was(each.workspace)) for each in failures]
+        return [*failures, *filter(None, (_made_worse(run, workspace) for workspace in moving))]
 
 
 def _crates(sets: list[UpgradeSet]) -> list[DirectDependency]:

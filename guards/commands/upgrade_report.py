@@ -80,7 +80,7 @@ def _landed(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator[Note]:
         untried = f"; cargo has not resolved {some_of(sorted(lockless))}, which has no lock"
         yield Note("remark", f"none of this was built{untried * bool(lockless)}")
     elif compiled := run.builder.compiled():
-        idle = [c.name for c, r in chosen.items() if f"{c.name}-{r.version}" not in compiled]
+        idle = [c.name for c, r in chosen.items() if (c.name, r.slot.range) not in compiled]
         if idle:
             message = f"not verified: {some_of(idle, _MOST_NAMES)}, which no build has compiled"
             advice = "build for the other targets or features too, or add them to `[build] command`"

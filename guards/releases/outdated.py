@@ -68,6 +68,7 @@ class DirectDependency:
         self.registry = registry
         self.rows = registry.rows(name)
         self.uses = uses
+        self.folders = {workspace.folder for workspace in _workspaces(uses)}
         self._releases = releases
         # By version, the workspaces whose lock has it for one of these requirements.
         self.locked: dict[Version, list[Workspace]] = {}

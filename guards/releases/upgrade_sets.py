@@ -121,7 +121,7 @@ class UpgradeSets:
         for name, users in leaving.items():
             for (a, old_a), (b, old_b) in combinations(users, 2):
                 agree = not self._needs(a, old_a)[name].isdisjoint(self._needs(b, old_b)[name])
-                if a is b or not agree or _workspaces(a).isdisjoint(_workspaces(b)):
+                if a is b or not agree or a.folders.isdisjoint(b.folders):
                     continue
                 pins = [name in self._exact[old_a], name in self._exact[old_b]]
                 native = a.registry.rows(name).get(max(self._needs(a, old_a)[name]))
@@ -163,10 +163,6 @@ def _in_use(crate: DirectDependency) -> list[Release]:
     """Lowest first."""
     releases = {use.release for use in crate.uses if use.release and not use.hold}
     return sorted(releases, key=lambda release: release.version)
-
-
-def _workspaces(crate: DirectDependency) -> set[str]:
-    return {workspace.folder for use in crate.uses for workspace in use.workspaces}
 
 
 def _are_kin(first: DirectDependency, second: DirectDependency) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from guards.cargo.local_graph import local_crates_in_use
 from guards.cargo.model import Model
+from guards.cargo.semver import parse_version
 from guards.cargo.workspace import Workspace
 from guards.config.config import Build
 from guards.errors import CannotRun
@@ -23,7 +24,9 @@ from guards.toolchain.tree_copy import TreeCopy
 DEFAULT_BUILD_TIMEOUT = 3600
 _UPDATE_LOCK = ("cargo", "update", "--workspace")
 _SOURCE_FILE = re.compile(r"(?m)^ *--> (.+):\d+:\d+\r?$")
-_RELEASE_FOLDER = re.compile(rb"[/\\]([\w-]+-\d+\.\d+\.\d+[^/\\ ]*)[/\\]")
+_RELEASE_FOLDER = re.compile(
+    rb"[/\\]([\w-]+)-((?:0|[1-9]\d{0,8})(?:\.(?:0|[1-9]\d{0,8})){2})[-+/\\]"
+)
 
 
 class Failure(NamedTuple):
@@ -83,10 +86,11 @@ class Builder:
                 return failure
         return None
 
-    def compiled(self) -> set[str]:
-        """Each release that rustc has read, as `name-version`, by cargo's dep-info files."""
+    def compiled(self) -> set[tuple[str, str]]:
+        """Each crate and range that rustc has read, by cargo's dep-info files."""
         listings = (path.read_bytes() for path in self._target.rglob("*.d") if path.is_file())
-        return {name.decode() for data in listings for name in _RELEASE_FOLDER.findall(data)}
+        found = {each for data in listings for each in _RELEASE_FOLDER.findall(data)}
+        return {(name.decode(), parse_version(version.decode()).range) for name, version in found}
 
     def _build(
         self, model: Model, workspace: Workspace, command: Sequence[str], changed: Collection[str]

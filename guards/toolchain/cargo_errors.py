@@ -22,7 +22,7 @@ _FAILED_REQUEST = re.compile(r"failed to get successful HTTP response from .*")
 _NOT_FOR_THE_USER = ("Caused by:", "location searched: ", "perhaps a crate was updated and forgot")
 _MOST_ERROR_LINES = 12
 _PROGRESS = re.compile(r"(?m)^ +(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Blocking) .*\n")
-_FIRST_ERROR = re.compile(r"(?m)^(?:error\b|test .* FAILED|.*:\d+:\d+: error\b)")
+_FIRST_ERROR = re.compile(r"(?m)^(?:error\b|test .* FAILED|\S+:\d+:\d+: error\b)")
 
 
 def crates_in_conflict(error: str) -> list[str]:
