@@ -95,6 +95,18 @@ class Bench(Subject):
             f" a check: {check.seconds:.3f} s; ratio {ours.seconds / check.seconds:.2f}"
         )
 
+    def reach(self) -> None:
+        root = self.copy("reach")
+        timed(["git", "-c", "user.name=bench", "-c", "user.email=", "commit", "-qm", "Start"], root)
+        for source in sorted(root.rglob("lib.rs"))[::10]:
+            source.write_bytes(source.read_bytes() + b"\n")
+        since = self.guards(root, "workspaces", "--since", "HEAD")
+        ours, check = side_by_side(self.runs, since, self.guards(root))
+        print(
+            f"workspaces --since, {len(ours.stdout.splitlines())} reached: {ours.seconds:.3f} s;"
+            f" a check: {check.seconds:.3f} s; ratio {ours.seconds / check.seconds:.2f}"
+        )
+
     def scale(self) -> None:
         large = self.copy("large")
         multiply(large, self.workspaces(large), 10)
@@ -150,6 +162,7 @@ def main() -> None:
         "advisories": advisories,
         "imports": imports,
         "diff": Bench.diff,
+        "reach": Bench.reach,
         "align": Bench.align,
     }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])

@@ -45,13 +45,13 @@ class Trial:
     def __init__(self, repository: Path, scratch: Path) -> None:
         self.name = repository.name
         config = scratch / "guards.toml"
-        self._subject = Subject(repository, None, scratch, 1)
-        self.root = self._subject.copy("repository")
+        self.subject = Subject(repository, None, scratch, 1)
+        self.root = self.subject.copy("repository")
         locks = self._git("ls-files", "-z", "*Cargo.lock").split("\0")[:-1]
         left_out = [p for p in locks if _OTHER_SOURCE.search((self.root / p).read_bytes())]
         config.write_text(f"exclude = {json.dumps(left_out)}\n[advisories]\n")
-        self._subject.config = ["--config", str(config)]
-        folders = self._subject.locked(self.root)
+        self.subject.config = ["--config", str(config)]
+        folders = self.subject.locked(self.root)
         self.folders = [f for f in folders if self._lock_of(f) not in left_out]
         self._log = scratch / "calls"
         self._counter = scratch / "cargo"
@@ -69,7 +69,7 @@ class Trial:
     def _guards(self, *arguments: str) -> Run:
         self._log.write_text("")
         os.environ["CARGO"] = str(self._counter)
-        run = timed(self._subject.guards(self.root, *arguments, "--format", "json"))
+        run = timed(self.subject.guards(self.root, *arguments, "--format", "json"))
         del os.environ["CARGO"]
         if run.status not in (0, 1) or "Traceback" in run.stderr:
             sys.exit(f"{self.name}: {run.stderr}")

@@ -130,7 +130,9 @@ def test_the_manual_names_only_codes_that_exist():
 
 def options_of(command):
     module = import_module(f"guards.cli.{command}")
-    return {o for p in module.command.params for o in p.opts if o.startswith("--")}
+    return {
+        o for p in module.command.params for o in p.opts + p.secondary_opts if o.startswith("--")
+    }
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -139,7 +141,7 @@ def test_the_manual_has_each_command_with_its_options_and_no_others(command):
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
     assert options_of(command) - set(re.findall(r"--[a-z-]+", text)) == set()
     uses = re.findall(rf"guards (?:--)?{command}\b([^`|;&\n]*)", text)
-    used = {option for use in uses for option in re.findall(r"--[a-z-]+", use)}
+    used = {option for use in uses for option in re.findall(r"--[a-z-]+", use.split(" -- ")[0])}
     assert used - options_of(command) - {"--help"} == set()
 
 

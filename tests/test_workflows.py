@@ -10,6 +10,7 @@ import yaml
 from tests.support.advisories import AdvisoryDatabase
 from tests.support.cargo import posix_only
 from tests.support.index import held
+from tests.support.locks import versions
 from tests.support.repository import PROJECT
 
 pytestmark = posix_only
@@ -69,18 +70,29 @@ def test_completing_a_bots_pull_request(repo, registry, pin, run_workflow, tmp_p
     assert "`k` 1.0.0 → 1.1.0" in (tmp_path / "summary.md").read_text("utf-8")
 
 
-def test_patching_advisories(repo, registry, pin, mirror, run_workflow, tmp_path):
-    registry.publish("k", "1.0.0 1.0.1")
-    pin("abc", {"k": "1"}, "k 1.0.0")
+def test_updating_on_a_schedule(repo, registry, pin, mirror, run_workflow, tmp_path):
+    call = "pub fn call() {}"
+    for name in ("k", "small", "easy", "hard"):
+        registry.publish(name, "1.0.0", code=call)
+    needs = dict.fromkeys(("k", "small", "easy", "hard"), "1")
+    pin("ab", needs, *(f"{name} 1.0.0" for name in needs))
+    repo.write("b/src/lib.rs", "pub use hard::call;")
     repo.write("guards.toml", "[advisories]\n")
     repo.commit()
-    run_workflow("patch-advisories")
+    run_workflow("update-dependencies")
     assert not (tmp_path / "gh.log").exists()
+    for name, version in (("k", "1.0.1"), ("small", "1.1.0"), ("easy", "2.0.0"), ("hard", "2.0.0")):
+        registry.publish(name, version)
     id_ = mirror.add("k", ">=1.0.1")
-    run_workflow("patch-advisories")
-    assert (held(repo, "k"), repo.git("diff", "origin/patch-advisories")) == (["1.0.1"] * 3, "")
+    run_workflow("update-dependencies")
+    assert versions(repo, "b") == {"k": "1.0.1", "small": "1.1.0", "easy": "2.0.0", "hard": "1.0.0"}
+    assert repo.git("diff", "origin/update-dependencies") == ""
     assert "pr create" in (tmp_path / "gh.log").read_text()
-    assert id_ in (tmp_path / "report.md").read_text("utf-8")
+    lead, _, folded = (tmp_path / "report.md").read_text("utf-8").partition("<details>")
+    assert [
+        fact for fact in ("easy 1 → 2.0.0", "hard::call", "--no-build") if fact not in lead
+    ] == []
+    assert (lead.count("\n") < 30, id_ in folded) == (True, True)
 
 
 def test_a_persons_commit_is_never_pushed_over(repo, registry, pin, mirror, run_workflow):
@@ -91,10 +103,10 @@ def test_a_persons_commit_is_never_pushed_over(repo, registry, pin, mirror, run_
     mirror.add("k", ">=1.0.1")
     for _ in range(2):
         repo.git("switch", "-q", "main")
-        run_workflow("patch-advisories")
+        run_workflow("update-dependencies")
     repo.git("commit", "-q", "--allow-empty", "-m", "Mend the build")
-    repo.git("push", "-q", "origin", "patch-advisories")
+    repo.git("push", "-q", "origin", "update-dependencies")
     repo.git("switch", "-q", "main")
     with pytest.raises(AssertionError, match="Someone has pushed"):
-        run_workflow("patch-advisories")
-    assert "Mend the build" in repo.git("log", "-1", "origin/patch-advisories")
+        run_workflow("update-dependencies")
+    assert "Mend the build" in repo.git("log", "-1", "origin/update-dependencies")

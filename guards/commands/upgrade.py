@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from guards.cargo.features import activate
 from guards.cargo.pin_edits import pin_edits
 from guards.cargo.resolution import node_of
 from guards.cargo.semver import raised_requirement
@@ -124,7 +125,10 @@ class _Search:
         for each in self._open_sets() if builder else ():
             assert builder
             uses = [use for crate in each for use in crate.movers(self._sets.steps[crate][0])]
-            builder.with_all_features.update(u.workspaces[0].folder for u in uses if u.is_optional)
+            for use in (use for use in uses if use.is_optional):
+                home = use.workspaces[0]
+                if features := _features_for(home, use.declaration.crate):
+                    builder.optional.setdefault(home.folder, {})[use.declaration.crate] = features
             users = list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
             if all(builder.why_not_verified(model, workspace) for workspace in users):
                 self._unverified |= {w: builder.why_not_verified(model, w) for w in users}
@@ -144,7 +148,7 @@ class _Search:
         return self._proven | {crate: release for crate, release in chosen.items() if release}
 
     def _mend(self, failure: Failure, *, is_current: bool) -> None:
-        """Lowers sets until this workspace passes. `is_current` says that nothing has moved since."""
+        """Lowers sets until this workspace passes. `is_current`: no set has changed since."""
         folder = failure.workspace.folder
         if not failure.is_build and self._is_stuck(folder):
             return
@@ -192,7 +196,7 @@ class _Search:
             self._doubtful += (c for c in culprit if sets.choice(c) is not before[c])
 
     def _is_stuck(self, folder: str) -> bool:
-        """If cargo cannot resolve a workspace even as it is, its manifests must stay as they are."""
+        """If cargo cannot resolve a workspace even as it is, its manifests must stay."""
         if folder in self._resolves_as_it_is:
             return False
         self._take_back()
@@ -247,6 +251,19 @@ def _crates(sets: list[UpgradeSet]) -> list[DirectDependency]:
 
 def _names_in(crates: UpgradeSet) -> set[str]:
     return {name for c in crates for use in c.uses for name in (c.name, use.declaration.key)}
+
+
+def _features_for(workspace: Workspace, crate: str) -> list[str]:
+    """The members' features that turn on an optional dependency on the crate."""
+    return [
+        f"{member.name}/{feature}"
+        for member in workspace.members
+        for feature in sorted(member.feature_names)
+        if any(
+            dependency.optional and dependency.crate == crate
+            for dependency, _ in activate(member, frozenset([feature])).dependencies
+        )
+    ]
 
 
 def _lacking_features(crate: DirectDependency, release: Release) -> Iterator[tuple[str, str]]:

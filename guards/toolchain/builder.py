@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -51,8 +51,8 @@ class Builder:
         self._section = section
         self._progress = progress
         self.builds = 0
-        # The workspaces that are built with all their features too, to reach optional dependencies.
-        self.with_all_features: set[str] = set()
+        # By folder, for each optional dependency that moves, the features that turn it on.
+        self.optional: dict[str, dict[str, list[str]]] = {}
         self._results: dict[Hashable, Failure | None] = {}
         # The locks that cargo has made or refreshed in the copy, for the first build.
         self._own_locks: dict[str, bytes] = {}
@@ -77,14 +77,24 @@ class Builder:
         self, model: Model, workspace: Workspace, changed: Collection[str]
     ) -> Failure | None:
         """How the staged files break a build that passed. `changed` are those that reach it."""
-        commands = [self._section.command]
-        if workspace.folder in self.with_all_features and "command" not in self._section.written:
-            commands.append([*self._section.command, "--all-features"])
-        for command in () if self.why_not_verified(model, workspace) else commands:
-            has_passed = not self._build(model, workspace, command, ())
-            if has_passed and (failure := self._build(model, workspace, command, changed)):
-                return failure
-        return None
+        commands = (
+            () if self.why_not_verified(model, workspace) else self._commands(model, workspace)
+        )
+        failures = (self._build(model, workspace, command, changed) for command in commands)
+        return next(filter(None, failures), None)
+
+    def _commands(self, model: Model, workspace: Workspace) -> Iterator[list[str]]:
+        """The default command compiles no optional dependency, so more that passed before follow."""
+        command, optional = self._section.command, self.optional.get(workspace.folder)
+        yield command
+        if not optional or "command" in self._section.written:
+            return
+        with_all = [*command, "--all-features"]
+        if not self._build(model, workspace, with_all, ()):
+            yield with_all
+            return
+        each = ([*command, "--features", ",".join(features)] for features in optional.values())
+        yield from (one for one in each if not self._build(model, workspace, one, ()))
 
     def compiled(self) -> set[tuple[str, str]]:
         """Each crate and range that rustc has read, by cargo's dep-info files."""

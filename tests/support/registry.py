@@ -19,15 +19,18 @@ class Registry:
             f"[source.offline]\nlocal-registry = {json.dumps(str(folder))}\n"
         )
 
-    def publish(self, name, versions, dependencies=None, *, features=None, package=None, **index):
+    def publish(
+        self, name, versions, dependencies=None, *, features=None, package=None, code="", **index
+    ):
         """Publishes each of the space-separated versions.
 
         `dependencies` maps a name to a requirement, or to the fields of an index entry.
         `package` adds string keys to [package], and `index` overrides fields of the index line.
+        `code` is its src/lib.rs.
         """
         entries = [_dependency(*item) for item in (dependencies or {}).items()]
         for version in versions.split():
-            archive = _archive(name, version, entries, features or {}, package or {})
+            archive = _archive(name, version, entries, features or {}, package or {}, code)
             (self.folder / f"{name}-{version}.crate").write_bytes(archive)
             line = {
                 "name": name,
@@ -65,7 +68,7 @@ def _index_path(name):
     return f"3/{name[0]}/{name}" if len(name) == 3 else f"{name[:2]}/{name[2:4]}/{name}"
 
 
-def _archive(name, version, dependencies, features, package):
+def _archive(name, version, dependencies, features, package, code):
     fields = {"name": name, "version": version, "edition": "2021", **package}
     lines = [
         "[package]",
@@ -79,7 +82,8 @@ def _archive(name, version, dependencies, features, package):
         ]
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for path, text in {"Cargo.toml": "\n".join(lines), "src/lib.rs": "", "LICENSE": ""}.items():
+        files = {"Cargo.toml": "\n".join(lines), "src/lib.rs": code, "LICENSE": ""}
+        for path, text in files.items():
             member = tarfile.TarInfo(f"{name}-{version}/{path}")
             member.size = len(text.encode())
             tar.addfile(member, io.BytesIO(text.encode()))
