@@ -85,7 +85,9 @@ def _facts(old: Lock | None, new: Lock | None) -> Iterator[_Fact]:
                 lost, gained = needed - needs, needs - needed
                 yield "edges", _edges(lost, gained), _edges(gained, lost), was, now
                 if not now.source:
-                    yield from _changes_of_range(lost, gained)
+                    # From the entries that it had: a successor in another range is only a guess.
+                    left = {t for t in old.dependencies(was) if successors.get(t, t) in lost}
+                    yield from _changes_of_range(left, gained)
 
 
 def _changes_of_range(lost: set[Package], gained: set[Package]) -> Iterator[_Fact]:

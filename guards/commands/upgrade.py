@@ -22,9 +22,9 @@ from guards.releases.index_rows import Release
 from guards.releases.outdated import DirectDependency, Hold
 from guards.releases.upgrade_sets import UpgradeSet, UpgradeSets
 from guards.solve.calls import Answer
-from guards.solve.relock import relock_upgrades, would_relock
+from guards.solve.relock import foreseen_conflicts, relock_upgrades, would_relock
 from guards.toolchain.builder import Failure
-from guards.toolchain.cargo_errors import error_lines
+from guards.toolchain.cargo_errors import gist_of
 
 _Choice = Mapping[DirectDependency, Release]
 
@@ -101,7 +101,29 @@ class _Search:
                     self.setbacks.setdefault(crate, Setback(release, lack=lack))
                     self._sets.steps[crate].remove(release)
         self._drop_idle_steps()
+        self._drop_foreseen_conflicts()
         self._first_steps = {crate: list(steps) for crate, steps in self._sets.steps.items()}
+
+    def _drop_foreseen_conflicts(self) -> None:
+        fine: set[str] = set()
+        while self._sets.moving:
+            choice = self._choice(self._sets.moving)
+            moving = self._stage_manifests(choice)
+            # Most locks hold the same crates as another, and then have the same conflicts.
+            locks = self._run.model.live_locks
+            distinct = {(locks[w].third_party, frozenset(moving[w])): w for w in reversed(moving)}
+            open_ = [w for w in reversed(distinct.values()) if w.folder not in fine]
+            conflicts = foreseen_conflicts(self._run, {w: moving[w] for w in open_})
+            if not conflicts:
+                return
+            fine.update(w.folder for w in open_[: open_.index(conflicts[0][0])])
+            for workspace, name, lines in conflicts:
+                crate = next(c for c in choice if c.name == name and workspace.folder in c.folders)
+                # It may have stepped down with another.
+                if self._sets.choice(crate) is choice[crate]:
+                    failure = Failure(workspace, lines, "", is_build=False)
+                    self.setbacks.setdefault(crate, Setback(choice[crate], failure))
+                    self._sets.step_down(crate)
 
     def _drop_idle_steps(self) -> None:
         for crate, steps in self._sets.steps.items():
@@ -116,7 +138,8 @@ class _Search:
             if not failures:
                 self._proven = choice
                 return
-            for failure in failures:
+            # Workspaces with one error have one cause.
+            for failure in {each.lines[0]: each for each in reversed(failures)}.values():
                 self._mend(failure, is_current=self._choice(self._sets.moving) == choice)
 
     def _drop_unverifiable(self) -> None:
@@ -213,8 +236,8 @@ class _Search:
         self._drop_idle_steps()
         return True
 
-    def _stage(self, choice: _Choice, alone: str | None = None) -> list[Failure]:
-        """Stages the manifests, and all the locks or only that in the folder `alone`."""
+    def _stage_manifests(self, choice: _Choice) -> dict[Workspace, dict[str, Destination]]:
+        """Returns what is to move in each lock."""
         run = self._run
         self._take_back()
         places = []
@@ -229,6 +252,12 @@ class _Search:
                     destination = Destination(pin, release.version)
                     by_folder.setdefault(workspace.folder, {})[crate.name] = destination
         stage_manifest_edits(run, places)
+        return {w: by_folder[w.folder] for w in run.model.live_locks if w.folder in by_folder}
+
+    def _stage(self, choice: _Choice, alone: str | None = None) -> list[Failure]:
+        """Stages the manifests, and all the locks or only that in the folder `alone`."""
+        run = self._run
+        by_folder = {w.folder: moving for w, moving in self._stage_manifests(choice).items()}
         self._staging_notes = carry_copies(run)
         moving = {
             workspace: by_folder[workspace.folder]
@@ -269,13 +298,13 @@ def _features_for(workspace: Workspace, crate: str) -> list[str]:
 def _lacking_features(crate: DirectDependency, release: Release) -> Iterator[tuple[str, str]]:
     """Each feature that the release has dropped, with the manifest that asks for it."""
     for use in crate.movers(release):
-        lacking = sorted(filter(release.lacks, use.features))
+        lacking = sorted(f for f in use.features if release.lacks(f) or release.hides(f))
         yield from ((feature, use.declaration.path) for feature in lacking)
 
 
 def _failure(workspace: Workspace, answer: Answer) -> Failure:
     said = str(answer.refusal) if answer.refusal else answer.error
-    return Failure(workspace, error_lines(said), said, is_build=False)
+    return Failure(workspace, gist_of(said), said, is_build=False)
 
 
 def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:

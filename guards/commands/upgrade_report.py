@@ -61,7 +61,7 @@ def _move(crate: DirectDependency, release: Release) -> str:
 
 
 def _moves(crates: UpgradeSet) -> str:
-    return some_of((_move(crate, crate.steps[0]) for crate in crates), _MOST_NAMES)
+    return some_of(_move(crate, crate.steps[0]) for crate in crates)
 
 
 def _landed(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator[Note]:
@@ -98,15 +98,16 @@ def _needs_a_person(crates: UpgradeSet, setback: Setback, chosen: _Choice) -> No
     elif setback.failure:
         cause, details = describe(setback.failure), setback.failure.lines
         if not setback.failure.is_build:
-            forced = command("upgrade", *names, "--no-build", "--force")
-            advice = f"{forced} makes the change, if cargo can resolve it at all"
+            advice = f"remove that cause, and run {command('upgrade', *names)}"
     else:
         cause = "no workspace that uses it built before"
     reached = [f"{crate.name} {chosen[crate].version}" for crate in crates if crate in chosen]
-    cause += f"; it stops at {some_of(reached)}" if reached else ""
+    stops = [f"it stops at {some_of(reached)}"] if reached else []
     uses = (use for crate in crates for use in crate.movers(crate.steps[0]))
     manifests = tuple(sorted({use.declaration.path for use in uses}))
-    return Note("warning", f"{_moves(crates)}: {cause}", manifests, details, advice, names)
+    return Note(
+        "warning", f"{_moves(crates)}: {cause}", manifests, (*details, *stops), advice, names
+    )
 
 
 def _held(crates: Sequence[DirectDependency]) -> Iterator[Note]:

@@ -102,6 +102,11 @@ class Release:
         is_named = feature in self._table or feature in self._optional
         return not (is_named or feature == "default" or "/" in feature)
 
+    def hides(self, feature: str) -> bool:
+        """Whether it is only an optional dependency, which `dep:` keeps from being a feature."""
+        is_named = any(f"dep:{feature}" in values for values in self._table.values())
+        return is_named and feature not in self._table
+
     def optional_on(self, crates: Iterable[str]) -> frozenset[str]:
         """The features that turn on its optional dependencies on these crates, and no more."""
         named = set(crates)

@@ -1,6 +1,6 @@
 """A fix's report for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from guards.edit.writing import Recovery
 from guards.fix_result import FileChange, FixReport, left_in
@@ -26,8 +26,13 @@ def steps_and_totals(report: FixReport) -> list[str]:
         title: move_rows([change for change in report.planned if change.kind == kind])
         for title, kind in (("downgrades", "downgraded"), ("upgrades", "upgraded"))
     }
-    plan = section_lines(Section(title, rows) for title, rows in by_kind.items() if rows)
+    plan: Iterable[str] = section_lines(
+        Section(title, rows) for title, rows in by_kind.items() if rows
+    )
     planned = move_totals(report.planned, "would move")
+    cleared = [each.crate for each in report.advisories or () if not each.is_gained]
+    if report.is_brief and cleared:
+        plan = [f"clears {count(len(cleared), 'advisory')}, of {some_of(dict.fromkeys(cleared))}"]
     return [
         *report.messages("done"),
         *planned,
@@ -47,7 +52,7 @@ def render_account(report: FixReport, terminal: Terminal) -> str:
 
 def briefly(found: list[Section]) -> list[Section]:
     """Only what a reviewer must not miss."""
-    return [section for section in found if section.title.startswith(("advisories", "downgrades"))]
+    return [each for each in found if each.title.startswith(("advisories gained", "downgrades"))]
 
 
 def _render_diff(files: Mapping[str, FileChange], terminal: Terminal) -> str:

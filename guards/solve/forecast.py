@@ -147,6 +147,18 @@ def blocker_of(
     return None
 
 
+def dead_ends(walk: Walk) -> list[Blocker]:
+    """The members' dependencies that nothing serves, unless a pin goes down or a risk comes in."""
+    lifted: set[Limit] = set()
+    while blockers := _OneRelease(walk, walk.choices.wishes, lifted).find()[1]:
+        weakest = [_weakest(blocker, lifted) for blocker in blockers]
+        yielding = {limit for limit in weakest if limit and limit.rank < Rank.FLOOR}
+        if not yielding:
+            return blockers
+        lifted |= yielding
+    return []
+
+
 def forecast(walk: Walk, limits: list[Limit]) -> Forecast | None:
     """Lifts as few limits as it must, the weakest first. None if the rows allow no graph at all."""
     lifted: dict[Limit, Blocker] = {}

@@ -184,6 +184,11 @@ class Reasons:
         return sorted(repins)
 
 
+def dead_end_in_words(blocker: Blocker) -> tuple[str, ...]:
+    cause = blocker.cause if isinstance(blocker.cause, str) else blocker.cause.reason
+    return (*map(_requires, blocker.chain[1:][-2:]), *filter(None, [cause]))
+
+
 def _is_a_cap(link: Link) -> bool:
     operators = {each.operator for each in link.dependency.requirement.comparators}
     return not operators.isdisjoint(("=", "<", "<=", "~"))

@@ -15,9 +15,13 @@ from guards.fix_result import Note
 from guards.policy.lock_groups import DRIFT, LockGroup, joined_groups
 from guards.policy.pin_locks import Destination, copies_in_use
 from guards.solve.calls import Answer
-from guards.solve.goal import Goal, LockGoal, Target
+from guards.solve.choices import Choices
+from guards.solve.forecast import dead_ends
+from guards.solve.goal import Goal, LockGoal, PinsInUse, Target
 from guards.solve.goals import pins_in_use, refresh_goals
+from guards.solve.reasons import dead_end_in_words
 from guards.solve.solver import Solver
+from guards.solve.walk import Walk
 from guards.words import command, count, some_of
 
 # For each workspace, the crates that are to move in its lock.
@@ -46,11 +50,7 @@ def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> Failures
 
 def relock_upgrades(run: FixRun, by_lock: Moving, followers: Collection[str]) -> Failures:
     """The workspaces in the folders `followers` take each pin that rises in their group."""
-    locks = []
-    for workspace, moving in by_lock.items():
-        lock = _lock_goal(run.model, workspace, moving)
-        targets = {slot: Target(target.node) for slot, target in lock.targets.items()}
-        locks.append(lock._replace(targets=targets))
+    locks = [_upgrade_goal(run.model, workspace, moving) for workspace, moving in by_lock.items()]
     for group in joined_groups(run.model, run.config):
         members = set(group.workspaces)
         risen = {
@@ -67,6 +67,34 @@ def relock_upgrades(run: FixRun, by_lock: Moving, followers: Collection[str]) ->
                 }
                 locks.append(LockGoal(workspace, resolution_of(held), targets=targets))
     return refresh(run, locks)
+
+
+def foreseen_conflicts(
+    run: FixRun, by_lock: Moving
+) -> list[tuple[Workspace, str, tuple[str, ...]]]:
+    """The upgraded crates that the index rows rule out, and why. This needs no call to resolve."""
+    while True:
+        found = []
+        for workspace, moving in by_lock.items():
+            lock = _upgrade_goal(run.model, workspace, moving)
+            choices = Choices(run, Goal([lock], PinsInUse({}, {})), lock)
+            for blocker in dead_ends(Walk(choices)) if choices.has_rows else ():
+                needs = blocker.chain[0].dependency
+                to = moving.get(needs.name)
+                if to and to.version and needs.takes(to.version):
+                    found.append((workspace, needs.name, dead_end_in_words(blocker)))
+            if found:
+                break
+        if not run.releases.index.fetch_what_was_read():
+            return found
+
+
+def _upgrade_goal(
+    model: Model, workspace: Workspace, moving: Mapping[str, Destination]
+) -> LockGoal:
+    """No pin goes down for an upgrade, and nobody leaves a higher range for it."""
+    lock = _lock_goal(model, workspace, moving, leaves_higher=False)
+    return lock._replace(targets={slot: Target(each.node) for slot, each in lock.targets.items()})
 
 
 def relocked(run: FixRun, label: str, before: Model) -> Iterator[Note]:
@@ -86,7 +114,11 @@ def would_relock(label: str, locks: Collection[str]) -> list[Note]:
 
 
 def _lock_goal(
-    model: Model, workspace: Workspace, destinations: Mapping[str, Destination]
+    model: Model,
+    workspace: Workspace,
+    destinations: Mapping[str, Destination],
+    *,
+    leaves_higher: bool = True,
 ) -> LockGoal:
     lock = model.live_locks[workspace]
     targets: dict[Slot, Target] = {}
@@ -106,6 +138,8 @@ def _lock_goal(
             is_old = (
                 package.source and package.slot not in targets and package.source not in commits
             )
+            if version and package.version > version and not leaves_higher:
+                continue
             if is_old and not destination.is_reached_by(package, workspace):
                 (untied if package.is_registry and pin.form == "registry" else dropped).add(
                     package.slot

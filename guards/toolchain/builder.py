@@ -84,7 +84,7 @@ class Builder:
         return next(filter(None, failures), None)
 
     def _commands(self, model: Model, workspace: Workspace) -> Iterator[list[str]]:
-        """The default command compiles no optional dependency, so more that passed before follow."""
+        """The default command compiles no optional dependency, so others may follow it."""
         command, optional = self._section.command, self.optional.get(workspace.folder)
         yield command
         if not optional or "command" in self._section.written:

@@ -21,6 +21,7 @@ _FAILED_REQUEST = re.compile(r"failed to get successful HTTP response from .*")
 # These speak of our own folder, or of a flag that the user never gave.
 _NOT_FOR_THE_USER = ("Caused by:", "location searched: ", "perhaps a crate was updated and forgot")
 _MOST_ERROR_LINES = 12
+_PARTIES = ("... required by", "required by", "previously selected", "package `", "the package `")
 _PROGRESS = re.compile(r"(?m)^ +(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Blocking) .*\n")
 _FIRST_ERROR = re.compile(r"(?m)^(?:error\b|test .* FAILED|\S+:\d+:\d+: error\b)")
 
@@ -67,6 +68,13 @@ def error_lines(error: str) -> tuple[str, ...]:
     if len(lines) > _MOST_ERROR_LINES:
         lines[_MOST_ERROR_LINES - 3 : -2] = ["..."]
     return tuple(lines)
+
+
+def gist_of(error: str) -> tuple[str, ...]:
+    """For a conflict, the crate and the two packages that disagree on it."""
+    first, *rest = error_lines(error)
+    parties = [line for line in rest if line.startswith(_PARTIES)]
+    return first, *(parties[:2] or rest[-1:])
 
 
 def root_cause(error: str) -> str:

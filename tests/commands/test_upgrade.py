@@ -360,3 +360,29 @@ def test_outdated_fits_a_screen_and_fails_where_it_cannot_look(repo, registry):
     repo.workspace("b", 'unlisted = "1"')
     result = repo.guards("outdated", "--format", "json")
     assert (result.status, result.json["unknown"]) == (1, ["unlisted"])
+
+
+def test_a_higher_range_that_comes_in_beside_ours_is_no_downgrade(repo, registry):
+    registry.publish("k", "1.0.0 2.0.0", features={"old": []})
+    registry.publish("k", "3.0.0")
+    registry.publish("stays", "1.0.0", {"k": "2"})
+    registry.publish("moves", "1.0.0")
+    registry.publish("moves", "2.0.0", {"k": "3"})
+    repo.workspace("a", 'k = { version = "1", features = ["old"] }\nstays = "1"\nmoves = "1"')
+    repo.lock("a")
+    changes = repo.guards("upgrade", "--no-build", "--format", "json").json["changes"]
+    moves = {(c["kind"], c["from"], c["to"]) for c in changes if c["name"] == "k"}
+    assert ("upgraded", "1.0.0", "2.0.0") in moves
+    assert [move for move in moves if move[0] == "downgraded"] == []
+
+
+def test_a_conflict_that_the_index_shows_costs_no_call(repo, registry, pin, wrapped_cargo):
+    registry.publish("base", "1.0.0 1.1.0")
+    registry.publish("anchor", "1.0.0", {"base": "=1.0.0"})
+    registry.publish("k", "1.0.0 2.0.0", {"base": "1"})
+    registry.publish("k", "3.0.0", {"base": "1.1"})
+    pin("a", {"anchor": "1", "k": "1"}, "anchor 1.0.0", "base 1.0.0", "k 1.0.0")
+    cargo = wrapped_cargo()
+    result = repo.guards("upgrade", "--no-build", env=cargo.env)
+    assert (versions(repo, "a")["k"], len(cargo.calls)) == ("2.0.0", 1)
+    assert "anchor 1.0.0 requires base =1.0.0" in result.stderr
