@@ -129,7 +129,7 @@ def test_the_manual_names_only_codes_that_exist():
 
 
 def options_of(command):
-    module = import_module(f"guards.cli.{command}")
+    module = import_module(f"guards.cli.{command.replace('-', '_')}")
     return {
         o for p in module.command.params for o in p.opts + p.secondary_opts if o.startswith("--")
     }

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.pin import Pin
+from guards.repo.toml import TomlFile
+from guards.repo.toml_spans import KeyPath
 
 
 class Dependency(NamedTuple):
@@ -47,6 +49,12 @@ class Crate:
         if value == {"workspace": True}:
             return self.root.shared_package.get(name) if self.root else None
         return value
+
+    def place_of(self, name: str) -> tuple[TomlFile, KeyPath]:
+        """Where a `[package]` value is written: in the workspace's manifest, if it is inherited."""
+        if self.root and (self.manifest.package or {}).get(name) == {"workspace": True}:
+            return self.root.document, ("workspace", "package", name)
+        return self.manifest.document, (self.manifest.package_key, name)
 
     @cached_property
     def feature_names(self) -> frozenset[str]:

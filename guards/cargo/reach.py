@@ -6,11 +6,10 @@ from functools import cache
 from guards.cargo.crate import Crate
 from guards.cargo.local_graph import local_crates_in_use, override_crates, reached_by_path
 from guards.cargo.model import Model
+from guards.cargo.toolchain_file import TOOLCHAIN_FILES
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
 from guards.repo import paths
 
-# Rustup takes the first where a folder has both.
-TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
 _CARGO_CONFIGS = (".cargo/config", ".cargo/config.toml")
 _TARGET_TABLES = ("lib", "bin", "example", "test", "bench")
 

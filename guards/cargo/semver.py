@@ -216,8 +216,14 @@ def _comparator(part: str, whole: str) -> Comparator:
     return Comparator(match[1] or ("=" if has_wildcard else "^"), numbers, _pre_release(match[5]))
 
 
-def raised_requirement(old: Requirement, version: Version) -> Requirement:
-    """The requirement on this version that has the old one's operators and precision."""
+def raised_requirement(
+    old: Requirement, version: Version, *, excludes_older: bool = False
+) -> Requirement:
+    """The requirement on this version that has the old one's operators and precision.
+
+    With `excludes_older`, it gets as many more parts as it takes: `0.4` becomes `0.4.1`.
+    """
+    last = max((at + 1 for at, number in enumerate(version[:3]) if number), default=1)
 
     def raised(part: str) -> str:
         match = _COMPARATOR.search(part)
@@ -227,10 +233,12 @@ def raised_requirement(old: Requirement, version: Version) -> Requirement:
         # `0` or `0.0` would take other ranges too.
         fixed = next((at + 1 for at, number in enumerate(version[:3]) if number), 3)
         numbers, parts = list(version[:3]), max(parts, fixed)
+        wildcard = next((each for each in match.group(3, 7) if each in _WILDCARDS), "")
+        if excludes_older and operator != "<" and not wildcard:
+            parts = max(parts, last)
         if operator == "<":
             numbers = [*numbers[: fixed - 1], numbers[fixed - 1] + 1, 0, 0]
         text = ".".join(map(str, numbers[:parts]))
-        wildcard = next((each for each in match.group(3, 7) if each in _WILDCARDS), "")
         if operator != "<" and (parts == 3 or version.is_pre_release):
             text = version.text.partition("+")[0]
         elif wildcard:

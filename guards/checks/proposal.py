@@ -11,6 +11,7 @@ from tomlkit.items import Item, Table
 from guards.cargo.model import Model
 from guards.config.config import Config
 from guards.finding import Finding
+from guards.policy.folders import is_own_code
 from guards.repo import paths
 
 _WIDTH = 100
@@ -81,6 +82,18 @@ def allow(code: str, subject: str, files: Iterable[str], reason: str) -> list[di
     patterns = [pattern_for(path) for path in sorted(files)]
     named = {"subject": subject} if subject else {}
     return [{"code": code, **named, "paths": patterns, "reason": reason}] if patterns else []
+
+
+def without_fixtures(folders: Iterable[str]) -> list[str]:
+    """Patterns for everything but the fixtures and vendored code that these folders lie in."""
+    left_out = set()
+    for folder in folders:
+        foreign = [each for each in (folder, *paths.ancestors(folder)) if not is_own_code(each)]
+        # Below `tests` or `templates`, every folder is a fixture.
+        holder = paths.parent(foreign[-1]) if foreign else ""
+        is_holder = holder and not is_own_code(paths.child(holder, "any"))
+        left_out.update([holder] if is_holder else foreign[-1:])
+    return ["**", *(f"!{pattern_for(folder)}" for folder in sorted(left_out))]
 
 
 def _item(key: str, value: Any, is_inline: bool = False) -> Item:

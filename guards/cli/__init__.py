@@ -8,6 +8,7 @@ COMMANDS = (
     "upgrade",
     "outdated",
     "repin",
+    "set-version",
     "diff",
     "fetch",
     "why",

@@ -7,9 +7,10 @@ import click
 from guards.cargo.model import Model
 from guards.cli import output
 from guards.cli.project import open_project, project_options, warn_of_unread_files
+from guards.commands.selection import select_crates
 from guards.errors import CannotRun
-from guards.policy.holdings import Holding, crate_names, holdings
-from guards.report.why_report import render_why, render_why_json
+from guards.policy.holdings import crate_names, holdings
+from guards.report.why_report import Held, render_why, render_why_json
 from guards.words import did_you_mean, some_of
 
 
@@ -38,17 +39,19 @@ def command(
 ) -> int:
     """Show who holds each version of a crate, and through what."""
     model = open_project(root, config_file).model()
-    name, _, version = crate.partition("@")
-    held = holdings(model, name)
+    pattern, _, version = crate.partition("@")
     status = warn_of_unread_files(model)
+    absent = "no workspace locks or declares {}"
+    names = select_crates([pattern], crate_names(model), absent) if "*" in pattern else [pattern]
+    held = [(name, holding) for name in names for holding in holdings(model, name)]
     if not held:
-        raise CannotRun(f"no workspace locks or declares `{name}`{_hint(model, name)}")
+        raise CannotRun(absent.format(f"`{pattern}`") + _hint(model, pattern))
     if version:
-        held = _at_version(held, name, version.lstrip("=v"))
+        held = _at_version(held, pattern, version.lstrip("=v"))
     if form == "json":
-        output.show(render_why_json(name, held))
+        output.show(render_why_json(pattern, held))
     else:
-        output.show_text(render_why(name, held, output.terminal(show_all)))
+        output.show_text(render_why(held, output.terminal(show_all)))
     return status
 
 
@@ -60,9 +63,11 @@ def _hint(model: Model, name: str) -> str:
     return did_you_mean(name, sorted(crate_names(model) - {name}))
 
 
-def _at_version(held: list[Holding], name: str, version: str) -> list[Holding]:
+def _at_version(held: Held, name: str, version: str) -> Held:
     """`2` and `2.0` stand for every version that starts so."""
-    locked = [(holding.package.version, holding) for holding in held if holding.package]
+    locked = [
+        (holding.package.version, (crate, holding)) for crate, holding in held if holding.package
+    ]
     chosen = [
         holding
         for at, holding in locked

@@ -7,7 +7,7 @@ from guards.cargo.model import Model
 from guards.cargo.resolution import Node, new_node, node_of
 from guards.cargo.semver import Version, parse_version
 from guards.commands.lock_state import outcome, unread_files, were_stale
-from guards.commands.selection import select_workspaces
+from guards.commands.selection import select_crates, select_workspaces
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun
 from guards.fix_result import Note
@@ -94,7 +94,7 @@ def _read_requests(model: Model, requests: Sequence[str]) -> tuple[dict[Slot, No
     held = {package for lock in model.live_locks.values() for package in lock.packages}
     stated: dict[Slot, Node] = {}
     names = set()
-    for request in requests:
+    for request in _spelled_out(requests, held):
         name, at, text = request.partition("@")
         copies = [package for package in held if package.name == name and package.is_registry]
         if not copies:
@@ -111,6 +111,13 @@ def _read_requests(model: Model, requests: Sequence[str]) -> tuple[dict[Slot, No
             raise CannotRun(f"{name} {version.range} is given two versions")
         stated.update((node.slot, node) for node in nodes)
     return stated, names
+
+
+def _spelled_out(requests: Sequence[str], held: set[Package]) -> Iterator[str]:
+    known = {package.name for package in held if package.is_registry}
+    for name, at, text in (request.partition("@") for request in requests):
+        names = select_crates([name], known, "no lock holds {}") if "*" in name else [name]
+        yield from (each + at + text for each in names)
 
 
 def _why_not(name: str, held: set[Package]) -> str:

@@ -8,17 +8,17 @@ from guards.finding import Finding
 from guards.fix_result import Note
 
 
-def carry_copies(run: FixRun, guard: str = "pin-copies") -> list[Note]:
-    """Fixes the guard's findings whose expected value is the staged changes' doing."""
-    if not (run.config.has(guard) and run.transaction.changes):
+def carry_copies(run: FixRun) -> list[Note]:
+    """Rewrites the copies of each value that the staged changes have moved."""
+    if not (run.config.has("pin-copies") and run.transaction.changes):
         return []
 
     def key(finding: Finding) -> tuple[str, str, str]:
         return finding.code, finding.subject, finding.expected.value if finding.expected else ""
 
-    check = GUARDS[guard].check
+    check = GUARDS["pin-copies"].check
     known = set(map(key, check(run.transaction.first_model, run.config).findings))
-    return apply_edits(run, guard, check, lambda finding: key(finding) not in known)
+    return apply_edits(run, "pin-copies", check, lambda finding: key(finding) not in known)
 
 
 def update_inventory(run: FixRun) -> list[Note]:

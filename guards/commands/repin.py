@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from guards.cargo.lock import Package
+from guards.cargo.manifest import Declaration
+from guards.cargo.model import Model
 from guards.commands.follow_up import carry_copies, update_inventory
 from guards.commands.lock_state import unread_files
 from guards.commands.repin_leftovers import leftovers
 from guards.commands.repin_manifests import Ranges, rewrite_manifests
-from guards.commands.repin_request import RepinRequest, destinations
+from guards.commands.repin_request import RepinRequest, destinations, is_in, spelled_out
 from guards.edit.fix_run import FixRun
 from guards.fix_result import Note, left_in
 from guards.policy.pin_locks import LOCK_CODE, Destination
@@ -27,13 +29,17 @@ from guards.words import count, some_of
 
 def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]:
     before = run.model
+    request = spelled_out(before, request)
     moving = destinations(before, run.config, request)
     if not run.dry_run:
         run.cargo.require()
     take_back = run.transaction.checkpoint()
     notes = unread_files(run)
     staying = [d for crate, to in moving.items() for d in second_names(before, crate, to.pin)]
-    staying = [d for d in staying if d.crate not in request.ranges]
+    # A second name moves if its range is named, unless it would then be its twin's double.
+    staying = [
+        d for d in staying if d.crate not in request.ranges or _has_twin(before, d, moving[d.crate])
+    ]
 
     def rewrite(is_final: bool) -> tuple[list[Note], set[str], Moving]:
         rewritten = []
@@ -69,6 +75,13 @@ def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]
         notes.insert(0, Note("remark", message))
     notes += update_inventory(run)
     return [*_outcome(run, request, moving, has_failed=bool(left_in(notes))), *notes]
+
+
+def _has_twin(model: Model, declaration: Declaration, to: Destination) -> bool:
+    lowest = to.pin.requirement.lower_bound if to.pin.requirement else None
+    others = (d for d in model.pinning(declaration.crate) if d.key != declaration.key)
+    beside = (d.pin for d in others if d.path == declaration.path and d.pin)
+    return lowest is not None and any(is_in([lowest.range], pin) for pin in beside)
 
 
 def _outcome(

@@ -18,7 +18,7 @@ from guards.policy.pin_moves import edits_towards, is_own_folder
 # For the crates of which only some ranges move, those ranges.
 Ranges = Mapping[str, Collection[str]]
 
-_DECLARATION_CODES = ("shared-pins/source", "shared-pins/version")
+_DECLARATION_CODES = ("shared-pins/source", "shared-pins/version", "manifest-parity/range")
 
 
 def rewrite_manifests(
@@ -35,10 +35,7 @@ def rewrite_manifests(
     shared = {crate for group in pin_groups(model, run.config) for crate in group.crates}
     places: list[Location] = []
     for crate, destination in moving.items():
-        for declaration in model.pinning(crate):
-            old = declaration.pin
-            if old is None or (crate in ranges and not is_in(ranges[crate], old)):
-                continue
+        for declaration, old in _selected(model, crate, ranges):
             if not _must_change(model, declaration, old, destination.pin):
                 continue
             pin = (
@@ -60,6 +57,15 @@ def rewrite_manifests(
     linked = sorted({at.path for at in places} - {at.path for at in taken})
     notes = rewrote(run, "repin", taken, "pin", "manifest")
     return [*notes, *(Note("remark", line) for line in remarks), *map(behind_symlink, linked)]
+
+
+def _selected(model: Model, crate: str, ranges: Ranges) -> list[tuple[Declaration, Pin]]:
+    """Where a registry serves the named range, the `version` beside a path is not meant."""
+    pins = [(d, d.pin) for d in model.pinning(crate) if d.pin]
+    if crate not in ranges:
+        return pins
+    pins = [(d, pin) for d, pin in pins if is_in(ranges[crate], pin)]
+    return [(d, pin) for d, pin in pins if pin.form == "registry"] or pins
 
 
 def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> bool:

@@ -1,5 +1,6 @@
 """What a `repin` command line asks for: which crates move, and to what."""
 
+import fnmatch
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,7 +11,7 @@ from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.semver import parse_requirement
 from guards.cargo.source import COMMIT, CRATES_IO, git_source
-from guards.commands.selection import path_from_user
+from guards.commands.selection import path_from_user, select_crates
 from guards.config.config import Config
 from guards.errors import CannotRun
 from guards.policy.pin_groups import pin_groups
@@ -53,6 +54,32 @@ def is_in(ranges: Collection[str], pin: Pin) -> bool:
     """A requirement belongs to the range of the lowest version that it takes."""
     lowest = pin.requirement.lower_bound if pin.requirement else None
     return lowest is not None and lowest.range in ranges
+
+
+def spelled_out(model: Model, request: RepinRequest) -> RepinRequest:
+    """With each pattern replaced by the declared crates that it matches.
+
+    A pattern leaves in the tree what is only ever taken from there, unless it comes with a path.
+    """
+    declared = [d for manifest in model.manifests for d in manifest.declarations if d.pin]
+    crates: list[str] = []
+    for text in request.crates:
+        name, at, version = text.partition("@")
+        if "*" not in name:
+            crates.append(text)
+            continue
+        fitting = [
+            d for d in declared if d.pin and (not at or is_in([_range(name, version)], d.pin))
+        ]
+        if request.path is None:
+            outside = {d.crate for d in fitting if d.pin and d.pin.form != "path"}
+            known = outside if fnmatch.filter(outside, name) else {d.crate for d in fitting}
+        else:
+            known = {d.crate for d in fitting if model.package_folders(d.crate)}
+        crates += (
+            each + at + version for each in select_crates([name], known, "no manifest names {}")
+        )
+    return request._replace(crates=crates)
 
 
 def destinations(model: Model, config: Config, request: RepinRequest) -> dict[str, Destination]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from guards.cargo.lock import Lock
 from guards.cargo.lock_diff import LockDiff, diff_locks
 from guards.cargo.resolution import node_of
+from guards.cargo.toolchain_file import rust_numbers
 from guards.cargo.workspace import Workspace
 from guards.checks.guard import select
 from guards.commands.builds import without_broken_builds
@@ -30,7 +31,7 @@ from guards.repo.recovery_record import read_record
 from guards.repo.worktree import WorkingTree
 from guards.toolchain.builder import Builder
 from guards.toolchain.cargo_errors import root_cause
-from guards.toolchain.compiler import Compilers, rust_numbers
+from guards.toolchain.compiler import Compilers
 from guards.toolchain.runner import CargoOptions, CargoRunner, Progress
 from guards.words import count, in_locks, some_of
 

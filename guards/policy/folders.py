@@ -1,4 +1,4 @@
-"""What the names of folders say about the code in them."""
+"""What the names of folders and files say about what is in them."""
 
 import re
 from functools import cache
@@ -9,6 +9,20 @@ _EXAMPLES = {"examples", "example", "demos", "samples", "listings", "tutorials"}
 _FIXTURE = {"fixture", "fixtures", "testdata", "invalid", "broken", "malformed", "corrupt"}
 _FIXTURE_HOLDERS = {"test", "tests", "testing", "testsuite", "checks", "templates", "data"}
 _VENDORED = {"vendor", "vendored", "third_party", "third-party", "node_modules"}
+# In a file's name or a heading, these say that the text was true when it was written.
+HISTORY_WORDS = re.compile(
+    r"(?i)change[ _-]?log|^(?:changes|history|news|releases)\b|release[ _-]notes|migrat|upgrad"
+    r"|breaking[ _-]changes"
+)
+_PAST_FOLDER = re.compile(
+    r"(?i)v\d+(?:\.[\dx]+)*|\d+(?:\.[\dx]+)+|version-\d.*|versioned_docs|blog|audits"
+)
+
+
+def is_history(path: str) -> bool:
+    """Whether it is a changelog, a migration guide or the docs of a past version."""
+    names = path.split("/")
+    return any(map(HISTORY_WORDS.search, names)) or any(map(_PAST_FOLDER.fullmatch, names[:-1]))
 
 
 @cache

@@ -9,12 +9,13 @@ from guards.cargo.lock import Package, Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, new_node
 from guards.cargo.semver import Version
+from guards.cargo.toolchain_file import rust_numbers
 from guards.cargo.workspace import Workspace
 from guards.finding import Finding
 from guards.releases.advisories import HARMFUL, Advisory, Database
 from guards.releases.index import Index
 from guards.releases.index_rows import Release
-from guards.toolchain.compiler import Compilers, rust_numbers
+from guards.toolchain.compiler import Compilers
 
 
 class Risk(NamedTuple):

@@ -14,9 +14,12 @@ from guards.words import count, some_of
 _MOST_ROUTES = 5
 _MOST_DEPENDENTS = 6
 
+# Each with its crate's name, since a pattern may match several.
+Held = list[tuple[str, Holding]]
 
-def render_why(name: str, holdings: list[Holding], terminal: Terminal) -> str:
-    return "\n\n".join("\n".join(_holding(name, held, terminal)) for held in holdings) + "\n"
+
+def render_why(holdings: Held, terminal: Terminal) -> str:
+    return "\n\n".join("\n".join(_holding(name, held, terminal)) for name, held in holdings) + "\n"
 
 
 def _routes(holding: Holding) -> list[tuple[Route, Takers]]:
@@ -64,9 +67,10 @@ def _route(name: str, route: Route, takers: Takers, terminal: Terminal) -> Itera
     yield from row(f"    in {count(len(folders), 'workspace')}", folders, terminal)
 
 
-def render_why_json(name: str, holdings: list[Holding]) -> str:
+def render_why_json(asked: str, holdings: Held) -> str:
     held = [
         {
+            "name": name,
             "version": holding.package.version.text if holding.package else None,
             "source": holding.source or None,
             "commit": (holding.package and holding.package.commit) or None,
@@ -74,9 +78,9 @@ def render_why_json(name: str, holdings: list[Holding]) -> str:
             "dependents": sorted(holding.dependents),
             "routes": [_route_json(route, takers) for route, takers in _routes(holding)],
         }
-        for holding in holdings
+        for name, holding in holdings
     ]
-    return json.dumps({"schema": SCHEMA_VERSION, "crate": name, "held": held}) + "\n"
+    return json.dumps({"schema": SCHEMA_VERSION, "crate": asked, "held": held}) + "\n"
 
 
 def _route_json(route: Route, takers: Takers) -> dict[str, Any]:

@@ -20,6 +20,8 @@ from guards.words import did_you_mean
 # Each way to get a list, and the other keys that it takes.
 _SOURCES = {
     "members": set(),
+    "locked-workspaces": set(),
+    "dependabot": set(),
     "folders": {"holding"},
     "table": {"paths", "pattern", "each"},
     "key": {"paths", "pattern", "each"},
@@ -35,6 +37,8 @@ class Holding(Section):
 
 class NameList(Section):
     members = optional(Text(repository_path), "a workspace's manifest, for its package names")
+    locked_workspaces = optional(PatternList(), "the workspaces with a lock, as `/folder`")
+    dependabot = optional(Text(repository_path), "a dependabot.yml, for its cargo directories")
     folders = optional(PatternList(), "the folders whose names are the list")
     holding = optional(Table(Holding), "only the folders that hold such a file")
     paths = optional(PatternList(), "the files that `table`, `key` or `pattern` reads")
@@ -59,7 +63,8 @@ class NameList(Section):
     def validate(self) -> None:
         if not self.source or ("paths" in _SOURCES[self.source] and not self.paths):
             raise self.invalid(
-                "a list needs `members`, `folders`, or `paths` with `table`, `key` or `pattern`"
+                "a list needs `members`, `folders`, `locked-workspaces`, `dependabot`, "
+                "or `paths` with `table`, `key` or `pattern`"
             )
         for key in sorted(self.written - {self.source, "case", "braces", *_SOURCES[self.source]}):
             raise self.invalid(f"`{key}` can't go with `{self.source}`", key)

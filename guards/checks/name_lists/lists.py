@@ -9,12 +9,13 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import MANIFEST
 from guards.checks.guard import no_match, select
 from guards.checks.name_lists import Holding, NameList
+from guards.checks.name_lists.dependabot import dependabot_folders, folder_name
 from guards.checks.name_lists.in_files import parts_in_files
 from guards.checks.name_lists.place import Part, Place
 from guards.checks.name_lists.spelling import expanded, in_case
 from guards.checks.search.excerpt import whole
 from guards.checks.search.searcher import Searcher
-from guards.errors import Unreadable
+from guards.errors import Unreadable, attempt
 from guards.repo import paths
 from guards.repo.patterns import Patterns
 from guards.words import some_of
@@ -40,6 +41,10 @@ def read_list(model: Model, searcher: Searcher, name: str, section: NameList) ->
         parts = parts_in_files(searcher, section, section.paths)
     elif section.folders:
         parts = list(_folders(searcher, section, section.folders))
+    elif section.locked_workspaces:
+        parts = [_locked_workspaces(model, searcher, section)]
+    elif section.dependabot:
+        parts = list(_dependabot(model, searcher, section, section.dependabot))
     else:
         parts = list(_members(model, searcher, section))
     filled = [part for part in parts if part.names]
@@ -93,6 +98,22 @@ def _members(model: Model, searcher: Searcher, section: NameList) -> Iterator[Pa
                 searcher.no_match(section, "members", "has a member that is no package")
         names = [(crate.name, _place_of_name(crate.manifest)) for crate in workspace.members]
         yield Part(Place(manifest.path), names)
+
+
+def _locked_workspaces(model: Model, searcher: Searcher, section: NameList) -> Part:
+    by_path = {workspace.manifest.path: workspace for workspace in model.workspaces}
+    chosen, idle = select(section, "locked-workspaces", list(by_path), "workspace")
+    searcher.findings += idle
+    locked = (by_path[path] for path in chosen if by_path[path].lock_path in model.lock_paths)
+    names = [(folder_name(each.folder), Place(each.manifest.path)) for each in locked]
+    return Part(Place("the workspaces with a lock"), names)
+
+
+def _dependabot(model: Model, searcher: Searcher, section: NameList, path: str) -> Iterator[Part]:
+    if searcher.files.text(path) is None:
+        searcher.no_match(section, "dependabot", "matches no file")
+    elif file := searcher.take(searcher.files.text(path)):
+        yield from filter(None, [searcher.take(attempt(lambda: dependabot_folders(model, file)))])
 
 
 def _place_of_name(manifest: Manifest) -> Place:

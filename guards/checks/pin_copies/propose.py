@@ -1,8 +1,9 @@
-"""`[[pin-copies]]`: the places that repeat the root's toolchain, or a shared pin's version."""
+"""`[[pin-copies]]`: the places that repeat a Rust version of the root, or a shared pin."""
 
 from collections.abc import Iterator
 
 from guards.checks.pin_copies.propose_mentions import Found
+from guards.checks.pin_copies.propose_minimum_rust import minimum_rust_entries
 from guards.checks.pin_copies.propose_shared_pin import shared_pin_copies
 from guards.checks.pin_copies.propose_toolchain import toolchain_copies, toolchain_source
 from guards.checks.proposal import Proposal, Trial, allow
@@ -22,6 +23,9 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         # `!a` leaves nothing that could end the comment.
         comment = f"Not searched for the toolchain, as it cannot be read: {str(error)!a}"
         yield Proposal("pin-copies", comment, None, is_active=False)
+    if entries := list(minimum_rust_entries(trial.model)):
+        comment = "Docs or CI repeat the minimum Rust version. `guards --fix` keeps them in step."
+        yield Proposal("pin-copies", comment, entries)
     for group in pin_groups(trial.model, trial.config()):
         crate, pin = group.crates[0], group.common_pin
         if pin and pin.spelled_version:

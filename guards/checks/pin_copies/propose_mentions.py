@@ -5,12 +5,16 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from guards.checks.proposal import pattern_for
-from guards.policy.folders import is_own_code
+from guards.policy.folders import is_history, is_own_code
 from guards.repo.files import Files
 from guards.repo.patterns import Patterns
 from guards.repo.text import TextFile
 
 DOCS = ("**/*.md", "**/*.mdx", "**/*.adoc", "**/*.rst")
+CI = (
+    *(".github", ".gitlab-ci.yml", ".circleci", ".buildkite", ".forgejo", ".cirrus.yml"),
+    *("azure-pipelines.yml", ".devcontainer", ".devcontainer.json"),
+)
 # What these say was true when it was written.
 _HISTORY = (
     *("**/CHANGELOG*", "**/changelog*", "**/CHANGES*", "**/HISTORY*", "**/NEWS*", "**/RELEASES*"),
@@ -38,7 +42,7 @@ def texts_in(files: Files, places: Iterable[str]) -> list[TextFile]:
 
 def is_current(path: str) -> bool:
     """Whether the file speaks of today: it is no history and no test input."""
-    return is_own_code(_TEMPLATES.sub("/", path)) and not _IS_HISTORY.covers(path)
+    return is_own_code(_TEMPLATES.sub("/", path)) and not is_history(path)
 
 
 def mentions(

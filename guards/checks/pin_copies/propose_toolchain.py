@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from guards.checks.pin_copies.propose_mentions import DOCS, Found, is_current, mentions, texts_in
+from guards.cargo.toolchain_file import TOOLCHAIN_FILES
+from guards.checks.pin_copies.propose_mentions import (
+    CI,
+    DOCS,
+    Found,
+    is_current,
+    mentions,
+    texts_in,
+)
 from guards.checks.proposal import pattern_for
 from guards.checks.search.keys import format_by_name, read_nodes
 from guards.checks.search.node import Node
@@ -12,8 +20,6 @@ from guards.policy.folders import is_fixture, is_vendored
 from guards.repo.files import Files, Reader
 from guards.repo.text import TextFile
 
-# rustup's order: the older name wins.
-_FILE_NAMES = ("rust-toolchain", "rust-toolchain.toml")
 _KEY = {"key": "toolchain.channel"}
 _WHOLE_LINE = {"pattern": r"^(\S+)$"}
 _CHANNEL = re.compile(
@@ -27,12 +33,8 @@ _RELEASE = (
 )
 # The toolchain file that a scaffold writes. Tests hold theirs in no constant.
 _SCAFFOLD = r'const \w+: &str = r#+"\s*\[toolchain\]\s+channel = "([^"]+)"'
-_CI = (
-    *(".github", ".gitlab-ci.yml", ".circleci", ".buildkite", ".forgejo", ".cirrus.yml"),
-    *("azure-pipelines.yml", ".devcontainer", ".devcontainer.json"),
-)
 _PLACES = (
-    *(*_CI, *DOCS, "**/*.sh", "**/*.nix", "**/*Dockerfile*", "**/Containerfile*"),
+    *(*CI, *DOCS, "**/*.sh", "**/*.nix", "**/*Dockerfile*", "**/Containerfile*"),
     *("**/[Jj]ustfile", "**/Makefile"),
 )
 # The oldest supported compiler may equal the toolchain today, and must not move with it.
@@ -54,7 +56,7 @@ class Toolchain(NamedTuple):
 def toolchain_source(reader: Reader) -> Toolchain | None:
     """The root's toolchain file, if it pins a release or a date."""
     files = reader.files
-    stated = next((_read(files, name) for name in _FILE_NAMES if name in files.checked), None)
+    stated = next((_read(files, name) for name in TOOLCHAIN_FILES if name in files.checked), None)
     if stated and stated.file.endswith(".toml") and not reader.toml(stated.file):
         return None
     return stated if stated and _PINNED.fullmatch(stated.channel) else None
@@ -66,7 +68,7 @@ def toolchain_copies(reader: Reader, root: Toolchain) -> Found:
     pattern = _RELEASE if kind == channel else rf"{kind}-\d{{4}}-\d\d-\d\d"
     by_key = {
         file.path: copies
-        for file in texts_in(files, _CI)
+        for file in texts_in(files, CI)
         if (copies := _copies_by_key(reader, file, pattern, channel)) is not None
     }
     oldest = filter(_OLDEST.search, files.checked)
@@ -89,7 +91,7 @@ def _read(files: Files, path: str) -> Toolchain:
 def _toolchain_files(files: Files, root: Toolchain) -> Found:
     """Leaves out the files that follow another kind of channel, such as `stable`."""
     found = Found([], set())
-    for name in _FILE_NAMES:
+    for name in TOOLCHAIN_FILES:
         every = files.named(name)
         finder = _KEY if name.endswith(".toml") else _WHOLE_LINE
         alike = {

@@ -1,0 +1,221 @@
+"""Comparing the manifests of each group with each other, and its docs with them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from guards.cargo.crate import Crate
+from guards.cargo.features import activate
+from guards.cargo.manifest import Declaration, Manifest
+from guards.cargo.model import Model
+from guards.cargo.semver import Requirement, parse_version
+from guards.cargo.toolchain_file import channel_in, rust_numbers, toolchain_file, version_of
+from guards.checks.guard import Outcome, no_match, select
+from guards.checks.manifest_parity import ManifestParityEntry
+from guards.checks.manifest_parity.snippets import Snippet, documented_crates, snippets_in
+from guards.checks.text_files import BEHIND_LINK, fix_advice
+from guards.checks.unseen import counted, unseen_files
+from guards.config.config import Config
+from guards.finding import Expected, Finding, Location
+from guards.repo.files import Reader
+from guards.words import command, some_of
+
+_DAYS_NIGHTLY_IS_EARLY = 7
+
+
+def check(model: Model, config: Config) -> Outcome:
+    findings: list[Finding] = []
+    reader, seen = Reader(model.files), Counter[str]()
+    for section in config.entries(ManifestParityEntry):
+        selected, idle = select(section, "paths", model.files.checked)
+        chosen = set(selected)
+        manifests = [manifest for manifest in model.manifests if manifest.path in chosen]
+        crates = [crate for crate in model.crates if crate.manifest.path in chosen]
+        if not (manifests or idle or model.read_errors):
+            message = "`paths` leaves no manifest to check"
+            idle = [no_match(section.location("paths"), ", ".join(section.paths.texts), message)]
+        snippets = list(snippets_in(reader, selected, documented_crates(crates)))
+        findings += idle
+        findings += _ranges(manifests, config)
+        findings += _rust_versions(model, crates)
+        findings += _versions(section, crates)
+        findings += _stale_snippets(model, snippets)
+        seen.update(manifests=len(manifests), snippets=len(snippets))
+    unseen = [each for each in unseen_files(model) if each.path.endswith(".toml")]
+    errors = [error for path, error in model.read_errors.items() if not path.endswith(".lock")]
+    return Outcome(
+        findings, dict(seen) | counted(unseen), [*errors, *reader.errors.values()], unseen
+    )
+
+
+def _ranges(manifests: list[Manifest], config: Config) -> Iterator[Finding]:
+    by_crate: dict[tuple[str, object], dict[Requirement, list[Declaration]]] = {}
+    paired: set[tuple[str, str]] = set()
+    for manifest in manifests:
+        names: dict[str, str] = {}
+        for each in (*manifest.shared_dependencies.values(), *manifest.dependencies):
+            pin = each.pin
+            if pin and pin.requirement and pin.form == "registry":
+                by_requirement = by_crate.setdefault((each.crate, pin.source or pin.registry), {})
+                by_requirement.setdefault(pin.requirement, []).append(each)
+                if names.setdefault(each.crate, each.key) != each.key:
+                    paired.add((each.crate, each.path))
+    for (crate, _), stated in by_crate.items():
+        if len(stated) > 1:
+            yield from _range(crate, stated, paired, config)
+
+
+def _range(
+    crate: str,
+    stated: dict[Requirement, list[Declaration]],
+    paired: set[tuple[str, str]],
+    config: Config,
+) -> Iterator[Finding]:
+    """`paired` are the crates and manifests where one takes two ranges under two names."""
+    code = "manifest-parity/range"
+
+    def votes(each: Declaration) -> bool:
+        is_second_name = (crate, each.path) in paired and each.key != crate
+        return not (is_second_name or config.is_allowed(code, crate, each.path))
+
+    voters = [requirement for requirement, places in stated.items() if any(map(votes, places))]
+    highest = max(voters or stated, key=lambda each: each.lower_bound or parse_version("0.0.0"))
+    apart = [requirement for requirement in stated if not _overlap(requirement, highest)]
+    places = [
+        each.location(requirement.text)
+        for requirement in apart
+        for each in stated[requirement]
+        if (crate, each.path) not in paired
+    ]
+    lowest = highest.lower_bound
+    if not (places and lowest):
+        return
+    bounds = sorted(requirement.lower_bound or parse_version("0.0.0") for requirement in apart)
+    behind = dict.fromkeys(f"{crate}@{v.range.removesuffix('.x')}" for v in bounds if v < lowest)
+    is_plain = highest.text[0].isdigit() and not lowest.is_pre_release
+    is_other_range = all(bound.range != lowest.range for bound in bounds)
+    wanted = lowest.range.removesuffix(".x") if is_plain and is_other_range else highest.text
+    repin = command("repin", *behind or [crate], "--version", wanted)
+    holders = sum(len(stated[requirement]) for requirement in stated if requirement not in apart)
+    yield Finding(
+        code,
+        crate,
+        f"{crate} is required at ranges that exclude each other",
+        f"{repin} closes the gap; with `--build`, only if the code still builds",
+        tuple(places),
+        expected=Expected(highest.text, "highest", holders),
+    )
+
+
+def _overlap(first: Requirement, second: Requirement) -> bool:
+    """If any version meets both, the higher of their lower bounds does, or its release."""
+    bound = max(filter(None, (first.lower_bound, second.lower_bound)), default=None)
+    if bound is None:
+        return True
+    release = parse_version(".".join(map(str, bound[:3])))
+    return any(first.matches(version) and second.matches(version) for version in (bound, release))
+
+
+def _rust_versions(model: Model, crates: list[Crate]) -> Iterator[Finding]:
+    code = "manifest-parity/rust-version"
+    for crate in crates:
+        if not (promised := _rust_version(crate)):
+            continue
+        at = (_place_of(crate, "rust-version", promised),)
+        needs = max(_built_by(model, crate), key=lambda c: rust_numbers(_rust_version(c)))
+        if rust_numbers(needed := _rust_version(needs)) > rust_numbers(promised):
+            yield Finding(
+                code,
+                crate.name,
+                f"{crate.name} promises Rust {promised}, but builds {needs.name}, "
+                f"which needs {needed}",
+                f"raise its `rust-version` to {needed}",
+                at,
+                expected=Expected(needed, needs.manifest.path),
+                cause=f"crates promise an older Rust than {needs.name} needs, which is {needed}",
+            )
+        file = toolchain_file(model.files, crate.manifest.path)
+        pinned = version_of(channel_in(model.files, file), _DAYS_NIGHTLY_IS_EARLY) if file else ""
+        # `1.82` stands for the last 1.82.x.
+        parts = pinned.count(".") + 1
+        if pinned and rust_numbers(promised)[:parts] > rust_numbers(pinned)[:parts]:
+            yield Finding(
+                code,
+                crate.name,
+                f"{crate.name} needs Rust {promised}, but {file} pins {pinned}",
+                "raise the toolchain, or lower the `rust-version`",
+                at,
+                cause=f"crates need a newer Rust than {file} pins, which is {pinned}",
+            )
+
+
+def _rust_version(crate: Crate) -> str:
+    stated = crate.field("rust-version")
+    return stated if isinstance(stated, str) else ""
+
+
+def _built_by(model: Model, crate: Crate) -> list[Crate]:
+    """The crate, and what it builds by path with its default features. Tests promise nothing."""
+    pending = [(crate, frozenset(["default"]))]
+    for user, features in pending:
+        for dependency, asked in activate(user, features).dependencies:
+            below = model.crate(dependency.pin.folder) if dependency.pin.form == "path" else None
+            if below and (below, asked) not in pending:
+                pending.append((below, asked))
+    return [each for each, _ in pending]
+
+
+def _place_of(crate: Crate, key: str, found: str) -> Location:
+    document, at = crate.place_of(key)
+    return document.location(at, found)
+
+
+def released_together(section: ManifestParityEntry, crates: list[Crate]) -> list[Crate]:
+    return [
+        crate
+        for crate in crates
+        if any(fnmatchcase(crate.name, pattern) for pattern in section.same_version)
+        and section.paths.covers(crate.manifest.path)
+    ]
+
+
+def _versions(section: ManifestParityEntry, crates: list[Crate]) -> Iterator[Finding]:
+    for index, pattern in enumerate(section.same_version):
+        if not any(fnmatchcase(crate.name, pattern) for crate in crates):
+            message = f"`{pattern}` matches no in-tree crate"
+            yield no_match(section.location("same-version", index), pattern, message)
+    versions = {c: c.version for c in released_together(section, crates) if c.version}
+    if not versions:
+        return
+    leader = max(versions, key=versions.__getitem__)
+    highest, group = versions[leader], some_of(section.same_version)
+    holders = sum(version == highest for version in versions.values())
+    for crate, version in versions.items():
+        if version != highest:
+            yield Finding(
+                "manifest-parity/version",
+                crate.name,
+                f"{crate.name} is {version}, but is released with {leader.name} {highest}",
+                f"{command('set-version', highest, leader.name)} gives them all one version",
+                (_place_of(crate, "version", version.text),),
+                expected=Expected(highest.text, "highest", holders),
+                cause=f"crates of {group} are behind {highest}",
+            )
+
+
+def _stale_snippets(model: Model, snippets: list[Snippet]) -> Iterator[Finding]:
+    by_crate: dict[Crate, list[Snippet]] = {}
+    for snippet in snippets:
+        if snippet.is_left_behind:
+            by_crate.setdefault(snippet.crate, []).append(snippet)
+    for crate, stale in by_crate.items():
+        linked = [snippet for snippet in stale if model.files.tree.is_link(snippet.file.path)]
+        yield Finding(
+            "manifest-parity/snippet",
+            crate.name,
+            f"the docs ask for a range that {crate.name} has left: it is {crate.version}",
+            fix_advice(len(stale) - len(linked), [BEHIND_LINK] * len(linked)),
+            tuple(snippet.raised() for snippet in stale),
+            fixable=stale != linked,
+            expected=Expected(str(crate.version), crate.manifest.path),
+        )
