@@ -43,6 +43,12 @@ class Declaration(NamedTuple):
     def path(self) -> str:
         return self.document.path
 
+    @property
+    def names_its_range(self) -> bool:
+        """Whether it is renamed after a version, as `http02` is."""
+        key, crate = (re.sub(r"\D", "", name) for name in (self.key, self.crate))
+        return len(key) > len(crate)
+
     def location(self, found: str = "", edits: Iterable[Edit] = ()) -> Location:
         return self.document.location(self.at, found, edits)
 

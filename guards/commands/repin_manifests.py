@@ -60,12 +60,12 @@ def rewrite_manifests(
 
 
 def _selected(model: Model, crate: str, ranges: Ranges) -> list[tuple[Declaration, Pin]]:
-    """Where a registry serves the named range, the `version` beside a path is not meant."""
+    """A range means its plain requirements. Only if it has none does it mean a path or `http02`."""
     pins = [(d, d.pin) for d in model.pinning(crate) if d.pin]
     if crate not in ranges:
         return pins
     pins = [(d, pin) for d, pin in pins if is_in(ranges[crate], pin)]
-    return [(d, pin) for d, pin in pins if pin.form == "registry"] or pins
+    return [(d, pin) for d, pin in pins if pin.form == "registry" and not d.names_its_range] or pins
 
 
 def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> bool:

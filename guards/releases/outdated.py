@@ -217,10 +217,9 @@ def _hold_on(use: Use, config: Config, *, is_second: bool) -> Hold | None:
             return Hold("patch", f"{override.path} has a [{override.kind}] for it")
     if use.requirement.is_pinned:
         return Hold("requirement", f"`{use.requirement}` in {path}")
-    # A name such as `http02` says which range is meant.
-    if is_second or any(c.isdigit() for c in declaration.key.replace("_", "-").replace(name, "")):
-        if declaration.key != name:
-            return Hold("requirement", f"`{declaration.key}` in {path} names this range")
+    if declaration.names_its_range:
+        return Hold("requirement", f"`{declaration.key}` in {path} names this range")
+    if is_second:
         return Hold("requirement", f"{path} takes a newer range too")
     return None
 

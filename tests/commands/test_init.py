@@ -27,7 +27,8 @@ def test_it_ends_with_what_is_wrong_and_what_fixes_it(repo):
     result = repo.guards("init", cwd="examples")
     assert (result.status, repo.changed_since(before)) == (0, ["guards.toml"])
     assert result.stdout.splitlines() == [
-        f"Wrote {repo.root.resolve() / 'guards.toml'}, which runs lock-parity and lock-health.",
+        f"Wrote {repo.root.resolve() / 'guards.toml'}, which runs lock-parity, lock-health "
+        "and manifest-parity.",
         "",
         "Today `guards` finds 1 error:",
         "  1  lock-parity/version  `guards --align` fixes it.",

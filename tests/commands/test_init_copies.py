@@ -3,6 +3,7 @@
 import pytest
 
 from tests.commands.proposed import allowed, check, init
+from tests.support.locks import locked_workspace
 
 NIGHTLY = '[toolchain]\nchannel = "nightly-2030-01-02"\n'
 WORKFLOW = ".github/workflows/ci.yml"
@@ -141,3 +142,43 @@ def test_repin_moves_the_copies_of_a_shared_pin_in_docs_and_scaffolds(repo):
         'rt-core  = "0.4.0"',
         'rt-io = { features = ["net"], version = "^0.4.0" }',
     ]
+
+
+def test_copies_of_the_minimum_rust_are_checked_and_follow(repo):
+    repo.workspace(".")
+    repo.edit("Cargo.toml", "edition", 'rust-version = "1.82.0"\nedition')
+    repo.workspace("tool")
+    job = "jobs:\n  msrv:\n    steps:\n      - with:\n          toolchain: 1.82.0\n"
+    left_alone = {
+        "CHANGELOG.md": "The MSRV is 1.70.\n",
+        "docs/support.md": "MSRV of v1: see below, 1.60\nOur MSRV was 1.60. The MSRV is 1.70.\n",
+        "tool/README.md": "It needs Rust 1.60 or newer.\n",
+    }
+    files = {"README.md": "It needs Rust `1.75+`.\n", ".github/workflows/ci.yml": job}
+    for path, text in (files | left_alone).items():
+        repo.write(path, text)
+    repo.guards("init")
+    assert [places for *_, places in repo.check("pin-copies").summary] == [["README.md"]]
+    repo.edit("Cargo.toml", "1.82.0", "1.85.1")
+    assert repo.guards("pin-copies", "--fix").status == 0
+    assert repo.read("README.md") == "It needs Rust `1.85+`.\n"
+    assert repo.read(".github/workflows/ci.yml") == job.replace("1.82.0", "1.85.1")
+    assert {path: repo.read(path) for path in left_alone} == left_alone
+
+
+def test_each_workspace_with_a_lock_must_be_known_to_dependabot(repo):
+    for folder in ("a", "b", "examples/x", "tests/case", "web"):
+        locked_workspace(repo, folder)
+    repo.workspace("lockless")
+    repo.write(
+        ".github/dependabot.yml",
+        """
+        updates:
+          - package-ecosystem: cargo
+            directories: ["/a/", "/examples/*"]
+          - {package-ecosystem: cargo, directory: b}
+          - {package-ecosystem: npm, directory: /web}
+        """,
+    )
+    repo.guards("init")
+    assert repo.check("name-lists").summary == [("name-lists/missing", "/web", ["web/Cargo.toml"])]

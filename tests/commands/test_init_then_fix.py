@@ -20,7 +20,9 @@ def test_the_first_fix_raises_what_lags_and_keeps_an_old_range(repo, registry):
         repo.workspace(folder, f'k = "{pin}"')
         repo.lock(folder, *["k@1.0.0"] * (folder == "lags"))
     before = repo.snapshot()
-    assert "It has 1 [[allow]] entry for what may differ on purpose." in repo.guards("init").stdout
+    assert (
+        "It has 2 [[allow]] entries for what may differ on purpose." in repo.guards("init").stdout
+    )
     result = repo.guards("--fix")
     assert result.status == 0, result
     assert repo.changed_since(before) == ["guards.toml", "lags/Cargo.lock", "lags/Cargo.toml"]

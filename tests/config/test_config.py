@@ -145,6 +145,7 @@ def test_released_codes_keep_their_names_and_severities():
         "lock-health": "stale missing unpinned-git corrupt manifest",
         "shared-pins": "version source lock feature",
         "published-crates": "requirement source lock-version lock-source",
+        "manifest-parity": "range rust-version version snippet",
         "advisories": "vulnerable no-database",
         "licenses": "missing-row not-allowed source-not-allowed invalid-spdx outdated-row",
         "api-paths": "moved banned",

@@ -1,7 +1,7 @@
 """Comparing the manifests of each group with each other, and its docs with them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from guards.cargo.crate import Crate
@@ -36,7 +36,7 @@ def check(model: Model, config: Config) -> Outcome:
             idle = [no_match(section.location("paths"), ", ".join(section.paths.texts), message)]
         snippets = list(snippets_in(reader, selected, documented_crates(crates)))
         findings += idle
-        findings += _ranges(manifests, config)
+        findings += (f for each in requirements_in(manifests) for f in _range(each, config))
         findings += _rust_versions(model, crates)
         findings += _versions(section, crates)
         findings += _stale_snippets(model, snippets)
@@ -48,54 +48,58 @@ def check(model: Model, config: Config) -> Outcome:
     )
 
 
-def _ranges(manifests: list[Manifest], config: Config) -> Iterator[Finding]:
-    by_crate: dict[tuple[str, object], dict[Requirement, list[Declaration]]] = {}
-    paired: set[tuple[str, str]] = set()
+class Requirements:
+    """What some manifests require of one crate from one registry."""
+
+    def __init__(self, crate: str) -> None:
+        self.crate = crate
+        self.stated: dict[Requirement, list[Declaration]] = {}
+        # The manifests that give a range a name of its own. They are never at fault.
+        self.paired: set[str] = set()
+
+    def apart_from(self, standard: Requirement) -> dict[Requirement, list[Declaration]]:
+        others = (each for each in self.stated if not _overlap(each, standard))
+        return {each: self.stated[each] for each in others}
+
+
+def requirements_in(manifests: Iterable[Manifest]) -> list[Requirements]:
+    """For the crates whose requirements are not all spelled the same."""
+    by_crate: dict[tuple[str, object], Requirements] = {}
     for manifest in manifests:
         names: dict[str, str] = {}
         for each in (*manifest.shared_dependencies.values(), *manifest.dependencies):
-            pin = each.pin
+            pin, crate = each.pin, each.crate
             if pin and pin.requirement and pin.form == "registry":
-                by_requirement = by_crate.setdefault((each.crate, pin.source or pin.registry), {})
-                by_requirement.setdefault(pin.requirement, []).append(each)
-                if names.setdefault(each.crate, each.key) != each.key:
-                    paired.add((each.crate, each.path))
-    for (crate, _), stated in by_crate.items():
-        if len(stated) > 1:
-            yield from _range(crate, stated, paired, config)
+                if (key := (crate, pin.source or pin.registry)) not in by_crate:
+                    by_crate[key] = Requirements(crate)
+                by_crate[key].stated.setdefault(pin.requirement, []).append(each)
+                is_renamed = each.key != crate and each.names_its_range
+                if names.setdefault(crate, each.key) != each.key or is_renamed:
+                    by_crate[key].paired.add(each.path)
+    return [each for each in by_crate.values() if len(each.stated) > 1]
 
 
-def _range(
-    crate: str,
-    stated: dict[Requirement, list[Declaration]],
-    paired: set[tuple[str, str]],
-    config: Config,
-) -> Iterator[Finding]:
-    """`paired` are the crates and manifests where one takes two ranges under two names."""
-    code = "manifest-parity/range"
+def _range(required: Requirements, config: Config) -> Iterator[Finding]:
+    code, crate, stated = "manifest-parity/range", required.crate, required.stated
 
     def votes(each: Declaration) -> bool:
-        is_second_name = (crate, each.path) in paired and each.key != crate
+        is_second_name = each.path in required.paired and each.key != crate
         return not (is_second_name or config.is_allowed(code, crate, each.path))
 
     voters = [requirement for requirement, places in stated.items() if any(map(votes, places))]
     highest = max(voters or stated, key=lambda each: each.lower_bound or parse_version("0.0.0"))
-    apart = [requirement for requirement in stated if not _overlap(requirement, highest)]
-    places = [
-        each.location(requirement.text)
-        for requirement in apart
-        for each in stated[requirement]
-        if (crate, each.path) not in paired
-    ]
+    apart = required.apart_from(highest)
+    behind = {r: [d for d in apart[r] if d.path not in required.paired] for r in apart}
+    places = [each.location(r.text) for r, declarations in behind.items() for each in declarations]
     lowest = highest.lower_bound
     if not (places and lowest):
         return
-    bounds = sorted(requirement.lower_bound or parse_version("0.0.0") for requirement in apart)
-    behind = dict.fromkeys(f"{crate}@{v.range.removesuffix('.x')}" for v in bounds if v < lowest)
+    bounds = sorted(r.lower_bound or parse_version("0.0.0") for r in apart if behind[r])
+    ranges = dict.fromkeys(f"{crate}@{v.range.removesuffix('.x')}" for v in bounds if v < lowest)
     is_plain = highest.text[0].isdigit() and not lowest.is_pre_release
     is_other_range = all(bound.range != lowest.range for bound in bounds)
     wanted = lowest.range.removesuffix(".x") if is_plain and is_other_range else highest.text
-    repin = command("repin", *behind or [crate], "--version", wanted)
+    repin = command("repin", *ranges or [crate], "--version", wanted)
     holders = sum(len(stated[requirement]) for requirement in stated if requirement not in apart)
     yield Finding(
         code,
