@@ -1,0 +1,1 @@
+"""The one reader of Rust: tree-sitter for source, and a tolerant scan for fragments in prose."""
