@@ -46,8 +46,13 @@ class Declaration(NamedTuple):
     @property
     def names_its_range(self) -> bool:
         """Whether it is renamed after a version, as `http02` is."""
-        key, crate = (re.sub(r"\D", "", name) for name in (self.key, self.crate))
-        return len(key) > len(crate)
+        lowest = self.pin.requirement.lower_bound if self.pin and self.pin.requirement else None
+        key, crate, range_ = (
+            re.sub(r"\D", "", s) for s in (self.key, self.crate, lowest.range if lowest else "")
+        )
+        return len(key) > len(crate) and key.removeprefix(crate).lstrip("0").startswith(
+            range_.lstrip("0")
+        )
 
     def location(self, found: str = "", edits: Iterable[Edit] = ()) -> Location:
         return self.document.location(self.at, found, edits)

@@ -12,6 +12,7 @@ from guards.cli import output
 from guards.cli.project import open_project, project_options, warn_of_unread_files
 from guards.cli.workspaces import chosen_workspaces, selection_options
 from guards.edit.signals import stops_as_interrupts
+from guards.errors import CannotRun
 from guards.repo.disk import joined
 from guards.report.terminal import plain
 from guards.toolchain.processes import Finished, find_command, run_command
@@ -51,7 +52,11 @@ def command(
 
     def run_in(workspace: Workspace) -> Finished:
         folder = joined(model.files.tree.root, workspace.folder)
-        return run_command(arguments, folder, {}, stop_if_asked)
+        try:
+            return run_command(arguments, folder, {}, stop_if_asked)
+        except CannotRun as error:
+            # A script that one workspace lacks is that workspace's failure.
+            return Finished(127, f"error: {error}\n".encode(errors="replace"))
 
     failed = []
     with stops_as_interrupts(), ThreadPoolExecutor(jobs or os.cpu_count()) as pool:

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from guards.cargo.model import Model
-from guards.cargo.reach import reached_workspaces
 from guards.cargo.workspace import Workspace
 from guards.cli import output
 from guards.cli.project import Command, open_project, project_options, warn_of_unread_files
+from guards.policy.reach import reached_workspaces
 from guards.report.json_report import SCHEMA_VERSION
 from guards.report.terminal import plain
 

@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from guards.cargo.lock import Slot
-from guards.cargo.reach import reached_workspaces
+from guards.cargo.crate import Crate, Dependency
+from guards.cargo.lock import Lock, Slot
+from guards.cargo.semver import Version
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.fix_result import Note
+from guards.policy.reach import reached_workspaces
 from guards.repo import paths
 from guards.toolchain.builder import Builder, Failure
 from guards.words import count, some_of
@@ -16,6 +18,9 @@ from guards.words import count, some_of
 _Move = TypeVar("_Move")
 # After so many wrong guesses from the errors, halving is quicker.
 _MOST_GUESSES = 2
+# After so many releases of a pin have broken a build, it stays where it is.
+_MOST_RELEASES = 3
+_MOST_NAMED = 6
 _WITHOUT_BUILD = "`--no-build` makes the change all the same"
 
 
@@ -25,11 +30,37 @@ def build_failure(run: FixRun, folders: Collection[str] | None = None) -> Failur
         return None
     reached = reached_workspaces(run.model, run.transaction.changes)
     failures = (
-        run.builder.failure(run.model, workspace, changed)
+        run.builder.failure(run.model, workspace, changed, _moved_crates(run, workspace))
         for workspace, changed in reached.items()
         if folders is None or workspace.folder in folders
     )
     return next(filter(None, failures), None)
+
+
+def _moved_crates(run: FixRun, workspace: Workspace) -> set[str]:
+    return {dependency.crate for _, dependency in _moved_dependencies(run, workspace)}
+
+
+def _moved_dependencies(run: FixRun, workspace: Workspace) -> Iterator[tuple[Crate, Dependency]]:
+    """Those of its members that have another requirement, or another release in the lock."""
+    before = run.transaction.first_model
+    locks = [model.locks_by_path.get(workspace.lock_path) for model in (before, run.model)]
+    for member in workspace.members:
+        was = before.crate(member.folder)
+        stated = {(each.key, each.pin) for each in was.dependencies} if was else set()
+        old, new = (_locked_below(lock, member) for lock in locks)
+        risen = {name for name, _ in new - old}
+        for each in member.dependencies:
+            if each.pin.form != "path" and (
+                each.crate in risen or (each.key, each.pin) not in stated
+            ):
+                yield member, each
+
+
+def _locked_below(lock: Lock | None, member: Crate) -> set[tuple[str, str]]:
+    own = lock.local(member.name, member.version) if lock else None
+    below = lock.dependencies(own) if lock and own else ()
+    return {(each.name, each.pin) for each in below}
 
 
 def suspects(
@@ -81,6 +112,30 @@ def what_was_built(run: FixRun, builder: Builder) -> Iterator[Note]:
         tries = count(builder.builds, "build")
         yield Note("done", f"{count(built, 'changed workspace')} still {verb}, after {tries}")
     yield from not_verified(reasons)
+    yield from _not_compiled(run, builder, [w for w, reason in reasons.items() if not reason])
+
+
+def _not_compiled(run: FixRun, builder: Builder, built: list[Workspace]) -> Iterator[Note]:
+    """A build passes all the same where a moved crate is for another system or a feature."""
+    idle: dict[str, set[str]] = {}
+    for workspace in built:
+        compiled = builder.compiled.get(workspace.folder, set())
+        for member, dependency in _moved_dependencies(run, workspace):
+            given = {_bare(name) for package, name in compiled if package == member.name}
+            # A library may have another name than its package, as `md-5` has.
+            unclaimed = given - {_bare(each.key) for each in member.dependencies}
+            names = {_bare(dependency.key), *(n for n in unclaimed if n in _bare(dependency.crate))}
+            if given.isdisjoint(names):
+                idle.setdefault(dependency.crate, set()).add(member.manifest.path)
+    if idle:
+        message = f"not verified: {some_of(sorted(idle), _MOST_NAMED)}, which no build has compiled"
+        manifests = tuple(sorted(set().union(*idle.values())))
+        advice = "build for the other targets or features too, or add them to `[build] command`"
+        yield Note("warning", message, manifests, (f"for {some_of(manifests)}",), advice)
+
+
+def _bare(name: str) -> str:
+    return re.sub("[-_]", "", name)
 
 
 def not_verified(reasons: dict[Workspace, str]) -> Iterator[Note]:
@@ -100,6 +155,8 @@ class _Change(NamedTuple):
 
     name: str
     pin: tuple[str, Slot] | None = None
+    # The release that the pin has moved to. None stands for any.
+    version: Version | None = None
 
 
 def without_broken_builds(
@@ -110,14 +167,15 @@ def without_broken_builds(
     `trial` is the work without its checks, which is enough to tell which move is at fault.
     """
     take_back = run.transaction.checkpoint()
-    left: list[Note] = []
+    left: dict[_Change, Note] = {}
     while True:
         notes = work()
         failure = build_failure(run)
         if failure is None:
             # The solver names most pins that stay, with the cause that it was given.
             said = "\n".join(line for note in notes for line in (note.message, *note.details))
-            unsaid = (note for note in left if note.message.partition(": ")[2] not in said)
+            stayed = (note for change, note in left.items() if not _has_moved(run, change))
+            unsaid = (note for note in stayed if note.message.partition(": ")[2] not in said)
             return [*notes, *what_was_built(run, builder), *unsaid]
         culprit, failure = _culprit(run, failure, take_back, trial)
         take_back()
@@ -125,10 +183,19 @@ def without_broken_builds(
             message = f"nothing was written: after the fix, {describe(failure)}"
             return [Note("breaks-build", message, (), failure.lines, _WITHOUT_BUILD)]
         cause = f"breaks the build of {failure.workspace}: {', '.join(failure.lines)}"
-        _leave_out(run, [culprit], cause)
+        tries = 1 + sum(change.pin == culprit.pin for change in left)
+        _leave_out(
+            run, [culprit if tries < _MOST_RELEASES else culprit._replace(version=None)], cause
+        )
         where = failure.workspace.lock_path if culprit.pin else culprit.name
         message = f"{culprit.name} is left alone, since its change: {cause}"
-        left.append(Note("breaks-build", message, (where,), help=_WITHOUT_BUILD))
+        left[culprit] = Note("breaks-build", message, (where,), help=_WITHOUT_BUILD)
+
+
+def _has_moved(run: FixRun, change: _Change) -> bool:
+    """Whether another release has taken the place of the one that broke the build."""
+    here = (w for w in run.model.workspaces if change.pin and w.folder == change.pin[0])
+    return any(each.pin == change.pin for w in here for each in _changes(run, w))
 
 
 def _culprit(
@@ -140,7 +207,11 @@ def _culprit(
 
     def attempt(made: list[_Change]) -> Failure | None:
         take_back()
-        _leave_out(run, [change for change in changes if change not in made], "is left out")
+        _leave_out(
+            run,
+            [each._replace(version=None) for each in changes if each not in made],
+            "is left out",
+        )
         trial()
         run.transaction.kept, run.releases.breaks_build = set(kept_files), dict(kept_pins)
         return build_failure(run, [folder])
@@ -158,15 +229,19 @@ def _changes(run: FixRun, workspace: Workspace) -> list[_Change]:
     )
     held = {package.slot: package.version for package in old.packages} if old else {}
     pins = [
-        _Change(package.name, (workspace.folder, package.slot))
+        _Change(package.name, (workspace.folder, package.slot), package.version)
         for package in (new.packages if new else ())
         if package.is_registry and held.get(package.slot, package.version) != package.version
     ]
     reached = reached_workspaces(run.model, run.transaction.changes if run.chooses_edits else ())
     files = sorted(reached.get(workspace, set()) - run.model.lock_paths)
-    return [*(p for p in pins if p.pin not in run.releases.breaks_build), *map(_Change, files)]
+    ruled_out = run.releases.breaks_build.keys()
+    chosen = (
+        p for p in pins if p.pin and ruled_out.isdisjoint([(*p.pin, p.version), (*p.pin, None)])
+    )
+    return [*chosen, *map(_Change, files)]
 
 
 def _leave_out(run: FixRun, changes: list[_Change], cause: str) -> None:
-    run.releases.breaks_build |= {change.pin: cause for change in changes if change.pin}
+    run.releases.breaks_build |= {(*c.pin, c.version): cause for c in changes if c.pin}
     run.transaction.kept |= {change.name for change in changes if not change.pin}

@@ -78,10 +78,6 @@ def _row(run: FixRun, crate: DirectDependency, together: list[DirectDependency])
     everywhere = {workspace for use in crate.uses for workspace in use.workspaces}
     passing = (crate.best_of(each, everywhere)[0] for each in reversed(crate.rows.by_range))
     latest = [*crate.steps[:1], next(filter(None, passing), None)]
-    # A wide requirement may take a newer range than its lock holds.
-    is_behind |= any(version.range != crate.newest.slot.range for version in crate.locked) and (
-        min(crate.locked) < crate.newest.version
-    )
     if not is_behind:
         return None
     return Row(

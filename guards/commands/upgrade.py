@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from guards.cargo.features import activate
 from guards.cargo.pin_edits import pin_edits
 from guards.cargo.resolution import node_of
 from guards.cargo.semver import raised_requirement
@@ -22,7 +21,7 @@ from guards.releases.index_rows import Release
 from guards.releases.outdated import DirectDependency, Hold
 from guards.releases.upgrade_sets import UpgradeSet, UpgradeSets
 from guards.solve.calls import Answer
-from guards.solve.relock import foreseen_conflicts, relock_upgrades, would_relock
+from guards.solve.relock import foreseen_conflicts, reads_any_of, relock_upgrades, would_relock
 from guards.toolchain.builder import Failure
 from guards.toolchain.cargo_errors import gist_of
 
@@ -61,7 +60,7 @@ class _Search:
         self._proven: dict[DirectDependency, Release] = {}
         # The crates that have stepped down for a failure that may have been another's.
         self._doubtful: list[DirectDependency] = []
-        # In the second pass, a loose link no longer makes one set of two crates.
+        # In the last pass, a loose link no longer makes one set of two crates.
         self._is_tight = False
         self._resolves_as_it_is: set[str] = set()
         self._unverified: dict[Workspace, str] = {}
@@ -80,14 +79,21 @@ class _Search:
         """Leaves the result staged."""
         self._drop_what_cannot_work()
         self._settle()
-        retried = self._sets.sets(self._sets.steps, tight=True)
-        retried = [each for each in retried if any(crate in self._doubtful for crate in each)]
-        if retried:
-            self._is_tight = True
-            for crate in (crate for each in retried for crate in each):
-                self._sets.steps[crate] = list(self._first_steps[crate])
-            self._settle()
+        # Two that have failed apart may share a type of a crate that they both depend on.
+        failed = [
+            c for c, setback in self.setbacks.items() if setback.failure and self._first_steps[c]
+        ]
+        self._try_again(self._sets.link_by_any_dependency(failed))
+        self._is_tight = True
+        self._try_again(self._doubtful)
         return self._proven
+
+    def _try_again(self, crates: Collection[DirectDependency]) -> None:
+        """From their highest steps, on top of what is proven."""
+        every = self._sets.sets(self._sets.steps, tight=True)
+        if retried := _crates([each for each in every if any(c in crates for c in each)]):
+            self._sets.steps |= {crate: list(self._first_steps[crate]) for crate in retried}
+            self._settle()
 
     def _drop_what_cannot_work(self) -> None:
         """What the manifests and the index already tell needs no build."""
@@ -145,13 +151,9 @@ class _Search:
     def _drop_unverifiable(self) -> None:
         """A set needs one workspace that built before, or nothing can vouch for it."""
         builder, model = self._run.builder, self._run.transaction.first_model
-        for each in self._open_sets() if builder else ():
+        for each in self._sets.sets(_crates(self._open_sets()), tight=True) if builder else ():
             assert builder
             uses = [use for crate in each for use in crate.movers(self._sets.steps[crate][0])]
-            for use in (use for use in uses if use.is_optional):
-                home = use.workspaces[0]
-                if features := _features_for(home, use.declaration.crate):
-                    builder.optional.setdefault(home.folder, {})[use.declaration.crate] = features
             users = list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
             if all(builder.why_not_verified(model, workspace) for workspace in users):
                 self._unverified |= {w: builder.why_not_verified(model, w) for w in users}
@@ -212,7 +214,7 @@ class _Search:
             self.setbacks.setdefault(blamed, Setback(before[blamed], failure))
             sets.step_down(blamed)
         for crate, proven in self._proven.items():
-            # The second pass ends where the first did.
+            # A later pass goes no lower than the first did.
             if not sets.steps[crate] or sets.steps[crate][0].version < proven.version:
                 sets.steps[crate] = []
         if sets.sets(culprit, tight=True)[1:]:
@@ -244,10 +246,13 @@ class _Search:
         by_folder: dict[str, dict[str, Destination]] = {}
         for crate, release in choice.items():
             for use in crate.movers(release):
-                pin = use.pin._replace(
-                    requirement=raised_requirement(use.requirement, release.version)
-                )
-                places.append(use.declaration.location(edits=pin_edits(use.declaration, pin)))
+                pin = use.pin
+                # Under a wide requirement, only the locks are behind.
+                if not pin.accepts(release.version):
+                    pin = pin._replace(
+                        requirement=raised_requirement(use.requirement, release.version)
+                    )
+                    places.append(use.declaration.location(edits=pin_edits(use.declaration, pin)))
                 for workspace in use.workspaces:
                     destination = Destination(pin, release.version)
                     by_folder.setdefault(workspace.folder, {})[crate.name] = destination
@@ -258,11 +263,16 @@ class _Search:
         """Stages the manifests, and all the locks or only that in the folder `alone`."""
         run = self._run
         by_folder = {w.folder: moving for w, moving in self._stage_manifests(choice).items()}
+        raised = dict(run.transaction.tree.changes)
         self._staging_notes = carry_copies(run)
+        # A copy may be a requirement in another manifest.
+        copies = {p for p, data in run.transaction.tree.changes.items() if data != raised.get(p)}
         moving = {
-            workspace: by_folder[workspace.folder]
+            workspace: by_folder.get(workspace.folder, {})
             for workspace in run.model.live_locks
-            if workspace.folder in by_folder and alone in (None, workspace.folder)
+            if workspace.folder in by_folder
+            or (copies and reads_any_of(run.model, workspace, copies))
+            if alone in (None, workspace.folder)
         }
         if run.dry_run:
             self._staging_notes += would_relock("upgrade", [w.lock_path for w in moving])
@@ -280,19 +290,6 @@ def _crates(sets: list[UpgradeSet]) -> list[DirectDependency]:
 
 def _names_in(crates: UpgradeSet) -> set[str]:
     return {name for c in crates for use in c.uses for name in (c.name, use.declaration.key)}
-
-
-def _features_for(workspace: Workspace, crate: str) -> list[str]:
-    """The members' features that turn on an optional dependency on the crate."""
-    return [
-        f"{member.name}/{feature}"
-        for member in workspace.members
-        for feature in sorted(member.feature_names)
-        if any(
-            dependency.optional and dependency.crate == crate
-            for dependency, _ in activate(member, frozenset([feature])).dependencies
-        )
-    ]
 
 
 def _lacking_features(crate: DirectDependency, release: Release) -> Iterator[tuple[str, str]]:

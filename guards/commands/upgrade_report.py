@@ -79,12 +79,6 @@ def _landed(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator[Note]:
         lockless = {str(w) for use in uses for w in use.workspaces if not run.model.live_lock(w)}
         untried = f"; cargo has not resolved {some_of(sorted(lockless))}, which has no lock"
         yield Note("remark", f"none of this was built{untried * bool(lockless)}")
-    elif compiled := run.builder.compiled():
-        idle = [c.name for c, r in chosen.items() if (c.name, r.slot.range) not in compiled]
-        if idle:
-            message = f"not verified: {some_of(idle, _MOST_NAMES)}, which no build has compiled"
-            advice = "build for the other targets or features too, or add them to `[build] command`"
-            yield Note("warning", message, help=advice, subjects=tuple(idle))
 
 
 def _needs_a_person(crates: UpgradeSet, setback: Setback, chosen: _Choice) -> Note:

@@ -46,16 +46,15 @@ class Use:
     # The manifest's own workspace, and those that build it by path.
     workspaces: list[Workspace]
     features: set[str]
-    is_optional: bool = False
     # The lowest that a lock holds for it, or with no lock the newest that it takes.
     release: Release | None = None
     hold: Hold | None = None
 
     def is_behind(self, version: Version) -> bool:
-        """Whether the version is a breaking release that the requirement rules out."""
+        """Whether the version is a breaking release beyond the one in use."""
         now = self.release.version if self.release else self.requirement.lower_bound
         is_newer = now is not None and version > now and version.range != now.range
-        return is_newer and not self.requirement.matches(version)
+        return is_newer and (self.release is not None or not self.requirement.matches(version))
 
 
 class DirectDependency:
@@ -196,7 +195,6 @@ def _uses(model: Model, within: Sequence[Workspace]) -> Collection[Use]:
             for dependency, asked in activation.dependencies:
                 if use := uses.get(dependency.written):
                     use.features |= asked
-                    use.is_optional |= dependency.optional
                     if workspace not in (use.workspaces[0], use.workspaces[-1]):
                         use.workspaces.append(workspace)
     return uses.values()

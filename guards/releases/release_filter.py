@@ -50,8 +50,8 @@ class ReleaseFilter:
         self.is_lifted = is_lifted
         # Pins that must not move, with the error that their move added.
         self.kept: dict[Slot, Finding] = {}
-        # By the workspace's folder and the pin, how its move breaks the build.
-        self.breaks_build: dict[tuple[str, Slot], str] = {}
+        # How a release breaks the build of the workspace in a folder. None stands for any release.
+        self.breaks_build: dict[tuple[str, Slot, Version | None], str] = {}
         # Releases that a security fix needs. They do not wait.
         self.urgent: set[tuple[Slot, Version]] = set()
         self.model = model
@@ -59,7 +59,8 @@ class ReleaseFilter:
         self._now = datetime.now(UTC)
 
     def refusal(self, workspace: Workspace, node: Node) -> Risk | None:
-        broken = self.breaks_build.get((workspace.folder, node.slot))
+        keys = ((workspace.folder, node.slot, version) for version in (node.version, None))
+        broken = next((self.breaks_build[key] for key in keys if key in self.breaks_build), "")
         if broken and self._is_new(workspace, node):
             return Risk("build", node.name, node.version, broken)
         if self.is_lifted:

@@ -40,6 +40,12 @@ class UpgradeSets:
         # For a crate that has stepped down only to stay with another, that other crate.
         self.follows: dict[DirectDependency, DirectDependency] = {}
 
+    def link_by_any_dependency(self, crates: list[DirectDependency]) -> list[DirectDependency]:
+        """Adds a loose link where two leave any crate's versions together. Returns those linked."""
+        new = [x for x in self._find_links(crates, by_any=True) if x not in self.links]
+        self.links += new
+        return [crate for link in new for crate in link[:2]]
+
     def choice(self, crate: DirectDependency) -> Release | None:
         """None if it stays. Within its range, it yields to the exact pin or the group it is in."""
         if not self.steps[crate]:
@@ -109,7 +115,9 @@ class UpgradeSets:
             return frozenset()
         return self._needs(crate, release).get(through or crate.name, frozenset())
 
-    def _find_links(self, crates: list[DirectDependency]) -> Iterator[Link]:
+    def _find_links(
+        self, crates: list[DirectDependency], *, by_any: bool = False
+    ) -> Iterator[Link]:
         leaving: dict[str, list[tuple[DirectDependency, Release]]] = {}
         for crate in crates:
             for release in _in_use(crate):
@@ -128,8 +136,8 @@ class UpgradeSets:
                 is_native = bool(native and native.links)
                 if name in (a.name, b.name):
                     links[Link(a, b, name, is_native or any(pins) or _are_kin(a, b))] = None
-                elif is_native or all(pins):
-                    links[Link(a, b, name, True)] = None
+                elif is_native or all(pins) or by_any:
+                    links[Link(a, b, name, is_native or all(pins))] = None
         return iter(links)
 
     def _find_needs(self, crate: DirectDependency, release: Release) -> _Needs:

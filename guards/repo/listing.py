@@ -20,6 +20,8 @@ class Listing(NamedTuple):
     submodules: Sequence[str] = ()
     # Under `core.symlinks=false`, git checks a symlink out as a file that holds its target.
     text_links: Set[str] = frozenset()
+    # The symlinks that git tracks.
+    links: Sequence[str] = ()
 
 
 def start_listing(root: Path) -> Callable[[], Listing]:
@@ -35,7 +37,7 @@ def _from_git(root: Path, answer: git.Answer) -> Listing:
         raise CannotRun(f"git cannot list the files of {root}:\n{answer.complaint}")
     # In git's order, which is nearly the sorted one.
     present: dict[str, None] = {}
-    deleted, left_out, submodules, links = set(), [], [], set()
+    deleted, left_out, submodules, links, tracked_links = set(), [], [], set(), []
     for row in paths.decode(answer.output).split("\0")[:-1]:
         if row[0] == "?":
             # A nested repository is listed as a folder.
@@ -52,15 +54,23 @@ def _from_git(root: Path, answer: git.Answer) -> Listing:
             left_out.append(path)
         else:
             present[path] = None
-            if mode == git.LINK_MODE and not os.path.islink(disk.on_disk(root, path)):
-                links.add(path)
+            if mode == git.LINK_MODE:
+                tracked_links.append(path)
+                links.update([] if os.path.islink(disk.on_disk(root, path)) else [path])
     if not present and git.Call(root, "check-ignore", "-q", ".").answer().status == 0:
         return _walk(root)
     # Where git does make symlinks, someone has put a real file in the link's place.
     if links and git.Call(root, "config", "--bool", "core.symlinks").answer().output != b"false":
         links.clear()
     files = sorted(path for path in present if path not in deleted)
-    return Listing(files, _unlisted(root, answer.complaint), left_out, submodules, links - deleted)
+    return Listing(
+        files,
+        _unlisted(root, answer.complaint),
+        left_out,
+        submodules,
+        links - deleted,
+        tracked_links,
+    )
 
 
 def _is_absent(root: Path, path: str) -> bool:

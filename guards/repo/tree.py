@@ -17,6 +17,8 @@ class Tree(ABC):
     left_out: Sequence[str] = ()
     # Their folders, checked out or not.
     submodules: Sequence[str] = ()
+    # The symlinks that git tracks, in a working tree.
+    links: Sequence[str] = ()
     # The folders that may hold more files, but cannot be opened.
     unlisted: Sequence[Unreadable] = ()
 
@@ -53,6 +55,7 @@ class Overlay(Tree):
         self.root = base.root
         self.left_out = base.left_out
         self.submodules = base.submodules
+        self.links = base.links
         self.unlisted = base.unlisted
         self.changes: dict[str, bytes] = dict(changes or {})
         self._originals: dict[str, bytes | None] = {}

@@ -37,6 +37,10 @@ class WorkingTree(Tree):
         return self._listing.submodules
 
     @property
+    def links(self) -> Sequence[str]:  # type: ignore[override]
+        return self._listing.links
+
+    @property
     def unlisted(self) -> Sequence[Unreadable]:  # type: ignore[override]
         return self._listing.unlisted
 

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from guards.cargo.features import activate
 from guards.cargo.local_graph import local_crates_in_use
 from guards.cargo.model import Model
-from guards.cargo.semver import parse_version
 from guards.cargo.workspace import Workspace
 from guards.config.config import Build
 from guards.errors import CannotRun
+from guards.policy.reach import source_folders
 from guards.repo import paths
 from guards.repo.disk import joined
 from guards.repo.tree import Overlay
@@ -24,9 +25,7 @@ from guards.toolchain.tree_copy import TreeCopy
 DEFAULT_BUILD_TIMEOUT = 3600
 _UPDATE_LOCK = ("cargo", "update", "--workspace")
 _SOURCE_FILE = re.compile(r"(?m)^ *--> (.+):\d+:\d+\r?$")
-_RELEASE_FOLDER = re.compile(
-    rb"[/\\]([\w-]+)-((?:0|[1-9]\d{0,8})(?:\.(?:0|[1-9]\d{0,8})){2})[-+/\\]"
-)
+_EXTERN = re.compile(r'\[\d+,"(\w+)",')
 
 
 class Failure(NamedTuple):
@@ -51,12 +50,13 @@ class Builder:
         self._section = section
         self._progress = progress
         self.builds = 0
-        # By folder, for each optional dependency that moves, the features that turn it on.
-        self.optional: dict[str, dict[str, list[str]]] = {}
+        # By folder: each package that a build with changes has compiled, with a crate that it used.
+        self.compiled: dict[str, set[tuple[str, str]]] = {}
         self._results: dict[Hashable, Failure | None] = {}
         # The locks that cargo has made or refreshed in the copy, for the first build.
         self._own_locks: dict[str, bytes] = {}
-        self._last_built: dict[str, str] = {}
+        # By package name, the source folders of the one that was built last.
+        self._last_built: dict[str, set[str]] = {}
 
     @cached_property
     def _copy(self) -> TreeCopy:
@@ -74,33 +74,49 @@ class Builder:
         return f"it did not build before: {failure.lines[0]}" if failure else ""
 
     def failure(
-        self, model: Model, workspace: Workspace, changed: Collection[str]
+        self, model: Model, workspace: Workspace, changed: Collection[str], moved: Collection[str]
     ) -> Failure | None:
-        """How the staged files break a build that passed. `changed` are those that reach it."""
-        commands = (
-            () if self.why_not_verified(model, workspace) else self._commands(model, workspace)
-        )
+        """How the staged files break a build that passed.
+
+        `changed` are the files that reach the workspace, and `moved` its dependencies that differ.
+        """
+        if self.why_not_verified(model, workspace):
+            return None
+        commands = self._commands(model, workspace, moved)
         failures = (self._build(model, workspace, command, changed) for command in commands)
         return next(filter(None, failures), None)
 
-    def _commands(self, model: Model, workspace: Workspace) -> Iterator[list[str]]:
-        """The default command compiles no optional dependency, so others may follow it."""
-        command, optional = self._section.command, self.optional.get(workspace.folder)
+    def _commands(
+        self, model: Model, workspace: Workspace, moved: Collection[str]
+    ) -> Iterator[list[str]]:
+        """The default command leaves out what lies behind a feature, so others may follow it."""
+        command = self._section.command
         yield command
-        if not optional or "command" in self._section.written:
+        features = [
+            (m, f) for m in workspace.members for f in sorted(m.feature_names - {"default"})
+        ]
+        if not features or "command" in self._section.written:
             return
-        with_all = [*command, "--all-features"]
-        if not self._build(model, workspace, with_all, ()):
+        if not self._build(model, workspace, with_all := [*command, "--all-features"], ()):
             yield with_all
             return
-        each = ([*command, "--features", ",".join(features)] for features in optional.values())
-        yield from (one for one in each if not self._build(model, workspace, one, ()))
+        # Some features exclude each other. Those that turn on a moved crate are tried one by one.
+        for member, feature in features:
+            active = activate(member, frozenset([feature])).dependencies
+            if any(dependency.optional and dependency.crate in moved for dependency, _ in active):
+                with_one = [*command, "--features", f"{member.name}/{feature}"]
+                if not self._build(model, workspace, with_one, ()):
+                    yield with_one
 
-    def compiled(self) -> set[tuple[str, str]]:
-        """Each crate and range that rustc has read, by cargo's dep-info files."""
-        listings = (path.read_bytes() for path in self._target.rglob("*.d") if path.is_file())
-        found = {each for data in listings for each in _RELEASE_FOLDER.findall(data)}
-        return {(name.decode(), parse_version(version.decode()).range) for name, version in found}
+    def _note_what_was_compiled(self, model: Model, workspace: Workspace) -> None:
+        """Cargo's fingerprint of a target lists the crates that it was given."""
+        names = {crate.name for crate in local_crates_in_use(model, [workspace])}
+        compiled = self.compiled.setdefault(workspace.folder, set())
+        for file in self._target.glob("**/.fingerprint/*/*.json"):
+            if (package := file.parent.name.rpartition("-")[0]) in names:
+                compiled.update(
+                    (package, each) for each in _EXTERN.findall(file.read_text("utf-8"))
+                )
 
     def _build(
         self, model: Model, workspace: Workspace, command: Sequence[str], changed: Collection[str]
@@ -113,25 +129,30 @@ class Builder:
             return self._results[key]
         self.builds += 1
         files, commands = dict(staged), [command]
-        if lock not in staged:
-            # A lock that is stale, or that git ignores or lacks, would fail under `--locked`.
+        if lock not in staged and (not changed or lock in self._own_locks):
+            # A lock that was stale before, or that git ignores or lacks, would fail `--locked`.
             commands.insert(0, _UPDATE_LOCK)
             files[lock] = self._own_locks.get(lock) or self._disk.read(lock) or b""
         self._copy.lay(files)
         self._touch_namesakes(model, workspace)
         failures = (self._run(workspace, each) for each in commands)
         self._results[key] = failure = next(filter(None, failures), None)
-        if not (changed or failure):
-            self._own_locks[lock] = joined(self._copy.root, lock).read_bytes()
+        if changed and not failure:
+            self._note_what_was_compiled(model, workspace)
+        elif not failure:
+            fresh = joined(self._copy.root, lock).read_bytes()
+            if lock not in self._disk.files or fresh != self._disk.read(lock):
+                self._own_locks[lock] = fresh
         return failure
 
     def _touch_namesakes(self, model: Model, workspace: Workspace) -> None:
         """In a shared target folder, cargo may take one package's build for that of a namesake."""
         for crate in local_crates_in_use(model, [workspace]):
-            if self._last_built.setdefault(crate.name, crate.folder) != crate.folder:
-                self._last_built[crate.name] = crate.folder
+            own = source_folders(crate)
+            if (last := self._last_built.setdefault(crate.name, own)) != own:
+                self._last_built[crate.name], folders = own, own | last
                 for path in self._disk.files:
-                    is_own = paths.is_within(path, crate.folder) and path.endswith(".rs")
+                    is_own = path.endswith(".rs") and any(paths.is_within(path, f) for f in folders)
                     if is_own and (file := joined(self._copy.root, path)).is_file():
                         os.utime(file)
 

@@ -53,7 +53,7 @@ def run_command(
                 start_new_session=True,
             )
         except OSError as error:
-            return Finished(127, f"error: cannot run {command[0]}: {error.strerror}\n".encode())
+            raise CannotRun(f"cannot run {command[0]}: {error.strerror}") from error
         try:
             start = time.monotonic()
             while process.returncode is None:

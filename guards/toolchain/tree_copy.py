@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from guards.cargo.config_files import cargo_home
+from guards.errors import CannotRun
 from guards.repo import git
 from guards.repo.disk import joined
 from guards.repo.tree import Tree
@@ -22,10 +23,10 @@ class TreeCopy:
         self._disk = disk
         self.root = _mirror_of(disk.root, scratch)
         self._laid: dict[str, bytes] = {}
-        if (disk.root / ".git").exists():
-            # Build scripts ask git for the commit. This clone borrows the objects.
-            clone = "clone", "--quiet", "--shared", "--no-checkout", str(disk.root), str(self.root)
-            git.Call(scratch, *clone, variables={"GIT_ALLOW_PROTOCOL": "file"}).answer()
+        self.root.mkdir()
+        if top := git.enclosing_repository(disk.root):
+            depth = len(disk.root.relative_to(top).parts)
+            _clone(top, scratch, [self.root, *self.root.parents][depth])
         for path in disk.files:
             self._copy(path)
         for folder in disk.submodules:
@@ -62,6 +63,18 @@ class TreeCopy:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(data)
         self._laid = dict(files)
+
+
+def _clone(top: Path, scratch: Path, place: Path) -> None:
+    """Builds ask git for the commit and the files. The clone borrows the objects, and the index."""
+    git_dir = Path(os.fsdecode(git.Call(top, "rev-parse", "--absolute-git-dir").answer().output))
+    clone = "clone", "--quiet", "--shared", "--no-checkout", str(git_dir), "clone"
+    cloned = git.Call(scratch, *clone, variables={"GIT_ALLOW_PROTOCOL": "file"}).answer()
+    if cloned.status:
+        raise CannotRun(f"git cannot copy the repository for the build:\n{cloned.complaint}")
+    (scratch / "clone" / ".git").rename(place / ".git")
+    for index in (*git_dir.glob("index"), *git_dir.glob("sharedindex.*")):
+        shutil.copy(index, place / ".git")
 
 
 def _mirror_of(root: Path, scratch: Path) -> Path:

@@ -88,3 +88,21 @@ def test_each_runs_only_where_a_change_reaches(chain):
     ran = [path.parent.name for path in chain.root.rglob("ran")]
     assert (result.status, ran) == (0, ["libs"])
     assert chain.guards("each", "--", "no-such-program").status == 2
+
+
+@posix_only
+def test_a_change_reaches_through_links_configs_and_templates(chain):
+    chain.write("common/rust-toolchain", "stable\n")
+    (chain.root / "fork/rust-toolchain").symlink_to("../common/rust-toolchain")
+    chain.write("kit/.cargo/config.toml", '[build]\ntarget = "../targets/chip.json"\n')
+    chain.write("libs/other/templates/new/Cargo.toml", "{{ template }}")
+    chain.write("guards.toml", 'exclude = ["libs/other/templates"]\n')
+    chain.commit()
+    for path, expected in (
+        ("common/rust-toolchain", "fork"),
+        ("targets/chip.json", "kit"),
+        ("libs/other/templates/new/src/lib.rs", "libs"),
+    ):
+        chain.write(path, "changed\n")
+        assert reached(chain) == expected
+        chain.commit()

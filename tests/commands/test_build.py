@@ -87,7 +87,10 @@ def test_a_check_and_a_dry_run_never_build(caller, tmp_path):
 def test_the_build_runs_in_a_copy_with_git_and_the_neighbours(caller, tmp_path):
     (tmp_path / "sibling").write_text("")
     caller.write("untracked", "")
-    configure(caller, "git rev-parse HEAD && ls ../../sibling ../untracked && touch litter")
+    configure(
+        caller,
+        "git rev-parse HEAD && git ls-files | grep -q toml && ls ../../sibling ../untracked && touch litter",
+    )
     before = caller.snapshot()
     result = caller.guards("bump")
     assert (result.status, caller.changed_since(before)) == (0, ["a/Cargo.lock"])
@@ -97,7 +100,7 @@ def test_the_build_runs_in_a_copy_with_git_and_the_neighbours(caller, tmp_path):
 @posix_only
 def test_paths_names_the_workspaces_that_can_be_built(caller, pin):
     pin("b", {"n": "1"}, "n 1.0.0")
-    configure(caller, "true", 'paths = ["b"]\n')
+    configure(caller, "cargo check", 'paths = ["b"]\n')
     result = caller.guards("bump", "--format", "json")
     assert [warning["paths"] for warning in result.json["warnings"]] == [["a/Cargo.toml"]]
     configure(caller, "true", 'paths = ["absent"]\n')
@@ -128,3 +131,22 @@ def test_bump_in_writes_only_those_workspaces(caller, pin):
         0,
         ["1.0.0", "1.1.0"],
     )
+
+
+def test_the_next_release_is_tried_where_one_breaks(caller, registry, advisory_db):
+    registry.publish("k", "1.1.1", code=CALL)
+    advisory_db.add("k", ">= 1.1.0")
+    assert caller.guards("advisories", "--fix", "--build").status == 0
+    assert versions(caller, "a")["k"] == "1.1.1"
+
+
+def test_code_behind_a_feature_is_built_too(caller):
+    caller.write("a/Cargo.toml", caller.read("a/Cargo.toml") + "[features]\nextra = []\n")
+    caller.write("a/src/lib.rs", '#[cfg(feature = "extra")]\npub use k::call;\n')
+    caller.guards("bump", "--build")
+    assert versions(caller, "a") == {"k": "1.0.0", "n": "1.1.0"}
+
+
+def test_a_command_that_cannot_start_stops_the_fix(caller):
+    caller.write("guards.toml", '[build]\ncommand = ["./absent.sh"]\n')
+    assert (caller.guards("bump").status, versions(caller, "a")["n"]) == (2, "1.0.0")

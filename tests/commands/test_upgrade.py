@@ -183,10 +183,10 @@ def test_namesakes_in_two_workspaces_are_each_compiled(repo, registry):
     registry.publish("k", "1.0.0", code=CALL)
     registry.publish("k", "2.0.0")
     for folder, code in (("a", ""), ("b", "pub use k::call;\n")):
-        repo.workspace(folder, 'k = "1"', name="demo")
-        repo.write(f"{folder}/src/lib.rs", code)
-        repo.lock(folder)
-    assert (repo.guards("upgrade").status, held(repo, "k", "ab")) == (0, ["1.0.0"] * 2)
+        repo.workspace(f"{folder}/rs", 'k = "1"', name="demo", more='[lib]\npath = "../lib.rs"')
+        repo.write(f"{folder}/lib.rs", code)
+        repo.lock(f"{folder}/rs")
+    assert (repo.guards("upgrade").status, held(repo, "k", ["a/rs", "b/rs"])) == (0, ["1.0.0"] * 2)
 
 
 @pytest.mark.parametrize("other", ["", '#[cfg(feature = "bad")]\ncompile_error!("no");\n'])
@@ -201,7 +201,9 @@ def test_an_optional_dependency_is_built_too(repo, registry, other):
 
 def test_a_dependency_of_another_system_is_named_as_not_verified(repo, registry):
     registry.publish("k", "1.0.0 2.0.0")
-    registry.publish("n", "1.0.0 2.0.0")
+    registry.publish("n", "1.0.0")
+    # That another crate builds k 2 says nothing of our own use of it.
+    registry.publish("n", "2.0.0", {"k": "2"})
     repo.workspace("a", 'n = "1"', more="[target.'cfg(any())'.dependencies]\nk = \"1\"\n")
     repo.lock("a")
     (warning,) = repo.guards("upgrade", "--format", "json").json["warnings"]
@@ -386,3 +388,42 @@ def test_a_conflict_that_the_index_shows_costs_no_call(repo, registry, pin, wrap
     result = repo.guards("upgrade", "--no-build", env=cargo.env)
     assert (versions(repo, "a")["k"], len(cargo.calls)) == ("2.0.0", 1)
     assert "anchor 1.0.0 requires base =1.0.0" in result.stderr
+
+
+def test_two_crates_that_share_a_type_of_a_third_land_beside_a_broken_one(repo, registry):
+    registry.publish("wire", "1.0.0 2.0.0", code="pub struct Frame;")
+    for major in "12":
+        needs = {"wire": major}
+        registry.publish("make", f"{major}.0.0", needs, code="pub use wire::Frame as Made;")
+        registry.publish("plug", f"{major}.0.0", needs, code="pub fn take(_: wire::Frame) {}")
+    registry.publish("zed", "1.0.0", code=CALL)
+    registry.publish("zed", "2.0.0")
+    repo.workspace("a", 'make = "1"\nplug = "1"\nzed = "1"')
+    repo.write("a/src/lib.rs", "pub fn go() { plug::take(make::Made); zed::call() }\n")
+    repo.lock("a")
+    assert repo.guards("upgrade").status == 0
+    assert 'make = "2"\nplug = "2"\nzed = "1"' in repo.read("a/Cargo.toml")
+
+
+def test_under_a_wide_requirement_only_the_lock_moves(repo, registry, pin):
+    registry.publish("k", "0.1.0 0.3.0")
+    pin("a", {"k": ">=0.1"}, "k 0.1.0")
+    before = repo.snapshot()
+    assert (repo.guards("upgrade").status, versions(repo, "a")) == (0, {"k": "0.3.0"})
+    assert repo.changed_since(before) == ["a/Cargo.lock"]
+
+
+def test_a_lock_follows_a_copy_in_its_manifest(repo, registry, user):
+    registry.publish("k", "1.0.0 2.0.0")
+    user("a", k="1.0.0")
+    user("b", k="1.0.0")
+    repo.write(
+        "guards.toml",
+        """
+        [[pin-copies]]
+        name = "k"
+        source = { file = "a/Cargo.toml", key = "dependencies.k" }
+        copies = [{ paths = ["b/Cargo.toml"], key = "dependencies.k" }]
+        """,
+    )
+    assert (repo.guards("upgrade", "--in", "a").status, held(repo, "k", "ab")) == (0, ["2.0.0"] * 2)

@@ -16,8 +16,8 @@ _NOTICE = (
     r"|^\W*(?:\S+ )?licen[sc]e(?:\W*$|:(?!.*[,;]$))|^\s*[^\w\s]+\s*licen[sc]e:"
 )
 _TOP_LINES = 30
-# Such an action takes the line break before it, and so joins the next text to the header.
-_TRIMMING_ACTION = r"\s*+(?:\{[{%#]-|\{\{~|<%[-_])"
+# A template's first action may have to stay first, or may take the line break before it.
+_LEADING_ACTION = r"\s*+(?:\{[%#]|\{\{[-~]|<%[-_])"
 _DECLARED_ENCODING = r"(?i)(?:coding|charset)[:= ]\s*+[\"']?+(?!utf-?(?:8|16))\w"
 
 
@@ -31,10 +31,10 @@ class Comment(NamedTuple):
     stays_first: str = ""
 
 
-# A Python or Ruby coding line, cloud-init's mark, and a Dockerfile's directives.
+# A Python or Ruby coding line, cloud-init's or zsh's mark, and a Dockerfile's directives.
 _HASH = Comment(
     "#",
-    stays_first=r"(?:#.*+\n)??#.*coding[:=].*+\n|#cloud-config.*+\n"
+    stays_first=r"(?:#.*+\n)??#.*coding[:=].*+\n|#(?:cloud-config|compdef|autoload).*+\n"
     r"|(?:# *(?i:syntax|escape|check) *=.*+\n)++",
 )
 _FRONT_MATTER = r"(---++|\+\+\+).*+\n(?:.*+\n)*?\1[ \t]*+\n"
@@ -91,8 +91,10 @@ def header_edit(file: TextFile, header: str) -> Edit | str:
 
     first = re.match(f"(?:{_SHEBANG})?(?:{comment.stays_first})?", text.text + "\n")
     at = min(first.end() if first else 0, len(text.text))
-    if re.compile(_TRIMMING_ACTION).match(text.text, at):
-        return "the file is a template whose first action would join its text to the header"
+    if re.compile(_LEADING_ACTION).match(text.text, at):
+        return (
+            "the file is a template that starts with an action, which a header in front may break"
+        )
     is_legacy = file.stray_byte() is not None or re.search(_DECLARED_ENCODING, text.text[:at])
     if is_legacy and not header.isascii():
         return "the header is not ASCII, and the file is not UTF-8"

@@ -8,7 +8,9 @@ from guards.cargo.local_graph import local_crates_in_use, override_crates, reach
 from guards.cargo.model import Model
 from guards.cargo.toolchain_file import TOOLCHAIN_FILES
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
+from guards.policy.folders import is_fixture
 from guards.repo import paths
+from guards.repo.toml import TomlFile
 
 _CARGO_CONFIGS = (".cargo/config", ".cargo/config.toml")
 _TARGET_TABLES = ("lib", "bin", "example", "test", "bench")
@@ -17,28 +19,63 @@ _TARGET_TABLES = ("lib", "bin", "example", "test", "bench")
 def reached_workspaces(model: Model, changed: Iterable[str]) -> dict[Workspace, set[str]]:
     """Each with the changed files that reach it. A deleted file or a submodule may be one."""
     by_folder: dict[str, set[str]] = {}
-    changed = set(changed)
-    for path in changed:
-        for folder in _owners(model, path):
+    by_file: dict[str, set[str]] = {}
+    for path, alias in _with_links(model, changed):
+        by_file.setdefault(alias, set()).add(path)
+        for folder in _owners(model, alias):
             by_folder.setdefault(folder, set()).add(path)
     reached = {}
-    for workspace in model.workspaces if changed else ():
+    for workspace in model.workspaces if by_file else ():
         folders, files = _inputs(model, workspace)
-        found = (files & changed).union(*(by_folder[f] for f in folders & by_folder.keys()))
+        found = {path for file in files & by_file.keys() for path in by_file[file]}
+        found.update(*(by_folder[folder] for folder in folders & by_folder.keys()))
+        for named in _named_in_configs(model, workspace.settings.files):
+            found.update(*(by_file[file] for file in by_file if paths.is_within(file, named)))
         if found:
             reached[workspace] = found
     return reached
 
 
+def _with_links(model: Model, changed: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each path with itself, and with every other name that a symlink gives it."""
+    tree = model.files.tree
+    targets = {link: target for link in tree.links if (target := tree.real_path(link))}
+    for path in changed:
+        yield path, path
+        for link, target in targets.items():
+            if paths.is_within(path, target):
+                yield path, link + path[len(target) :]
+
+
 def _owners(model: Model, path: str) -> Iterator[str]:
     """The folders above the file, up to the package or workspace that it lies in."""
     # Only its own workspace reads a lock or a config, and that names the file itself.
-    if paths.base_name(path) in (LOCK, *TOOLCHAIN_FILES) or path.endswith(_CARGO_CONFIGS):
-        return
+    is_setting = paths.base_name(path) in (LOCK, *TOOLCHAIN_FILES) or path.endswith(_CARGO_CONFIGS)
     for folder in paths.ancestors(path):
-        yield folder
+        if not is_setting:
+            yield folder
         if model.read_manifest(folder) is not None:
-            return
+            # A template or a fixture is the data of the package around it.
+            is_excluded = model.files.exclude.covers(paths.child(folder, MANIFEST))
+            if model.manifest(folder) and not (is_excluded or is_fixture(folder)):
+                return
+            is_setting = False
+
+
+@cache
+def _named_in_configs(model: Model, configs: tuple[str, ...]) -> set[str]:
+    """The files and folders that cargo's config points to, such as a target's JSON or `vendor`."""
+    named = set()
+    for document in map(model.files.toml, configs):
+        pending: list[object] = [document.data] if isinstance(document, TomlFile) else []
+        for value in pending:
+            if isinstance(value, dict | list):
+                pending += value.values() if isinstance(value, dict) else value
+            elif isinstance(value, str) and isinstance(document, TomlFile):
+                base = paths.resolve(paths.parent(document.path), "..")
+                path = paths.resolve(base, value or ".")
+                named.update([path] if path != base else [])
+    return named
 
 
 def _inputs(model: Model, workspace: Workspace) -> tuple[set[str], set[str]]:
@@ -58,13 +95,7 @@ def _inputs(model: Model, workspace: Workspace) -> tuple[set[str], set[str]]:
 def _inputs_of(model: Model, crate: Crate) -> tuple[set[str], set[str]]:
     data, package = crate.manifest.document.data, crate.manifest.package or {}
     # A path dependency that cannot be read may be the very thing that has changed.
-    folders = {crate.folder, *(f for f in crate.path_folders if model.crate(f) is None)}
-    listed = (data.get(name) for name in _TARGET_TABLES)
-    targets = (t for each in listed for t in (each if isinstance(each, list) else [each]))
-    sources = [package.get("build"), *(t.get("path") for t in targets if isinstance(t, dict))]
-    folders.update(
-        paths.parent(paths.resolve(crate.folder, s)) for s in sources if isinstance(s, str)
-    )
+    folders = {*source_folders(crate), *(f for f in crate.path_folders if model.crate(f) is None)}
     folders = {model.files.tree.real_path(folder) or folder for folder in folders} | folders
     files = {paths.child(crate.folder, MANIFEST)}
     # Git reports a submodule as one changed file.
@@ -75,6 +106,15 @@ def _inputs_of(model: Model, crate: Crate) -> tuple[set[str], set[str]]:
         above = (paths.child(f, MANIFEST) for f in paths.ancestors(crate.folder))
         files.update([crate.root.path] if crate.root else above)
     return folders, files
+
+
+def source_folders(crate: Crate) -> set[str]:
+    """Its own folder, and those of any targets that lie elsewhere."""
+    listed = (crate.manifest.document.data.get(name) for name in _TARGET_TABLES)
+    targets = (t for each in listed for t in (each if isinstance(each, list) else [each]))
+    sources = [crate.field("build"), *(t.get("path") for t in targets if isinstance(t, dict))]
+    elsewhere = (paths.resolve(crate.folder, each) for each in sources if isinstance(each, str))
+    return {crate.folder, *map(paths.parent, elsewhere)}
 
 
 def _settings_above(model: Model, workspace: Workspace) -> Iterator[str]:
