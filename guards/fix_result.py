@@ -23,6 +23,7 @@ LeftKind = Literal[
     "no-lock-to-bump",
     "no-rest",
     "no-row-written",
+    "no-source",
     "not-accepted",
     "not-verified",
     "old-copy-stays",

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.pin import Pin
+from guards.repo import paths
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 
@@ -49,6 +50,21 @@ class Crate:
         if value == {"workspace": True}:
             return self.root.shared_package.get(name) if self.root else None
         return value
+
+    @property
+    def library_name(self) -> str:
+        """What paths start with."""
+        return str(self._library.get("name") or self.name).replace("-", "_")
+
+    @property
+    def library_path(self) -> str:
+        """The library's root file, if it has one."""
+        return paths.resolve(self.folder, str(self._library.get("path") or "src/lib.rs"))
+
+    @property
+    def _library(self) -> dict[str, object]:
+        table = self.manifest.document.data.get("lib")
+        return table if isinstance(table, dict) else {}
 
     def place_of(self, name: str) -> tuple[TomlFile, KeyPath]:
         """Where a `[package]` value is written: in the workspace's manifest, if it is inherited."""

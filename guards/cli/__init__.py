@@ -9,6 +9,7 @@ COMMANDS = (
     "outdated",
     "repin",
     "set-version",
+    "moves",
     "diff",
     "fetch",
     "why",

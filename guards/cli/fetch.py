@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from guards.cli import output
-from guards.cli.project import open_project, project_options
+from guards.cli.project import find_root, open_project, project_options
 from guards.edit.signals import stops_as_interrupts
 from guards.errors import CannotRun
 from guards.releases.advisories import Clone, own_clone
@@ -20,13 +20,22 @@ _RUSTSEC = "https://github.com/RustSec/advisory-db.git"
 @click.option(
     "--url", metavar="URL", help="A mirror. Default: where the clone came from, else RustSec."
 )
-@click.option("--if-configured", is_flag=True, help="Only if the config has [advisories].")
+@click.option("--if-configured", is_flag=True, help="Only what the config needs.")
 @project_options
 def command(
     url: str | None, if_configured: bool, root: Path | None, config_file: Path | None
 ) -> int:
-    """Clone or update the RustSec advisory database."""
-    if if_configured and not open_project(root, config_file).config.has("advisories"):
+    """Get the RustSec advisory database, and the sources that `api-paths` reads."""
+    config = open_project(root, config_file).config
+    if config.has("api-paths"):
+        from guards.commands.fetch import fetch_sources
+
+        output.show_text(
+            "".join(
+                plain(line) + "\n" for line in fetch_sources(find_root(root), config_file, config)
+            )
+        )
+    if if_configured and not config.has("advisories"):
         return 0
     folder = own_clone()
     with stops_as_interrupts():

@@ -7,6 +7,7 @@ from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
 from guards.commands.follow_up import carry_copies, update_inventory
 from guards.commands.lock_state import unread_files
+from guards.commands.moves import next_step
 from guards.commands.repin_leftovers import leftovers
 from guards.commands.repin_manifests import Ranges, rewrite_manifests
 from guards.commands.repin_request import RepinRequest, destinations, is_in, spelled_out
@@ -73,7 +74,7 @@ def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]
     if untried := [str(w) for w in lockless if reads_any_of(run.model, w, edited)]:
         message = f"cargo has not tried the pin where there is no lock: {some_of(untried)}"
         notes.insert(0, Note("remark", message))
-    notes += update_inventory(run)
+    notes += [*update_inventory(run), *next_step(run, moving)]
     return [*_outcome(run, request, moving, has_failed=bool(left_in(notes))), *notes]
 
 

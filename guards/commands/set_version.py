@@ -20,6 +20,7 @@ from guards.checks.published_crates import PublishedCrateEntry
 from guards.checks.text_fix import rewrote, stage_manifest_edits
 from guards.commands.follow_up import carry_copies, update_inventory
 from guards.commands.lock_state import unread_files
+from guards.commands.moves import next_step
 from guards.commands.selection import path_from_user, select_crates
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun
@@ -72,6 +73,7 @@ def set_version(run: FixRun, wanted: str, names: Sequence[str]) -> list[Note]:
     return [
         *_what_was_set(run, released, named),
         *notes,
+        *next_step(run, {crate.name for crate in released}),
         *_after_publishing(run, released, from_registry),
     ]
 

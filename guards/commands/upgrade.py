@@ -10,6 +10,7 @@ from guards.checks.text_fix import stage_manifest_edits
 from guards.commands.builds import build_failure, find_culprit, not_verified, suspects
 from guards.commands.follow_up import carry_copies, update_inventory
 from guards.commands.lock_state import unread_files
+from guards.commands.moves import Comparison, next_step
 from guards.commands.outdated import look_up
 from guards.commands.selection import select_workspaces
 from guards.commands.upgrade_report import Setback, upgrade_notes
@@ -45,7 +46,7 @@ def upgrade(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> list[N
     chosen = search.find()
     notes += search.notes
     notes += upgrade_notes(run, sets, concerned, named, chosen, search.setbacks)
-    return [*notes, *update_inventory(run)]
+    return [*notes, *update_inventory(run), *next_step(run, {crate.name for crate in chosen})]
 
 
 class _Search:
@@ -62,6 +63,8 @@ class _Search:
         self._doubtful: list[DirectDependency] = []
         # In the last pass, a loose link no longer makes one set of two crates.
         self._is_tight = False
+        # The releases for which the paths that they have moved are rewritten.
+        self._with_moves: set[Release] = set()
         self._resolves_as_it_is: set[str] = set()
         self._unverified: dict[Workspace, str] = {}
         self._staging_notes: list[Note] = []
@@ -197,7 +200,11 @@ class _Search:
                     sets, found, _names_in, lambda some: attempt([*passing, *_crates(some)])
                 )
                 passing.extend(_crates(fine))
-                self._lower(culprit, found)
+                untried = set(filter(None, map(self._sets.choice, culprit))) - self._with_moves
+                if found.is_build and untried:
+                    self._with_moves |= untried
+                else:
+                    self._lower(culprit, found)
                 rest = self._open_sets(culprit)
                 lower_until_they_pass(rest, attempt([*passing, *_crates(rest)]) if rest else None)
                 sets = [each for each in sets if each not in fine and each is not culprit]
@@ -280,6 +287,10 @@ class _Search:
         failed = relock_upgrades(run, moving, self._within if alone is None else ())
         # A copy may be of a version that a lock states.
         self._staging_notes += carry_copies(run)
+        if names := {
+            crate.name for crate, release in choice.items() if release in self._with_moves
+        }:
+            self._staging_notes += Comparison(run, run.transaction.first_model, (), names).rewrite()
         failures = [_failure(w, answer) for w, answer in failed if w in moving]
         return [*failures, *filter(None, (_made_worse(run, workspace) for workspace in moving))]
 

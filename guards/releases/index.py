@@ -18,8 +18,8 @@ from guards.cargo.workspace import Workspace
 from guards.releases.index_rows import Release, Rows, cached_lines, index_origin, local_lines
 from guards.releases.registry_config import IndexPlace, RegistryConfig, RegistryConfigs
 from guards.repo.disk import joined
-from guards.toolchain.index_update import update_index
 from guards.toolchain.runner import CargoRunner
+from guards.toolchain.stand_in import update_index
 
 # A row or a manifest may hold any name, and one that is no crate's must not reach a path or cargo.
 _CRATE_NAME = re.compile(r"[^\W\d][\w-]*")

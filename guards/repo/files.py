@@ -19,18 +19,18 @@ class Excluded:
         self._patterns = patterns
         # `cargo vendor` leaves this file in each crate, and cargo refuses a crate that differs.
         listed = (*tree.files, *tree.left_out)
-        self._vendored = {paths.parent(p) for p in listed if p.endswith("/.cargo-checksum.json")}
+        self.vendored = {paths.parent(p) for p in listed if p.endswith("/.cargo-checksum.json")}
 
     def covers(self, path: str) -> bool:
         return self._patterns.covers(path) or self.is_vendored(path)
 
     def is_vendored(self, path: str) -> bool:
-        vendored = self._vendored
+        vendored = self.vendored
         return bool(vendored) and not vendored.isdisjoint((path, *paths.ancestors(path)))
 
     def others(self, candidates: Sequence[str]) -> list[str]:
         covered = set(self._patterns.select(candidates))
-        covered.update(filter(self.is_vendored, candidates) if self._vendored else ())
+        covered.update(filter(self.is_vendored, candidates) if self.vendored else ())
         return [path for path in candidates if path not in covered]
 
 

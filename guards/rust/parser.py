@@ -8,11 +8,9 @@ import tree_sitter_rust
 from tree_sitter import Language, Node, Parser
 
 from guards.repo.text import TextFile
+from guards.rust import RustPath
 
 COMMENTS = ("line_comment", "block_comment")
-
-# Its segments, without `r#`.
-RustPath = tuple[str, ...]
 
 
 @cache

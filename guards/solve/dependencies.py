@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from guards.cargo.crate import Crate
+from guards.cargo.downloads import checked_out
 from guards.cargo.features import Activation, activate
 from guards.cargo.local_graph import activations
 from guards.cargo.lock import Slot
@@ -22,7 +23,6 @@ from guards.edit.fix_run import FixRun
 from guards.releases.index import Registry
 from guards.releases.index_rows import Dependency, Release, dependency
 from guards.solve.goal import LockGoal
-from guards.toolchain.checkouts import checked_out
 
 # Stands for the features that a package asks for whose manifest cannot be read, such as one outside
 # the repository: those that the lock shows to be on.

@@ -6,6 +6,7 @@ Exit status 0 proves nothing. Cargo may move a git branch or drop a `[patch]` wi
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from guards.cargo.downloads import is_checked_out
 from guards.cargo.local_graph import activations
 from guards.cargo.lock import Slot
 from guards.cargo.lock_damage import damage_in
@@ -19,7 +20,6 @@ from guards.solve.filtered_index import FilteredIndex, filtered_index
 from guards.solve.forecast import Forecast
 from guards.solve.walk import Walk
 from guards.toolchain.cargo_errors import crates_in_conflict, lacks_config_flag
-from guards.toolchain.checkouts import is_checked_out
 
 # A made-up entry. Updating it turns each pin that it depends on from a rule into a preference.
 _UNLOCK = "guards-unlock"

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from guards.checks.api_paths.rules import RustPath
-from guards.checks.api_paths.syntax import Node, PathTree
 from guards.repo.text import TextFile
+from guards.rust import RustPath
+from guards.rust.fragments import PathNode, PathTree
 
 if TYPE_CHECKING:
-    from guards.checks.api_paths.scopes import Scope, Scopes
+    from guards.rust.scopes import Scope, Scopes
 
 # On either side of the name that an item declares.
 _BEFORE_ITEM = re.compile(r"(?:\b|(?<=\\n))(?:mod|struct|enum|trait|type|union)\s++(?:r#)?\Z")
@@ -67,7 +67,7 @@ class Bindings:
     @cached_property
     def _scopes(self) -> Scopes:
         # Few files declare a name that a rule has, so this is seldom loaded.
-        from guards.checks.api_paths.scopes import Scopes
+        from guards.rust.scopes import Scopes
 
         return Scopes(self._file)
 
@@ -102,7 +102,7 @@ class Bindings:
         return scope.has_glob
 
 
-def _name_given(tree: PathTree, leaf: Node) -> str:
+def _name_given(tree: PathTree, leaf: PathNode) -> str:
     """The name that an import declares, if a path could start at it."""
     path = leaf.path
     # `extern crate self as a` is how crate `a` names itself.

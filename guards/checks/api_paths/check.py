@@ -1,78 +1,124 @@
 """Searching the files of each entry, for one finding a rule."""
 
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 
 from guards.cargo.model import Model
+from guards.cargo.workspace import MANIFEST
 from guards.checks.api_paths.neighbours import Neighbours
-from guards.checks.api_paths.rules import ApiPathsEntry, Rule, Rules, spell
-from guards.checks.api_paths.sites import FileSites
+from guards.checks.api_paths.rules import ApiPathsEntry, Rule, Rules
+from guards.checks.api_paths.sites import FileSites, Site
 from guards.checks.guard import Outcome, no_match, select
 from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links, searchable
+from guards.checks.unseen import counted
 from guards.config.config import Config
 from guards.finding import Edit, Finding, Undecided
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
+from guards.rust import spell
 
+_IN_DOUBT = "another path of the same import may mean the new item of its name"
 # By path and offset, so that a place which two entries cover counts once.
 _Places = dict[tuple[str, int], tuple[TextFile, Edit | str]]
 
 
 def check(model: Model, config: Config) -> Outcome:
-    files, reader = model.files, Reader(model.files)
-    neighbours = Neighbours(reader)
-
-    @cache
-    def is_allowed(path: str, rule: Rule) -> bool:
-        return config.is_allowed(rule.code, spell(rule.old), path)
-
+    reader = Reader(model.files)
+    search, unresolved = RuleSearch(model, config, reader), None
     findings: list[Finding] = []
     searched: set[str] = set()
     stated: set[Rule] = set()
-    results: list[tuple[Rules, FileSites]] = []
     for entry in config.entries(ApiPathsEntry):
         rules = Rules(entry.moved, entry.banned)
         stated.update(rules.stated)
-        selected, idle = select(entry, "paths", files.checked)
+        selected, idle = select(entry, "paths", model.files.checked)
         findings += idle
+        wanted = selected
+        if entry.resolves:
+            from guards.checks.api_paths.unresolved import Unresolved, may_hold_docs
+
+            unresolved = unresolved or Unresolved(model)
+            wanted = selected if rules.stated else list(filter(may_hold_docs, selected))
         texts = set()
-        for file in searchable(reader, config, selected):
+        for file in searchable(reader, config, wanted):
             texts.add(file.path)
-            if not any(root in file.text for root in rules.roots):
-                continue
-            allowed_here = partial(is_allowed, file.path)
-            found = reader.attempt(partial(FileSites, file, rules, allowed_here, neighbours))
-            if found and (found.sites or found.undecided):
-                results.append((rules, found))
+            search.add(file, rules)
+            if unresolved and entry.resolves:
+                reader.attempt(partial(unresolved.add, file, entry, rules))
         if selected and not texts and reader.errors.keys().isdisjoint(selected):
             message = "`paths` leaves no text file to search"
             findings.append(no_match(entry.location("paths"), selected[0], message))
         searched |= texts
 
-    repeats = repeats_through_links(files, (found.file for _, found in results))
-    undecided: dict[tuple[str, int], Undecided] = {}
-    by_rule: dict[Rule, _Places] = {}
-    for rules, found in results:
-        file = found.file
-        if file.path in repeats:
-            continue
-        for offset, reason in found.undecided.items():
-            undecided[file.path, offset] = Undecided(file.path, file.position(offset)[0], reason)
-        is_link = files.tree.is_link(file.path)
-        final = {
-            rule: rule._replace(new=rule.new and rules.resolve(rule.old))
-            for rule in {site.rule for site in found.sites}
-        }
-        for rule, offset, outcome in found.sites:
-            places = by_rule.setdefault(final[rule], {})
-            places[file.path, offset] = file, BEHIND_LINK if is_link and outcome else outcome
-    findings += (_finding(rule, places) for rule, places in by_rule.items())
-    counts = {"files": len(searched), "rules": len(stated)}
-    return Outcome(
-        findings,
-        counts | ({"undecided": len(undecided)} if undecided else {}),
-        reader.errors.values(),
-        undecided.values(),
+    findings += [*search.findings(), *(unresolved.findings() if unresolved else ())]
+    undecided = [*search.undecided(), *(unresolved.undecided if unresolved else ())]
+    counts = {"files": len(searched)} | ({"rules": len(stated)} if stated else {})
+    counts |= {"paths": unresolved.count} if unresolved else {}
+    # A crate whose manifest cannot be read is one whose paths go unchecked.
+    unread = (
+        [e for e in model.read_errors.values() if e.path.endswith(MANIFEST)] if unresolved else []
     )
+    return Outcome(
+        findings, counts | counted(undecided), [*reader.errors.values(), *unread], undecided
+    )
+
+
+class RuleSearch:
+    """The places that rules match, in files that may each have rules of their own."""
+
+    def __init__(self, model: Model, config: Config, reader: Reader) -> None:
+        self._files, self._config, self._reader = model.files, config, reader
+        self._neighbours = Neighbours(reader)
+        self._results: list[tuple[Rules, FileSites]] = []
+
+    def add(self, file: TextFile, rules: Rules, is_meant: Callable[[Site], bool] = bool) -> None:
+        """The sites of one `use` tree share an edit, so one that is not meant drops them all."""
+        if not any(root in file.text for root in rules.roots):
+            return
+
+        @cache
+        def is_allowed(rule: Rule) -> bool:
+            return self._config.is_allowed(rule.code, spell(rule.old), file.path)
+
+        found = self._reader.attempt(partial(FileSites, file, rules, is_allowed, self._neighbours))
+        if found and (found.sites or found.undecided):
+            dropped = {site for site in found.sites if not is_meant(site)}
+            edits = {site.outcome for site in dropped if isinstance(site.outcome, Edit)}
+            found.sites = [
+                site._replace(outcome=_IN_DOUBT) if site.outcome in edits else site
+                for site in found.sites
+                if site not in dropped
+            ]
+            self._results.append((rules, found))
+
+    @cached_property
+    def _distinct(self) -> list[tuple[Rules, FileSites]]:
+        repeats = repeats_through_links(self._files, (found.file for _, found in self._results))
+        return [(rules, found) for rules, found in self._results if found.file.path not in repeats]
+
+    def undecided(self) -> list[Undecided]:
+        by_place = {
+            (found.file.path, offset): Undecided(
+                found.file.path, found.file.position(offset)[0], reason
+            )
+            for _, found in self._distinct
+            for offset, reason in found.undecided.items()
+        }
+        return list(by_place.values())
+
+    def findings(self) -> list[Finding]:
+        by_rule: dict[Rule, _Places] = {}
+        for rules, found in self._distinct:
+            file = found.file
+            is_link = self._files.tree.is_link(file.path)
+            final = {
+                rule: rule._replace(new=rule.new and rules.resolve(rule.old))
+                for rule in {site.rule for site in found.sites}
+            }
+            for rule, offset, outcome in found.sites:
+                places = by_rule.setdefault(final[rule], {})
+                places[file.path, offset] = file, BEHIND_LINK if is_link and outcome else outcome
+        return [_finding(rule, places) for rule, places in by_rule.items()]
 
 
 def _finding(rule: Rule, places: _Places) -> Finding:

@@ -1,18 +1,11 @@
 """The names that the other files of a package declare, and which may hide a crate."""
 
-import re
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from guards.cargo.workspace import MANIFEST
 from guards.repo import paths
 from guards.repo.files import Reader
-
-# Outside comments and strings. `extern crate self as a` is how crate `a` names itself.
-_DECLARATION = (
-    r'^(?:(?!//)[^\n"]){0,200}?'
-    r"\b(?:(extern crate \w+ as)|mod|as)(?<!crate self as) (?:r#)?NAME\s*[;,{}]"
-)
 
 
 class Namesake(NamedTuple):
@@ -48,10 +41,11 @@ class Neighbours:
         return by_package
 
     def _search(self, package: str, name: str) -> list[Namesake]:
-        declaration = re.compile(_DECLARATION.replace("NAME", name), re.MULTILINE)
-        found = []
+        from guards.rust.scopes import declarations_of
+
+        found: list[Namesake] = []
         for path in self._sources.get(package, ()):
             file = self._reader.take(self._reader.files.searched_text(path))
             if file and (f"mod {name}" in file.text or f"as {name}" in file.text):
-                found += [Namesake(path, bool(m[1])) for m in declaration.finditer(file.text)]
+                found += (Namesake(path, is_crate) for is_crate in declarations_of(name, file))
         return sorted(set(found), key=lambda each: (not each.is_everywhere, each.path))

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
-from guards.checks.api_paths.gaps import line_before
-from guards.checks.api_paths.rules import Rules, RustPath, is_under
-from guards.checks.api_paths.syntax import KEYWORDS, PATH_KEYWORDS, Node, PathTree
+from guards.checks.api_paths.rules import Rules
 from guards.finding import Edit
+from guards.rust import RustPath, is_under
+from guards.rust.fragments import KEYWORDS, PATH_KEYWORDS, PathNode, PathTree, line_before
 
 _STATEMENT_START = re.compile(r"(?:[ \t>#]|//[/!]?)*+(?:pub(?:\([\w: ]++\))? ++)?")
 _STATEMENT_END = re.compile(r";[ \t]*+(\r?\n|\Z)")
@@ -24,7 +24,7 @@ class Unsafe(Exception):
     """The move can't be written here. The message says why."""
 
 
-def rewrite(text: str, tree: PathTree, targets: Mapping[Node, RustPath], rules: Rules) -> Edit:
+def rewrite(text: str, tree: PathTree, targets: Mapping[PathNode, RustPath], rules: Rules) -> Edit:
     """Leaves without a target keep their paths. Raises `Unsafe`."""
     root = tree.root
     for leaf, target in targets.items():
@@ -33,7 +33,7 @@ def rewrite(text: str, tree: PathTree, targets: Mapping[Node, RustPath], rules: 
     return writer.split() or Edit(root.start, root.end, writer.written(root, root.prefix))
 
 
-def _require_writable(text: str, tree: PathTree, leaf: Node, target: RustPath) -> None:
+def _require_writable(text: str, tree: PathTree, leaf: PathNode, target: RustPath) -> None:
     if target[0] != leaf.path[0]:
         if text.endswith("$", 0, tree.root.start):
             raise Unsafe("`$crate` can't name another crate")
@@ -56,17 +56,17 @@ def _common_prefix(paths: Sequence[RustPath]) -> RustPath:
 
 class _Writer:
     def __init__(
-        self, text: str, tree: PathTree, targets: Mapping[Node, RustPath], rules: Rules
+        self, text: str, tree: PathTree, targets: Mapping[PathNode, RustPath], rules: Rules
     ) -> None:
         self._text = text
         self._tree = tree
         self._targets = targets
         self._rules = rules
 
-    def _target(self, leaf: Node) -> RustPath:
+    def _target(self, leaf: PathNode) -> RustPath:
         return self._targets.get(leaf, leaf.path)
 
-    def _home(self, nodes: Iterable[Node]) -> RustPath:
+    def _home(self, nodes: Iterable[PathNode]) -> RustPath:
         """The longest prefix that a group of these could have."""
         return _common_prefix(
             [
@@ -76,7 +76,9 @@ class _Writer:
             ]
         )
 
-    def _group_prefix(self, node: Node, members: Sequence[Node], base: RustPath) -> RustPath:
+    def _group_prefix(
+        self, node: PathNode, members: Sequence[PathNode], base: RustPath
+    ) -> RustPath:
         # The inner brace of a template's `{{` must stay next to the outer one.
         if not node.segments:
             return base
@@ -89,7 +91,7 @@ class _Writer:
             raise Unsafe(_PARTIAL_GROUP)
         return prefix
 
-    def written(self, node: Node, base: RustPath) -> str:
+    def written(self, node: PathNode, base: RustPath) -> str:
         """The node's new text, in a group whose prefix is `base`."""
         if not node.members:
             return self._spliced(node.start, node.end, self._leaf_edits(node, base))
@@ -100,7 +102,7 @@ class _Writer:
         edits += [Edit(m.start, m.end, self.written(m, prefix)) for m in node.members]
         return self._spliced(node.start, node.end, edits)
 
-    def _members_alone(self, node: Node, base: RustPath) -> str:
+    def _members_alone(self, node: PathNode, base: RustPath) -> str:
         """An inner group that has lost its prefix needs no braces."""
         if node.is_partial:
             raise Unsafe(_PARTIAL_GROUP)
@@ -110,7 +112,7 @@ class _Writer:
         edits = [Edit(m.start, m.end, self.written(m, base)) for m in members]
         return self._spliced(members[0].start, members[-1].end, edits)
 
-    def _leaf_edits(self, leaf: Node, base: RustPath) -> Iterator[Edit]:
+    def _leaf_edits(self, leaf: PathNode, base: RustPath) -> Iterator[Edit]:
         target = self._target(leaf)
         names = target[len(base) :]
         if leaf.segments:
@@ -124,7 +126,7 @@ class _Writer:
         if is_renamed and self._tree.keyword and not leaf.has_alias:
             yield Edit(leaf.end, leaf.end, f" as {_spelled(leaf.path[-1:])}")
 
-    def _segment_edits(self, node: Node, names: RustPath) -> Iterator[Edit]:
+    def _segment_edits(self, node: PathNode, names: RustPath) -> Iterator[Edit]:
         """Touches only names and `::`, so that the comments and line ends between them stay."""
         same = len(_common_prefix([tuple(s.name for s in node.segments[:-1]), names[:-1]]))
         segments, names = node.segments[same:], names[same:]

@@ -1,15 +1,17 @@
 """The rules of one entry, and where they send a path."""
 
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from guards.config.section import Key, Section
-from guards.config.shape import MapOf, Parsed, PatternList, Text
+from guards.config.section import Key, Section, optional
+from guards.config.shape import Flag, ListOf, MapOf, Parsed, PatternList, Text
+from guards.rust import RustPath, is_under, spell
+from guards.rust.fragments import Sought
 
 MOVED = "api-paths/moved"
 BANNED = "api-paths/banned"
-
-# Its segments, without `r#`.
-RustPath = tuple[str, ...]
+UNRESOLVED = "api-paths/unresolved"
+NO_SOURCE = "api-paths/no-source"
 
 
 def read_path(text: str) -> RustPath:
@@ -25,12 +27,8 @@ def read_path(text: str) -> RustPath:
     raise ValueError(f"`{text[:80]}` is not a Rust path such as `my_crate::module::Item`{hint}")
 
 
-def spell(path: RustPath) -> str:
-    return "::".join(path)
-
-
-def is_under(path: RustPath, prefix: RustPath) -> bool:
-    return path[: len(prefix)] == prefix
+def matches_crate(pattern: str, crate: str) -> bool:
+    return fnmatchcase(crate.replace("_", "-"), pattern.replace("_", "-"))
 
 
 def is_itself(name: str, imported: RustPath | None) -> bool:
@@ -63,9 +61,6 @@ class Rules:
         stated += [Rule(read_path(old), None, advice) for old, advice in banned.items()]
         self.stated = stated
         self.roots = tuple(sorted({rule.old[0] for rule in stated}))
-        self.new_roots = {new[0] for new in moved.values()}.difference(self.roots)
-        self.words = self.new_roots.union(*(rule.old for rule in stated))
-        self.whole_crates = {rule.old[0] for rule in stated if len(rule.old) == 1}
         # For rules that start at an imported name: what it stands for, and the config's own rules.
         self.imported: RustPath = ()
         self._as_stated: dict[RustPath, Rule] = {}
@@ -73,7 +68,11 @@ class Rules:
         self._rules = {new: Rule(new, new) for new in moved.values()}
         self._rules |= {rule.old: rule for rule in stated}
         self._longest = max(map(len, self._rules), default=0)
-        self._above = {old[:length] for old in self._rules for length in range(len(old))}
+        above = {old[:length] for old in self._rules for length in range(len(old))}
+        new_roots = {new[0] for new in moved.values()}.difference(self.roots)
+        words = new_roots.union(*(rule.old for rule in stated))
+        whole_crates = {rule.old[0] for rule in stated if len(rule.old) == 1}
+        self.sought = Sought(self.roots, new_roots, words, whole_crates, above)
         self._above_stale = {
             old[:length] for old, new, _ in stated if old != new for length in range(len(old))
         }
@@ -100,10 +99,6 @@ class Rules:
                 break
             path = (*path[: hit.start], *hit.rule.new, *path[hit.end :])
         return path
-
-    def go_below(self, path: RustPath) -> bool:
-        """Whether more segments could change the verdict."""
-        return path in self._above
 
     def are_stale_below(self, path: RustPath) -> bool:
         return path in self._above_stale
@@ -148,14 +143,26 @@ class ApiPathsEntry(Section):
     paths = Key(PatternList(), "the text files to search", ["**"])
     moved = Key(MapOf(Parsed(read_path), read_path), "each old path, and its new one", {})
     banned = Key(MapOf(Text(), read_path), "each path, and what to do instead", {})
+    resolve = optional(Flag(), "judge paths by the crates' source; default: if there is no rule")
+    crates = Key(ListOf(Text()), "dependencies to resolve too; in-tree crates always are", [])
+
+    @property
+    def resolves(self) -> bool:
+        has_rules = bool(self.moved or self.banned)
+        return bool(self.crates) or not has_rules if self.resolve is None else self.resolve
+
+    def names(self, crate: str) -> bool:
+        return any(matches_crate(pattern, crate) for pattern in self.crates)
 
     def validate(self) -> None:
         _check_rules(self)
 
 
 def _check_rules(entry: ApiPathsEntry) -> None:
-    if not entry.moved and not entry.banned:
-        raise entry.invalid("the entry needs a rule in `moved` or `banned`")
+    if not (entry.moved or entry.banned or entry.resolves):
+        raise entry.invalid("without `resolve`, the entry needs a rule in `moved` or `banned`")
+    if entry.crates and not entry.resolves:
+        raise entry.invalid("`crates` can't go with `resolve = false`", "crates")
     seen: set[RustPath] = set()
     for table, rules in (("moved", entry.moved), ("banned", entry.banned)):
         for old in rules:

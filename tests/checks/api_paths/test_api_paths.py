@@ -144,7 +144,7 @@ def test_a_file_past_the_limit_is_unreadable_and_the_rest_is_checked(repo):
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
-        ("", "needs a rule"),
+        ("resolve = false", "needs a rule"),
         ("moved = { 'a::B' = 'a::C', 'a::C' = 'a::B' }", "guards.toml:2:11: the moves from `a::B`"),
         ("moved = { 'my-crate::B' = 'a::C' }", "spells a crate's `-` as `_`"),
         ("moved = { 'a::b' = 'a::c::*' }", "leave `::*` out"),

@@ -1,12 +1,16 @@
-"""The manifests of git dependencies, from the checkouts that cargo keeps in its home."""
+"""The sources that cargo keeps in its home: git checkouts, and unpacked releases."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from glob import escape
 from pathlib import Path
 
 from guards.cargo.config_files import cargo_home
 from guards.cargo.crate import Crate
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node
+from guards.cargo.semver import Version, parse_version
 from guards.cargo.source import COMMIT
 from guards.repo.files import Files
 from guards.repo.patterns import Patterns
@@ -29,6 +33,19 @@ def checked_out(package: Node) -> tuple[Model, Crate] | None:
             if (crate.name, crate.version) == (package.name, package.version):
                 return model, crate
     return None
+
+
+def downloaded(name: str, version: Version) -> tuple[Model, Crate] | None:
+    for mark in cargo_home().glob(f"registry/src/*/{escape(f'{name}-{version}')}/.cargo-ok"):
+        if crate := _model_of(mark.parent).crate(""):
+            return _model_of(mark.parent), crate
+    return None
+
+
+def downloaded_versions(name: str) -> Iterator[Version]:
+    for mark in cargo_home().glob(f"registry/src/*/{escape(name)}-[0-9]*/.cargo-ok"):
+        with suppress(ValueError):
+            yield parse_version(mark.parent.name[len(name) + 1 :])
 
 
 def _folders_of(commit: str) -> list[Path]:

@@ -1,13 +1,30 @@
-"""Finds paths and `use` trees in any text, whole or not, without knowing its format."""
+"""The tolerant scan: paths and `use` trees in any text, whole or not, whatever its format."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Collection, Iterator, Sequence, Set
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from guards.checks.api_paths.gaps import Gaps, Lookahead, line_before
-from guards.checks.api_paths.rules import Rules, RustPath
-from guards.checks.api_paths.syntax import KEYWORDS, LETTER, UNKNOWN, Node, PathTree, Segment
 from guards.repo.text import TextFile
+from guards.rust import RustPath
+
+# Chinese, Japanese and Korean prose puts no space around a path, so their letters end a name.
+LETTER = r"(?=[\0-\u2e7f\U00010000-\U0010ffff])\w"
+PATH_KEYWORDS = frozenset(("crate", "self", "super", "Self"))
+_KEYWORDS = """abstract as async await become box break const continue do dyn else enum extern false
+final fn for gen if impl in let loop macro match mod move mut override priv pub ref return static
+struct trait true try type typeof unsafe unsized use virtual where while yield"""
+KEYWORDS = frozenset(_KEYWORDS.split())
+# Stands for the part of a path that is in front of what was read.
+UNKNOWN: RustPath = ("",)
+
+_SPACE = re.compile(r"(?:[ \t\r\f\xa0]++|\\[rt])*+")
+# A line end, a string's `\n`, or a string's `\` at the end of a line.
+_BREAK = re.compile(r"\n|\\n|\\\r?\n")
+_LEADER = re.compile(r"(?:[ \t>#*+-]|//[/!]?)*+")
+_COMMENT = re.compile(r"(?<!:)//")
+# Looking no further back keeps one long line from taking quadratic time.
+_LOOK_BACK = 400
 
 MAX_DEPTH = 100
 # Outside a group, two tokens of one path are never far apart.
@@ -27,19 +44,204 @@ _NO_MEMBER = re.compile(r"[$#](?:\w++|\()|[^\w\s,{}]|\w++|\s")
 _PLACEHOLDER = re.compile(r"\{[a-z_0-9]++\}")
 
 
-def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
-    """Every path and import that a rule could concern. Raises `Unreadable`."""
+class Segment(NamedTuple):
+    name: str
+    start: int
+    end: int
+    # Where the `::` behind it stands, if there is one.
+    colons: int = -1
+    has_generics: bool = False
+
+
+class PathNode:
+    """`a::b`, `a::b as c`, `a::*` or `a::{...}`. In a group, the last two need no segments."""
+
+    def __init__(self, start: int, parent: "PathNode | None", prefix: RustPath) -> None:
+        self.start = self.end = start
+        self.parent = parent
+        self.prefix = prefix
+        # With the prefix, and without a last `self`.
+        self.path = prefix
+        self.segments: list[Segment] = []
+        self.members: list[PathNode] | None = None
+        self.is_glob = False
+        self.has_alias = False
+        # The name after `as`. `_` too where a macro fills it in.
+        self.alias = ""
+        # The group is not closed, or it has `...` or other text that is no member.
+        self.is_partial = False
+        # `{name}` in a string may be for `format!` to fill in.
+        self.may_be_placeholder = False
+
+    @property
+    def is_self(self) -> bool:
+        return len(self.segments) == 1 and self.path == self.prefix
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it stands for one item, which an import gives a name."""
+        return self.members is None and not self.is_glob
+
+    def leaves(self) -> Iterator["PathNode"]:
+        if not self.members:
+            yield self
+        for member in self.members or ():
+            yield from member.leaves()
+
+    def holder_of(self, length: int) -> "PathNode":
+        """The node in which the first `length` segments of the path come to an end."""
+        node = self
+        while node.parent and len(node.prefix) >= length:
+            node = node.parent
+        return node
+
+
+class PathTree(NamedTuple):
+    root: PathNode
+    # `use` or `extern` if it is an import, with where that word starts.
+    keyword: str
+    keyword_start: int
+    has_leading_colons: bool
+    has_comments: bool
+
+    @property
+    def is_absolute(self) -> bool:
+        """Whether it starts at a crate, whatever the names around it mean."""
+        return self.has_leading_colons or self.keyword == "extern"
+
+
+class Sought(NamedTuple):
+    """What a scan looks for, so that it can pass over the rest."""
+
+    # The names that a path starts at, and other names whose imports matter.
+    roots: tuple[str, ...]
+    other_roots: Collection[str]
+    # An import is read if it has one of the words, or if all of its crate is sought.
+    words: Set[str]
+    whole_crates: Collection[str]
+    # After one of these, a path may go on in the next line.
+    prefixes: Collection[RustPath]
+
+    @classmethod
+    def every_path_from(cls, roots: Set[str]) -> "Sought":
+        return cls(tuple(sorted(roots)), (), roots, roots, ())
+
+
+class Lookahead:
+    """Searches that would be quadratic if each path began them anew."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._found: dict[str, tuple[int, int]] = {}
+
+    def next(self, needle: str, at: int) -> int:
+        """Where it next occurs, or the end of the text."""
+        searched_from, found = self._found.get(needle, (0, -1))
+        if not searched_from <= at <= found:
+            found = self.text.find(needle, at)
+            found = len(self.text) if found < 0 else found
+            self._found[needle] = at, found
+        return found
+
+    @cached_property
+    def block_comment_ends(self) -> dict[int, int]:
+        ends, opened = {}, []
+        for match in re.finditer(r"/\*|\*/", self.text):
+            if match[0] == "/*":
+                opened.append(match.start())
+            elif opened:
+                ends[opened.pop()] = match.end()
+        return ends
+
+
+def line_before(text: str, at: int) -> str:
+    return text[max(0, at - _LOOK_BACK) : at].rpartition("\n")[2]
+
+
+@cache
+def _continuation(comment_depth: int, has_star: bool) -> re.Pattern[str]:
+    marks = r"(?:[ \t>+-]|#++(?!\S)" + (r"|\*(?=\s)" if has_star else "") + ")*+"
+    return re.compile(f"{marks}(?://[/!]?{marks}){{{comment_depth}}}")
+
+
+class Gaps:
+    """For one tree. The line that it starts on tells whether `//` leads a line or is a comment."""
+
+    def __init__(self, ahead: Lookahead, start: int, limit: int) -> None:
+        self._ahead = ahead
+        self._text = ahead.text
+        self._start = start
+        self._limit = limit
+        self._saw_escape = False
+        # The text of each comment that was stepped over.
+        self.comments: dict[int, int] = {}
+
+    @property
+    def is_in_string(self) -> bool:
+        before = line_before(self._text, self._start)
+        return self._saw_escape or before.count('"') % 2 == 1 or "\\n" in before
+
+    @cached_property
+    def _next_leader(self) -> re.Pattern[str]:
+        line = line_before(self._text, self._start).rpartition("\\n")[2]
+        leader = _LEADER.match(line)
+        assert leader
+        depth = leader[0].count("//") or int(bool(_COMMENT.search(line)))
+        return _continuation(min(depth, 4), "*" in leader[0])
+
+    def skip(self, at: int, most: int = -1) -> int:
+        """The next token, past at most so many line ends and comments."""
+        text = self._text
+        while True:
+            space = _SPACE.match(text, at, self._limit)
+            at = space.end() if space else at
+            if most == 0 or at >= self._limit or text[at] not in "\n\\/":
+                return at
+            past = self._past_comment(at) if text[at] == "/" else self._past_break(at)
+            if past is None:
+                return at
+            at, most = past, most - 1
+
+    def _past_break(self, at: int) -> int | None:
+        line_end = _BREAK.match(self._text, at, self._limit)
+        if line_end is None:
+            return None
+        self._saw_escape |= line_end[0] != "\n"
+        at = line_end.end()
+        if line_end[0] == "\\n" and self._text.startswith(("\\\n", "\\\r\n"), at):
+            return at
+        leader = self._next_leader.match(self._text, at, self._limit)
+        return leader.end() if leader else None
+
+    def _past_comment(self, at: int) -> int | None:
+        end = None
+        if self._text.startswith("/*", at):
+            end = self._ahead.block_comment_ends.get(at)
+        elif self._text.startswith("//", at):
+            end = min(self._ahead.next("\n", at), self._limit)
+            if self.is_in_string:
+                end = min(end, self._ahead.next("\\n", at))
+        if end is None or end > self._limit:
+            return None
+        self.comments[at + 2] = end
+        return end
+
+
+def read_trees(
+    file: TextFile, sought: Sought, within: Sequence[tuple[int, int]] | None = None
+) -> Iterator[PathTree]:
+    """Each path and import that is sought, in the text or `within` spans. Raises `Unreadable`."""
     # An import that gives a new path's crate another meaning matters too.
-    present = [root for root in (*rules.roots, *rules.new_roots) if root in file.text]
-    trigger = _trigger(rules.roots)
+    present = [root for root in (*sought.roots, *sought.other_roots) if root in file.text]
+    trigger = _trigger(sought.roots)
     ahead = Lookahead(file.text)
-    regions = [(0, len(file.text))] if present else []
+    regions = list(within or [(0, len(file.text))]) if present else []
     while regions:
         at, limit = regions.pop()
         while match := trigger.search(file.text, at, limit):
             at = match.end()
             if (plain := _PLAIN_IMPORT.match(file.text, match.start(), limit)) and _is_idle(
-                plain, rules
+                plain, sought
             ):
                 at = plain.end()
                 continue
@@ -53,19 +255,19 @@ def read_trees(file: TextFile, rules: Rules) -> Iterator[PathTree]:
             if ahead.next(";", at) < min(next_root, ahead.next("/", at)):
                 # The statement ends before the next root, and no comment hides that `;`.
                 continue
-            reader = _Reader(file, rules, ahead, match.start(), limit)
+            reader = _Reader(file, sought, ahead, match.start(), limit)
             if tree := reader.tree(match):
                 at = max(at, tree.root.end)
                 regions += [span for span in reader.gaps.comments.items() if span[1] <= at]
                 yield tree
 
 
-def _is_idle(plain: re.Match[str], rules: Rules) -> bool:
-    """Most imports have no word that a rule has, which is quicker to see than to read them."""
+def _is_idle(plain: re.Match[str], sought: Sought) -> bool:
+    """Most imports have no word that is sought, which is quicker to see than to read them."""
     crate, rest = plain.groups()
     words = _WORD.findall(rest)
     is_whole = rest.count("{") == rest.count("}") and _IMPORT_WORDS.isdisjoint(words)
-    return is_whole and rules.words.isdisjoint(words) and crate not in rules.whole_crates
+    return is_whole and sought.words.isdisjoint(words) and crate not in sought.whole_crates
 
 
 @cache
@@ -89,11 +291,11 @@ def _last_word(text: str, at: int) -> tuple[str, str]:
 
 class _Reader:
     def __init__(
-        self, file: TextFile, rules: Rules, ahead: Lookahead, start: int, limit: int
+        self, file: TextFile, sought: Sought, ahead: Lookahead, start: int, limit: int
     ) -> None:
         self._file = file
         self._text = file.text
-        self._rules = rules
+        self._sought = sought
         self._ahead = ahead
         self._limit = limit
         self._is_import = False
@@ -127,7 +329,7 @@ class _Reader:
         return True
 
     def _whole(
-        self, root: Node | None, keyword: str = "", start: int = 0, has_colons: bool = False
+        self, root: PathNode | None, keyword: str = "", start: int = 0, has_colons: bool = False
     ) -> PathTree | None:
         if root is None:
             return None
@@ -167,9 +369,11 @@ class _Reader:
         is_continued |= head.endswith((">", "}")) and not head.endswith(("->", "=>"))
         return True, is_continued
 
-    def _node(self, at: int, parent: Node | None, prefix: RustPath, depth: int = 0) -> Node | None:
+    def _node(
+        self, at: int, parent: PathNode | None, prefix: RustPath, depth: int = 0
+    ) -> PathNode | None:
         text = self._text
-        node = Node(at, parent, prefix)
+        node = PathNode(at, parent, prefix)
         most = -1 if parent else _NEAR
         while name := _NAME.match(text, at, self._limit):
             word = name[1].replace("\\_", "_")
@@ -192,17 +396,19 @@ class _Reader:
             self._group(node, at, depth + 1)
         return node if node.end > node.start else None
 
-    def _colons_after(self, end: int, node: Node, most: int) -> int:
+    def _colons_after(self, end: int, node: PathNode, most: int) -> int:
         if _COLONS.match(self._text, end, self._limit):
             return end
         at = self.gaps.skip(end, most)
         if not _COLONS.match(self._text, at, self._limit):
             return -1
         is_spaced = self._text.startswith(" :: ", end)
-        is_joined = node.parent or self._is_import or is_spaced or self._rules.go_below(node.path)
+        is_joined = (
+            node.parent or self._is_import or is_spaced or node.path in self._sought.prefixes
+        )
         return at if is_joined else -1
 
-    def _alias(self, node: Node, most: int) -> None:
+    def _alias(self, node: PathNode, most: int) -> None:
         if not node.parent and not self._is_import:
             return
         word = _NAME.match(self._text, self.gaps.skip(node.end, most), self._limit)
@@ -213,7 +419,7 @@ class _Reader:
                 node.end = min(name.end(), self._limit)
                 node.alias = name[1] if name.start() == at else "_"
 
-    def _group(self, node: Node, opener: int, depth: int) -> None:
+    def _group(self, node: PathNode, opener: int, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise self._file.unreadable(opener, f"groups are nested more than {MAX_DEPTH} deep")
         text = self._text

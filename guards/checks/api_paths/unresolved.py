@@ -1,0 +1,261 @@
+"""Paths in docs that start at a crate, and name nothing in that crate's source."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from guards.cargo.crate import Crate
+from guards.cargo.model import Model
+from guards.checks.api_paths.markers import Markers
+from guards.checks.api_paths.rules import NO_SOURCE, UNRESOLVED, ApiPathsEntry, Rules, matches_crate
+from guards.checks.guard import no_match
+from guards.checks.search.markdown import code_blocks
+from guards.finding import Finding, Location, Undecided
+from guards.policy.folders import is_history, is_own_code
+from guards.repo import paths
+from guards.repo.text import TextFile
+from guards.rust import RustPath, spell
+from guards.rust.fragments import Sought, read_trees
+from guards.rust.sources import CrateSource, Sources, in_tree
+from guards.words import some_of
+
+if TYPE_CHECKING:
+    from guards.rust.items import Library
+    from guards.rust.resolve import Resolver
+
+_DOCS = (".md", ".mdx", ".markdown", ".adoc", ".rst")
+_TEMPLATE = re.compile(
+    r"(?i)\.rs\.\w+$|\.(?:liquid|hbs|tera|j2|jinja2?|tmpl|tpl|template)$"
+    r"|(?:^|/)[\w-]*(?:templates?|scaffolds?)/.*\.rs$"
+)
+_DOC_COMMENT = re.compile(r"(?m)^(?:[ \t]*+//[/!](?!/).*+\n?)++")
+_DOC_LEADER = re.compile(r"(?m)^[ \t]*+//[/!]")
+_FIRST_NAME = re.compile(r"(?<!\w)(\w++)::")
+_RUST_FENCE = re.compile(r"|rust|rs|ignore|no_run|should_panic|edition\d+")
+_STANDARD_CRATES = ("std", "core", "alloc", "test", "proc_macro")
+# What an author writes for "any name".
+_PLACEHOLDER = re.compile(
+    r"(?i:foo|bar|baz|qux|x{2,}|xyz|abc|etc|(?:my|your|some)_\w+|\w*_(?:xx+|foo|bar)?|\w+_name)"
+    r"|[A-Z]|(?:My|Your|Some)[A-Z]\w*|\w*(?:Xx+|XX+)\w*"
+)
+_IS_CUT_SHORT = re.compile(r"[*{$…]|\.\.\.|<[a-z]|\\\*|-\w")
+
+
+class _Mention(NamedTuple):
+    path: RustPath
+    location: Location
+    is_import: bool
+    is_comment: bool
+
+
+class Unresolved:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._sources = Sources(model)
+        self._source_for = cache(self._find_source)
+        self._dependencies = cache(self._find_dependencies)
+        self._public_paths: dict[Library, Collection[RustPath]] = {}
+        self._seen: set[Location] = set()
+        self._missing: dict[tuple[Library, RustPath, bool], list[_Mention]] = {}
+        self._absent: dict[CrateSource, list[Location]] = {}
+        self._no_match: list[Finding] = []
+        self.undecided: list[Undecided] = []
+
+    @property
+    def count(self) -> int:
+        return len(self._seen)
+
+    @cached_property
+    def _resolver(self) -> "Resolver":
+        from guards.rust.resolve import Resolver
+
+        return Resolver()
+
+    @cached_property
+    def _in_tree(self) -> dict[str, list[Crate]]:
+        by_name: dict[str, list[Crate]] = {}
+        listed = set(self._model.files.tree.files)
+        for crate in self._model.crates:
+            if crate.library_path in listed and crate.library_name not in _STANDARD_CRATES:
+                by_name.setdefault(crate.library_name, []).append(crate)
+        return by_name
+
+    def add(self, file: TextFile, entry: ApiPathsEntry, rules: Rules) -> None:
+        """A path that one of the `rules` reports is not reported twice. Raises `Unreadable`."""
+        named = self._dependencies(entry)
+        for mention in self._mentions(file, self._in_tree.keys() | named.keys()):
+            root = mention.path[0]
+            if mention.location not in self._seen and not rules.hit(mention.path):
+                package = package_around(self._model, file.path)
+                if (source := self._source_for(package, root, named.get(root))) is not None:
+                    self._seen.add(mention.location)
+                    self._judge(mention, source)
+
+    def _find_dependencies(self, entry: ApiPathsEntry) -> dict[str, str]:
+        """The crates of `crates`, by the names that paths start with."""
+        if not entry.crates:
+            return {}
+        declared = {d.crate for crate in self._model.crates for d in crate.dependencies}
+        declared.update(crate.name for crate in self._model.crates)
+        named: dict[str, str] = {}
+        for index, pattern in enumerate(entry.crates):
+            matching = [name for name in declared if matches_crate(pattern, name)]
+            if not matching:
+                message = f"no manifest depends on `{pattern}`"
+                self._no_match.append(no_match(entry.location("crates", index), pattern, message))
+            named |= {name.replace("-", "_"): name for name in matching}
+        return named
+
+    def _mentions(self, file: TextFile, roots: set[str]) -> Iterator[_Mention]:
+        is_doc = file.path.lower().endswith(_DOCS)
+        is_comment = not (is_doc or _TEMPLATE.search(file.path))
+        if "::" not in file.text or (is_comment and not file.path.endswith(".rs")):
+            return
+        text = file.text.replace("\r\n", " \n").replace("\r", "\n")
+        blocks = map(re.Match.span, _DOC_COMMENT.finditer(text)) if is_comment else [(0, len(text))]
+        regions = [(start, end) for start, end in blocks if text.find("::", start, end) >= 0]
+        here = {name for start, end in regions for name in _FIRST_NAME.findall(text, start, end)}
+        here = {root for root in here & roots if not _is_local_name(root, text)}
+        if not here or is_history(file.path):
+            return
+        prose = _DOC_LEADER.sub(lambda leader: " " * len(leader[0]), text) if is_comment else text
+        skipped = list(_other_languages(prose, regions)) if is_doc or is_comment else []
+        markers = Markers(text)
+        for tree in read_trees(file, Sought.every_path_from(here), regions):
+            start = tree.root.start
+            if markers.cover(start) or any(begin <= start < end for begin, end in skipped):
+                continue
+            for leaf in tree.root.leaves():
+                path = (
+                    leaf.path[:-1]
+                    if leaf.is_named and _IS_CUT_SHORT.match(text, leaf.end)
+                    else leaf.path
+                )
+                if path[1:] and path[0] in here and not markers.cover(leaf.start):
+                    location = file.location(leaf.start, spell(path))
+                    yield _Mention(path, location, tree.keyword == "use", is_comment)
+
+    def _find_source(
+        self, package: Crate | None, root: str, named: str | None
+    ) -> CrateSource | None:
+        """What the name means to a reader there. None if that is no crate of ours."""
+        model, namesakes = self._model, self._in_tree.get(root, [])
+        if package and package in namesakes:
+            return in_tree(package)
+        names = {named, *(crate.name for crate in namesakes)}
+        for dependency in package.dependencies if package else ():
+            assert package
+            if dependency.crate in names or dependency.key.replace("-", "_") == root:
+                source = self._sources.of(package, dependency)
+                if source and (source.folder is not None or dependency.crate == named):
+                    return source
+                if dependency.crate not in names:
+                    return None
+        if package and _has_module(model, package, root):
+            return None
+        if named:
+            users = ((c, d) for c in model.crates for d in c.dependencies if d.crate == named)
+            used = Counter(filter(None, (self._sources.of(*each) for each in users)))
+            if used:
+                return used.most_common(1)[0][0]
+        own = [crate for crate in namesakes if is_own_code(crate.folder)]
+        if own[1:] and package:
+            own = [
+                c
+                for c in own
+                if model.workspace_of(c.manifest) is model.workspace_of(package.manifest)
+            ]
+        # A small in-tree crate may share its name with a registry's.
+        is_shared = (
+            own and model.is_locked_from_outside(own[0].name) and not own[0].field("description")
+        )
+        return in_tree(own[0]) if len(own) == 1 and not is_shared else None
+
+    def _judge(self, mention: _Mention, source: CrateSource) -> None:
+        at, library = mention.location, self._sources.open(source)
+        if library is None:
+            self._absent.setdefault(source, []).append(at)
+            return
+        verdict = self._resolver.judge(library, mention.path, must_be_public=mention.is_import)
+        faulty = mention.path[: verdict.length]
+        if verdict.meaning.items:
+            return
+        if _PLACEHOLDER.fullmatch(faulty[-1]):
+            self.undecided.append(Undecided(at.path, at.line, f"`{at.found}` may be a placeholder"))
+        elif doubt := verdict.meaning.doubt:
+            self.undecided.append(Undecided(at.path, at.line, f"`{at.found}`: {doubt}"))
+        else:
+            self._missing.setdefault((library, faulty, verdict.is_private), []).append(mention)
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self._no_match
+        for source, places in self._absent.items():
+            message = (
+                f"the source of {source} is not on this machine, so its paths were not checked"
+            )
+            yield Finding(NO_SOURCE, source.name, message, "run `guards fetch`", tuple(places))
+        for (library, faulty, is_private), mentions in self._missing.items():
+            fault = "is private in" if is_private else "names nothing in"
+            alike: dict[tuple[RustPath, bool], list[Location]] = {}
+            for each in mentions:
+                alike.setdefault((each.path, each.is_comment), []).append(each.location)
+            for (path, is_comment), places in alike.items():
+                where = ", in a doc comment" if is_comment else ""
+                yield Finding(
+                    UNRESOLVED,
+                    spell(path),
+                    f"`{spell(faulty)}` {fault} {library}{where}",
+                    self._advice(library, faulty),
+                    tuple(places),
+                    severity="warning" if is_comment else "error",
+                    cause=f"`{spell(faulty)}` {fault} {library}{where}",
+                )
+
+    def _advice(self, library: "Library", faulty: RustPath) -> str:
+        """A namesake is often the new path, but too seldom for a fix."""
+        defined = rf"\b(?:mod|struct|enum|union|trait|type|fn|const|static|as)\s+{faulty[-1]}\b"
+        if library not in self._public_paths and library.files_with(defined):
+            self._public_paths[library] = self._resolver.public_paths(library)
+        every = self._public_paths.get(library, ())
+        namesakes = [f"`{spell((faulty[0], *path))}`" for path in every if path[-1] == faulty[-1]]
+        hint = f"there is {some_of(namesakes)}; " if namesakes else ""
+        return f"{hint}correct the path, or mark it with a `guards: allow api-paths` comment"
+
+
+def may_hold_docs(path: str) -> bool:
+    return path.lower().endswith((*_DOCS, ".rs")) or bool(_TEMPLATE.search(path))
+
+
+def package_around(model: Model, path: str) -> Crate | None:
+    folder = next((each for each in paths.ancestors(path) if model.read_manifest(each)), None)
+    return None if folder is None else model.crate(folder)
+
+
+def _has_module(model: Model, package: Crate, name: str) -> bool:
+    source = paths.parent(package.library_path)
+    files = (path for path in model.files.tree.files if paths.is_within(path, source))
+    return any(path.endswith((f"/{name}.rs", f"/{name}/mod.rs")) for path in files)
+
+
+def _is_local_name(root: str, text: str) -> bool:
+    """Whether the text itself declares or imports something else under a crate's name."""
+    declared = (
+        rf"\b(?:mod\s+{root}\s*[;{{]|as\s+{root}\s*[;,}}]|use\s+(?!{root}\b)[\w:]+::{root}\s*;)"
+    )
+    return bool(re.search(declared, text)) and f"crate self as {root}" not in text
+
+
+def _other_languages(text: str, regions: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """The fences that hold no Rust, or Rust that is meant to fail, and the HTML comments."""
+    for start, end in regions:
+        part = text[start:end]
+        for language, begin, stop in code_blocks(part):
+            info = part[part.rfind("\n", 0, max(begin - 1, 0)) + 1 : begin]
+            if (
+                language is None
+                or not _RUST_FENCE.fullmatch(language.lower())
+                or "compile_fail" in info
+            ):
+                yield start + begin, start + stop
