@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import GUARDS, side_by_side
-from guards.checks.interop.native_source import LANGUAGES
+from guards.native.source import LANGUAGES
 from guards.repo.worktree import WorkingTree
 
 BARE_PARSE = """

@@ -20,18 +20,18 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from benchmarks.measure import GUARDS, side_by_side
-from guards.checks.interop.parsers import text_of
-from guards.checks.kernel_launches.device.kernels import SUFFIXES
 from guards.checks.kernel_launches.host.project import Project
 from guards.checks.kernel_launches.host.survey import survey
-from guards.checks.kernel_launches.host.syntax import Place, parts
+from guards.checks.kernel_launches.host.syntax import Place
 from guards.checks.kernel_launches.verdicts import Judge, Site
 from guards.checks.registry import CONFIG_SHAPE
 from guards.checks.run import build_model, choose_guards, run_guards
 from guards.config.config import Config
 from guards.finding import Finding
-from guards.repo.files import Reader
+from guards.native.kernel_index import SUFFIXES
 from guards.repo.worktree import WorkingTree
+from guards.rust.parser import text_of
+from guards.rust.search import parts
 
 CONFIG = b"[[kernel-launches]]\n"
 # Names are changed a few at a time, since the guard trusts a module by its other names.
@@ -83,9 +83,9 @@ def findings_with(root: Path, mutants: list[Mutant]) -> list[Finding]:
 
 
 def launches_of(root: Path) -> list[Site]:
-    files = build_model(WorkingTree(root), Config(CONFIG_SHAPE, data=CONFIG)).files
-    project = Project(Reader(files))
-    held = [path for path in files.checked if path.endswith(SUFFIXES)]
+    model = build_model(WorkingTree(root), Config(CONFIG_SHAPE, data=CONFIG))
+    project = Project(model)
+    held = [path for path in model.files.checked if path.endswith(SUFFIXES)]
     return [site for site in Judge(survey(project), project, held).sites() if site.is_launch]
 
 

@@ -222,7 +222,7 @@ def test_ffi_is_proposed_where_there_are_pairs(repo, symbol, codes):
 def test_without_the_extra_ffi_is_a_hint(repo):
     repo.write("src/lib.rs", 'extern "C" { fn scale(len: u32); }')
     repo.write("scale.c", "void scale(size_t len) {}")
-    program = "import sys; sys.modules['tree_sitter'] = None; import guards.__main__"
+    program = "import sys; sys.modules['tree_sitter_cpp'] = None; import guards.__main__"
     assert repo.run(sys.executable, "-c", program, "init").status == 0
     text = repo.read("guards.toml")
     assert tomli.loads(text) == {}

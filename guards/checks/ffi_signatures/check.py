@@ -1,20 +1,38 @@
 """Runs each `[[ffi-signatures]]` entry, and words what it finds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from posixpath import commonpath
 
 from guards.cargo.model import Model
 from guards.checks.ffi_signatures import FfiEntry
-from guards.checks.ffi_signatures.pairing import Sources
+from guards.checks.ffi_signatures.declarations import (
+    ExternFunction,
+    extern_functions,
+    functions_in_macro_calls,
+    names_without_body,
+)
+from guards.checks.ffi_signatures.rust_types import RustTypes
 from guards.checks.guard import Outcome, no_match, select
-from guards.checks.interop import compare
-from guards.checks.interop.compare import ARITY, RESULT, SUSPECT, UNDECIDED, Difference, Pair
-from guards.checks.interop.parsers import require_parsers
-from guards.checks.interop.rust_source import Declaration
-from guards.checks.interop.side_by_side import side_by_side
-from guards.checks.interop.signature import Signature
 from guards.config.config import Config
 from guards.finding import Finding, Location, Undecided
+from guards.native import compare
+from guards.native.abi import Signature
+from guards.native.compare import (
+    ARITY,
+    RESULT,
+    SUSPECT,
+    UNDECIDED,
+    Difference,
+    Pair,
+    differences,
+    side_by_side,
+)
+from guards.native.functions import NativeFunctions
+from guards.native.types import NativeTypes, require_cpp_grammar
 from guards.repo.files import Reader
+from guards.rust.local_crates import LocalCrates
+from guards.rust.search import tokens_matching
 from guards.words import count
 
 _GUARD = "ffi-signatures"
@@ -27,12 +45,12 @@ _HELP = {
 
 
 def check(model: Model, config: Config) -> Outcome:
-    require_parsers(_GUARD)
-    reader = Reader(model.files)
-    sources = Sources(reader)
+    require_cpp_grammar(_GUARD)
+    sources = FfiSources(model)
+    reader = sources.reader
     findings: list[Finding] = []
     pairs: list[Pair] = []
-    declared: dict[tuple[str, int], Declaration] = {}
+    declared: dict[tuple[str, int], ExternFunction] = {}
     for section in config.entries(FfiEntry):
         rust, idle_rust = select(section, "rust", sources.rust_paths, "Rust file")
         native, idle_native = select(section, "native", sources.native_paths, "C, C++ or CUDA file")
@@ -52,12 +70,12 @@ def check(model: Model, config: Config) -> Outcome:
         if (reason := _why_undecided(found, places.get(at), reader))
     ]
     # What a macro will make of its text is undecided, but it is no declaration yet.
-    written = sum(bool(declaration.code) for declaration in declared.values())
+    written = sum(declaration.node is not None for declaration in declared.values())
     counts = {"declarations": written, "pairs": len(places), "undecided": len(undecided)}
     return Outcome(findings, counts, reader.errors.values(), undecided)
 
 
-def _why_undecided(declaration: Declaration, pair: Pair | None, reader: Reader) -> str:
+def _why_undecided(declaration: ExternFunction, pair: Pair | None, reader: Reader) -> str:
     symbol, obstacle = declaration.symbol, declaration.obstacle
     if obstacle:
         return f"`{symbol}` is not compared: {obstacle}" if symbol else obstacle
@@ -131,3 +149,67 @@ def _location(signature: Signature, differences: list[Difference]) -> Location:
     positions = dict.fromkeys(difference.positions[0] for difference in differences)
     values = (signature.result if at == RESULT else parameters[at] for at in positions)
     return signature.file.location(signature.offset, ", ".join(value.text for value in values))
+
+
+class FfiSources:
+    """The Rust and native files of a repository, each read once however many entries name it."""
+
+    def __init__(self, model: Model) -> None:
+        self.reader = reader = Reader(model.files)
+        self._rust = RustTypes(reader, LocalCrates(model))
+        self._native = NativeTypes(reader)
+        self.rust_paths = self._rust.paths
+        self.native_paths = self._native.paths
+
+    def declarations(self, paths: Iterable[str]) -> list[ExternFunction]:
+        files = (file for file in map(self.reader.text, paths) if file and "extern" in file.text)
+        reads = (partial(extern_functions, self._rust.source(file)) for file in files)
+        return [found for read in reads for found in self.reader.attempt(read) or ()]
+
+    def declared_by_macros(self, rust: list[str], native: list[str]) -> list[ExternFunction]:
+        """Finds the functions in macro calls that have a native twin, or an `extern` nearby."""
+        files = filter(None, map(self.reader.text, rust))
+        names = {file: some for file in files if (some := names_without_body(file.text))}
+        twins = self._functions({name for each in names.values() for name in each}, native).symbols
+        found: list[ExternFunction] = []
+        for file in names:
+            if "extern" in file.text or not twins.isdisjoint(names[file]):
+                source = self._rust.source(file)
+                has_extern = any(tokens_matching(source, r"extern\b"))
+                functions = functions_in_macro_calls(source)
+                found += (each for each in functions if has_extern or each.symbol in twins)
+        return found
+
+    def functions(self, declarations: list[ExternFunction], paths: list[str]) -> NativeFunctions:
+        """Finds the native functions that the declarations name. It needs no C++ grammar."""
+        functions = self._functions({d.symbol for d in declarations if not d.obstacle}, paths)
+        functions.expand_macros()
+        return functions
+
+    def _functions(self, symbols: set[str], paths: list[str]) -> NativeFunctions:
+        # C lets `main` have several signatures, and calls them all alike.
+        wanted = symbols - {"main"}
+        sources = filter(None, map(self._native.source, paths if wanted else ()))
+        return NativeFunctions(list(sources), wanted, self._native)
+
+    def pairs(self, declarations: list[ExternFunction], paths: list[str]) -> list[Pair]:
+        functions = self.functions(declarations, paths)
+        found = []
+        for declaration in declarations:
+            candidates = functions.candidates(declaration.symbol)
+            read = partial(self._rust.signature, declaration)
+            if candidates and not declaration.obstacle and (rust := self.reader.attempt(read)):
+                pairs = (
+                    Pair(declaration.symbol, rust, c, differences(rust, c)) for c in candidates
+                )
+                found.append(min(pairs, key=_misfit))
+        return found
+
+
+def _misfit(pair: Pair) -> tuple[bool, int, int, int, int]:
+    """Of equally bad candidates, the one that lies nearest is the likeliest to be linked."""
+    kinds = [difference.kind for difference in pair.differences]
+    suspects, undecided = kinds.count(SUSPECT), kinds.count(UNDECIDED)
+    errors = len(kinds) - suspects - undecided
+    nearness = len(commonpath([pair.rust.file.path, pair.native.file.path]))
+    return ARITY in kinds, errors, suspects, -nearness, undecided

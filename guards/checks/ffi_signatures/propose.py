@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from guards.checks.ffi_signatures.pairing import Sources
-from guards.checks.interop.parsers import INSTALL_COMMAND, require_parsers
+from guards.checks.ffi_signatures.check import FfiSources
 from guards.checks.proposal import Proposal, Trial
 from guards.errors import CannotRun
-from guards.repo.files import Reader
+from guards.native.types import INSTALL_COMMAND, require_cpp_grammar
 from guards.words import count
 
 
 def propose(trial: Trial) -> Iterator[Proposal]:
-    sources = Sources(Reader(trial.model.files))
+    sources = FfiSources(trial.model)
     declarations = sources.declarations(sources.rust_paths if sources.native_paths else ())
     symbols = sources.functions(declarations, sources.native_paths).symbols
     if not symbols:
@@ -20,7 +19,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         f"Rust declares {count(len(symbols), 'function')} of this repository's C, C++ or CUDA."
     )
     try:
-        require_parsers("ffi-signatures")
+        require_cpp_grammar("ffi-signatures")
     except CannotRun:
         comment += f" To compare them, run `{INSTALL_COMMAND}` where guards is installed, and add:"
         yield Proposal("ffi-signatures", comment, [{}], is_active=False)

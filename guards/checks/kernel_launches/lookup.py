@@ -5,9 +5,6 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from guards.checks.kernel_launches.device.kernel import Kernel
-from guards.checks.kernel_launches.device.kernels import Kernels
-from guards.checks.kernel_launches.holes import ANY_HOLE, OUTSIDE_HOLE, has_hole, may_be, shown
 from guards.checks.kernel_launches.host.interpreter import Event
 from guards.checks.kernel_launches.host.syntax import Item
 from guards.checks.kernel_launches.host.values import (
@@ -21,6 +18,9 @@ from guards.checks.kernel_launches.host.values import (
     needed,
     unknown_from,
 )
+from guards.native.holes import ANY_HOLE, OUTSIDE_HOLE, has_hole, may_be, shown
+from guards.native.kernel_index import KernelIndex, KernelSource
+from guards.native.kernels import Kernel
 
 # How alike two names must be for one to be taken as a slip for the other.
 _SLIP = 0.8
@@ -60,7 +60,7 @@ def describe(value: Value) -> str:
 
 
 class Lookup:
-    def __init__(self, kernels: Kernels, events: list[Event]) -> None:
+    def __init__(self, kernels: KernelIndex, events: list[Event]) -> None:
         self._kernels = kernels
         self._modules = [event for event in events if event.kind == "module"]
         self._answers: dict[tuple[str, Item, Value], Answer] = {}
@@ -135,7 +135,8 @@ class Lookup:
         has_stand_in = 0 < len(inside) < len(sources)
         sources = inside or sources
         texts = [each for each in sources if isinstance(each, Text)]
-        kernels = [k for text in texts for k in self._kernels.in_text(text.value, text.place)]
+        read = (KernelSource(t.value, t.place.written.file, t.place.offset) for t in texts)
+        kernels = [kernel for source in read for kernel in self._kernels.kernels_of(source)]
         is_traced = bool(texts) and len(texts) == len(sources)
         is_whole = is_traced and not has_stand_in and not any(has_hole(t.value) for t in texts)
         is_plain = all(text.is_literal and not _OWN_INCLUDE.search(text.value) for text in texts)

@@ -1,17 +1,13 @@
 """Holds each load to the kernels' names, and each launch to its kernels' parameters."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
-from guards.checks.interop import abi, signature
-from guards.checks.interop.compare import ARITY, TYPE, Difference, Pair, arity, describe, judge
-from guards.checks.interop.signature import Signature
 from guards.checks.kernel_launches import lookup
-from guards.checks.kernel_launches.device.kernel import Kernel
-from guards.checks.kernel_launches.device.kernels import Kernels
-from guards.checks.kernel_launches.holes import HOLE, has_hole, shown
 from guards.checks.kernel_launches.host.interpreter import Event
 from guards.checks.kernel_launches.host.project import Project
+from guards.checks.kernel_launches.host.strings import strings_with
 from guards.checks.kernel_launches.host.survey import Survey
 from guards.checks.kernel_launches.host.syntax import Place
 from guards.checks.kernel_launches.host.values import (
@@ -24,6 +20,12 @@ from guards.checks.kernel_launches.host.values import (
     either,
     needed,
 )
+from guards.native import abi
+from guards.native.abi import Parameter, Signature
+from guards.native.compare import ARITY, TYPE, Difference, Pair, arity, describe, judge
+from guards.native.holes import HOLE, has_hole, shown
+from guards.native.kernel_index import KernelIndex
+from guards.native.kernels import Kernel
 
 
 class WrongName(NamedTuple):
@@ -63,7 +65,9 @@ def _built_kernels(events: list[Event]) -> Iterator[Kernel]:
 class Judge:
     def __init__(self, survey: Survey, project: Project, kernel_paths: list[str]) -> None:
         self._survey = survey
-        self.kernels = kernels = Kernels(project.reader, project, kernel_paths)
+        self.kernels = kernels = KernelIndex(
+            project.reader, kernel_paths, partial(strings_with, project)
+        )
         chosen = set(kernel_paths)
         kernels.add(each for each in _built_kernels(survey.events) if each.file.path in chosen)
         self.lookup = lookup.Lookup(kernels, survey.events)
@@ -174,7 +178,7 @@ class Judge:
         return alternatives(held)
 
     def _pair(self, place: Place, builder: Builder, kernel: Kernel) -> Pair:
-        nothing = signature.Value(abi.VOID, "")
+        nothing = Parameter(abi.VOID, "")
         ours = Signature(place.written.file, place.offset, "Rust", builder.arguments, nothing)
         theirs = self.kernels.signature(kernel)
         return Pair(shown(kernel.name), ours, theirs, list(_differences(ours, theirs)))
@@ -193,7 +197,7 @@ def _differences(ours: Signature, theirs: Signature) -> Iterator[Difference]:
             yield Difference(TYPE, f"takes {label} as {contrast}", (index,), contrast)
 
 
-def _wanted(given: abi.Type, parameter: signature.Value) -> abi.Type:
+def _wanted(given: abi.Type, parameter: Parameter) -> abi.Type:
     taken = parameter.type
     if taken.kind == "unknown" and taken.size:
         # PTX's `b32` has a width, and no kind.

@@ -97,7 +97,7 @@ def test_seeing_nothing_is_no_pass(mixed):
 
 
 def test_without_the_extra_the_guard_says_how_to_install_it(mixed):
-    program = "import sys; sys.modules['tree_sitter'] = None; import guards.__main__"
+    program = "import sys; sys.modules['tree_sitter_cpp'] = None; import guards.__main__"
     result = mixed.run(sys.executable, "-c", program)
     assert result.status == 2
     assert "pip install 'cargo-guards[ffi]'" in result.stderr

@@ -19,6 +19,10 @@ TAKES_TWO = 'extern "C" void f(int a, int b) {}'
         (block('#[link_name = "f"] fn renamed(a: i32);'), "arity"),
         (block(r'#[link_name = "\u{1}f"] fn renamed(a: i32);'), "arity"),
         (block("fn f(a: i32, b: i32, ...);"), "arity"),
+        (block('safe fn e(); #[link_name = "f"] safe fn g(a: i32);'), "arity"),
+        ("cfg_if! { if #[cfg(unix)] { unsafe " + TAKES_ONE + "} }", "arity"),
+        ("cfg_if! { if #[cfg(a)] { #[cfg(windows)] " + TAKES_ONE + "} }", "no-match"),
+        ("/* a /* b */ " + TAKES_ONE + "*/", "no-match"),
         (block("/// One; {\nfn f(a: i32, /* c: u8, /* , */ */ r#in: i32);"), "ok"),
         ('const Q: char = \'"\'; const R: &str = r#""{\\"#;' + TAKES_ONE, "arity"),
         ('#[cfg(target_os = "linux")]\n' + TAKES_ONE, "arity"),
@@ -68,7 +72,7 @@ def test_rust_declarations(rust, expected):
         ("f.c", "void f(int a, SLICE(b)) {}", "undecided"),
         ("f.c", "static void f(int a, int b) {}", "no-match"),
         ("f.c", "int x = f(1, 2); void g() { f(1, 2); }", "no-match"),
-        ("f.c", "#define MAKE() void f(int a, int b) {}\nMAKE()", "no-match"),
+        ("f.c", "#define MAKE() void f(int a, int b) {}\nMAKE()", "arity"),
         ("f.cpp", "void f(int a, int b) {}", "no-match"),
         ("f.cpp", 'extern "C" { struct S { void f(int, int); }; }', "no-match"),
         ("f.cpp", 'extern "C" { extern "C++" void f(int, int); }', "no-match"),
@@ -77,6 +81,36 @@ def test_rust_declarations(rust, expected):
 )
 def test_native_functions(name, native, expected):
     assert verdict({"a.rs": TAKES_ONE, name: native}) == expected
+
+
+FILL = "#define FILL(NAME, ...) \\\n  void NAME(__VA_ARGS__) {}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "native"),
+    [
+        ("f.c", FILL + "FILL(e, void)\nFILL(f, PARAMETERS)\nvoid g(void) {}"),
+        ("f.cu", FILL + 'extern "C" { FILL(f, PARAMETERS) }'),
+        ("f.c", FILL + "FILL(f, PARAMETERS)\ntypedef struct { int a; } s;"),
+        ("f.c", FILL + "#define BOTH(A, B) FILL(A, void) FILL(B, PARAMETERS)\nBOTH(e, f);"),
+        ("f.c", "#define NAME(a, b) a##b\nvoid NAME(f, )(PARAMETERS) {}"),
+        ("f.cu", '#define HEAD(N) extern "C" void N(PARAMETERS)\nHEAD(f) { run(); }'),
+    ],
+)
+def test_a_function_that_a_c_macro_makes(name, native):
+    assert verdict({"a.rs": TAKES_ONE, name: native.replace("PARAMETERS", "int a")}) == "ok"
+    assert verdict({"a.rs": TAKES_ONE, name: native.replace("PARAMETERS", "int, int")}) == "arity"
+
+
+def test_a_function_from_a_macro_in_a_header_is_shown_at_the_call():
+    sources = {"a.rs": TAKES_ONE, "m.h": FILL, "f.c": "FILL(e, void)\nFILL(f, long a)"}
+    [finding] = report(sources).findings
+    assert [at[:2] for at in finding.locations] == [("a.rs", 1), ("f.c", 2)]
+
+
+def test_a_macro_does_not_take_the_linkage_of_the_next_function():
+    native = FILL + 'FILL(f, int a, int b)\nextern "C" void g() {}'
+    assert verdict({"a.rs": TAKES_ONE, "f.cu": native}) == "no-match"
 
 
 def test_a_definition_is_preferred_to_a_prototype():
@@ -114,6 +148,10 @@ def test_of_candidates_that_all_misfit_the_nearest_is_shown():
         ('m! { trait T { fn g(); } extern "Rust" { fn g(); } }', None),
         ('m!("fn g();"); trait T { fn g(); }', None),
         (block("more!();"), "a macro makes the functions of this `extern` block"),
+        (
+            "quote! {" + block("fn #g(n: u8);") + "}",
+            "a macro makes the functions of this `extern` block",
+        ),
         ('extern "win64" { fn g(); }', "`g` is not compared: its ABI is `win64`"),
         (
             "#[cfg(windows)]" + block("fn g();"),
@@ -156,10 +194,10 @@ def test_main_may_have_any_signature():
         ("b.rs", '\nextern "C" {\nfn f(a: i32);', 2, "block is never closed"),
         ("b.rs", TAKES_ONE + "/* /* */", 2, "comment is never closed"),
         ("b.rs", TAKES_ONE + 'const S: &str = "a;', 2, "string is never closed"),
-        ("b.rs", block("\nfn f(a: i32;"), 2, "parameters are never closed"),
-        ("b.rs", block("\nfn f(int a);"), 2, "`int a` is not `name: Type`"),
-        ("b.rs", block("\nfn f() -> u8 fn g();"), 2, "does not end with `;`"),
-        ("b.rs", block(f"fn f(a: {'(' * 65}u8{')' * 65});"), 1, "deeper than 64"),
+        ("b.rs", block("\nfn f(a: i32;"), 2, "declaration cannot be parsed"),
+        ("b.rs", block("\nfn f(int a);"), 2, "declaration cannot be parsed"),
+        ("b.rs", block("\nfn f() -> u8 fn g();"), 2, "declaration cannot be parsed"),
+        ("b.c", f"void f(int {'(' * 65}a{')' * 65}) {{}}", 1, "deeper than 64"),
         ("b.rs", TAKES_ONE + "<<<<<<< ours\n", 2, "merge conflict"),
         ("b.cu", "<<<<<<< ours\n", 1, "merge conflict"),
         ("b.cu", "int a;\n/* open", 2, "comment is never closed"),

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from guards.checks.interop import abi
-from guards.checks.interop.native_types import spell_parameter
+from guards.native import abi
+from guards.native.types import spell_parameter
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or platform.architecture()[0] != "64bit",

@@ -4,6 +4,8 @@ import pytest
 
 from tests.checks.ffi_signatures.in_memory import block, verdict
 
+RENAMING = '[package]\nname = "a"\n[dependencies.short]\npackage = "b-sys"\npath = "../b"'
+
 
 def passing(rust, native, rust_more="", native_more="", others=None):
     sources = {
@@ -188,6 +190,13 @@ def test_a_typedef_that_cannot_be_parsed_takes_only_its_own_name():
         ("mod a { pub type Id = u8; } mod b { pub type Id = u64; } use b::Id;", {}, "ok"),
         ("mod a { type W = u8; pub type Id = W; } type W = u64; use self::a::Id;", {}, "type"),
         ("cfg_if! { if #[cfg(unix)] { type Id = u8; } }", {}, "type"),
+        ("use crate::ids::Id;", {"a/src/ids.rs": "pub use core::ffi::c_int as Id;"}, "type"),
+        ("use b_sys::*;", {"b/lib.rs": "pub use std::ffi::{c_int, c_ulong as Id};"}, "ok"),
+        ("use b_sys::Id;", {"b/lib.rs": "type W = u8; pub use self::W as Id;"}, "type"),
+        ("use ids::Id;", {"a/src/ids.rs": "pub use crate::other::Id as Id;"}, "undecided"),
+        ("use short::Id;", {"a/Cargo.toml": RENAMING, "b/lib.rs": "pub type Id = u32;"}, "type"),
+        ("m! { impl Key for u8 { type Id = u32; } }", {}, "undecided"),
+        ("/* a /* b */ type Id = u8; */ type Id = u64;", {}, "ok"),
         ("use elsewhere::*;", {"a/src/disk.rs": "type Id = u8;"}, "undecided"),
         ("use elsewhere::Id;", {"b/lib.rs": "pub type Id = u32;"}, "undecided"),
     ],
@@ -195,6 +204,24 @@ def test_a_typedef_that_cannot_be_parsed_takes_only_its_own_name():
 def test_rust_aliases(own, others, expected):
     crates = {"a/Cargo.toml": "", "b/Cargo.toml": '[package]\nname = "b-sys"'}
     assert passing("Id", "uint64_t x", rust_more=own, others=crates | others) == expected
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [
+        ("", "type"),
+        ("use std::char;", "type"),
+        ("use elsewhere::*;", "undecided"),
+        ("use crate::ctypes::char;", "ok"),
+        ("use crate::ctypes::*;", "ok"),
+        ("use core::ffi::c_char as char;", "ok"),
+        ("type char = i8;", "ok"),
+        ("use elsewhere::char;", "undecided"),
+    ],
+)
+def test_an_import_may_hide_a_primitive(own, expected):
+    others = {"a/src/ctypes.rs": "pub use std::os::raw::c_char as char;"}
+    assert passing("char", "char x", rust_more=own, others=others) == expected
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,11 @@ FORMS = {
     "reference": (START + "let r = &mut b; r.arg(&data); MORE" + END, "r.arg(&n);", ""),
     "branches": (START + "if a { b.arg(&data); } else { b.arg(&0u64); } MORE" + END, "b.arg(&n);", ""),
     "counted loop": (START + "for x in [&data, MORE] { b.arg(x); }" + END, "&n", ""),
+    "range": (START + "for i in 0..MORE1 { b.arg(&a[i]); }" + END, "=", ""),
+    "range to a constant": (START + "MORE for i in 1..RANK { b.arg(&a[i]); }" + END, "b.arg(&n);", "const RANK: usize = 2;"),
+    "array of a constant length": ("let a: [u32; RANK] = shape();" + START + "for x in a.iter() { b.arg(x); } MORE" + END, "b.arg(&n);", "const RANK: usize = 1;"),
+    "nested comment": (START + "push!(b, data /* /* was: */ , old // */\n MORE);" + END, ", n", PUSH),
+    "nested generics": (START + "push!(b, get::<Vec<u8>>() MORE);" + END, ", n", PUSH),
     "macro": (START + "push!(b, data MORE);" + END, ", n", PUSH),
     "renamed macro": (START + "p!(b, data MORE);" + END, ", n", "use crate::push as p;" + PUSH),
     "recursive macro": ("let b = 1u8; go!(stream, f, &data, MORE);", "&n", RECURSIVE),
@@ -57,6 +62,9 @@ def test_arguments_are_counted(form):
         ("if a { b.arg(&data); }", "arity scale_f32"),
         ("b.arg(&data).arg(&n).arg(&m);", "arity scale_f32"),
         ("for x in inputs { b.arg(x); }", "undecided"),
+        ("for i in 0..rank { b.arg(x); }", "undecided"),
+        ("for i in 0..1000 { b.arg(x); }", "undecided"),
+        ("for i in 0..3 { if skip(i) { continue; } b.arg(x); }", "undecided"),
         ("while more() { b.arg(x); }", "undecided"),
         ("for x in [a, c, d] { if skip(x) { continue; } b.arg(x); }", "undecided"),
         ("inputs.iter().for_each(|x| { b.arg(x); });", "undecided"),
@@ -110,6 +118,14 @@ def test_a_type_counts_where_it_is_plain(before, argument, is_wrong):
 def test_a_parameters_annotation_counts(launch, expected):
     assert (
         verdict(f"fn run(module: &M, n: usize) {{ {loading('scale_f32')} {launch}; }}") == expected
+    )
+
+
+def test_a_const_generic_is_not_the_constant_of_its_name():
+    body = loading("scale_f32") + START + "for i in 0..N { b.arg(x); }" + END
+    assert (
+        verdict(f"const N: usize = 5; fn run<const N: usize>(module: &M) {{ {body} }}")
+        == "undecided"
     )
 
 

@@ -49,7 +49,7 @@ def test_seeing_nothing_is_no_pass(gpu):
 
 
 def test_without_the_extra_the_guard_says_how_to_install_it(gpu):
-    program = "import sys; sys.modules['tree_sitter'] = None; import guards.__main__"
+    program = "import sys; sys.modules['tree_sitter_cpp'] = None; import guards.__main__"
     result = gpu.run(sys.executable, "-c", program)
     assert result.status == 2
     assert "`kernel-launches` needs tree-sitter" in result.stderr

@@ -114,6 +114,31 @@ def test_no_launch_passes_in_silence(body, reason):
     assert reason in why
 
 
+@pytest.mark.parametrize(
+    ("launch", "style"),
+    [
+        ("cust::launch!(shift<<<1, 64, 0, stream>>>(out));", "<<<...>>>"),
+        ("cuda_launch! { kernel: shift, args: [out] };", "cuda_launch!"),
+        ("sys::cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, s, args, null());", "cuLaunchKernel"),
+        ("check!(cudaLaunchKernel(f, grid, block, args, 0, s));", "cudaLaunchKernel"),
+        ("result::launch_kernel(f, grid, block, 0, s, &mut args);", "launch_kernel"),
+        ("stream.launch(&f, grid, block, 0, &args);", "launch"),
+        ("graph.launch(); relaunch(a); // launch!(f<<<1, 1>>>())", None),
+        ("own::launch(a, b);", None),
+        ("let launch = pick(); launch(a, b, c, d);", None),
+        ("use theirs::launch; launch(a, b, c, d);", "launch"),
+        ("cudnn::ConvForward { conv }.launch(algo, (alpha, beta), x, y);", None),
+        ("fn cuLaunchKernel(f: F) { bound::cuLaunchKernel(f) }", None),
+    ],
+)
+def test_a_launch_in_a_style_that_is_not_read_is_undecided(launch, style):
+    sources = {"a.rs": HOST, "b.rs": host(launch), "own.rs": "fn launch(a: u8, b: u8) {}"}
+    result = report(sources | {"k.cu": f"{HEAD} blur_f32(int *a, int n) {{}}"})
+    listed = [("b.rs", 3, f"launches by `{style}` are not read")] if style else []
+    assert (result.undecided["kernel-launches"], result.findings) == (listed, [])
+    assert result.counts["kernel-launches"]["sites"] == 1 + len(listed)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_way_a_file_is_saved_changes_nothing(encoding):
     sources = {

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 import pytest
 
-from guards.checks.kernel_launches.device import kernels
+from guards.native import kernel_index
 from tests.checks.kernel_launches.launches import LAUNCH, host, loading, report, verdict
 
 LOAD = "fn load(m: &CudaModule, name: &str) -> Result<CudaFunction> { m.load_function(name) }"
@@ -29,7 +29,7 @@ WAYS = {
     "helper with a flag": ("let f = pick(module, true);", 'fn pick(m: &M, half: bool) -> CudaFunction { if half { m.load_function("NAME")? } else { m.load_function("fill")? } }'),
     "cache": ('let f = dev.cached_kernel("NAME");', "impl Dev { fn cached_kernel(&self, k: &str) -> CudaFunction { if let Some(f) = self.map.get(k) { return f.clone(); } self.module.load_function(k).unwrap() } }"),
     "field": ("let k = Kernels::new(module); let f = &k.one;", HOLDER + MAKER),
-    "field of any value": ("let f = &elsewhere().one;", HOLDER.replace("{ ", "{\n    ").replace(", ", ",\n    ") + MAKER),
+    "field of any value": ("let f = &elsewhere().one;", HOLDER + MAKER),
     "destructured": ("let Kernels { one: f, .. } = Kernels::new(module);", HOLDER + MAKER),
     "map": ('let f = state.map.get("NAME").unwrap();', 'fn init(m: &CudaModule) { for k in ["fill", "NAME"] { let f = m.load_function(k)?; map.insert(k, f); } }'),
     "macro": ('let f = get!(module, "NAME");', "macro_rules! get { ($m:expr, $k:literal) => { $m.load_function($k)? }; }"),
@@ -50,6 +50,16 @@ def test_a_name_is_followed(way):
     assert verdict(rust.replace("NAME", "scale_f32")) == "ok"
     assert verdict(rust.replace("NAME", "scale_f23")) == "unknown-kernel scale_f23"
     assert verdict(rust.replace("NAME", "scale_f32").replace(".arg(&n)", "")) == "arity scale_f32"
+
+
+@pytest.mark.parametrize("ignoring_poison", ["unwrap()", "unwrap_or_else(std::sync::PoisonError::into_inner)", "unwrap_or_else(|e| e.into_inner())"])  # fmt: skip
+def test_a_module_is_known_behind_a_cache(ignoring_poison):
+    cache = """fn cached(ctx: &Arc<CudaContext>, name: &'static str) -> Arc<CudaModule> {
+        let mut known = CACHE.get_or_init(|| Mutex::new(HashMap::new())).lock().UNWRAP;
+        if let Some(found) = known.get(name) { return found.clone(); }
+        ctx.load_module(Ptx::from_file(format!("{}/{}.ptx", env!("DIR"), name))).unwrap() }"""
+    rust = host('let module = cached(ctx, "k");' + loading("blur") + LAUNCH, cache)
+    assert verdict(rust.replace("UNWRAP", ignoring_poison)) == "unknown-kernel blur"
 
 
 @pytest.mark.parametrize(
@@ -179,7 +189,7 @@ def test_an_unknown_name_is_compared_with_a_few_of_many_kernels(monkeypatch):
         sizes.append(len(names))
         return get_close_matches(word, names, *limits)
 
-    monkeypatch.setattr(kernels, "get_close_matches", counting)
+    monkeypatch.setattr(kernel_index, "get_close_matches", counting)
     cuda = "".join(f'extern "C" __global__ void scale_{n}_f32(float *a) {{}}\n' for n in range(500))
     loads = "".join(map(loading, ["scale_123_f16", "scael_321_f32", "csale_77_f32"]))
     findings = report({"k.cu": cuda, "lib.rs": host(loads)}).findings

@@ -2,39 +2,73 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from tree_sitter import Node
 
-from guards.checks.interop.abi import RUST_PRIMITIVES
-from guards.checks.interop.parsers import text_of
-from guards.checks.kernel_launches.host import driver, library
+from guards.checks.kernel_launches.host import driver, strings
 from guards.checks.kernel_launches.host.driver import Call
-from guards.checks.kernel_launches.host.expressions import made_struct
+from guards.checks.kernel_launches.host.expressions import element_of, loosen_mentioned, made_struct
 from guards.checks.kernel_launches.host.fields import entered, named_type, parameters_of, typed
-from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand
-from guards.checks.kernel_launches.host.patterns import if_plain
+from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand, bind, if_plain
 from guards.checks.kernel_launches.host.project import PLAIN_CRATES
-from guards.checks.kernel_launches.host.syntax import Item, field_text, parts, segments, type_name
+from guards.checks.kernel_launches.host.syntax import Item, segments, type_name
 from guards.checks.kernel_launches.host.values import (
+    NOTHING,
+    Builder,
     Closure,
     Constant,
     Entry,
+    Items,
     Lazy,
     Loaded,
     Scope,
     Struct,
+    Text,
     Unknown,
     Value,
     Variable,
     alternatives,
+    each_of,
+    either,
     force,
+    loosened,
+    needs_caller,
     peek,
     unknown_from,
 )
+from guards.native.abi import RUST_PRIMITIVES
+from guards.rust.parser import text_of
+from guards.rust.search import field_text, parts
 
 MOST_CALLS = 8
 _MOST_NAMESAKES = 8
+_MOST_CLOSURE_DEPTH = 30
+# These give what they are called on, as far as a name or a handle goes.
+_SAME = frozenset(
+    """unwrap clone cloned copied to_string to_owned into_owned into as_ref as_mut as_str as_slice
+    as_mut_slice as_deref borrow borrow_mut deref ok iter into_iter to_vec collect lock read write
+    into_boxed_str leak unwrap_unchecked""".split()  # noqa: SIM905
+)
+_SAME_BUT_FOR_ERRORS = (
+    "expect",
+    "map_err",
+    "inspect_err",
+    "ok_or",
+    "ok_or_else",
+    "context",
+    "with_context",
+    "wrap_err",
+)
+_MAKERS = ("get_or_init", "get_or_try_init", "get_or_insert_with", "or_insert_with")
+_WRAPPERS = ("Arc", "Rc", "Box", "Mutex", "RwLock", "RefCell", "String", "Cow")
+_WRAPPING = ("new", "from", "clone", "leak", "Borrowed", "Owned")
+# A poisoned lock still holds the same value.
+_IGNORES_POISON = re.compile(r"\binto_inner(?:\(\))?[\s}]*+$")
+_READING = ("len", "is_empty", "contains", "as_ptr", "get")
+COMMON = _SAME | {*_SAME_BUT_FOR_ERRORS, *_MAKERS, *_READING}
+COMMON |= {"new", "insert", "map", "load", "run", "call", "push", "next", "remove", "find", "name"}
 
 
 def call_expression(run: Interpreter, node: Node, scope: Scope) -> Value:
@@ -51,7 +85,7 @@ def call_expression(run: Interpreter, node: Node, scope: Scope) -> Value:
     if receiver is None:
         done = driver.function(run, "".join(path[-2:-1]), call)
     else:
-        done = driver.method(run, receiver, call) or library.change(run, receiver, call)
+        done = driver.method(run, receiver, call) or _std_mutation(run, receiver, call)
     if done:
         return done
     closures = (v for each in call.operands for v in peek(each) if isinstance(v, Closure))
@@ -64,11 +98,11 @@ def call_expression(run: Interpreter, node: Node, scope: Scope) -> Value:
     still = call._replace(operands=list(call.fixed(run)))
     if receiver is None:
         result = run.later(partial(_function, run, path, still))
-    elif library.hands_on(call):
+    elif _returns_its_receiver(call):
         return receiver
     else:
         result = run.later(partial(_method, run, Lazy(None, run.read(receiver)), still))
-    if receiver and call.name not in library.READING:
+    if receiver and call.name not in _READING:
         run.loosen(receiver)
     for each in call.operands:
         run.loosen(each)
@@ -80,8 +114,8 @@ def _function(run: Interpreter, path: list[str], call: Call) -> Value:
     *_, holder, name = "", *path
     local = scope.names.get(name) if len(path) == 1 else None
     if isinstance(local, Value):
-        return library.apply(run, run.read(local), call.operands, call, is_named=True)
-    if (known := library.function(run, holder, call)) is not None:
+        return _call_closure(run, run.read(local), call.operands, call, is_named=True)
+    if (known := _std_function(run, holder, call)) is not None:
         return known
     if name == "Self" or (name[:1].isupper() and project.holders("struct", name)):
         fields = [(str(index), each) for index, each in enumerate(call.fixed(run))]
@@ -100,7 +134,7 @@ def _function(run: Interpreter, path: list[str], call: Call) -> Value:
         )
     if result := _inlined(run, found, None, call):
         return result
-    library.pass_to_unknown(run, call)
+    _pass_to_unknown(run, call)
     is_outside = is_foreign and (path[0] not in PLAIN_CRATES or holder in ("fs", "env"))
     return Unknown("::".join(path[-2:]) + "(..)", is_outside=is_outside)
 
@@ -110,9 +144,9 @@ def _method(run: Interpreter, receiver: Operand, call: Call) -> Value:
         own = Lazy(None, each)
         if result := _inlined(run, _methods(run, each, call), own, call):
             return result
-        if (known := library.method(run, each, call)) is not None:
+        if (known := _std_method(run, each, call)) is not None:
             return known
-        library.pass_to_unknown(run, call)
+        _pass_to_unknown(run, call)
         run.loosen(receiver)
         # What else is asked of a handle is not launched, and a wrapper for errors hands it on.
         is_kept = isinstance(each, Loaded) or (isinstance(each, Unknown) and each.is_spare)
@@ -132,7 +166,7 @@ def _methods(run: Interpreter, receiver: Value, call: Call) -> list[Item]:
             return []
         return [item for item in project.items("fn", name) if item.owner and not item.self_type]
     # Its type is not known, so the name has to tell. A common one, such as `get`, tells nothing.
-    if not isinstance(receiver, Unknown | Loaded | Entry) or name in library.COMMON:
+    if not isinstance(receiver, Unknown | Loaded | Entry) or name in COMMON:
         return []
     if len(project.holders("fn", name)) > _MOST_NAMESAKES:
         return []
@@ -206,3 +240,134 @@ def _remembered(
         elif name not in ("CudaContext", "CudaStream"):
             return result()
     return run.once((function, *key), result)
+
+
+def _returns_its_receiver(call: Call) -> bool:
+    is_copy = call.name in ("clone", "to_vec", "to_string", "to_owned")
+    return not is_copy and call.name in (_SAME_BUT_FOR_ERRORS if call.nodes else _SAME)
+
+
+def _std_function(run: Interpreter, holder: str, call: Call) -> Value | None:
+    given = call.fixed(run)
+    if call.name == "Err":
+        return NOTHING
+    if holder == "Vec" and call.name in ("new", "with_capacity"):
+        return Items(())
+    if holder == "String" and call.name in ("new", "with_capacity"):
+        return Text("", call.place, is_literal=False)
+    if len(given) == 1 and holder in ("Lazy", "LazyLock"):
+        return _call_closure(run, given[0], [], call)
+    if len(given) == 1 and (
+        call.name in ("Some", "Ok") or (holder in _WRAPPERS and call.name in _WRAPPING)
+    ):
+        return given[0]
+    return None
+
+
+def _std_mutation(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
+    """For a method that adds to a variable's list or string."""
+    if not isinstance(receiver, Variable) or len(call.nodes) != 1:
+        return None
+    if call.name not in ("push", "push_str", "extend", "extend_from_slice"):
+        return None
+    [added] = call.fixed(run)
+
+    def longer(held: Value) -> Value:
+        if isinstance(held, Text):
+            return strings.concatenated([held, added])
+        more = Items((added,)) if call.name == "push" else force(added)
+        if isinstance(held, Items) and isinstance(more, Items):
+            run.spend(len(more.elements))
+            return Items(held.elements + more.elements, held.is_open or more.is_open)
+        return loosened(held)
+
+    run.write(receiver, Lazy(partial(each_of, run.read(receiver), longer)))
+    return NOTHING
+
+
+def _std_method(run: Interpreter, held: Value, call: Call) -> Value | None:
+    given = call.fixed(run)
+    match call.name, given:
+        case name, [] if name in _SAME:
+            return held
+        case name, [_] if name in _SAME_BUT_FOR_ERRORS:
+            return held
+        case name, [maker] if name in _MAKERS:
+            return _call_closure(run, maker, [], call)
+        case "or_insert" | "get_or_insert", [value]:
+            return value
+        case "unwrap_or" | "or", [other]:
+            return either([held, other])
+        case "unwrap_or_else", [_] if _IGNORES_POISON.search(text_of(call.nodes[0])):
+            return held
+        case "unwrap_or_else" | "or_else", [other]:
+            return run.branches(
+                [lambda: held, partial(_call_closure, run, other, [Lazy(None)], call)]
+            )
+        case "get", []:
+            return held
+        case "get" | "get_mut", [key]:
+            return element_of(held, key)
+        case "map" | "and_then", [step] if isinstance(held, Items) and not held.is_tuple:
+            made = (run.read(_call_closure(run, step, [each], call)) for each in held.elements)
+            elements = tuple(Lazy(None, each) for each in made)
+            _forget_captures(run, step)
+            return Items(elements, held.is_open)
+        case "map" | "and_then", [step]:
+            result = run.read(_call_closure(run, step, [Lazy(None, held)], call))
+            _forget_captures(run, step)
+            return result
+        case "replace", [old, new]:
+            return strings.replaced(held, old, new)
+        case "join" | "concat", _ if isinstance(held, Items) and not held.is_open:
+            separator = force(given[0]) if given else None
+            if separator is None or isinstance(separator, Text):
+                return strings.concatenated(held.elements, separator.value if separator else "")
+    return None
+
+
+def _call_closure(
+    run: Interpreter, callee: Value, given: list[Operand], call: Call, is_named: bool = False
+) -> Value:
+    """A closure that is called by name with a kernel or its name is a helper, like a function."""
+
+    def one(each: Value) -> Value:
+        if not isinstance(each, Closure) or len(call.scope.trail) > _MOST_CLOSURE_DEPTH:
+            for operand in given:
+                run.loosen(operand)
+                if needs_caller(each) and isinstance(operand, Variable):
+                    run.write(operand, each_of(run.read(operand), _left_to_caller))
+            return unknown_from(each, f"{call.name}(..)")
+        scope = each.scope
+        values = (value for operand in given for value in alternatives(run.read(operand)))
+        if is_named and any(isinstance(v, Text | Loaded) or needs_caller(v) for v in values):
+            scope = replace(scope, trail=(*call.scope.trail, (call.place, False)))
+        for index, node in enumerate(parts(each.node.child_by_field_name("parameters"))):
+            pattern = node.child_by_field_name("pattern") if node.type == "parameter" else node
+            value = given[index] if index < len(given) else Lazy(None)
+            if isinstance(value, Lazy) and (annotation := field_text(node, "type")):
+                value = Lazy(partial(typed, run, value, annotation, scope), annotation=annotation)
+            scope = bind(run, pattern, value, scope)
+        return run.call(each.node.child_by_field_name("body"), scope)
+
+    return run.branches(partial(one, each) for each in alternatives(callee))
+
+
+def _left_to_caller(value: Value) -> Value:
+    return replace(value, is_parameter=True) if isinstance(value, Builder) else value
+
+
+def _pass_to_unknown(run: Interpreter, call: Call) -> None:
+    """Code that is not followed may change what it is lent, and call a closure often."""
+    for operand in call.operands:
+        run.loosen(operand)
+        for each in peek(operand):
+            if isinstance(each, Closure) and run.is_watched(each.node, each.scope):
+                _call_closure(run, each, [], call)
+                _forget_captures(run, each)
+
+
+def _forget_captures(run: Interpreter, callee: Value) -> None:
+    for each in peek(callee):
+        if isinstance(each, Closure):
+            loosen_mentioned(run, each.node, each.scope)

@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from guards.checks.interop import signature
-from guards.checks.interop.parsers import text_of
-from guards.checks.kernel_launches.device.kernel import ptx_type
-from guards.checks.kernel_launches.host.included import included
 from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand
-from guards.checks.kernel_launches.host.syntax import WORD, Place, field_text
+from guards.checks.kernel_launches.host.strings import included
+from guards.checks.kernel_launches.host.syntax import WORD, Item, Place
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
     Builder,
@@ -32,7 +29,12 @@ from guards.checks.kernel_launches.host.values import (
     needs_caller,
     peek,
 )
-from guards.checks.kernel_launches.host.widths import argument
+from guards.native import abi
+from guards.native.abi import Parameter
+from guards.native.kernels import ptx_type
+from guards.native.source import one_line
+from guards.rust.parser import text_of
+from guards.rust.search import field_text, parts
 
 LAUNCHES = ("launch", "launch_cooperative", "launch_on_stream", "launch_cooperative_on_stream")
 # A function that has one of these is read.
@@ -43,6 +45,18 @@ _METHODS = {*WORDS, "load_module", "arg", "param"}
 _DRIVER_TYPES = ("CudaStream", "CudaModule", "LaunchArgs")
 START_CALL = rf"\.\s*+(?:{'|'.join(STARTS)})\s*+\("
 _COMPILERS = ("compile_ptx", "compile_ptx_with_opts", "from_src", "from_binary")
+_KNOWN = abi.RUST_PRIMITIVES | abi.RUST_C_TYPES | {"CUdeviceptr": abi.CUDA_TYPES["CUdeviceptr"]}
+_ANNOTATION = re.compile(
+    r"((?:&\s*+(?:'\w++\s++)?(?:mut\s++)?)*+)(?:\w*+::)*+(\w++)(<.*)?", re.DOTALL
+)
+_BUFFERS = ("CudaSlice", "CudaView", "CudaViewMut")
+_SUFFIX = re.compile(r"(?:0x[\da-fA-F_]++(?=[iu])|(?!0x)[\d_.]++(?:[eE][-+]?\d++_?)?)([iuf]\w++)")
+_ADDRESS = re.compile(r"(?:\w*+::)*+addr_of(?:_mut)?!\s*+\(\s*+(\w++)\s*+\)")
+_CONVERSION = re.compile(r"(\w++)::from|(\w++)::try_from")
+_LOCAL_SUFFIX = re.compile(r"(?<=\w)__\d++\b")
+_NUMBERS = {"integer_literal": "i32", "float_literal": "f64"}
+_LONGEST_ARGUMENT = 40
+_MOST_HOPS = 32
 
 
 class Call(NamedTuple):
@@ -179,10 +193,10 @@ def _push(run: Interpreter, receiver: Operand, call: Call, given: list[Lazy]) ->
     if not any(isinstance(each, Builder) for each in alternatives(held)):
         return None
     if call.name == "arg":
-        added = argument(given[0])
+        added = _typed_argument(given[0])
     else:
         kind, name = text_of(call.nodes[0]).rpartition(":")[2], text_of(call.nodes[1]).strip('"')
-        added = signature.Value(ptx_type(kind.lower()), f"{kind} {name}", name)
+        added = Parameter(ptx_type(kind.lower()), f"{kind} {name}", name)
     longer = each_of(
         held, lambda v: replace(v, arguments=(*v.arguments, added)) if isinstance(v, Builder) else v
     )
@@ -196,12 +210,14 @@ def _launch(run: Interpreter, held: Value, call: Call, given: list[Lazy]) -> Val
     found = alternatives(held)
     if any(isinstance(each, Builder) for each in found):
         run.reached |= {each.place.in_file for each in found if isinstance(each, Builder)}
+        run.reached.add(call.place.in_file)
         run.emit("launch", call.place, call.scope, held)
         return Unknown("a launch")
     if any(isinstance(v, Struct) and run.project.items("fn", call.name, v.name) for v in found):
         run.reached.add(call.place.in_file)
         return None
     if len(given) == 1 and ".arg(" in text_of(call.scope.function.node):
+        run.reached.add(call.place.in_file)
         run.emit("launch", call.place, call.scope, Builder(held, call.place, is_open=True))
     elif len(given) == 2 + call.name.endswith("stream") and (
         any(isinstance(each, Loaded | Entry) for each in found)
@@ -218,8 +234,95 @@ def _launch_with_list(run: Interpreter, call: Call, handle: Value, listed: Value
     def one(each: Value) -> Value:
         if not isinstance(each, Items):
             return Builder(handle, call.place, is_open=True, is_parameter=needs_caller(each))
-        arguments = tuple(argument(given, not each.is_tuple) for given in each.elements)
+        arguments = tuple(_typed_argument(given, not each.is_tuple) for given in each.elements)
         return Builder(handle, call.place, arguments, each.is_open)
 
     run.reached.add(call.place.in_file)
     run.emit("launch", call.place, call.scope, each_of(listed, one))
+
+
+def _typed_argument(given: Lazy, is_address: bool = False) -> Parameter:
+    """With `is_address`, the launch is given a raw pointer to the value."""
+    node, scope = given.node, given.scope
+    if node is None or scope is None:
+        return Parameter(abi.UNKNOWN, "_")
+    if is_address:
+        text, written = _pointee(node, scope)
+    else:
+        node = _bare(node)
+        # Nothing else gives a number that stands here a type.
+        text, written = _text(node, scope), _written(node, scope) or _NUMBERS.get(node.type, "")
+    name = text if text.isidentifier() else ""
+    text = one_line(text)
+    text = text if len(text) <= _LONGEST_ARGUMENT else text[: _LONGEST_ARGUMENT - 3] + "..."
+    found = _ANNOTATION.fullmatch(written)
+    if found is None or (is_address and found[1]):
+        return Parameter(abi.UNKNOWN, text, name)
+    if found[2] in _BUFFERS and not is_address:
+        return Parameter(abi.HANDLE, text, name)
+    meaning = _KNOWN.get(found[2], abi.UNKNOWN)
+    if meaning.size and (name or not text.endswith(found[2])):
+        text = f"{text}: {found[2]}"
+    return Parameter(meaning if meaning.size else abi.UNKNOWN, text, name)
+
+
+def _text(node: Node, scope: Scope) -> str:
+    """A macro's own variable is shown as what the macro was given."""
+    text = text_of(node)
+    bound = scope.names.get(text) if _LOCAL_SUFFIX.search(text) else None
+    if isinstance(bound, Lazy) and bound.node:
+        text = text_of(_bare(bound.node))
+    return _LOCAL_SUFFIX.sub("", text)
+
+
+def _bare(node: Node) -> Node:
+    while node.type in ("reference_expression", "parenthesized_expression") and parts(node):
+        node = parts(node)[-1]
+    return node
+
+
+def _pointee(node: Node, scope: Scope) -> tuple[str, str]:
+    while node.type == "type_cast_expression" and field_text(node, "type").startswith("*"):
+        node = parts(node)[0]
+    if node.type == "reference_expression" and (value := node.child_by_field_name("value")):
+        return text_of(value), _written(value, scope)
+    if address := _ADDRESS.fullmatch(text_of(node)):
+        return address[1], _of_name(address[1], scope, 0)
+    return text_of(node), ""
+
+
+def _written(node: Node, scope: Scope, hops: int = 0) -> str:
+    """The type of the expression as it is written somewhere, or nothing."""
+    kind, inner = node.type, parts(node)
+    if kind == "identifier":
+        return _of_name(text_of(node), scope, hops)
+    if kind == "type_cast_expression":
+        return field_text(node, "type")
+    if kind in _NUMBERS:
+        suffix = _SUFFIX.fullmatch(text_of(node))
+        return suffix[1] if suffix else ""
+    if kind == "boolean_literal":
+        return "bool"
+    if kind == "reference_expression" and inner:
+        written = _written(inner[-1], scope, hops)
+        return written and f"&{written}"
+    if kind in ("parenthesized_expression", "unary_expression", "try_expression") and inner:
+        written = _written(inner[0], scope, hops)
+        return written.removeprefix("&").removeprefix("mut ") if kind[0] == "u" else written
+    if kind == "call_expression" and (made := _CONVERSION.fullmatch(field_text(node, "function"))):
+        return made[1] or made[2]
+    return ""
+
+
+def _of_name(name: str, scope: Scope, hops: int) -> str:
+    bound = scope.names.get(name)
+    if bound is None:
+        constants = (item for item in scope.source.items if item[:2] == ("const", name))
+        types = {field_text(item.node, "type") for item in constants}
+        return types.pop() if len(types) == 1 else ""
+    if isinstance(bound, Item):
+        return field_text(bound.node, "type")
+    bound = bound.initial if isinstance(bound, Variable) else bound
+    if bound.annotation or not (bound.node and bound.scope) or hops > _MOST_HOPS:
+        return bound.annotation
+    return _written(bound.node, bound.scope, hops + 1)

@@ -6,18 +6,18 @@ from functools import partial
 
 from tree_sitter import Node
 
-from guards.checks.interop.parsers import text_of
+from guards.checks.kernel_launches.host import macro_rules, strings
 from guards.checks.kernel_launches.host.fields import field_of, typed
 from guards.checks.kernel_launches.host.interpreter import Handler, Interpreter
+from guards.checks.kernel_launches.host.project import PLAIN_CRATES
+from guards.checks.kernel_launches.host.strings import included
 from guards.checks.kernel_launches.host.syntax import (
-    STRINGS,
     WORD,
     Item,
-    field_text,
+    Place,
+    Source,
     is_conditional,
-    parts,
     segments,
-    string_value,
     type_name,
 )
 from guards.checks.kernel_launches.host.values import (
@@ -40,8 +40,27 @@ from guards.checks.kernel_launches.host.values import (
     force,
     unknown_from,
 )
+from guards.rust.parser import text_of
+from guards.rust.search import STRINGS, field_text, parts, string_value
 
 _DIGITS = re.compile(r"(\d++)(?:_?[iu]\w++)?")
+_MOST_MACRO_DEPTH = 80
+_DIVERGING = ("panic", "unreachable", "todo", "unimplemented", "bail")
+_READING = (
+    "print",
+    "println",
+    "eprint",
+    "eprintln",
+    "addr_of",
+    "addr_of_mut",
+    "cfg",
+    "trace",
+    "debug",
+    "info",
+    "warn",
+    "error",
+)
+_WITH_ARGUMENTS = ("format", "formatcp", "concat", "concatcp", "include_str", "include_bytes")
 
 
 def _inner(run: Interpreter, node: Node, scope: Scope) -> Value:
@@ -154,7 +173,10 @@ def _value_of_path(run: Interpreter, written: str, scope: Scope) -> Value:
     path = project.full_path(segments(written), scope.source)
     *_, holder, name = "", *path
     if project.is_foreign(path):
-        return Unknown(written, is_outside=True)
+        return Unknown(written, is_outside=path[0] not in PLAIN_CRATES)
+    if len(path) == 1 and re.search(rf"\bconst\s++{name}\b", scope.function.header):
+        # A const generic hides every constant of its name.
+        return Unknown(written)
     if holder[:1].isupper():
         own = scope.function.self_type if holder == "Self" else holder
         if project.holders("enum", own) and not project.items("const", name, own):
@@ -211,7 +233,91 @@ def loosen_mentioned(run: Interpreter, node: Node, scope: Scope) -> None:
             run.loosen(variable)
 
 
+def _macro_call(run: Interpreter, node: Node, scope: Scope) -> Value:
+    path = run.project.full_path(segments(field_text(node, "macro")), scope.source)
+    name = path[-1]
+    if name in _DIVERGING:
+        run.frame.has_ended = True
+        return NOTHING
+    if name in _READING:
+        return Unknown(text_of(node))
+    if name in ("env", "option_env"):
+        return Unknown(text_of(node), is_outside="CARGO_MANIFEST_DIR" not in text_of(node))
+    if name == "stringify":
+        return Text(text_of(parts(node)[-1])[1:-1].strip(), scope.at(node))
+    if name in _WITH_ARGUMENTS:
+        return run.later(partial(_text_of_macro, run, name, node, scope))
+    if (
+        run.log.is_quiet
+        and name != "vec"
+        and not scope.watched.isdisjoint(WORD.findall(text_of(node)))
+    ):
+        # Only a value is wanted, and expanding the macro for its effects would take long.
+        loosen_mentioned(run, node, scope)
+        return run.later(partial(_macro_call, run, node, replace(scope, watched=frozenset())))
+    local = scope.names.get(f"{name}!")
+    found = [local] if isinstance(local, Item) else run.project.items("macro", name)
+    found = run.project.nearest(found, scope.source.file)
+    place = scope.at(node)
+    if name != "vec" and found and len(scope.trail) < _MOST_MACRO_DEPTH:
+        if place not in run.expansions:
+            # Of several definitions, the one above the call is in force.
+            above = [m for m in found if m.source is scope.source and m.node.end_byte < place.byte]
+            macro = max(above, key=lambda m: m.node.end_byte) if above else found[0]
+            is_clear = above or len(found) == 1
+            run.expansions[place] = (
+                macro_rules.expand(macro, scope.source, node, True) if is_clear else None
+            )
+        if (source := run.expansions[place]) and not source.root.has_error:
+            run.spend(30 + len(source.data) // 4)
+            inner = replace(scope, source=source, trail=(*scope.trail, (place, False)))
+            return run.evaluate(parts(parts(source.root)[0])[0], inner)
+    elif listed := _macro_arguments(run, node, scope):
+        value = run.evaluate(*listed)
+        if name == "vec" or "assert" in name:
+            return value
+    loosen_mentioned(run, node, scope)
+    return Unknown(text_of(node))
+
+
+def _macro_arguments(run: Interpreter, node: Node, scope: Scope) -> tuple[Node, Scope] | None:
+    """What the macro is given, as an array."""
+    tree = parts(node)[-1]
+    place, inside = scope.at(tree), Place(scope.source, tree.start_byte + 1)
+    if place not in run.expansions:
+        pieces = [(b"[", place), ((tree.text or b"")[1:-1], inside), (b"];", place)]
+        run.expansions[place] = Source(scope.source.file, pieces)
+    source = run.expansions[place]
+    if source is None or source.root.has_error:
+        return None
+    return parts(parts(source.root)[0])[0], replace(scope, source=source)
+
+
+def _text_of_macro(run: Interpreter, name: str, node: Node, scope: Scope) -> Value:
+    listed = _macro_arguments(run, node, scope)
+    if listed is None or not parts(listed[0]):
+        return Unknown(text_of(node))
+    array, inner = listed
+    given: dict[str, Lazy] = {}
+    for index, child in enumerate(parts(array), -1):
+        if child.type == "assignment_expression":
+            given[field_text(child, "left")] = run.fixed(parts(child)[-1], inner)
+        else:
+            given[str(index)] = run.fixed(child, inner)
+    first, *_ = given.values()
+    if name.startswith("concat"):
+        return strings.concatenated(list(given.values()))
+    if name.startswith("include"):
+        return each_of(first, partial(included, run.project, scope.at(node).written.file))
+
+    def argument(key: str) -> Value:
+        return given.get(key) or run.read(value_of_name(run, key, scope))
+
+    return each_of(first, lambda v: strings.formatted(v, argument) if isinstance(v, Text) else v)
+
+
 HANDLERS: dict[str, Handler] = {
+    "macro_invocation": _macro_call,
     **dict.fromkeys(STRINGS, lambda _, node, scope: Text(string_value(node), scope.at(node))),
     **dict.fromkeys(("integer_literal", "boolean_literal"), _constant),
     **dict.fromkeys(("identifier", "scoped_identifier", "self"), _path),

@@ -7,11 +7,15 @@ from functools import partial
 
 from tree_sitter import Node
 
-from guards.checks.interop.abi import RUST_PRIMITIVES
-from guards.checks.interop.parsers import text_of
-from guards.checks.kernel_launches.host.interpreter import Interpreter, Log, Operand
-from guards.checks.kernel_launches.host.patterns import bind, watching, with_names
-from guards.checks.kernel_launches.host.syntax import Item, field_text, parts, type_name
+from guards.checks.kernel_launches.host.interpreter import (
+    Interpreter,
+    Log,
+    Operand,
+    bind,
+    watching,
+    with_names,
+)
+from guards.checks.kernel_launches.host.syntax import Item, type_name
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
     Builder,
@@ -37,6 +41,9 @@ from guards.checks.kernel_launches.host.values import (
     unknown_from,
     without_caller,
 )
+from guards.native.abi import RUST_PRIMITIVES
+from guards.rust.parser import text_of
+from guards.rust.search import field_text, parts
 
 # A struct that is made or changed in more functions than this is no holder of kernels.
 _MOST_MAKERS = 40
@@ -155,7 +162,7 @@ def _holders(run: Interpreter, name: str) -> list[Item]:
     project = run.project
     found = [
         (item, annotation)
-        for source in filter(None, map(project.source, project.holders("field", name)))
+        for source in filter(None, map(project.source, project.field_holders(name)))
         for item in source.items
         if item.kind == "struct" and (annotation := _annotation(item, name))
     ]

@@ -2,93 +2,103 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import count, islice
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from guards.checks.kernel_launches.host.syntax import Item, Place, Source
+from guards.rust.parser import COMMENTS
+from guards.rust.search import parts
 
-_TOKEN = re.compile(
-    rb"""//[^\n]*+|/\*.*?\*/|([bc]?r(\#*+)".*?"\2|[bc]?"(?:[^"\\]|\\.)*+"|'(?:\\.[^']*+|[^'\\])'
-    |\d\w*+(?:\.\d\w*+)?|'?[\w\x80-\xff]++|::|=>|->|\S)""",
-    re.VERBOSE | re.DOTALL,
-)
+_GROUPS = ("token_tree", "token_tree_pattern")
+_REPETITIONS = ("token_repetition", "token_repetition_pattern")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
 _SINGLE = (b"ident", b"tt", b"literal", b"block", b"lifetime")
+_LOCAL_VARIABLE = re.compile(rb"\blet\s++(?:mut\s++)?([a-z_]\w*+)")
 _MOST_PIECES = 20_000
 _expansions = count()
 
 
-class Token(NamedTuple):
-    """A word, a mark, or a pair of brackets with what is `inside`."""
+class _MacroToken:
+    """A node of a macro's rules or of its input. A group or a repetition has tokens `inside`."""
 
-    text: bytes
+    def __init__(self, node: Node, data: bytes) -> None:
+        self._node, self._data = node, data
+        self.kind = node.type
+        self.start, self.end = node.byte_range
+        # A group goes by its opening bracket.
+        self.text = data[self.start : self.start + 1 if self.kind in _GROUPS else self.end]
+
+    @cached_property
+    def inside(self) -> list["_MacroToken"]:
+        if self.kind not in _GROUPS + _REPETITIONS:
+            return []
+        children = self._node.children
+        found: list[_MacroToken] = []
+        for child in children[1:-1] if self.kind in _GROUPS else children[2:-2]:
+            if found and found[-1].text == b"'":
+                # The grammar splits a lifetime in two, where rustc has one token.
+                found[-1].text += child.text or b""
+                found[-1].end = child.end_byte
+            elif child.type not in COMMENTS:
+                found.append(_MacroToken(child, self._data))
+        return found
+
+    @cached_property
+    def separator(self) -> bytes:
+        """The `,` of the repetition `$( ... ),*`, for which the grammar has no node."""
+        *_, closer, operator = self._node.children
+        return self._data[closer.end_byte : operator.start_byte].strip()
+
+    @cached_property
+    def variables(self) -> list[bytes]:
+        """The names such as `$x` that this token is, binds or holds."""
+        if self.kind in ("metavariable", "token_binding_pattern"):
+            return [self.text.partition(b":")[0].strip()]
+        return [name for token in self.inside for name in token.variables]
+
+
+class _Capture(NamedTuple):
+    """The part of the input that a variable has matched."""
+
     start: int
     end: int
-    inside: tuple["Token", ...] = ()
-
-
-class _Fragment(NamedTuple):
-    start: int
-    end: int
-    # An expression of several tokens stays one operand.
+    # An expression of several tokens must stay one operand.
     needs_parentheses: bool
 
 
-_Bound = dict[bytes, "_Fragment | list[_Bound]"]
-_Piece = tuple[bytes, Place]
-
-
-def _tokens(source: Source, node: Node) -> tuple[Token, ...]:
-    levels: list[list[Token]] = [[]]
-    for match in _TOKEN.finditer(source.data, node.start_byte, node.end_byte):
-        text = match[1]
-        if text in (b")", b"]", b"}") and levels[1:]:
-            inside = tuple(levels.pop())
-            levels[-1][-1] = levels[-1][-1]._replace(end=match.end(), inside=inside)
-        elif text:
-            levels[-1].append(Token(text, *match.span()))
-            if text in _CLOSERS:
-                levels.append([])
-    return tuple(levels[0])
-
-
-def _repetition(tokens: tuple[Token, ...], at: int) -> tuple[bytes, int] | None:
-    """The separator and the end of a `$( ... ),*` that starts here."""
-    texts = [token.text for token in tokens[at : at + 4]]
-    if texts[:2] != [b"$", b"("] or len(texts) < 3:
-        return None
-    return (b"", at + 3) if texts[2] in (b"*", b"+", b"?") else (texts[2], at + 4)
+_Captures = dict[bytes, "_Capture | list[_Captures]"]
 
 
 def _match(
-    pattern: tuple[Token, ...], given: tuple[Token, ...], at: int
-) -> tuple[_Bound, int] | None:
-    bound: _Bound = {}
-    index = 0
-    while index < len(pattern):
-        token = pattern[index]
-        if repetition := _repetition(pattern, index):
-            inner, rounds = pattern[index + 1].inside, list[_Bound]()
-            separator, index = repetition
-            start = at
-            while start < len(given) and (one := _match(inner, given, start)) and one[1] > start:
+    pattern: list[_MacroToken], given: list[_MacroToken], at: int
+) -> tuple[_Captures, int] | None:
+    """Matches the input from `at` on. It returns the captures, and where the match ends."""
+    bound: _Captures = {}
+    for token in pattern:
+        if token.kind in _REPETITIONS:
+            rounds: list[_Captures] = []
+            start, separator = at, token.separator
+            while start < len(given):
+                one = _match(token.inside, given, start)
+                if one is None or one[1] == start:
+                    break
                 rounds.append(one[0])
                 at = one[1]
                 if separator and (at == len(given) or given[at].text != separator):
                     break
                 start = at + bool(separator)
-            bound |= dict.fromkeys(_variables(inner), rounds)
-        elif token.text == b"$" and index + 3 < len(pattern):
-            kind = pattern[index + 3].text
+            bound |= dict.fromkeys(token.variables, rounds)
+        elif token.kind == "token_binding_pattern":
+            kind = token.text.partition(b":")[2].strip()
             end = _fragment_end(kind, given, at)
             if end == at and kind != b"vis":
                 return None
             span = (given[at].start, given[end - 1].end) if end > at else (0, 0)
-            bound[pattern[index + 1].text] = _Fragment(*span, kind == b"expr" and end > at + 1)
-            at, index = end, index + 4
+            bound[token.variables[0]] = _Capture(*span, kind == b"expr" and end > at + 1)
+            at = end
         else:
             if at == len(given) or given[at].text != token.text:
                 return None
@@ -96,17 +106,18 @@ def _match(
             if within is None or within[1] < len(given[at].inside):
                 return None
             bound |= within[0]
-            at, index = at + 1, index + 1
+            at += 1
     return bound, at
 
 
-def _fragment_end(kind: bytes, given: tuple[Token, ...], at: int) -> int:
+def _fragment_end(kind: bytes, given: list[_MacroToken], at: int) -> int:
+    """Returns where a fragment such as `expr` or `ty` ends, if it starts at `at`."""
     first = given[at].text if at < len(given) else b""
     if kind == b"vis":
         has_scope = at + 1 < len(given) and given[at + 1].text == b"("
         return at + (first == b"pub") * (1 + has_scope)
     if kind in _SINGLE:
-        is_word = first.decode(errors="replace").isidentifier()
+        is_word = first.removeprefix(b"r#").decode(errors="replace").isidentifier()
         fits = {b"ident": is_word, b"literal": not is_word or first in (b"true", b"false")}
         return at + (bool(first) and fits.get(kind, True))
     angles = 0
@@ -115,88 +126,75 @@ def _fragment_end(kind: bytes, given: tuple[Token, ...], at: int) -> int:
         is_end = text in (b",", b";", b"=>", b"@") or (kind == b"path" and text == b"(")
         if not angles and (is_end or (kind != b"expr" and text in (b"=", b"{"))):
             return end
-        if text == b"<" and (kind != b"expr" or angles or given[end - 1].text == b"::"):
-            angles += 1
-        angles -= text == b">" and angles > 0
+        if text in (b"<", b"<<") and (kind != b"expr" or angles or given[end - 1].text == b"::"):
+            angles += len(text)
+        elif text in (b">", b">>"):
+            angles = max(0, angles - len(text))
     return len(given)
 
 
-def _variables(tokens: tuple[Token, ...]) -> Iterator[bytes]:
-    for before, token in zip((None, *tokens), tokens, strict=False):
-        if before and before.text == b"$" and token.text != b"(":
-            yield token.text
-        yield from _variables(token.inside)
-
-
 @cache
-def _rules(macro: Item) -> list[tuple[Token, Token, set[bytes]]]:
-    """Each rule's pattern and text, and the variables that the text declares."""
-    body = _tokens(macro.source, macro.node)
-    tokens = [t for t in body[3].inside if t.text in _CLOSERS] if len(body) > 3 else []
-    local = re.compile(rb"\blet\s++(?:mut\s++)?([a-z_]\w*+)")
+def _rules(macro: Item) -> list[tuple[_MacroToken, _MacroToken, set[bytes]]]:
+    """Returns each rule's pattern and body, and the variables that the body declares."""
+    data = macro.source.data
+    sides = (parts(rule) for rule in macro.node.children if rule.type == "macro_rule")
     return [
-        (pattern, text, set(local.findall(macro.source.data, text.start, text.end)))
-        for pattern, text in zip(tokens[::2], tokens[1::2], strict=False)
+        (
+            _MacroToken(pattern, data),
+            _MacroToken(body, data),
+            set(_LOCAL_VARIABLE.findall(data, *body.byte_range)),
+        )
+        for pattern, *_, body in sides
     ]
 
 
 def expand(macro: Item, caller: Source, call: Node, as_block: bool) -> Source | None:
-    """None if no rule matches, or it makes too much. With `as_block`, it makes one block."""
-    given = _tokens(caller, call)[-1].inside
-    for pattern, text, variables in _rules(macro):
+    """Returns None if no rule matches or the result is too long. `as_block` puts it in braces."""
+    given = _MacroToken(parts(call)[-1], caller.data).inside
+    for pattern, body, variables in _rules(macro):
         matched = _match(pattern.inside, given, 0)
         if matched and matched[1] == len(given):
             # The macro's own variables must not hide those of its caller.
             suffix = b"__%d" % next(_expansions)
             renamed = {name: name + suffix for name in variables if as_block}
-            written = _Writer(macro.source, caller, renamed).write(text.inside, matched[0])
+            written = _Transcriber(macro.source, caller, renamed).write(body.inside, matched[0])
             pieces = list(islice(written, _MOST_PIECES))
             if len(pieces) == _MOST_PIECES:
                 return None
             here = Place(caller, call.start_byte)
-            return joined(caller, [(b"{" * as_block, here), *pieces, (b"}" * as_block, here)])
+            return Source(caller.file, [(b"{" * as_block, here), *pieces, (b"}" * as_block, here)])
     return None
 
 
-def joined(caller: Source, pieces: list[_Piece]) -> Source:
-    origins, size = [], 0
-    for text, place in pieces:
-        origins.append((size, place))
-        size += len(text)
-    return Source(caller.file, b"".join(text for text, _ in pieces), origins)
+class _Transcriber(NamedTuple):
+    """Writes a rule's body with the captures in place of its variables."""
 
-
-class _Writer(NamedTuple):
     macro: Source
     caller: Source
     renamed: dict[bytes, bytes]
 
-    def write(self, tokens: tuple[Token, ...], bound: _Bound) -> Iterator[_Piece]:
-        index = 0
-        while index < len(tokens):
-            token = tokens[index]
+    def write(self, tokens: list[_MacroToken], bound: _Captures) -> Iterator[tuple[bytes, Place]]:
+        for index, token in enumerate(tokens):
             here = Place(self.macro, token.start)
-            after = tokens[index + 1].text if index + 1 < len(tokens) else b""
-            if self.macro.data[token.start - 1 : token.start].isspace():
+            if self.macro.data[token.start - 1] in b" \t\r\n/":
                 yield b" ", Place(self.macro, token.start - 1)
-            if repetition := _repetition(tokens, index):
-                inner = tokens[index + 1].inside
-                separator, index = repetition
-                lists = [v for name in _variables(inner) if isinstance(v := bound.get(name), list)]
+            if token.kind in _REPETITIONS:
+                lists = [v for name in token.variables if isinstance(v := bound.get(name), list)]
                 for number, rounds in enumerate(zip(*lists, strict=False)):
-                    yield separator * bool(number) + b" ", here
-                    yield from self.write(inner, bound | {k: r[k] for r in rounds for k in r})
-                continue
-            if token.text == b"$" and isinstance(fragment := bound.get(after), _Fragment):
-                start, end, is_wrapped = fragment
+                    yield token.separator * bool(number) + b" ", here
+                    yield from self.write(
+                        token.inside, bound | {k: r[k] for r in rounds for k in r}
+                    )
+            elif isinstance(capture := bound.get(token.text), _Capture):
+                start, end, is_wrapped = capture
                 yield b"(" * is_wrapped, here
                 yield self.caller.data[start:end], Place(self.caller, start)
                 yield b")" * is_wrapped + b" ", here
-                index += 1
-            elif token.text != b"$":
+            else:
                 is_member = index and tokens[index - 1].text in (b".", b"::")
-                yield token.text if is_member else self.renamed.get(token.text, token.text), here
-                if token.text in _CLOSERS:
+                text = token.text if is_member else self.renamed.get(token.text, token.text)
+                # `$crate` is the one variable that nothing captures.
+                yield text.removeprefix(b"$"), here
+                if token.kind in _GROUPS:
                     yield from self.write(token.inside, bound)
                     yield _CLOSERS[token.text], Place(self.macro, token.end - 1)
-            index += 1

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from posixpath import commonpath
 
-from guards.checks.interop.rust_source import RustSource
-from guards.checks.interop.signature import refuse_conflict
+from guards.cargo.model import Model
 from guards.checks.kernel_launches.host import macro_rules
-from guards.checks.kernel_launches.host.syntax import WORD, Item, Source, field_text
-from guards.repo import paths
+from guards.checks.kernel_launches.host.syntax import WORD, Item, Source
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
+from guards.rust.local_crates import LocalCrates
+from guards.rust.search import field_text, require_well_formed
 
 # Each starts with a literal, which makes the search fast.
 _MENTIONS = {
@@ -20,19 +20,16 @@ _MENTIONS = {
     "struct": [r"struct\s++(\w++)"],
     "enum": [r"enum\s++(\w++)"],
     "macro": [r"macro_rules!\s*+(\w++)"],
-    "field": [r"\n[ \t]++(?:pub(?:\(\w++\))? )?(\w++): [\w:<&' ]*?(?:CudaFunction|ernel)"],
-    "assignment": [r"\.(\w++) ?[-+|&]?=[^=>]"],
+    "assignment": [r"\.(\w++)\s*+[-+|&]?=[^=>]"],
     "mod": [r"mod\s++(\w++)"],
-    "impl": [r"impl\b([^{};\n]*+(?:\n\s*+for [^{};\n]*+)?)", r"trait\s++(\w++)"],
+    # The head of an `impl` up to its `where`, but not `impl Trait` as a type.
+    "impl": [
+        r"impl(?<![:>] impl)(?<![&<(\w]impl)\b((?:[^{};w]++|w(?!here\b))*+)",
+        r"trait\s++(\w++)",
+    ],
 }
-_OWN_CRATE = re.compile(
-    r"""^name\s*+=\s*+["']([\w-]++)|^([\w-]++)(?:\.path\b|\s*+=\s*+\{[^}]*?\bpath\s*+=)"""
-    r"""|dependencies\.([\w-]++)\][^\[]*?^path\b""",
-    re.MULTILINE,
-)
 # They bring no kernels.
 PLAIN_CRATES = ("std", "core", "alloc", "cudarc")
-_GLOB = re.compile(r"use (\w++)::\*")
 _FIELDS = r"\s*+\{\s*+(?:\w++\s*+(?::(?!:)|[,}])|\.\.|//|#)"
 _MAKES_ITEMS = re.compile(rb"\b(?:fn|const|static)\s")
 _NAMES_KERNEL = re.compile(rb"launch|load_function|get_func|stringify!|concat!")
@@ -48,15 +45,16 @@ def mentions_cuda(file: TextFile) -> bool:
 
 
 class Project:
-    def __init__(self, reader: Reader) -> None:
-        self.reader = reader
+    def __init__(self, model: Model) -> None:
+        self.reader = reader = Reader(model.files)
         rust = (path for path in reader.files.checked if path.endswith(".rs"))
         self.files = list(filter(None, map(reader.text, rust)))
         self._sources: dict[TextFile, Source | None] = {}
         self._mentions: dict[str, dict[str, list[TextFile]]] = {}
         self._items: dict[tuple[str, str, str], list[Item]] = {}
         self._makers: dict[Item, list[Item]] = {}
-        self._crates: dict[str, str] = {}
+        self._fields: dict[str, list[TextFile]] = {}
+        self._crates = LocalCrates(model)
 
     def source(self, file: TextFile) -> Source | None:
         if file not in self._sources:
@@ -75,6 +73,18 @@ class Project:
                 for word in set(WORD.findall(found)):
                     mentions.setdefault(word, []).append(file)
         return self._mentions[kind].get(name, [])
+
+    def field_holders(self, name: str) -> list[TextFile]:
+        """Returns the files that may have a struct whose field of this name holds a kernel."""
+        if name not in self._fields:
+            field = re.compile(rf"{name}\s*+:[\w:<&'\s]*?(?:CudaFunction|ernel)")
+            self._fields[name] = [file for file in self._kernel_structs if field.search(file.text)]
+        return self._fields[name]
+
+    @cached_property
+    def _kernel_structs(self) -> list[TextFile]:
+        files = (file for file in self.files if "struct" in file.text)
+        return [file for file in files if "CudaFunction" in file.text or "ernel" in file.text]
 
     def items(self, kind: str, name: str, owner: str = "") -> list[Item]:
         """With an `owner`, only those in an `impl` of that type or trait, or in that trait."""
@@ -193,10 +203,7 @@ class Project:
         return self.nearest(items, source.file)
 
     def crate_of(self, file: TextFile) -> str:
-        if file.path not in self._crates:
-            folders = (each for each in paths.ancestors(file.path) if each in self._crate_folders)
-            self._crates[file.path] = next(folders, "")
-        return self._crates[file.path]
+        return self._crates.folder_of(file.path)
 
     def files_beside(self, file: TextFile) -> list[TextFile]:
         return [other for other in self.files if self.crate_of(other) == self.crate_of(file)]
@@ -211,22 +218,12 @@ class Project:
         root = path[0]
         if len(path) < 2 or not root[:1].islower() or root in ("crate", "self", "super"):
             return False
-        return root not in self._crate_names and not self.holders("mod", root)
+        return root not in self._crates.names and not self.holders("mod", root)
 
     def has_foreign_glob(self, source: Source) -> bool:
-        roots = set(_GLOB.findall(source.file.text)) - set(PLAIN_CRATES)
+        globs = (self.source(source.file) or source).globs
+        roots = {path[0] for path in globs if len(path) == 1} - set(PLAIN_CRATES)
         return any(self.is_foreign([root, "*"]) for root in roots)
-
-    @cached_property
-    def _crate_folders(self) -> set[str]:
-        return {paths.parent(path) for path in self.reader.files.named("Cargo.toml")}
-
-    @cached_property
-    def _crate_names(self) -> set[str]:
-        """With the names that dependencies by path give them."""
-        manifests = filter(None, map(self.reader.text, self.reader.files.named("Cargo.toml")))
-        found = (groups for file in manifests for groups in _OWN_CRATE.findall(file.text))
-        return {"".join(groups).replace("-", "_") for groups in found}
 
 
 def _modules_of(item: Item) -> set[str]:
@@ -239,8 +236,6 @@ def _best(items: list[Item], score: Callable[[Item], int]) -> list[Item]:
 
 
 def _parsed(file: TextFile) -> Source:
-    source = Source(file, file.text.encode(errors="replace"))
-    if source.root.has_error:
-        # The grammar lags behind the language, so only what is surely broken is refused.
-        refuse_conflict(file, RustSource(file).code)
+    source = Source(file)
+    require_well_formed(source)
     return source

@@ -7,11 +7,12 @@ from functools import partial
 
 from tree_sitter import Node
 
-from guards.checks.interop.parsers import text_of
-from guards.checks.kernel_launches.host.expressions import loosen_mentioned
+from guards.checks.kernel_launches.host.expressions import loosen_mentioned, value_of_name
 from guards.checks.kernel_launches.host.fields import typed
-from guards.checks.kernel_launches.host.interpreter import Handler, Interpreter, Operand
-from guards.checks.kernel_launches.host.patterns import (
+from guards.checks.kernel_launches.host.interpreter import (
+    Handler,
+    Interpreter,
+    Operand,
     bind,
     if_plain,
     matches,
@@ -19,7 +20,7 @@ from guards.checks.kernel_launches.host.patterns import (
     with_names,
 )
 from guards.checks.kernel_launches.host.strings import concatenated
-from guards.checks.kernel_launches.host.syntax import field_text, is_conditional, item_of, parts
+from guards.checks.kernel_launches.host.syntax import WORD, is_conditional, item_of
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
     Builder,
@@ -37,6 +38,8 @@ from guards.checks.kernel_launches.host.values import (
     peek,
     unknown_from,
 )
+from guards.rust.parser import text_of
+from guards.rust.search import field_text, parts
 
 _LOCAL_ITEMS = ("function_item", "const_item", "static_item", "macro_definition")
 _SKIPPED = re.compile(
@@ -44,6 +47,10 @@ _SKIPPED = re.compile(
 )
 _PLAIN_LIST = re.compile(r"&?(?:[\w:]++|(?:vec!)?\[.*\])(?:\.\w++\(\))*+", re.DOTALL)
 _MOST_QUIET_ROUNDS = 8
+_MOST_COUNTED_ROUNDS = 64
+_ADDS_ARGUMENT = re.compile(r"\.\s*+(?:arg|param|push)\s*+\(")
+_OVER_VARIABLE = re.compile(r"&?(?:mut )?(\w++)(?:\.(?:iter|iter_mut|into_iter)\(\))?")
+_ARRAY_TYPE = re.compile(r"&?(?:mut )?\[.*;\s*+([\w:]++)\s*+\]", re.DOTALL)
 _JUMP = re.compile(r"\b(?:break|continue)\b")
 
 
@@ -222,12 +229,53 @@ def _rounds(run: Interpreter, over: Node | None, scope: Scope) -> tuple[list[Laz
     return found or [Lazy(None)], is_counted
 
 
+def _adds_arguments(run: Interpreter, body: Node, scope: Scope) -> bool:
+    """Only a loop that adds to a launch outside it is worth running once for each round."""
+    text = text_of(body)
+    names = (scope.names.get(word) for word in scope.watched.intersection(WORD.findall(text)))
+    held = [peek(run.read(each)) for each in names if isinstance(each, Variable)]
+    if not held or run.log.is_quiet or "launch(" in text or "launch_" in text:
+        return False
+    return any(map(_is_builder, held)) or bool(_ADDS_ARGUMENT.search(text))
+
+
+def _counted_rounds(run: Interpreter, over: Node, scope: Scope) -> list[Lazy] | None:
+    """Returns the rounds of a loop over `0..N` or over an array `[T; N]`, if `N` is a constant."""
+    if over.type == "range_expression" and len(parts(over)) == 2:
+        start, end = (_number(run.value(bound, scope)) for bound in parts(over))
+        if start is None or end is None or end - start > _MOST_COUNTED_ROUNDS:
+            return None
+        end += any(child.type == "..=" for child in over.children)
+        return [Lazy(None, Constant(str(index))) for index in range(start, end)]
+    name = _OVER_VARIABLE.fullmatch(text_of(over))
+    bound = scope.names.get(name[1]) if name else None
+    array = _ARRAY_TYPE.fullmatch(bound.annotation) if isinstance(bound, Lazy) else None
+    if array is None or any(
+        isinstance(v, Items) and v.elements for v in alternatives(run.value(over, scope))
+    ):
+        return None
+    written = array[1]
+    length = _number(Constant(written) if written.isdigit() else value_of_name(run, written, scope))
+    if length is None or length > _MOST_COUNTED_ROUNDS:
+        return None
+    return [Lazy(None) for _ in range(length)]
+
+
+def _number(value: Value) -> int | None:
+    value = force(value)
+    return int(value.text[:9]) if isinstance(value, Constant) and value.text.isdigit() else None
+
+
 def _loop(run: Interpreter, node: Node, scope: Scope) -> Value:
     body, pattern = node.child_by_field_name("body"), node.child_by_field_name("pattern")
     if body is None:
         return NOTHING
     scope, _ = _condition(run, node.child_by_field_name("condition"), scope)
-    rounds, is_counted = _rounds(run, node.child_by_field_name("value"), scope)
+    over = node.child_by_field_name("value")
+    counted = (
+        _counted_rounds(run, over, scope) if over and _adds_arguments(run, body, scope) else None
+    )
+    rounds, is_counted = _rounds(run, over, scope) if counted is None else (counted, True)
     jumps = bool(_JUMP.search(text_of(body)))
     before, was_conditional = run.state, run.frame.is_conditional
     run.frame.is_conditional |= jumps

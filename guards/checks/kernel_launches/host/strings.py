@@ -1,16 +1,12 @@
 """Text that the host puts together: names of kernels, and their source."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from math import prod
 
-from guards.checks.kernel_launches.holes import (
-    HOLE,
-    OUTSIDE_HOLE,
-    PARAMETER_HOLE,
-    PLACEHOLDER,
-    has_hole,
-)
+from guards.checks.kernel_launches.host.project import Project
 from guards.checks.kernel_launches.host.values import (
     MOST_ALTERNATIVES,
     Constant,
@@ -21,10 +17,31 @@ from guards.checks.kernel_launches.host.values import (
     either,
     unknown_from,
 )
+from guards.native.holes import (
+    ANY_HOLE,
+    HOLE,
+    OUTSIDE_HOLE,
+    PARAMETER_HOLE,
+    PLACEHOLDER,
+    has_hole,
+    shown,
+)
+from guards.native.kernel_index import KernelSource
+from guards.native.kernels import GLOBAL
+from guards.repo import paths
+from guards.repo.text import TextFile
+from guards.rust.search import string_value
 
 _LONGEST_TEXT = 4_000_000
 # Of a kernel's source, each alternative has to be read.
 _MOST_CHARACTERS = 1_000_000
+_COMPILED = ("ptx", "cubin", "fatbin")
+_TEMPLATE_START = re.compile(rb"(?:format\w*!\s*+\(|write\w*!\s*+\([^,()]++,)\s*+$")
+# Text that is looked for defines nothing.
+_SEARCH_START = re.compile(
+    rb"\.(?:contains|r?find|matches|split\w*+|(?:starts|ends)_with)\(\s*+(?:&format!\(\s*+)?$"
+)
+_SUBSTITUTED = re.compile(r"\$\{?[A-Za-z]\w*+\}?|\{\{\w++\}\}|(?<=\w)\{\w++\}|\{\w++\}(?=[\w(])")
 
 
 def _spelling(value: Value) -> str:
@@ -82,3 +99,50 @@ def formatted(template: Text, argument: Callable[[str], Value]) -> Value:
     if not places and "{{" not in template.value:
         return template
     return combined([template, *map(argument, distinct)], fill)
+
+
+def strings_with(
+    project: Project, files: Iterable[TextFile], words: Iterable[str]
+) -> Iterator[KernelSource]:
+    """Yields the string literals that hold one of the words, with holes for their placeholders."""
+    patterns = {word: re.escape(word) + r"(?:[ \t]|\\|$)" * (word == ".entry") for word in words}
+    for file in files:
+        held = [pattern for word, pattern in patterns.items() if word in file.text]
+        source = project.source(file) if any(re.search(each, file.text) for each in held) else None
+        if source is None:
+            continue
+        for node in source.strings_with("|".join(held)):
+            text = string_value(node)
+            before = source.data[max(0, node.start_byte - 80) : node.start_byte]
+            if _SEARCH_START.search(before):
+                continue
+            if _TEMPLATE_START.search(before):
+                text = PLACEHOLDER.sub(
+                    lambda found: found[0][0] if found[1] is None else HOLE, text
+                )
+            elif GLOBAL in text:
+                text = _SUBSTITUTED.sub(HOLE, text)
+            yield KernelSource(text, file, source.offset(node.start_byte))
+
+
+def included(project: Project, beside: TextFile, path: Value) -> Value:
+    """Its text. For a file that a build step compiles, that of the `.cu` file of its name."""
+    if not isinstance(path, Text):
+        return replace(unknown_from(path, "a file that is chosen at run time"), is_outside=True)
+    files = project.reader.files
+    written = ANY_HOLE.split(path.value)[-1].lstrip("/")
+    stem, _, suffix = paths.base_name(written).rpartition(".")
+    found: list[str] = []
+    if OUTSIDE_HOLE not in path.value and not paths.is_absolute(path.value):
+        folders = (paths.parent(beside.path), project.crate_of(beside), "")
+        tried = (paths.resolve(folder, written) for folder in folders)
+        found = [each for each in tried if each in files.named(paths.base_name(written))][:1]
+    is_exact = bool(found) and suffix not in _COMPILED[1:]
+    if not is_exact:
+        is_named = "/" in ANY_HOLE.split(path.value)[-1] or not has_hole(path.value)
+        is_built = suffix in _COMPILED and is_named and not paths.is_absolute(path.value)
+        found = files.named(f"{stem}.cu") if is_built else []
+    texts = list(filter(None, map(project.reader.text, found)))
+    if not texts:
+        return Unknown(shown(path.value), is_outside=True)
+    return either(Text(file.text, path.place, is_exact) for file in texts)

@@ -6,15 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from guards.checks.interop.parsers import text_of
-from guards.checks.kernel_launches.host import (
-    calls,
-    driver,
-    expressions,
-    library,
-    macros,
-    statements,
-)
+from guards.checks.kernel_launches.host import calls, driver, expressions, statements
 from guards.checks.kernel_launches.host.fields import field_of, parameters_of, run_alone
 from guards.checks.kernel_launches.host.interpreter import (
     MOST_STEPS,
@@ -23,14 +15,15 @@ from guards.checks.kernel_launches.host.interpreter import (
     TooComplex,
 )
 from guards.checks.kernel_launches.host.project import Project, mentions_cuda
-from guards.checks.kernel_launches.host.syntax import WORD, Item, Place
+from guards.checks.kernel_launches.host.syntax import WORD, Item, Place, Source
 from guards.checks.kernel_launches.host.values import needs_caller
+from guards.rust.parser import text_of
+from guards.rust.search import TOKEN_TREES, field_text, nodes_matching, tokens_matching
 
 _HANDLERS = {
     **statements.HANDLERS,
     **expressions.HANDLERS,
     "call_expression": calls.call_expression,
-    "macro_invocation": macros.macro_call,
 }
 _BUILT_KERNEL = r"PtxKernel::new\("
 # The calls that must each lead to a load or a launch, and the numbers of their arguments.
@@ -41,6 +34,14 @@ _ACCOUNTED = {
     "launch_on_stream": 3,
     "launch": 2,
 }
+# Launches in the styles that are not read: `kernel<<<...>>>` in a macro, the C functions of the
+# driver and the runtime, and any other library's function or macro with a name such as `launch`.
+_OTHER_LAUNCH = re.compile(
+    r"<<<(?<!<<<<)(?!<)|(?:Launch(?:Cooperative)?Kernel\w*+"
+    r"|launch(?:_(?:cooperative|kernel|on_stream|async|unchecked|raw))*+)(?=!?\s*+[({]|::<)"
+)
+_CALLED_NAME = re.compile(r"(?<!fn )\b(?:cu|cuda|cuda_)?[lL]aunch")
+_NAMES_CUDA = re.compile(r"cuda|Cuda|CUDA|cust::|cuLaunch|<<<")
 _BUILDER_HELPER = re.compile(r"fn\s++(\w++)[^{;]{0,600}?LaunchArgs")
 _MOST_CALLERS = 400
 _MOST_LEVELS = 6
@@ -75,7 +76,7 @@ def survey(project: Project) -> Survey:
     ]
     for _ in range(_MOST_LEVELS):
         followed |= _macros_with(
-            project, followed - library.COMMON - {"return", *driver.PROBES} | {"arg"}
+            project, followed - calls.COMMON - {"return", *driver.PROBES} | {"arg"}
         )
         new = []
         for function in dict.fromkeys(pending):
@@ -93,10 +94,14 @@ def survey(project: Project) -> Survey:
                 followed.add(helper.name)
                 pending += callers
         pending += _users(
-            project, _macros_with(project, {each.name for each in new} & followed - library.COMMON)
+            project, _macros_with(project, {each.name for each in new} & followed - calls.COMMON)
         )
     events = _outermost([event for found in logs.values() for event in found])
-    return Survey(events, run.probed, list(_unreached(project, run, failures)), run)
+    lost = dict(_unreached(project, run, failures))
+    for place, style in _other_launches(project):
+        if place not in run.reached and not _failure_around(place, failures):
+            lost.setdefault(place, f"launches by `{style}` are not read")
+    return Survey(events, run.probed, list(lost.items()), run)
 
 
 def _has_known_callers(project: Project, function: Item) -> bool:
@@ -177,9 +182,10 @@ def _macros_with(project: Project, words: set[str]) -> set[str]:
     while new := {name for name, used in texts if used & (words | found)} - found:
         found |= new
     if found:
-        alias = re.compile(rf"\b(?:{'|'.join(found)}) as (\w++)")
-        files = (f for f in project.files if any(f"{name} as " in f.text for name in found))
-        found |= {name for file in files for name in alias.findall(file.text)}
+        alias = re.compile(rf"\b(?:{'|'.join(found)})\s++as\s")
+        files = (f for f in project.files if any(name in f.text for name in found))
+        for source in filter(None, (project.source(f) for f in files if alias.search(f.text))):
+            found |= {name for name, path in source.imports.items() if path[-1] in found}
     return found
 
 
@@ -200,13 +206,11 @@ def _unreached(
         source = project.source(file) if names and mentions_cuda(file) else None
         if source is None:
             continue
-        for node in source.nodes_with(rf"(?<=\.)(?:{'|'.join(names)})\("):
+        for node in tokens_matching(source, rf"(?<=\.)(?:{'|'.join(names)})\("):
             place, name = Place(source, node.start_byte), text_of(node)
             if _arguments_after(node) != _ACCOUNTED.get(name, -1):
                 continue
-            around = (f for f in failures if f.source is source)
-            failed = next((f for f in around if place.byte in range(*f.node.byte_range)), None)
-            if failed:
+            if failed := _failure_around(place, failures):
                 untold.pop(failed, None)
                 yield place, failures[failed]
             elif place not in run.reached:
@@ -215,10 +219,76 @@ def _unreached(
     yield from ((Place(f.source, f.node.start_byte), why) for f, why in untold.items())
 
 
+def _failure_around(place: Place, failures: Iterable[Item]) -> Item | None:
+    """Returns the function around the place, if it is one that could not be followed."""
+    near = (function for function in failures if function.source is place.source)
+    return next((each for each in near if place.byte in range(*each.node.byte_range)), None)
+
+
+def _other_launches(project: Project) -> Iterator[tuple[Place, str]]:
+    """Yields every call that looks like a launch, with how it is written."""
+    for file in project.files:
+        text = file.text
+        if "aunch" not in text and "<<<" not in text:
+            continue
+        hits = (hit for hit in _OTHER_LAUNCH.finditer(text) if _may_be_call(text, hit))
+        source = project.source(file) if any(hits) and _NAMES_CUDA.search(text) else None
+        if source is None:
+            continue
+        for token in dict.fromkeys(nodes_matching(source, _OTHER_LAUNCH.pattern)):
+            style = _launch_style(project, source, token)
+            # cuDNN's operations have a method `launch`, which names no kernel.
+            if style and not (style == "launch" and "cudnn" in text):
+                yield Place(source, token.start_byte), style
+
+
+def _may_be_call(text: str, hit: re.Match[str]) -> bool:
+    """Rules out a definition, and a longer name such as `relaunch`, without parsing the file."""
+    start = hit.start()
+    return hit[0] == "<<<" or bool(_CALLED_NAME.search(text, max(0, start - 5), start + 6))
+
+
+def _launch_style(project: Project, source: Source, token: Node) -> str:
+    """Returns how a launch is written, or nothing if the token starts no launch."""
+    name, before, after = text_of(token), token.prev_sibling, token.next_sibling
+    if name == "<<":
+        return "<<<...>>>" if token.parent and token.parent.type in TOKEN_TREES else ""
+    if not token.type.endswith("identifier") or (before and before.type == "fn"):
+        return ""
+    if not _CALLED_NAME.match(name):
+        return ""
+    after = after or (token.parent and token.parent.next_sibling)
+    if after and after.type == "!":
+        # A macro that is given `<<<` is counted there.
+        is_counted = "<<<" in text_of(after.next_sibling) or project.holders("macro", name)
+        return "" if is_counted else f"{name}!"
+    given = _arguments_after(token)
+    if not given:
+        return ""
+    if "Launch" in name:
+        # A binding that only passes the call on is no launch of its own.
+        return "" if _function_around(token) == name else name
+    if token.parent and token.parent.type == "call_expression" and name not in source.imports:
+        # It is a local variable, such as a pointer to a C function.
+        return ""
+    # A function of the repository is no launch itself. The launch inside it is counted.
+    counts = (len(parameters_of(item)) for item in project.items("fn", name))
+    return "" if any(count - given in (0, 1) for count in counts) else name
+
+
+def _function_around(node: Node | None) -> str:
+    while node and node.type != "function_item":
+        node = node.parent
+    return field_text(node, "name") if node else ""
+
+
 def _arguments_after(name: Node) -> int | None:
     """How many the method is given. In a macro's text they are tokens, and not yet nodes."""
     listed = name.next_sibling or (name.parent and name.parent.next_sibling)
-    if listed is None or not name.type.endswith("identifier"):
+    if listed and listed.type == "::" and listed.parent:
+        # Generic arguments stand in between.
+        listed = listed.parent.next_sibling
+    if not listed or listed.type not in ("arguments", "token_tree"):
         return None
     marks = [child.type for child in listed.children[1:-1] if "comment" not in child.type]
     return marks[:-1].count(",") + bool(marks)

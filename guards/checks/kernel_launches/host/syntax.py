@@ -2,22 +2,19 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from guards.checks.interop.parsers import parse, text_of
-from guards.checks.interop.rust_names import use_paths
 from guards.repo.text import TextFile
+from guards.rust import RustPath
+from guards.rust.parser import Import, ParsedFile, imports_of, text_of
+from guards.rust.search import field_text, nodes_matching, use_declarations
 
-STRINGS = ("string_literal", "raw_string_literal")
 WORD = re.compile(r"\w+")
-_NOT_CODE = ("line_comment", "block_comment", "attribute_item", "inner_attribute_item")
-_ESCAPE = re.compile(r"\\(?:\n\s*+|x([0-9a-fA-F]{2})|u\{([0-9a-fA-F]{1,5})\}|(.))")
-_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "0": "\0"}
-_USE = re.compile(rb"use(?<!\wuse)\s++([\w\s:,{}*]++);")
 _ITEMS = {
     "function_item": "fn",
     "const_item": "const",
@@ -54,9 +51,7 @@ class Place(NamedTuple):
     def offset(self) -> int:
         """In the characters of the written file."""
         source, byte = self.in_file
-        if len(source.data) == len(source.file.text):
-            return byte
-        return len(source.data[:byte].decode(errors="ignore"))
+        return source.offset(byte)
 
 
 class Item(NamedTuple):
@@ -86,15 +81,17 @@ class Item(NamedTuple):
         return b" ".join(spans).decode()
 
 
-class Source:
-    def __init__(
-        self, file: TextFile, data: bytes, origins: Sequence[tuple[int, Place]] = ()
-    ) -> None:
-        """What a macro makes has the file of its call, and the origin of each of its pieces."""
-        self.file = file
-        self.data = data
-        self.origins = origins
-        self.root = parse("rust", data)
+class Source(ParsedFile):
+    """A Rust file, or the code that a macro call in it expands to."""
+
+    def __init__(self, file: TextFile, pieces: Sequence[tuple[bytes, Place]] = ()) -> None:
+        """An expansion is given as `pieces` of text, each with the place that it is copied from."""
+        if pieces:
+            self.file, self.data = file, b"".join(text for text, _ in pieces)
+        else:
+            super().__init__(file)
+        starts = accumulate((len(text) for text, _ in pieces), initial=0)
+        self.origins = [(start, place) for start, (_, place) in zip(starts, pieces, strict=False)]
 
     @cached_property
     def items(self) -> list[Item]:
@@ -117,24 +114,26 @@ class Source:
         return found
 
     @cached_property
-    def imports(self) -> dict[str, tuple[str, ...]]:
-        trees = _USE.findall(self.data)
-        return {name: path for tree in trees for name, path in use_paths(tree.decode())}
+    def _all_imports(self) -> list[Import]:
+        return [each for declaration in use_declarations(self) for each in imports_of(declaration)]
 
-    def nodes_with(self, pattern: str) -> Iterator[Node]:
-        """The smallest node at the start of each match."""
-        for match in re.finditer(pattern.encode(), self.data):
-            if node := self.root.descendant_for_byte_range(match.start(), match.start() + 1):
-                yield node
+    @cached_property
+    def imports(self) -> dict[str, RustPath]:
+        """The path of each name that is imported anywhere in the file. A glob is named `*`."""
+        return {each.name: each.path for each in self._all_imports if each.path}
+
+    @cached_property
+    def globs(self) -> list[RustPath]:
+        return [each.path for each in self._all_imports if each.name == "*"]
 
     def strings_with(self, pattern: str) -> list[Node]:
-        parents = (n.parent for n in self.nodes_with(pattern) if n.type == "string_content")
+        parents = (n.parent for n in nodes_matching(self, pattern) if n.type == "string_content")
         return list(dict.fromkeys(filter(None, parents)))
 
     def functions_with(self, pattern: str) -> list[Item]:
         """The innermost function, or else the constant, around each match in the code."""
         found: dict[Node, Item] = {}
-        for hit in self.nodes_with(pattern):
+        for hit in nodes_matching(self, pattern):
             if "comment" in hit.type or hit.type == "string_content":
                 continue
             function = owner = None
@@ -157,15 +156,6 @@ def item_of(source: Source, node: Node, owner: Node | None = None, module: str =
     return Item(_ITEMS[node.type], name.rpartition(":")[2], source, node, owner, module)
 
 
-def field_text(node: Node, name: str) -> str:
-    return text_of(node.child_by_field_name(name))
-
-
-def parts(node: Node | None) -> list[Node]:
-    """The children that are neither punctuation, comments nor attributes."""
-    return [child for child in node.named_children if child.type not in _NOT_CODE] if node else []
-
-
 def is_conditional(attribute: Node) -> bool:
     return attribute.type == "attribute_item" and text_of(attribute).startswith("#[cfg(")
 
@@ -182,14 +172,3 @@ def segments(path: str) -> list[str]:
         path = re.sub(r"^<\s*+(\w++).*>", r"\1", path, flags=re.DOTALL)
         path = re.sub(r"<.*>", "", path, flags=re.DOTALL)
     return WORD.findall(path) or [""]
-
-
-def string_value(node: Node) -> str:
-    text = text_of(node).replace("\r\n", "\n")
-    inside = text[text.find('"') + 1 : text.rfind('"')]
-    return inside if node.type == "raw_string_literal" else _ESCAPE.sub(_unescaped, inside)
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    code = escape[1] or escape[2]
-    return chr(int(code, 16)) if code else _ESCAPED.get(escape[3], escape[3] or "")

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from guards.checks.interop import abi, signature
-from guards.checks.interop.parsers import text_of
-from guards.checks.kernel_launches.holes import HOLE, PARAMETER_HOLE
 from guards.checks.kernel_launches.host.syntax import Item, Place, Source
+from guards.native import abi
+from guards.native.abi import Parameter
+from guards.native.holes import HOLE, PARAMETER_HOLE
+from guards.rust.parser import text_of
 
 MOST_ALTERNATIVES = 400
 # The calls that led somewhere, each with whether it entered another function.
@@ -100,7 +101,7 @@ class Builder(Value):
 
     function: Value
     place: Place
-    arguments: tuple[signature.Value, ...] = ()
+    arguments: tuple[Parameter, ...] = ()
     is_open: bool = False
     builds_kernel: bool = False
     # A caller may know the arguments.

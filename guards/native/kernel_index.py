@@ -2,19 +2,18 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import get_close_matches
 from functools import partial
+from typing import NamedTuple
 
-from guards.checks.interop import abi
-from guards.checks.interop.native_types import NativeTypes, known_parameter
-from guards.checks.interop.signature import Signature, Value, refuse_conflict
-from guards.checks.kernel_launches.device import c_macros
-from guards.checks.kernel_launches.device.cuda import GLOBAL, CudaText
-from guards.checks.kernel_launches.device.kernel import Kernel, ptx_kernels
-from guards.checks.kernel_launches.holes import ANY_HOLE, HOLE, PLACEHOLDER, has_hole, may_be
-from guards.checks.kernel_launches.host.project import Project
-from guards.checks.kernel_launches.host.syntax import Place, string_value
+from guards.native import abi
+from guards.native.abi import Parameter, Signature
+from guards.native.holes import ANY_HOLE, HOLE, has_hole, may_be
+from guards.native.kernels import GLOBAL, CudaText, Kernel, ptx_kernels
+from guards.native.macros import MOST_CHARACTERS, MOST_DEPTH, TooLarge, leading_to, macros_by_name
+from guards.native.source import refuse_conflict
+from guards.native.types import NativeTypes, known_parameter
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
@@ -22,16 +21,23 @@ SUFFIXES = (".cu", ".cuh", ".ptx", ".h", ".hpp", ".inl", ".inc", ".rs")
 _OPEN_BLOCK = re.compile(r'"C"\s*+\{\s*+#')
 _MANY = 200
 _NEIGHBOURS = 4
-_TEMPLATE_START = re.compile(rb"(?:format\w*!\s*+\(|write\w*!\s*+\([^,()]++,)\s*+$")
-# Text that is looked for defines nothing.
-_SEARCH_START = re.compile(
-    rb"\.(?:contains|r?find|matches|split\w*+|(?:starts|ends)_with)\(\s*+(?:&format!\(\s*+)?$"
-)
-_SUBSTITUTED = re.compile(r"\$\{?[A-Za-z]\w*+\}?|\{\{\w++\}\}|(?<=\w)\{\w++\}|\{\w++\}(?=[\w(])")
 
 
-class Kernels:
-    def __init__(self, reader: Reader, project: Project, paths: Iterable[str]) -> None:
+class KernelSource(NamedTuple):
+    """Text that may hold kernels: a whole file, or a string in a Rust file."""
+
+    text: str
+    file: TextFile
+    # Where the string starts. It is None for a whole file.
+    offset: int | None = None
+
+
+# It yields the string literals of these Rust files that hold one of the words.
+StringSearch = Callable[[Iterable[TextFile], Iterable[str]], Iterator[KernelSource]]
+
+
+class KernelIndex:
+    def __init__(self, reader: Reader, paths: Iterable[str], strings_with: StringSearch) -> None:
         self._reader = reader
         self._types = NativeTypes(reader)
         self._named: dict[str, list[Kernel]] = {}
@@ -42,25 +48,22 @@ class Kernels:
         self._of_text: dict[str, list[Kernel]] = {}
         files = list(filter(None, map(reader.text, paths)))
         rust = [file for file in files if file.path.endswith(".rs")]
-        texts = [(file.text, file, None) for file in files if not file.path.endswith(".rs")]
-        strings = list(_strings(project, rust, [GLOBAL, ".entry", "#define"]))
+        texts = [KernelSource(file.text, file) for file in files if not file.path.endswith(".rs")]
+        strings = list(strings_with(rust, [GLOBAL, ".entry", "#define"]))
         cuda = [
             self._reader.attempt(partial(_cuda_text, text, file))
             for text, file, _ in (*texts, *strings)
         ]
         macros = dict.fromkeys(m for c in cuda if c for each in c.macros.values() for m in each)
         self.has_open_block = any(_OPEN_BLOCK.search(each.code) for each in cuda if each)
-        self._makers = c_macros.leading_to(GLOBAL, macros)
-        self._macros: dict[str, list[c_macros.Macro]] = {}
-        for macro in macros:
-            self._macros.setdefault(macro.name, []).append(macro)
-        for read, (text, file, place) in zip(cuda, (*texts, *strings), strict=True):
-            self.add(self._read(text, file, place, read))
+        self._makers = leading_to(GLOBAL, macros)
+        self._macros = macros_by_name(macros)
+        for read, source in zip(cuda, (*texts, *strings), strict=True):
+            self.add(self._read(source, read))
         # A string may do no more than use a macro that another string defines.
-        holders = {file for _, file, _ in strings}
-        for text, file, place in _strings(project, holders, self._makers - {GLOBAL}):
-            if text not in self._of_text:
-                self.add(self._read(text, file, place, CudaText(text, file)))
+        for source in strings_with({each.file for each in strings}, self._makers - {GLOBAL}):
+            if source.text not in self._of_text:
+                self.add(self.kernels_of(source))
 
     def add(self, kernels: Iterable[Kernel]) -> None:
         self._sorted = None
@@ -105,30 +108,28 @@ class Kernels:
         forwards, backwards = self._sorted
         return [*_around(forwards, start), *(n[::-1] for n in _around(backwards, end[::-1]))]
 
-    def in_text(self, text: str, place: Place) -> list[Kernel]:
-        """Those of a source that the host hands to the driver, perhaps put together from parts."""
-        if text not in self._of_text:
-            file = place.written.file
-            self._read(text, file, place, CudaText(text, file))
-        return self._of_text[text]
+    def kernels_of(self, source: KernelSource) -> list[Kernel]:
+        """Returns the kernels of one text, which the host may have put together from parts."""
+        if source.text not in self._of_text:
+            self._read(source, CudaText(source.text, source.file))
+        return self._of_text[source.text]
 
-    def _read(
-        self, text: str, file: TextFile, place: Place | None, cuda: CudaText | None
-    ) -> list[Kernel]:
+    def _read(self, source: KernelSource, cuda: CudaText | None) -> list[Kernel]:
+        text, file, offset = source
+
         def read() -> list[Kernel]:
             try:
                 made = list(cuda.kernels(self._macros, self._makers)) if cuda else []
-            except c_macros.TooLarge:
-                limits = f"{c_macros.MOST_DEPTH} levels or {c_macros.MOST_CHARACTERS:,} characters"
-                offset = place.offset if place else 0
-                raise file.unreadable(offset, f"its macros expand past {limits}") from None
+            except TooLarge:
+                limits = f"{MOST_DEPTH} levels or {MOST_CHARACTERS:,} characters"
+                raise file.unreadable(offset or 0, f"its macros expand past {limits}") from None
             return [*made, *ptx_kernels(text, file)]
 
         found = self._reader.attempt(read)
         if found is None or (cuda is None and not file.path.endswith(".ptx")):
             found = [*(found or ()), Kernel(HOLE, file, 0, "CUDA", None)]
-        if place:
-            found = [_within_string(kernel, place) for kernel in found]
+        if offset is not None:
+            found = [_within_string(kernel, offset) for kernel in found]
         self._of_text[text] = found
         return found
 
@@ -141,7 +142,7 @@ class Kernels:
                 known_parameter(text) if is_string else self._types.parameter(text, kernel.file)
                 for _, text, _ in parameters
             )
-        nothing = Value(abi.VOID, "")
+        nothing = Parameter(abi.VOID, "")
         return Signature(kernel.file, kernel.offset, kernel.language, parameters, nothing)
 
 
@@ -159,34 +160,8 @@ def _cuda_text(text: str, file: TextFile) -> CudaText | None:
     return None if file.path.endswith(".ptx") else cuda
 
 
-def _strings(
-    project: Project, files: Iterable[TextFile], words: Iterable[str]
-) -> Iterator[tuple[str, TextFile, Place]]:
-    """The string literals that hold one of the words."""
-    patterns = {word: re.escape(word) + r"(?:[ \t]|\\|$)" * (word == ".entry") for word in words}
-    for file in files:
-        held = [pattern for word, pattern in patterns.items() if word in file.text]
-        if not any(re.search(pattern, file.text) for pattern in held):
-            continue
-        source = project.source(file)
-        for node in source.strings_with("|".join(held)) if source else ():
-            assert source
-            text = string_value(node)
-            before = source.data[max(0, node.start_byte - 80) : node.start_byte]
-            if _SEARCH_START.search(before):
-                continue
-            if _TEMPLATE_START.search(before):
-                text = PLACEHOLDER.sub(
-                    lambda found: found[0][0] if found[1] is None else HOLE, text
-                )
-            elif GLOBAL in text:
-                text = _SUBSTITUTED.sub(HOLE, text)
-            yield text, file, Place(source, node.start_byte)
-
-
-def _within_string(kernel: Kernel, place: Place) -> Kernel:
+def _within_string(kernel: Kernel, start: int) -> Kernel:
     """Escapes shift the offsets of a string, so the name is looked for again."""
     name = re.compile(rf"\b{re.escape(kernel.name)}\b")
-    start = place.offset
     found = name.search(kernel.file.text, start + kernel.offset, start + 2 * kernel.offset + 500)
     return kernel._replace(offset=found.start() if found else start)

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
-from guards.checks.interop.abi import HANDLE, UNKNOWN, VOID
-from guards.checks.interop.native_source import LANGUAGES, NativeSource, Statement
-from guards.checks.interop.native_types import NativeTypes, is_macro_like, undecorated
-from guards.checks.interop.signature import (
-    Signature,
-    Value,
+from guards.errors import Unreadable
+from guards.native.abi import HANDLE, UNKNOWN, VOID, Parameter, Signature
+from guards.native.macros import Expander, TooLarge, macros_by_name
+from guards.native.source import (
+    LANGUAGES,
+    NativeSource,
+    Statement,
     closing_parenthesis,
     split_parameters,
 )
+from guards.native.types import NativeTypes, is_macro_like, undecorated
+from guards.repo.text import TextFile
 
 _CALL = re.compile(r"\b(\w++)\s*+\(")
 _NOT_A_PLAIN_FUNCTION = re.compile(r"\b(?:static|STATIC|typedef|template|using)\b|=|::\s*+$")
@@ -73,28 +77,45 @@ def read_head(statement: Statement) -> Head | None:
 
 
 class NativeFunctions:
-    def __init__(self, sources: Iterable[NativeSource], wanted: set[str], types: NativeTypes):
+    """The linkable functions of some files that have one of the `wanted` symbols."""
+
+    def __init__(self, sources: list[NativeSource], wanted: set[str], types: NativeTypes) -> None:
+        self._sources = sources
+        self._wanted = wanted
         self._types = types
         self._heads: dict[str, list[Head]] = {}
         self._signatures: dict[str, list[Signature]] = {}
+        self._is_c = cache(_is_plain_c)
         for source in sources:
-            for head in self._linkable(source, wanted):
+            for head in self._linkable(source, source.statements, wanted):
                 self._heads.setdefault(head.symbol, []).append(head)
 
-    def _linkable(self, source: NativeSource, wanted: set[str]) -> Iterator[Head]:
-        is_c = None
-        for statement in source.statements:
+    def expand_macros(self) -> None:
+        """Adds the functions that macros make, for the symbols that have no written definition."""
+        heads = (head for each in self._heads.values() for head in each)
+        missing = self._wanted - {head.symbol for head in heads if head.statement.has_body}
+        if not missing:
+            return
+        for source in self._sources:
+            # What cannot be expanded leaves its functions without a twin, and so undecided.
+            with suppress(TooLarge, Unreadable):
+                for offset, made in _made_statements(source, self._types):
+                    for head in self._linkable(source, made, missing):
+                        self._heads.setdefault(head.symbol, []).append(head._replace(offset=offset))
+
+    def _linkable(
+        self, source: NativeSource, statements: Iterable[Statement], wanted: set[str]
+    ) -> Iterator[Head]:
+        for statement in statements:
             code = statement.code
             if "(" not in code or (wanted.isdisjoint(_CALL.findall(code)) and "asm" not in code):
                 continue
             head = read_head(statement)
             if head is None or head.symbol not in wanted or statement.linkage == "C++":
                 continue
-            if not statement.linkage and is_c is None:
-                is_c = _is_plain_c(source)
             if (
                 statement.linkage
-                or is_c
+                or self._is_c(source)
                 or any(map(self._types.gives_c_linkage, _WORD.findall(head.before)))
             ):
                 yield head
@@ -119,7 +140,7 @@ class NativeFunctions:
         trailing = _TRAILING_RETURN.search(head.after)
         result = self._types.result(trailing[1] if trailing else head.before, file)
         if head.returns_pointer:
-            result = Value(HANDLE, f"{result.text} (*)(...)")
+            result = Parameter(HANDLE, f"{result.text} (*)(...)")
         texts = split_parameters(head.parameters, file, head.offset)
         is_variadic = texts[-1:] == ["..."]
         values = [self._types.parameter(text, file) for text in texts[: len(texts) - is_variadic]]
@@ -131,7 +152,7 @@ class NativeFunctions:
             values = []
         return Signature(file, head.offset, language, tuple(values), result, is_variadic)
 
-    def _may_be_several(self, value: Value) -> bool:
+    def _may_be_several(self, value: Parameter) -> bool:
         """Whether the parameter is a macro, which may stand for any number of them."""
         words = _WORD.findall(value.text)
         if any(map(self._types.is_list_macro, words)):
@@ -140,6 +161,52 @@ class NativeFunctions:
             return False
         names = words if len(words) == 1 else _CALL.findall(value.text)
         return any(is_macro_like(name) or self._types.is_macro(name) for name in names)
+
+
+def _made_statements(
+    source: NativeSource, types: NativeTypes
+) -> Iterator[tuple[int, list[Statement]]]:
+    """Yields the offset of each macro call outside a body, and the statements that it makes."""
+    known = types.all_macros
+    users = [
+        each for each in source.statements if not known.keys().isdisjoint(_CALL.findall(each.code))
+    ]
+    if not users:
+        return
+    macros = known | macros_by_name(types.macros_of(source))
+    makers = {name for name, each in macros.items() if any("{" in m.body for m in each)}
+    expander = Expander(macros, makers)
+    for statement in users:
+        for start, text in _expansions(statement, expander):
+            made = NativeSource(TextFile(source.file.path, text.encode(errors="replace")))
+            yield (
+                statement.offset + start,
+                [
+                    each._replace(file=source.file, linkage=each.linkage or statement.block_linkage)
+                    for each in made.statements
+                ],
+            )
+
+
+def _expansions(statement: Statement, expander: Expander) -> Iterator[tuple[int, str]]:
+    """Calls without a `;` between them are one statement to us, so each is expanded by itself."""
+    code, done, searched = statement.code, 0, 0
+    unfinished = None
+    for word in _WORD.finditer(code):
+        if word.start() < searched or word[0] not in expander.macros:
+            continue
+        if (end := expander.call_end(code, word)) is None:
+            continue
+        searched = end
+        unfinished = word.start() if unfinished is None else unfinished
+        text = expander.expand(code[done:end]).replace("#", " ")
+        if text.rstrip()[-1:] in ("", ";", "}"):
+            yield unfinished, text
+            done, unfinished = end, None
+    if unfinished is not None and "#" not in code[unfinished:]:
+        # The macro makes only a part of the function, such as its name or its head.
+        text = expander.expand(code[done:]).replace("#", " ")
+        yield unfinished, text + ("{}" if statement.has_body else ";")
 
 
 def _is_plain_c(source: NativeSource) -> bool:

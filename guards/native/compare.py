@@ -1,15 +1,21 @@
 """How a Rust declaration or launch differs from a native function."""
 
 from collections.abc import Iterator
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from guards.checks.interop.abi import POINTER_BYTES, Type
-from guards.checks.interop.signature import Signature, Value
+from guards.native.abi import POINTER_BYTES, UNKNOWN, Parameter, Signature, Type
 from guards.words import count, some_of
 
 ARITY, TYPE, RETURN, SUSPECT, UNDECIDED = "arity", "type", "return", "suspect", "undecided"
 # The position of the returned value, beside those of the arguments.
 RESULT = -1
+# In a wider pair, the arguments that are not at fault give way to a count.
+_WIDEST = 118
+_MOST_COLUMNS = 8
+_GAP = Parameter(UNKNOWN, "")
+
+Column = tuple[str, str]
 
 
 class Difference(NamedTuple):
@@ -61,12 +67,12 @@ def arity(signature: Signature) -> str:
     return count(len(signature.parameters or ()), "argument") + " and `...`" * signature.is_variadic
 
 
-def plain_name(value: Value) -> str:
+def plain_name(value: Parameter) -> str:
     """Without what differs by convention: case, underscores, and CUDA's `d_` for device memory."""
     return value.name.lstrip("_").removeprefix("d_").replace("_", "").lower()
 
 
-def _moved(ours: tuple[Value, ...], theirs: tuple[Value, ...]) -> tuple[int, ...]:
+def _moved(ours: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> tuple[int, ...]:
     """The positions at which each side has a name that the other side has elsewhere."""
     pairs = [(plain_name(a), plain_name(b)) for a, b in zip(ours, theirs, strict=True)]
     unlike = {index: pair for index, pair in enumerate(pairs) if pair[0] != pair[1]}
@@ -115,7 +121,7 @@ def _pointees_fit(rust: Type, native: Type) -> bool:
     return (rust.kind, rust.size) == (native.kind, native.size) and not is_sign_lost
 
 
-def _contrast(rust: Value, native: Value, language: str, kind: str) -> str:
+def _contrast(rust: Parameter, native: Parameter, language: str, kind: str) -> str:
     if kind == UNDECIDED:
         side, where = (native, language) if _is_opaque(native.type) else (rust, "Rust")
         what = "a struct by value" if side.type.kind == "struct" else "a type of unknown layout"
@@ -142,3 +148,62 @@ def describe(meaning: Type, with_sign: bool = False) -> str:
     sign = ("signed " if meaning.signed else "unsigned ") * with_sign
     base = f"{sign}{meaning.size * 8}-bit {meaning.kind}"
     return "a pointer to " * meaning.depth + ("an " if base[0] in "8u" else "a ") + base
+
+
+def side_by_side(pair: Pair, differences: list[Difference]) -> tuple[str, str]:
+    ours, theirs = _arguments(pair.rust), _arguments(pair.native)
+    if differences[0].kind == ARITY:
+        columns, at_fault = _with_gaps(ours, theirs)
+    else:
+        columns = [(a.text, b.text) for a, b in zip_longest(ours, theirs, fillvalue=_GAP)]
+        at_fault = [index for d in differences for index in d.positions if index != RESULT]
+    lines = _lines(pair, columns)
+    if max(map(len, lines)) > _WIDEST:
+        lines = _lines(pair, _shortened(columns, set(at_fault[:_MOST_COLUMNS])))
+    return lines
+
+
+def _arguments(signature: Signature) -> list[Parameter]:
+    if signature.parameters is None:
+        return [Parameter(UNKNOWN, "<not known>")]
+    return [*signature.parameters, *[Parameter(UNKNOWN, "...")] * signature.is_variadic]
+
+
+def _with_gaps(ours: list[Parameter], theirs: list[Parameter]) -> tuple[list[Column], list[int]]:
+    """Puts one gap in the shorter list, where it leaves the most arguments beside their like."""
+    shorter, longer = sorted((ours, theirs), key=len)
+    missing = len(longer) - len(shorter)
+    best = score = cut = 0
+    for index, value in enumerate(shorter):
+        score += _likeness(value, longer[index]) - _likeness(value, longer[index + missing])
+        if score >= best:
+            best, cut = score, index + 1
+    padded = [*shorter[:cut], *[_GAP] * missing, *shorter[cut:]]
+    rows = (padded, longer) if shorter is ours else (longer, padded)
+    columns = [(a.text, b.text) for a, b in zip(*rows, strict=True)]
+    return columns, list(range(cut, cut + missing)) or [len(columns) - 1]
+
+
+def _likeness(one: Parameter, other: Parameter) -> int:
+    return 2 * (plain_name(one) == plain_name(other)) + (one.type == other.type)
+
+
+def _shortened(columns: list[Column], kept: set[int]) -> list[Column]:
+    shown = []
+    for is_kept, indexes in groupby(range(len(columns)), key=kept.__contains__):
+        run = [columns[index] for index in indexes]
+        shown += run if is_kept else [(f"<{len(run)} more>", f"<{len(run)} more>")]
+    return shown
+
+
+def _lines(pair: Pair, columns: list[Column]) -> tuple[str, str]:
+    widths = [max(map(len, column)) + 2 for column in columns]
+
+    def line(side: int, signature: Signature) -> str:
+        cells = [column[side] + "," * bool(column[side]) for column in columns]
+        arguments = "".join(map(str.ljust, cells, widths)).rstrip(", ")
+        result = signature.result.text
+        returns = f" -> {result}" if result not in ("", "()") else ""
+        return f"{signature.language:<4}  {pair.symbol}({arguments}){returns}"
+
+    return line(0, pair.rust), line(1, pair.native)

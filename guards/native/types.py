@@ -1,20 +1,26 @@
 """What the types in a C, C++ or CUDA function head mean."""
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from guards.checks.interop import abi
-from guards.checks.interop.abi import UNKNOWN, Spelling, Type
-from guards.checks.interop.native_source import LANGUAGES, NativeSource, without_comments
-from guards.checks.interop.parsers import parse_item, text_of
-from guards.checks.interop.signature import Value, one_line
+from tree_sitter import Language, Node, Parser
+
+from guards.errors import CannotRun
+from guards.native import abi
+from guards.native.abi import UNKNOWN, Parameter, Spelling, Type
+from guards.native.macros import Macro, macros_by_name, read_macro
+from guards.native.source import (
+    LANGUAGES,
+    NativeSource,
+    one_line,
+    plain_directive,
+    without_comments,
+)
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _KNOWN = abi.C_TYPES | abi.POSIX_TYPES | abi.CUDA_TYPES
 _KEYWORDS = ("void", "char", "int", "float", "double")
@@ -35,6 +41,41 @@ _WORD = re.compile(r"\w+")
 _POINTER_NAME = re.compile(r"\* ?(\w++) ?\)")
 _DECLARED = re.compile(r"\b(\w++)\s*+(?:[,\[()=:]|final\b|$)")
 
+INSTALL_COMMAND = "pip install 'cargo-guards[ffi]'"
+# The parser's error recovery is slower than linear, so a longer type is left undecided.
+_LONGEST_SOURCE = 2000
+
+
+@cache
+def _parser() -> Parser:
+    import tree_sitter_cpp
+
+    return Parser(Language(tree_sitter_cpp.language()))
+
+
+def require_cpp_grammar(guard: str) -> None:
+    """Stops the run unless the optional extra `ffi` is installed."""
+    try:
+        _parser()
+    except (ImportError, ValueError) as error:
+        raise CannotRun(
+            f"`{guard}` needs tree-sitter's C++ grammar, which cannot be loaded: {error}\n"
+            # Another Python's pip would look for this package on an index, where it is not.
+            f'install the extra where guards is: "{sys.executable}" -m {INSTALL_COMMAND}'
+        ) from None
+
+
+def _parse_item(source: str) -> Node | None:
+    """Returns the one declaration that `source` holds, or None if it holds anything else."""
+    if len(source) > _LONGEST_SOURCE:
+        return None
+    root = _parser().parse(source.encode(errors="replace")).root_node
+    return None if root.has_error or root.named_child_count != 1 else root.named_children[0]
+
+
+def _text_of(node: Node | None) -> str:
+    return (node.text or b"").decode() if node else ""
+
 
 def is_macro_like(word: str) -> bool:
     return bool(_MACRO_LIKE.fullmatch(word))
@@ -45,24 +86,24 @@ def undecorated(code: str) -> str:
     return _DECORATION.sub(lambda match: " " * len(match[0]), code)
 
 
-def _base(node: "Node | None") -> Type | str:
+def _base(node: Node | None) -> Type | str:
     kind = node.type if node else ""
     if kind == "sized_type_specifier":
         return abi.c_arithmetic(
-            [w for w in text_of(node).split() if w not in ("const", "volatile")]
+            [w for w in _text_of(node).split() if w not in ("const", "volatile")]
         )
     if kind in ("primitive_type", "type_identifier", "qualified_identifier"):
-        return text_of(node).replace(" ", "")
+        return _text_of(node).replace(" ", "")
     if node and kind == "enum_specifier":
         if underlying := node.child_by_field_name("base"):
             return _base(underlying)
-        name = text_of(node.child_by_field_name("name"))
+        name = _text_of(node.child_by_field_name("name"))
         return abi.ENUM if node.child_by_field_name("body") else f"enum {name}"
     is_struct = kind in ("struct_specifier", "class_specifier", "union_specifier")
     return abi.STRUCT if is_struct else UNKNOWN
 
 
-def _declared(base: "Node | None", declarator: "Node | None") -> tuple[str, Spelling]:
+def _declared(base: Node | None, declarator: Node | None) -> tuple[str, Spelling]:
     steps = ""
     while declarator and declarator.type.endswith("declarator"):
         kind = declarator.type.removeprefix("abstract_").removesuffix("_declarator")
@@ -71,10 +112,10 @@ def _declared(base: "Node | None", declarator: "Node | None") -> tuple[str, Spel
         if kind in ("parenthesized", "reference") and declarator.named_child_count:
             inner = declarator.named_children[-1]
         declarator = inner
-    return text_of(declarator), Spelling(_base(base), steps)
+    return _text_of(declarator), Spelling(_base(base), steps)
 
 
-def _typed(node: "Node") -> tuple[str, Spelling]:
+def _typed(node: Node) -> tuple[str, Spelling]:
     return _declared(node.child_by_field_name("type"), node.child_by_field_name("declarator"))
 
 
@@ -84,7 +125,7 @@ def spell_parameter(text: str) -> tuple[str, Spelling]:
     for attempt in (text, _MACRO_LIKE.sub("", text)):
         # Without a first parameter, `f(T (*x)[3])` would be read as a variable and its value.
         source = f"void f(int first, {attempt});"
-        item = parse_item("cpp", source) if _TYPE_WORD.search(attempt) else None
+        item = _parse_item(source) if _TYPE_WORD.search(attempt) else None
         function = item.child_by_field_name("declarator") if item else None
         parameters = function.child_by_field_name("parameters") if function else None
         if parameters and parameters.named_child_count == 2:
@@ -96,35 +137,35 @@ def spell_parameter(text: str) -> tuple[str, Spelling]:
     return "", Spelling(UNKNOWN)
 
 
-def known_parameter(text: str) -> Value:
+def known_parameter(text: str) -> Parameter:
     """A parameter of text that has no file, so that only the names built in are known."""
     name, (base, steps) = spell_parameter(_plain(text))
     meaning = _KNOWN.get(base.removeprefix("std::"), UNKNOWN) if isinstance(base, str) else base
     meaning = meaning.after(steps)
-    return Value(meaning.after("*") if meaning.is_array else meaning, text, name)
+    return Parameter(meaning.after("*") if meaning.is_array else meaning, text, name)
 
 
 @cache
 def _spell_definitions(code: str) -> dict[str, Spelling]:
-    item = parse_item("cpp", code + ";")
+    item = _parse_item(code + ";")
     if item is None:
         # The name is still taken, so that a namesake elsewhere is not believed.
         names = _POINTER_NAME.findall(code)[:1] or _DECLARED.findall(code)
         return dict.fromkeys(
             names[:1] if code.startswith("using") else names[-1:], Spelling(UNKNOWN)
         )
-    name, base = text_of(item.child_by_field_name("name")), item.child_by_field_name("type")
+    name, base = _text_of(item.child_by_field_name("name")), item.child_by_field_name("type")
     if item.type == "alias_declaration" and base:
         return {name: _typed(base)[1]}
     if item.type != "type_definition":
         return {name: Spelling(_base(item)), f"enum {name}": Spelling(_base(item))}
     found = dict(_declared(base, node) for node in item.children_by_field_name("declarator"))
     if base and base.type == "enum_specifier" and base.child_by_field_name("body"):
-        found[f"enum {text_of(base.child_by_field_name('name'))}"] = Spelling(_base(base))
+        found[f"enum {_text_of(base.child_by_field_name('name'))}"] = Spelling(_base(base))
     return found
 
 
-class _Definition(NamedTuple):
+class _TypeStatement(NamedTuple):
     file: TextFile
     namespace: str
     code: str
@@ -147,12 +188,12 @@ class NativeTypes:
             self._sources[path] = self.reader.attempt(partial(NativeSource, file)) if file else None
         return self._sources[path]
 
-    def parameter(self, text: str, file: TextFile) -> Value:
+    def parameter(self, text: str, file: TextFile) -> Parameter:
         name, spelling = spell_parameter(_plain(text))
         meaning = self._type(spelling, file)
-        return Value(meaning.after("*") if meaning.is_array else meaning, text, name)
+        return Parameter(meaning.after("*") if meaning.is_array else meaning, text, name)
 
-    def result(self, text: str, file: TextFile) -> Value:
+    def result(self, text: str, file: TextFile) -> Parameter:
         """`text` is all that stands before the function's name, or after its `->`."""
         text = one_line(text.rpartition("#")[2])
         # Words in capitals such as `API` go. If there is no other, one may be the type: `BOOL`.
@@ -162,10 +203,19 @@ class NativeTypes:
         if _TYPE_WORD.search(shorter):
             text = one_line(shorter)
         name, spelling = spell_parameter(text)
-        return Value(UNKNOWN if name else self._type(spelling, file), text)
+        return Parameter(UNKNOWN if name else self._type(spelling, file), text)
 
     def _is_type(self, name: str, file: TextFile) -> bool:
         return self._type(Spelling(name), file) != UNKNOWN
+
+    @cached_property
+    def all_macros(self) -> dict[str, list[Macro]]:
+        """The macros of every native file, since includes are not followed."""
+        sources = filter(None, map(self.source, self.paths))
+        return macros_by_name(macro for source in sources for macro in self.macros_of(source))
+
+    def macros_of(self, source: NativeSource) -> Iterator[Macro | None]:
+        return (read_macro(plain_directive(define)) for define in source.defines)
 
     def is_macro(self, name: str) -> bool:
         return name in self._macros
@@ -223,11 +273,11 @@ class NativeTypes:
             yield file, "", Spelling(UNKNOWN) if extra else spelling
 
     @cached_property
-    def _mentions(self) -> dict[str, list[_Definition]]:
+    def _mentions(self) -> dict[str, list[_TypeStatement]]:
         """For each name, the statements that may define it."""
-        found: dict[str, list[_Definition]] = {}
+        found: dict[str, list[_TypeStatement]] = {}
         for source in filter(None, map(self.source, self.paths)):
-            for number, (file, _, code, _, namespace, has_body) in enumerate(source.statements):
+            for number, (file, _, code, _, namespace, has_body, _) in enumerate(source.statements):
                 match = _DEFINITION.search(code)
                 if match is None:
                     continue
@@ -237,7 +287,7 @@ class NativeTypes:
                     # An attribute behind a body has been cut off as a statement of its own.
                     behind = [s.code for s in source.statements[number + 1 : number + 1 + has_body]]
                     rest = "{}" * has_body + "".join(filter(_RESIZING.match, behind))
-                    definition = _Definition(file, namespace, code + rest)
+                    definition = _TypeStatement(file, namespace, code + rest)
                     for name in set(_WORD.findall(code) if is_alias else _DECLARED.findall(code)):
                         found.setdefault(name, []).append(definition)
         return found

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from guards.checks.interop.signature import refuse_conflict
 from guards.repo.text import TextFile
 
 LANGUAGES = {
@@ -44,10 +43,14 @@ _LINKAGE_MACRO = re.compile(
 )
 _NAMESPACE = re.compile(r"\bnamespace\b\s*+([\w:]{0,200}+)\s*+$")
 _TYPEDEF = re.compile(r"\btypedef\b")
+MOST_NESTING = 64
+_PARENTHESIS = re.compile(r"[()]")
+_PUNCTUATION = re.compile(r"->|[,=()\[\]{}<>]")
+_OPENER = re.compile(r"[(\[{<]")
 
 
-class Scope(NamedTuple):
-    outer: "Scope | None" = None
+class _Block(NamedTuple):
+    outer: "_Block | None" = None
     # "C" or "C++" within `extern "..." {`.
     linkage: str = ""
     namespace: str = ""
@@ -64,6 +67,8 @@ class Statement(NamedTuple):
     linkage: str
     namespace: str
     has_body: bool
+    # The linkage of the block around it, which also holds for what its macros make.
+    block_linkage: str
 
 
 def _blank(match: re.Match[str]) -> str:
@@ -82,8 +87,10 @@ class NativeSource:
         self._text = re.sub(r"\r(?!\n)", "\n", file.text) if "\r" in file.text else file.text
         # The name and the text of each macro that takes no arguments.
         self.macros: list[tuple[str, str]] = []
-        self._scope = Scope()
-        self._conditions: list[Scope] = []
+        # The text of every `#define`.
+        self.defines: list[str] = []
+        self._scope = _Block()
+        self._conditions: list[_Block] = []
         self._typedef = ""
         refuse_conflict(file, self._text)
         self.statements = list(self._statements())
@@ -95,6 +102,10 @@ class NativeSource:
             in_body = self._scope.is_body
             at = _end(_SKIP_IN_BODY if in_body else _SKIP_OUTSIDE, text, at)
             mark = text[at : at + 1]
+            # A macro call needs no `;` at the end of a block or of the file.
+            is_last = mark in ("", "}") and not in_body and start < at
+            if is_last and (statement := self._statement(start, at, has_body=False)):
+                yield statement
             if not mark:
                 break
             if mark == "/":
@@ -112,7 +123,7 @@ class NativeSource:
                     self._typedef = self._scope.typedef
                     self._scope = self._scope.outer or self._scope
                 elif in_body:
-                    self._scope = Scope(self._scope, is_body=True)
+                    self._scope = _Block(self._scope, is_body=True)
                 elif statement := self._statement(start, at, mark == "{"):
                     yield statement
                 at += 1
@@ -132,20 +143,25 @@ class NativeSource:
         scope = self._scope
         *_, written = None, *_LINKAGE.finditer(code)
         linkage = written[1] if written else scope.linkage
-        if has_body:
-            if written and not code[written.end() :].strip("# \t\r\n"):
-                self._scope = Scope(scope, linkage, scope.namespace)
-                return None
-            if namespace := _NAMESPACE.search(code):
-                self._scope = Scope(scope, linkage, namespace[1].rpartition(":")[2] or "(unnamed)")
-                return None
-            if typedef := _TYPEDEF.search(code):
-                self._scope = Scope(
-                    scope, is_body=True, typedef=code[typedef.start() :][:500] + "{}"
-                )
-                return None
-            self._scope = Scope(scope, is_body=True)
-        return Statement(self.file, start, code, linkage, scope.namespace, has_body)
+        statement = Statement(
+            self.file, start, code, linkage, scope.namespace, has_body, scope.linkage
+        )
+        if not has_body:
+            return statement
+        if written and not code[written.end() :].strip("# \t\r\n"):
+            opener, self._scope = written, _Block(scope, linkage, scope.namespace)
+        elif namespace := _NAMESPACE.search(code):
+            name = namespace[1].rpartition(":")[2] or "(unnamed)"
+            opener, self._scope = namespace, _Block(scope, linkage, name)
+        elif typedef := _TYPEDEF.search(code):
+            head = code[typedef.start() :][:500] + "{}"
+            opener, self._scope = typedef, _Block(scope, is_body=True, typedef=head)
+        else:
+            self._scope = _Block(scope, is_body=True)
+            return statement
+        # Macro calls may stand in front of the block.
+        before = code[: opener.start()]
+        return statement._replace(code=before, has_body=False) if "(" in before else None
 
     def _directive(self, start: int) -> int:
         """Acts on the directive, and returns the offset at which the code goes on."""
@@ -153,8 +169,10 @@ class NativeSource:
         end = _end(_WHOLE_DIRECTIVE, text, start)
         words = _DIRECTIVE_WORDS.match(text, start, end)
         assert words
-        if words[1] == "define" and not text.startswith("(", words.end()):
-            self.macros.append((words[2], text[words.end() : end]))
+        if words[1] == "define":
+            self.defines.append(text[start:end])
+            if not text.startswith("(", words.end()):
+                self.macros.append((words[2], text[words.end() : end]))
         elif words[1].startswith("if"):
             self._conditions.append(self._scope)
             if words[2] == "0" and _end(_BLANK, text, words.end()) >= end:
@@ -172,6 +190,11 @@ def without_comments(text: str) -> str:
     return _NOT_CODE.sub(_blank, text).replace("\\", " ")
 
 
+def plain_directive(directive: str) -> str:
+    """Blanks a directive's comments and line continuations, but not its `#` operators."""
+    return _COMMENT_OR_LITERAL.sub(_blank, directive).replace("\\", " ")
+
+
 def code_and_directives(text: str) -> tuple[str, list[str]]:
     """The code as a `Statement` has it, less what is under `#if 0`, and the text of directives.
 
@@ -184,8 +207,7 @@ def code_and_directives(text: str) -> tuple[str, list[str]]:
         pieces += [text[done : match.start()], "/*" if is_unclosed else _blank(match)]
         done = match.end()
         if match[0].startswith("#"):
-            # Its own `#` signs, which paste tokens, must stay.
-            directive = _COMMENT_OR_LITERAL.sub(_blank, match[0]).replace("\\", " ")
+            directive = plain_directive(match[0])
             directives.append(directive)
             if directive[1:].split() == ["if", "0"]:
                 done = _past_dead_branch(text, done)
@@ -206,3 +228,47 @@ def _past_dead_branch(text: str, start: int) -> int:
             return match.start()
         depth += {"if": 1, "el": 0, "endif": -1}[match[1]]
     return len(text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def closing_parenthesis(code: str, opening: int) -> int | None:
+    depth = 0
+    for match in _PARENTHESIS.finditer(code, opening):
+        depth += 1 if match[0] == "(" else -1
+        if not depth:
+            return match.start()
+    return None
+
+
+def split_parameters(code: str, file: TextFile, offset: int) -> list[str]:
+    """The parameters of the function at `offset`, each on one line. `code` has no comments."""
+    if not _OPENER.search(code):
+        return [text for piece in code.split(",") if (text := one_line(piece))]
+    pieces: list[str] = []
+    opened: list[str] = []
+    start, in_default = 0, False
+    for match in _PUNCTUATION.finditer(code):
+        mark = match[0]
+        # In an array's length or a default value, `<` and `>` are operators.
+        in_type = opened[-1] == "<" if opened else not in_default
+        if mark in "([{" or (mark == "<" and in_type):
+            opened.append(mark)
+            if len(opened) > MOST_NESTING:
+                raise file.unreadable(offset, f"brackets nest deeper than {MOST_NESTING} levels")
+        elif opened:
+            if mark in ")]}" or (mark == ">" and in_type):
+                opened.pop()
+        elif mark == "=":
+            in_default = True
+        elif mark == ",":
+            pieces.append(code[start : match.start()])
+            start, in_default = match.end(), False
+    return [text for piece in (*pieces, code[start:]) if (text := one_line(piece))]
+
+
+def refuse_conflict(file: TextFile, code: str) -> None:
+    if conflict := file.conflict(code):
+        raise conflict

@@ -1,18 +1,27 @@
-"""The `__global__` functions of CUDA text, with those that its macros make."""
+"""A kernel, and those of PTX text."""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
-from guards.checks.interop.abi import UNKNOWN
-from guards.checks.interop.native_source import code_and_directives
-from guards.checks.interop.native_types import is_macro_like, undecorated
-from guards.checks.interop.signature import Value, closing_parenthesis, split_parameters
-from guards.checks.kernel_launches.device.c_macros import WORD, Expander, Macro, read_macro
-from guards.checks.kernel_launches.device.kernel import Kernel
-from guards.checks.kernel_launches.holes import ANY_HOLE, HOLE, HOLES, has_hole
+from guards.native import abi
+from guards.native.abi import UNKNOWN, Parameter
+from guards.native.holes import ANY_HOLE, HOLE, HOLES, has_hole
+from guards.native.macros import WORD, Expander, Macro, macros_by_name, read_macro
+from guards.native.source import (
+    closing_parenthesis,
+    code_and_directives,
+    one_line,
+    split_parameters,
+    without_comments,
+)
+from guards.native.types import is_macro_like, undecorated
 from guards.repo.text import TextFile
 
+_ENTRY = re.compile(rf"\.entry\b\s*+([\w${HOLES}]*+)\s*+(?:\(([^()]*+)\)|(?=([.{{])))?")
+_PARAMETER = re.compile(r"\.param (?:\.align \d+ )?\.([bsuf]\d+)\b[^\[]*?([\w$%]+)")
+_SCALAR = re.compile(r"([bsuf])(8|16|32|64|128)")
 GLOBAL = "__global__"
 _LONGEST_HEAD = 20_000
 _HEAD_END = re.compile(r"[{;]")
@@ -24,15 +33,58 @@ _TYPE_HOLE = re.compile(rf"(?:const )?[{HOLES}]++(?:[ *&]|const\b|__restrict__\b
 _WORDS_OF_A_PLAIN_HEAD = {"void", "static", "inline", "__forceinline__"}
 
 
+class Kernel(NamedTuple):
+    # With holes, if it is made at run time.
+    name: str
+    file: TextFile
+    offset: int
+    language: str
+    # None where a macro, a condition or a template hides them. Those of CUDA have no type yet.
+    parameters: tuple[Parameter, ...] | None
+    # Without `extern "C"`, its symbol is not its name.
+    is_mangled: bool = False
+
+
+def ptx_type(name: str) -> abi.Type:
+    """Of `u32`, `f64` and the like. A `b32` may hold an integer or a float."""
+    scalar = _SCALAR.fullmatch(name)
+    if scalar is None:
+        return abi.UNKNOWN
+    size = int(scalar[2]) // 8
+    if scalar[1] == "b":
+        return abi.Type("unknown", size)
+    return abi.Type("float", size) if scalar[1] == "f" else abi.integer(size)
+
+
+def ptx_kernels(text: str, file: TextFile) -> Iterator[Kernel]:
+    """Offsets count from the start of `text`."""
+    for entry in _ENTRY.finditer(without_comments(text) if ".entry" in text else ""):
+        name, written, has_none = entry.groups()
+        pieces = [one_line(piece) for piece in (written or "").split(",") if piece.strip()]
+        is_whole = (written is not None or has_none) and all(
+            piece.startswith(".param") and not has_hole(piece[-1]) for piece in pieces
+        )
+        parameters = tuple(map(_parameter, pieces)) if is_whole else None
+        yield Kernel(name or HOLE, file, entry.start(1), "PTX", parameters)
+
+
+def _parameter(text: str) -> Parameter:
+    scalar = _PARAMETER.fullmatch(text)
+    shown = text.removeprefix(".param ")
+    return (
+        Parameter(ptx_type(scalar[1]), shown, scalar[2])
+        if scalar
+        else Parameter(abi.UNKNOWN, shown)
+    )
+
+
 class CudaText:
     """A file, or a string of a Rust file. Offsets count from the start of the text."""
 
     def __init__(self, text: str, file: TextFile) -> None:
         self.file = file
         self.code, directives = code_and_directives(text)
-        self.macros: dict[str, list[Macro]] = {}
-        for macro in dict.fromkeys(filter(None, map(read_macro, directives))):
-            self.macros.setdefault(macro.name, []).append(macro)
+        self.macros = macros_by_name(map(read_macro, directives))
 
     @cached_property
     def _has_linkage_block(self) -> bool:
@@ -93,7 +145,9 @@ class CudaText:
         last = re.search(rf"\bvoid\s++([\w{HOLES}]*+)", head)
         return Kernel((last[1] if last else "") + HOLE, self.file, offset, "CUDA", None)
 
-    def _parameters(self, inside: str, offset: int, expander: Expander) -> tuple[Value, ...] | None:
+    def _parameters(
+        self, inside: str, offset: int, expander: Expander
+    ) -> tuple[Parameter, ...] | None:
         if "#" in inside:
             return None
         texts = split_parameters(inside, self.file, offset)
@@ -109,7 +163,9 @@ class CudaText:
                 or (len(words) > 2 and words[-1] in expander.macros)
             ):
                 return None
-        return tuple(Value(UNKNOWN, ANY_HOLE.sub("{}", text)) for text in texts if text != "void")
+        return tuple(
+            Parameter(UNKNOWN, ANY_HOLE.sub("{}", text)) for text in texts if text != "void"
+        )
 
 
 def _calls_back(expander: Expander, name: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from guards.checks.interop.signature import closing_parenthesis
+from guards.native.source import closing_parenthesis
 
 MOST_DEPTH = 40
 MOST_CHARACTERS = 20_000_000
@@ -35,6 +35,14 @@ def read_macro(directive: str) -> Macro | None:
         return None
     names = None if match[2] is None else tuple(re.findall(r"[\w.]++", match[2]))
     return Macro(match[1], names, " ".join(match[3].split()))
+
+
+def macros_by_name(macros: Iterable[Macro | None]) -> dict[str, list[Macro]]:
+    """Groups the distinct definitions of each macro."""
+    found: dict[str, list[Macro]] = {}
+    for macro in dict.fromkeys(filter(None, macros)):
+        found.setdefault(macro.name, []).append(macro)
+    return found
 
 
 def leading_to(word: str, macros: Iterable[Macro]) -> set[str]:

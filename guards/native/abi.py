@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from guards.repo.text import TextFile
+
 POINTER_BYTES = 8
 # A longer chain of aliases, such as a cycle, is left undecided.
 MOST_ALIASES = 32
@@ -44,6 +46,25 @@ class Spelling(NamedTuple):
 
     base: Type | str
     steps: str = ""
+
+
+class Parameter(NamedTuple):
+    """A parameter, or what is returned."""
+
+    type: Type
+    # As it is written, on one line.
+    text: str
+    name: str = ""
+
+
+class Signature(NamedTuple):
+    file: TextFile
+    offset: int
+    language: str
+    # None where a macro or a condition hides them.
+    parameters: tuple[Parameter, ...] | None
+    result: Parameter
+    is_variadic: bool = False
 
 
 def agreed(meanings: Iterable[Type]) -> Type:

@@ -1,1 +1,0 @@
-"""What the guards that hold Rust to C and CUDA share: parsers, types and their comparison."""
