@@ -126,21 +126,27 @@ class Library:
         return ParsedFile(file) if isinstance(file, TextFile) else None
 
     @cached_property
+    def listed(self) -> set[str]:
+        return set(self.model.files.tree.files)
+
+    @cached_property
     def _texts(self) -> list[TextFile]:
         folder, files = paths.parent(self.path), self.model.files
         sources = (p for p in files.tree.files if p.endswith(".rs") and paths.is_within(p, folder))
         return [file for file in map(files.text, sources) if isinstance(file, TextFile)]
 
-    def files_with(self, *patterns: str) -> list[ParsedFile]:
-        """A search of the text, which spares parsing the files that cannot matter."""
-        searches = [re.compile(pattern).search for pattern in patterns]
-        found = (file for file in self._texts if all(search(file.text) for search in searches))
-        return list(filter(None, (self.parsed(file.path) for file in found)))
+    def files_with(self, word: str, keywords: str = "") -> Iterator[ParsedFile]:
+        """Those that have the word, after one of the keywords. This spares parsing the others."""
+        after = re.compile(rf"(?:{keywords})\s*(?:r#)?\Z")
+        for file in (each for each in self._texts if word in each.text):
+            starts = (match.start() for match in re.finditer(rf"{re.escape(word)}\b", file.text))
+            if any(not keywords or after.search(file.text, max(at - 24, 0), at) for at in starts):
+                yield from filter(None, [self.parsed(file.path)])
 
     def macros_named(self, name: str) -> Iterator[Node]:
-        head = rf"macro_rules!\s*{re.escape(name)}\b"
-        for file in self.files_with(head):
-            for match in re.finditer(head.encode(), file.data):
+        """Each `macro_rules!`, or the tokens that hold it if it is given to another macro."""
+        for file in self.files_with(name, "macro_rules!"):
+            for match in re.finditer(rb"macro_rules!\s*%s\b" % re.escape(name.encode()), file.data):
                 token = file.root.descendant_for_byte_range(match.start(), match.start() + 1)
                 if token and token.parent and not token.type.endswith(("comment", "content")):
                     yield token.parent
@@ -274,12 +280,23 @@ class Module:
 
     def _read_macro(self, call: Node, contents: Contents, depth: int) -> None:
         name = path_of(call.child_by_field_name("macro"))[-1]
-        given, own = call.named_children[-1], self.library.macro_text(name)
+        given = call.named_children[-1]
+        if name == "include" and depth < _DEEPEST and (included := self._included(call, given)):
+            self._read(included.root.named_children, contents, depth + 1)
+            return
+        own = self.library.macro_text(name)
         contents.words.update(_WORD.findall(f"{text_of(given)} {own}"))
         is_read = depth < _DEEPEST and self._read_tokens(given, contents, depth + 1)
         is_known = not _MAKES_NEW_NAMES.search(own) if own else _PLAIN_MACRO.fullmatch(name)
         if not is_known or (not is_read and _MAKES_NEW_NAMES.search(text_of(given))):
             contents.open_because = f"`{name}!` may add to the module"
+
+    def _included(self, call: Node, given: Node) -> ParsedFile | None:
+        """None unless a plain string names a file of the repository. A build step makes others."""
+        written = re.fullmatch(r'\(\s*"([^"]+)"\s*\)', text_of(given))
+        folder = paths.parent(self._home_of(call)[0])
+        path = paths.resolve(folder, written[1]) if written else ""
+        return self.library.parsed(path) if path in self.library.listed else None
 
     def _read_tokens(self, tokens: Node, contents: Contents, depth: int) -> bool:
         """Many macros pass items on, as a whole or in blocks. False if it found none."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -21,6 +22,7 @@ _COMMON_METHOD = re.compile(
     r"|from_str|as_(?:ref|mut)|to_(?:string|owned)|borrow(?:_mut)?|type_id|source|poll|(?:de)?serialize"
     r"|into_(?:iter|future)"
 )
+_DEFINES = "fn|const|type"
 # Re-exports of modules can make a crate's paths endless.
 _LONGEST_PATH, _MOST_PATHS = 8, 200_000
 
@@ -103,7 +105,11 @@ class Resolver:
                 found += self.target(module, use)
         if module.parent is None and not found:
             macros = module.library.macros_named(name)
-            exported = (m for m in macros if "macro_export" in " ".join(attributes_of(m)))
+            exported = (
+                m
+                for m in macros
+                if m.type == "token_tree" or "macro_export" in str(attributes_of(m))
+            )
             found += (Item(name, "macro", module, node, is_public=True) for node in exported)
         meaning = Meaning(tuple(found))
         # A function or a macro does not hide a module or a type of its name.
@@ -219,10 +225,11 @@ def _associated(owner: Item, name: str) -> Meaning:
     """A member of a type or trait. It is missing only if no trait and no macro could give it."""
     if declared := _declared_in(owner, name):
         return Meaning(declared)
-    library, word = owner.module.library, rf"\b{re.escape(owner.name)}\b"
-    defined = rf"\b(?:fn|const|type)\s+(?:r#)?{re.escape(name)}\b"
-    for file in library.files_with(defined, word):
-        for block in impls_of(owner.name, file.root):
+    library = owner.module.library
+    # Most are beside their type, which spares a search of the whole crate.
+    elsewhere = (f.root for f in library.files_with(name, _DEFINES) if owner.name in f.file.text)
+    for root in chain(owner.module.nodes, elsewhere):
+        for block in impls_of(owner.name, root):
             if declared := _declared_in(owner, name, block):
                 return Meaning(declared)
     doubt = Meaning(doubt=f"a trait or a macro may give `{owner.name}` that member")
@@ -230,12 +237,14 @@ def _associated(owner: Item, name: str) -> Meaning:
     if owner.kind == "alias" or has_macro or owner.node.child_by_field_name("bounds"):
         return doubt
     if owner.kind == "enum" and re.fullmatch(r"[A-Z]\w*[a-z]\w*", name):
-        return doubt if library.files_with(defined) or _is_generated(owner) else Meaning()
+        return (
+            doubt if any(library.files_with(name, _DEFINES)) or _is_generated(owner) else Meaning()
+        )
     if _COMMON_METHOD.fullmatch(name):
         return doubt
     if derives_of(owner.node) - _SMALL_TRAITS or _is_generated(owner):
         return doubt
-    for file in library.files_with(rf"{word}|{defined}"):
+    for file in chain(library.files_with(owner.name), library.files_with(name, _DEFINES)):
         if _may_add_members(file.root, owner.name, name):
             return doubt
     return Meaning()

@@ -11,13 +11,13 @@ from guards.cargo.model import Model
 from guards.checks.api_paths.markers import Markers
 from guards.checks.api_paths.rules import NO_SOURCE, UNRESOLVED, ApiPathsEntry, Rules, matches_crate
 from guards.checks.guard import no_match
-from guards.checks.search.markdown import code_blocks
+from guards.checks.search.markdown import code_blocks, past_sections
 from guards.finding import Finding, Location, Undecided
 from guards.policy.folders import is_history, is_own_code
 from guards.repo import paths
 from guards.repo.text import TextFile
 from guards.rust import RustPath, spell
-from guards.rust.fragments import Sought, read_trees
+from guards.rust.fragments import KEYWORDS, Sought, line_before, read_trees
 from guards.rust.sources import CrateSource, Sources, in_tree
 from guards.words import some_of
 
@@ -30,16 +30,20 @@ _TEMPLATE = re.compile(
     r"(?i)\.rs\.\w+$|\.(?:liquid|hbs|tera|j2|jinja2?|tmpl|tpl|template)$"
     r"|(?:^|/)[\w-]*(?:templates?|scaffolds?)/.*\.rs$"
 )
-_DOC_COMMENT = re.compile(r"(?m)^(?:[ \t]*+//[/!](?!/).*+\n?)++")
+_DOC_COMMENT = re.compile(r"//[/!](?!/).*+(?:\n[ \t]*+//[/!].*+)*+")
 _DOC_LEADER = re.compile(r"(?m)^[ \t]*+//[/!]")
-_FIRST_NAME = re.compile(r"(?<!\w)(\w++)::")
+_NOT_A_NAME = re.compile(r"(?s).*\W", re.ASCII)
 _RUST_FENCE = re.compile(r"|rust|rs|ignore|no_run|should_panic|edition\d+")
 _STANDARD_CRATES = ("std", "core", "alloc", "test", "proc_macro")
+# Outside an import, these start a lint's name or a build script's instruction.
+_TOOLS = ("cargo", "clippy", "rustdoc", "rustfmt", "diagnostic")
+_DEFINES = "mod|struct|enum|union|trait|type|fn|const|static|as"
 # What an author writes for "any name".
 _PLACEHOLDER = re.compile(
-    r"(?i:foo|bar|baz|qux|x{2,}|xyz|abc|etc|(?:my|your|some)_\w+|\w*_(?:xx+|foo|bar)?|\w+_name)"
+    r"(?i:foo|bar|baz|qux|x{2,}|xyz|abc|etc|something|whatever|(?:my|your|some)_\w+|\w*_(?:xx+|foo|bar)?|\w+_name)"
     r"|[A-Z]|(?:My|Your|Some)[A-Z]\w*|\w*(?:Xx+|XX+)\w*"
 )
+_IS_NO_PATH = re.compile(r'(?:\w-|")\Z')
 _IS_CUT_SHORT = re.compile(r"[*{$…]|\.\.\.|<[a-z]|\\\*|-\w")
 
 
@@ -82,6 +86,15 @@ class Unresolved:
                 by_name.setdefault(crate.library_name, []).append(crate)
         return by_name
 
+    @cached_property
+    def _modules(self) -> dict[str, list[str]]:
+        """The Rust files by the name of their module. In its own package, that hides a crate."""
+        by_name: dict[str, list[str]] = {}
+        for path in (each for each in self._model.files.tree.files if each.endswith(".rs")):
+            name = paths.base_name(path.removesuffix("/mod.rs").removesuffix(".rs"))
+            by_name.setdefault(name, []).append(path)
+        return by_name
+
     def add(self, file: TextFile, entry: ApiPathsEntry, rules: Rules) -> None:
         """A path that one of the `rules` reports is not reported twice. Raises `Unreadable`."""
         named = self._dependencies(entry)
@@ -114,18 +127,22 @@ class Unresolved:
         if "::" not in file.text or (is_comment and not file.path.endswith(".rs")):
             return
         text = file.text.replace("\r\n", " \n").replace("\r", "\n")
-        blocks = map(re.Match.span, _DOC_COMMENT.finditer(text)) if is_comment else [(0, len(text))]
-        regions = [(start, end) for start, end in blocks if text.find("::", start, end) >= 0]
-        here = {name for start, end in regions for name in _FIRST_NAME.findall(text, start, end)}
+        regions = _doc_comments(text) if is_comment else [(0, len(text))]
+        parts = (part for start, end in regions for part in text[start:end].split("::")[:-1])
+        here = {_NOT_A_NAME.split(part[-80:])[-1] for part in parts}
         here = {root for root in here & roots if not _is_local_name(root, text)}
         if not here or is_history(file.path):
             return
-        prose = _DOC_LEADER.sub(lambda leader: " " * len(leader[0]), text) if is_comment else text
-        skipped = list(_other_languages(prose, regions)) if is_doc or is_comment else []
+        skipped = list(_other_languages(text, regions, is_comment)) if is_doc or is_comment else []
+        skipped += past_sections(text) if is_doc else []
         markers = Markers(text)
         for tree in read_trees(file, Sought.every_path_from(here), regions):
             start = tree.root.start
             if markers.cover(start) or any(begin <= start < end for begin, end in skipped):
+                continue
+            # As in `dialect-mir::ops`, or in a log target such as "app::net".
+            is_other_name = _IS_NO_PATH.search(text, max(start - 2, 0), start)
+            if not tree.keyword and (is_other_name or tree.root.path[0] in _TOOLS):
                 continue
             for leaf in tree.root.leaves():
                 path = (
@@ -153,7 +170,10 @@ class Unresolved:
                     return source
                 if dependency.crate not in names:
                     return None
-        if package and _has_module(model, package, root):
+        if package and any(
+            paths.is_within(p, paths.parent(package.library_path))
+            for p in self._modules.get(root, ())
+        ):
             return None
         if named:
             users = ((c, d) for c in model.crates for d in c.dependencies if d.crate == named)
@@ -182,7 +202,7 @@ class Unresolved:
         faulty = mention.path[: verdict.length]
         if verdict.meaning.items:
             return
-        if _PLACEHOLDER.fullmatch(faulty[-1]):
+        if _PLACEHOLDER.fullmatch(faulty[-1]) or faulty[-1] in KEYWORDS:
             self.undecided.append(Undecided(at.path, at.line, f"`{at.found}` may be a placeholder"))
         elif doubt := verdict.meaning.doubt:
             self.undecided.append(Undecided(at.path, at.line, f"`{at.found}`: {doubt}"))
@@ -215,8 +235,7 @@ class Unresolved:
 
     def _advice(self, library: "Library", faulty: RustPath) -> str:
         """A namesake is often the new path, but too seldom for a fix."""
-        defined = rf"\b(?:mod|struct|enum|union|trait|type|fn|const|static|as)\s+{faulty[-1]}\b"
-        if library not in self._public_paths and library.files_with(defined):
+        if library not in self._public_paths and any(library.files_with(faulty[-1], _DEFINES)):
             self._public_paths[library] = self._resolver.public_paths(library)
         every = self._public_paths.get(library, ())
         namesakes = [f"`{spell((faulty[0], *path))}`" for path in every if path[-1] == faulty[-1]]
@@ -233,24 +252,25 @@ def package_around(model: Model, path: str) -> Crate | None:
     return None if folder is None else model.crate(folder)
 
 
-def _has_module(model: Model, package: Crate, name: str) -> bool:
-    source = paths.parent(package.library_path)
-    files = (path for path in model.files.tree.files if paths.is_within(path, source))
-    return any(path.endswith((f"/{name}.rs", f"/{name}/mod.rs")) for path in files)
+def _doc_comments(text: str) -> list[tuple[int, int]]:
+    """Those that have a `::`. One that follows code on its line is a part of a string."""
+    found = (match for match in _DOC_COMMENT.finditer(text) if "::" in match[0])
+    return [match.span() for match in found if not line_before(text, match.start()).strip()]
 
 
 def _is_local_name(root: str, text: str) -> bool:
     """Whether the text itself declares or imports something else under a crate's name."""
-    declared = (
-        rf"\b(?:mod\s+{root}\s*[;{{]|as\s+{root}\s*[;,}}]|use\s+(?!{root}\b)[\w:]+::{root}\s*;)"
-    )
-    return bool(re.search(declared, text)) and f"crate self as {root}" not in text
+    uses = (line_before(text, m.start()) for m in re.finditer(rf"{root}\s*[;,{{}}]", text))
+    declares = rf"\b(?:mod\s+|(?<!self )as\s+|use\s+(?!{root}\b)[\w:]+::)\Z"
+    return any(re.search(declares, before) for before in uses)
 
 
-def _other_languages(text: str, regions: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+def _other_languages(
+    text: str, regions: list[tuple[int, int]], is_comment: bool
+) -> Iterator[tuple[int, int]]:
     """The fences that hold no Rust, or Rust that is meant to fail, and the HTML comments."""
     for start, end in regions:
-        part = text[start:end]
+        part = _DOC_LEADER.sub(lambda m: " " * len(m[0]), text[start:end]) if is_comment else text
         for language, begin, stop in code_blocks(part):
             info = part[part.rfind("\n", 0, max(begin - 1, 0)) + 1 : begin]
             if (

@@ -9,7 +9,7 @@ from guards.cargo.semver import Requirement, Version, parse_requirement, raised_
 from guards.checks.search.excerpt import Excerpt, whole
 from guards.checks.text_files import repeats_through_links
 from guards.finding import Edit, Location
-from guards.policy.folders import HISTORY_WORDS, is_history, is_own_code
+from guards.policy.folders import is_history, is_own_code
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
@@ -130,15 +130,8 @@ def _of_today(
     page: Excerpt, found: list[tuple[Crate, re.Match[str]]]
 ) -> Iterator[tuple[Crate, re.Match[str]]]:
     """Less those in a block of another language, or under a heading such as "Migrating"."""
-    from guards.checks.search.markdown import code_blocks, headings
+    from guards.checks.search.markdown import code_blocks, past_sections
 
-    foreign = [b for b in code_blocks(page.text) if (b.language or "").lower() not in _LANGUAGES]
-    titles = headings(page.text)
-    for crate, match in found:
-        above: dict[int, str] = {}
-        for title in (each for each in titles if each.offset < match.start()):
-            above = {n: text for n, text in above.items() if n < title.level}
-            above[title.level] = title.text
-        is_foreign = any(block.start <= match.start() < block.end for block in foreign)
-        if not (is_foreign or any(map(HISTORY_WORDS.search, above.values()))):
-            yield crate, match
+    foreign = (b for b in code_blocks(page.text) if (b.language or "").lower() not in _LANGUAGES)
+    skipped = [*((block.start, block.end) for block in foreign), *past_sections(page.text)]
+    return (each for each in found if not any(a <= each[1].start() < b for a, b in skipped))

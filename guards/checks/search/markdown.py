@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from guards.policy.folders import HISTORY_WORDS
+
+_IS_GONE = re.compile(r"(?i)\b(?:removed|renamed|deprecated)\b")
 _OPENER = re.compile(r"^[ \t]*+(?:(`{3,}+(?!.*`)|~{3,}+)[ \t{]*+([\w-]*+).*+\n?|<!--)", re.M)
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-+)[ \t]*$")
@@ -84,6 +87,15 @@ def headings(text: str) -> list[Heading]:
             is_in_table = False
         previous = Cell("", 0) if heading else line
     return found
+
+
+def past_sections(text: str) -> Iterator[tuple[int, int]]:
+    """The spans under a heading such as "Migrating from 0.4", which tell of the past."""
+    every = headings(text)
+    for number, heading in enumerate(every):
+        if HISTORY_WORDS.search(heading.text) or _IS_GONE.search(heading.text):
+            ends = (later.offset for later in every[number + 1 :] if later.level <= heading.level)
+            yield heading.offset, next(ends, len(text))
 
 
 def plain(markdown: str) -> str:
