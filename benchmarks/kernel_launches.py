@@ -20,10 +20,10 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from benchmarks.measure import GUARDS, side_by_side
-from guards.checks.kernel_launches.host.project import Project
+from guards.checks.kernel_launches.host.project import HostProject
 from guards.checks.kernel_launches.host.survey import survey
-from guards.checks.kernel_launches.host.syntax import Place
-from guards.checks.kernel_launches.verdicts import Judge, Site
+from guards.checks.kernel_launches.host.syntax import HostPosition
+from guards.checks.kernel_launches.verdicts import LaunchChecker, LaunchSite
 from guards.checks.registry import CONFIG_SHAPE
 from guards.checks.run import build_model, choose_guards, run_guards
 from guards.config.config import Config
@@ -82,14 +82,16 @@ def findings_with(root: Path, mutants: list[Mutant]) -> list[Finding]:
     return run_guards(build_model(tree, config), config, guards).findings
 
 
-def launches_of(root: Path) -> list[Site]:
+def launches_of(root: Path) -> list[LaunchSite]:
     model = build_model(WorkingTree(root), Config(CONFIG_SHAPE, data=CONFIG))
-    project = Project(model)
+    project = HostProject(model)
     held = [path for path in model.files.checked if path.endswith(SUFFIXES)]
-    return [site for site in Judge(survey(project), project, held).sites() if site.is_launch]
+    return [
+        site for site in LaunchChecker(survey(project), project, held).sites() if site.is_launch
+    ]
 
 
-def line_of(place: Place) -> int:
+def line_of(place: HostPosition) -> int:
     return place.written.file.position(place.offset)[0]
 
 
@@ -111,7 +113,7 @@ def elements(listed: Node) -> list[tuple[int, int]]:
     return spans
 
 
-def argument_spans(place: Place, after: int) -> list[tuple[int, int]]:
+def argument_spans(place: HostPosition, after: int) -> list[tuple[int, int]]:
     """The arguments that are written for a launch, found by their syntax alone."""
     source, byte = place
     call = source.root.descendant_for_byte_range(byte, byte + 1)
@@ -144,7 +146,7 @@ def argument_spans(place: Place, after: int) -> list[tuple[int, int]]:
     return [span for span in pushes if span[0] > after]
 
 
-def dropped_arguments(sites: list[Site], chance: random.Random) -> Iterator[Mutant]:
+def dropped_arguments(sites: list[LaunchSite], chance: random.Random) -> Iterator[Mutant]:
     places = sorted({s.place.in_file for s in sites}, key=lambda at: (at.source.file.path, at.byte))
     sound = {site.place.in_file for site in sites if not (site.doubt or site.misfits)}
     taken: set[tuple[str, int]] = set()
@@ -159,7 +161,7 @@ def dropped_arguments(sites: list[Site], chance: random.Random) -> Iterator[Muta
             yield Mutant(path, start, blank, line_of(place))
 
 
-def changed_names(sites: list[Site], chance: random.Random) -> Iterator[Mutant]:
+def changed_names(sites: list[LaunchSite], chance: random.Random) -> Iterator[Mutant]:
     decided = (site for site in sites if site.names and not site.doubt)
     places = dict.fromkeys(chance.choice(site.names).place.in_file for site in decided)
     for place in places:

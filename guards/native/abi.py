@@ -41,7 +41,7 @@ WIDE_POINTER = Type("wide pointer", 2 * POINTER_BYTES)
 HANDLE = VOID.after("*")
 
 
-class Spelling(NamedTuple):
+class WrittenType(NamedTuple):
     """A type as it is written: a base that may be a name to look up, and `Type.after`'s steps."""
 
     base: Type | str

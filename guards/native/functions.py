@@ -29,7 +29,7 @@ _RETURNS_POINTER = re.compile(r"\(\s*+\*[\s*]*+(?:const\s++)?(?=\w++\s*+\()")
 _TRAILING_RETURN = re.compile(r"->(.*)", re.DOTALL)
 
 
-class Head(NamedTuple):
+class FunctionHead(NamedTuple):
     statement: Statement
     symbol: str
     offset: int
@@ -41,7 +41,7 @@ class Head(NamedTuple):
     returns_pointer: bool = False
 
 
-def read_head(statement: Statement) -> Head | None:
+def read_head(statement: Statement) -> FunctionHead | None:
     """The function that a statement declares or defines, if it is one that can be linked to."""
     code = undecorated(statement.code)
     pointer = _RETURNS_POINTER.search(code)
@@ -53,7 +53,7 @@ def read_head(statement: Statement) -> Head | None:
         head = read_head(statement._replace(code=code))
         before = statement.code[: pointer.start()]
         return head and head._replace(statement=statement, before=before, returns_pointer=True)
-    calls: list[Head] = []
+    calls: list[FunctionHead] = []
     done = 0
     while call := _CALL.search(code, done):
         closing = closing_parenthesis(code, call.end() - 1)
@@ -62,7 +62,7 @@ def read_head(statement: Statement) -> Head | None:
         offset = statement.offset + call.start()
         before, parameters = code[done : call.start()], code[call.end() : closing]
         done = closing + 1
-        calls.append(Head(statement, call[1], offset, before, parameters, ""))
+        calls.append(FunctionHead(statement, call[1], offset, before, parameters, ""))
         # Macros with arguments may stand before the name, as in `DEPRECATED("why") int f()`.
         if not is_macro_like(call[1]):
             calls = [calls[-1]._replace(after=code[done:])]
@@ -83,7 +83,7 @@ class NativeFunctions:
         self._sources = sources
         self._wanted = wanted
         self._types = types
-        self._heads: dict[str, list[Head]] = {}
+        self._heads: dict[str, list[FunctionHead]] = {}
         self._signatures: dict[str, list[Signature]] = {}
         self._is_c = cache(_is_plain_c)
         for source in sources:
@@ -105,7 +105,7 @@ class NativeFunctions:
 
     def _linkable(
         self, source: NativeSource, statements: Iterable[Statement], wanted: set[str]
-    ) -> Iterator[Head]:
+    ) -> Iterator[FunctionHead]:
         for statement in statements:
             code = statement.code
             if "(" not in code or (wanted.isdisjoint(_CALL.findall(code)) and "asm" not in code):
@@ -133,7 +133,7 @@ class NativeFunctions:
             self._signatures[symbol] = [signature for signature in found if signature]
         return self._signatures[symbol]
 
-    def _signature(self, head: Head) -> Signature:
+    def _signature(self, head: FunctionHead) -> Signature:
         statement = head.statement
         file = statement.file
         language = LANGUAGES[file.path.rpartition(".")[2]]

@@ -49,8 +49,8 @@ _PUNCTUATION = re.compile(r"->|[,=()\[\]{}<>]")
 _OPENER = re.compile(r"[(\[{<]")
 
 
-class _Block(NamedTuple):
-    outer: "_Block | None" = None
+class _Nesting(NamedTuple):
+    outer: "_Nesting | None" = None
     # "C" or "C++" within `extern "..." {`.
     linkage: str = ""
     namespace: str = ""
@@ -89,8 +89,8 @@ class NativeSource:
         self.macros: list[tuple[str, str]] = []
         # The text of every `#define`.
         self.defines: list[str] = []
-        self._scope = _Block()
-        self._conditions: list[_Block] = []
+        self._scope = _Nesting()
+        self._conditions: list[_Nesting] = []
         self._typedef = ""
         refuse_conflict(file, self._text)
         self.statements = list(self._statements())
@@ -123,7 +123,7 @@ class NativeSource:
                     self._typedef = self._scope.typedef
                     self._scope = self._scope.outer or self._scope
                 elif in_body:
-                    self._scope = _Block(self._scope, is_body=True)
+                    self._scope = _Nesting(self._scope, is_body=True)
                 elif statement := self._statement(start, at, mark == "{"):
                     yield statement
                 at += 1
@@ -149,15 +149,15 @@ class NativeSource:
         if not has_body:
             return statement
         if written and not code[written.end() :].strip("# \t\r\n"):
-            opener, self._scope = written, _Block(scope, linkage, scope.namespace)
+            opener, self._scope = written, _Nesting(scope, linkage, scope.namespace)
         elif namespace := _NAMESPACE.search(code):
             name = namespace[1].rpartition(":")[2] or "(unnamed)"
-            opener, self._scope = namespace, _Block(scope, linkage, name)
+            opener, self._scope = namespace, _Nesting(scope, linkage, name)
         elif typedef := _TYPEDEF.search(code):
             head = code[typedef.start() :][:500] + "{}"
-            opener, self._scope = typedef, _Block(scope, is_body=True, typedef=head)
+            opener, self._scope = typedef, _Nesting(scope, is_body=True, typedef=head)
         else:
-            self._scope = _Block(scope, is_body=True)
+            self._scope = _Nesting(scope, is_body=True)
             return statement
         # Macro calls may stand in front of the block.
         before = code[: opener.start()]

@@ -10,7 +10,7 @@ from tree_sitter import Language, Node, Parser
 
 from guards.errors import CannotRun
 from guards.native import abi
-from guards.native.abi import UNKNOWN, Parameter, Spelling, Type
+from guards.native.abi import UNKNOWN, Parameter, Type, WrittenType
 from guards.native.macros import Macro, macros_by_name, read_macro
 from guards.native.source import (
     LANGUAGES,
@@ -103,7 +103,7 @@ def _base(node: Node | None) -> Type | str:
     return abi.STRUCT if is_struct else UNKNOWN
 
 
-def _declared(base: Node | None, declarator: Node | None) -> tuple[str, Spelling]:
+def _declared(base: Node | None, declarator: Node | None) -> tuple[str, WrittenType]:
     steps = ""
     while declarator and declarator.type.endswith("declarator"):
         kind = declarator.type.removeprefix("abstract_").removesuffix("_declarator")
@@ -112,15 +112,15 @@ def _declared(base: Node | None, declarator: Node | None) -> tuple[str, Spelling
         if kind in ("parenthesized", "reference") and declarator.named_child_count:
             inner = declarator.named_children[-1]
         declarator = inner
-    return _text_of(declarator), Spelling(_base(base), steps)
+    return _text_of(declarator), WrittenType(_base(base), steps)
 
 
-def _typed(node: Node) -> tuple[str, Spelling]:
+def _typed(node: Node) -> tuple[str, WrittenType]:
     return _declared(node.child_by_field_name("type"), node.child_by_field_name("declarator"))
 
 
 @cache
-def spell_parameter(text: str) -> tuple[str, Spelling]:
+def spell_parameter(text: str) -> tuple[str, WrittenType]:
     """The parameter's name and type. Words such as `API` or `OUT` go if they stop the parse."""
     for attempt in (text, _MACRO_LIKE.sub("", text)):
         # Without a first parameter, `f(T (*x)[3])` would be read as a variable and its value.
@@ -134,7 +134,7 @@ def spell_parameter(text: str) -> tuple[str, Spelling]:
             is_misread = name in _KNOWN or name in ("long", "short", "signed", "unsigned")
             if not is_misread and not spelling.steps.endswith("("):
                 return name, spelling
-    return "", Spelling(UNKNOWN)
+    return "", WrittenType(UNKNOWN)
 
 
 def known_parameter(text: str) -> Parameter:
@@ -146,22 +146,22 @@ def known_parameter(text: str) -> Parameter:
 
 
 @cache
-def _spell_definitions(code: str) -> dict[str, Spelling]:
+def _spell_definitions(code: str) -> dict[str, WrittenType]:
     item = _parse_item(code + ";")
     if item is None:
         # The name is still taken, so that a namesake elsewhere is not believed.
         names = _POINTER_NAME.findall(code)[:1] or _DECLARED.findall(code)
         return dict.fromkeys(
-            names[:1] if code.startswith("using") else names[-1:], Spelling(UNKNOWN)
+            names[:1] if code.startswith("using") else names[-1:], WrittenType(UNKNOWN)
         )
     name, base = _text_of(item.child_by_field_name("name")), item.child_by_field_name("type")
     if item.type == "alias_declaration" and base:
         return {name: _typed(base)[1]}
     if item.type != "type_definition":
-        return {name: Spelling(_base(item)), f"enum {name}": Spelling(_base(item))}
+        return {name: WrittenType(_base(item)), f"enum {name}": WrittenType(_base(item))}
     found = dict(_declared(base, node) for node in item.children_by_field_name("declarator"))
     if base and base.type == "enum_specifier" and base.child_by_field_name("body"):
-        found[f"enum {_text_of(base.child_by_field_name('name'))}"] = Spelling(_base(base))
+        found[f"enum {_text_of(base.child_by_field_name('name'))}"] = WrittenType(_base(base))
     return found
 
 
@@ -180,7 +180,7 @@ class NativeTypes:
         self.paths = ["".join(parts) for parts in split if parts[0] and parts[2] in LANGUAGES]
         self._sources: dict[str, NativeSource | None] = {}
         self._meanings: dict[tuple[TextFile, str], Type] = {}
-        self._definitions: dict[str, dict[TextFile, list[tuple[str, Spelling]]]] = {}
+        self._definitions: dict[str, dict[TextFile, list[tuple[str, WrittenType]]]] = {}
 
     def source(self, path: str) -> NativeSource | None:
         if path not in self._sources:
@@ -206,7 +206,7 @@ class NativeTypes:
         return Parameter(UNKNOWN if name else self._type(spelling, file), text)
 
     def _is_type(self, name: str, file: TextFile) -> bool:
-        return self._type(Spelling(name), file) != UNKNOWN
+        return self._type(WrittenType(name), file) != UNKNOWN
 
     @cached_property
     def all_macros(self) -> dict[str, list[Macro]]:
@@ -235,7 +235,7 @@ class NativeTypes:
                 seen |= found
         return False
 
-    def _type(self, spelling: Spelling, file: TextFile, hops: int = 0) -> Type:
+    def _type(self, spelling: WrittenType, file: TextFile, hops: int = 0) -> Type:
         base = spelling.base
         if isinstance(base, str):
             key = file, base
@@ -264,13 +264,13 @@ class NativeTypes:
             if scopes[-1:] in ([], [namespace])
         )
 
-    def _spellings(self, name: str) -> Iterator[tuple[TextFile, str, Spelling]]:
+    def _spellings(self, name: str) -> Iterator[tuple[TextFile, str, WrittenType]]:
         for file, namespace, code in self._mentions.get(name.removeprefix("enum "), ()):
             if spelling := _spell_definitions(_plain(code)).get(name):
-                yield file, namespace, Spelling(UNKNOWN) if _RESIZING.search(code) else spelling
+                yield file, namespace, WrittenType(UNKNOWN) if _RESIZING.search(code) else spelling
         for file, text in self._macros.get(name, ()):
             extra, spelling = spell_parameter(_plain(without_comments(text)))
-            yield file, "", Spelling(UNKNOWN) if extra else spelling
+            yield file, "", WrittenType(UNKNOWN) if extra else spelling
 
     @cached_property
     def _mentions(self) -> dict[str, list[_TypeStatement]]:

@@ -50,10 +50,12 @@ _WRAPPERS = {"NonNull": "*", "Box": "*", "Option": ""} | dict.fromkeys(
 _UNSIZED = re.compile(r"str|(?:(?:::)?(?:std::|core::)?(?:ffi|path)::)?(?:CStr|OsStr|Path)")
 _REPR = re.compile(r"repr\(\s*+(\w++)\s*+\)")
 _KEYWORDS = ("type", "enum", "struct", "union")
+# These may give a name to a number or a pointer. `as` stands for a `use` that renames.
+_SCALAR_KEYWORDS = ("type", "enum", "as")
 # Text searches for the files that may define a name, or re-export a type under that name.
 _MENTIONS = {keyword: re.compile(keyword + r"\s++(\w++)") for keyword in _KEYWORDS}
-_RENAMING_USE = re.compile(r"use\s[^;=()]*?\sas\s[^;]*+")
-_NEW_NAME = re.compile(r"\sas\s++(\w++)")
+_USE = re.compile(r"use\s[^;=]*+;")
+_NEW_NAME = re.compile(r"as(?<=\sas)\s++(\w++)")
 _SCOPE_KINDS = {"mod": "module", "fn": "function", "impl": "impl", "trait": "impl"}
 
 
@@ -171,6 +173,7 @@ class RustTypes:
         self.paths = [path for path in reader.files.checked if path.endswith(".rs")]
         self._sources: dict[str, TypeFile] = {}
         self._meanings: dict[tuple[TypeFile, _Namespace, RustPath], Type] = {}
+        self._by_text: dict[tuple[TypeFile, _Namespace, str], tuple[str, Type]] = {}
         self._mentions: dict[str, dict[str, list[TextFile]]] = {}
 
     def source(self, file: TextFile) -> TypeFile:
@@ -184,7 +187,7 @@ class RustTypes:
         assert node and listed
         attributes = (each for each in listed.children if each.type == "attribute_item")
         is_conditional = any(text_of(each).startswith("#[cfg(") for each in attributes)
-        if is_conditional or "$" in _code(node):
+        if is_conditional or ("$" in text_of(node) and "$" in _code(node)):
             return Signature(source.file, offset, "Rust", None, Parameter(UNKNOWN, ""))
         written = [each for each in parts(listed) if each.type != "variadic_parameter"]
         # An error in front of the name is the keyword `safe`, which the grammar does not know.
@@ -196,13 +199,23 @@ class RustTypes:
         for each in written:
             name = name_of(each.child_by_field_name("pattern"))
             given = each.child_by_field_name("type")
-            meaning = self._type(given, source, namespace)
-            parameters.append(Parameter(meaning, f"{name}: {_code(given)}", name))
+            text, meaning = self._written(given, source, namespace)
+            parameters.append(Parameter(meaning, f"{name}: {text}", name))
         result = Parameter(abi.VOID, "()")
         if returned := node.child_by_field_name("return_type"):
-            result = Parameter(self._type(returned, source, namespace), _code(returned))
+            text, meaning = self._written(returned, source, namespace)
+            result = Parameter(meaning, text)
         is_variadic = len(written) < len(parts(listed))
         return Signature(source.file, offset, "Rust", tuple(parameters), result, is_variadic)
+
+    def _written(
+        self, node: Node | None, source: TypeFile, namespace: _Namespace
+    ) -> tuple[str, Type]:
+        """Returns a type's text and meaning. The signatures of a file repeat a few types."""
+        key = source, namespace, text_of(node)
+        if key not in self._by_text:
+            self._by_text[key] = _code(node), self._type(node, source, namespace)
+        return self._by_text[key]
 
     def _type(
         self, node: Node | None, source: TypeFile, namespace: _Namespace, hops: int = 0
@@ -249,12 +262,13 @@ class RustTypes:
 
     def _primitive(self, name: str, modules: list[str], source: TypeFile, hops: int) -> Type:
         """A glob import of one of the `modules` may hide a primitive, as `ctypes::char` does."""
-        found = self._exported(name, "type", "as") if modules else []
+        found = self._exported(name, ("type", "as")) if modules else []
         if named := [each for each in found if each.module in modules]:
             return abi.agreed(self._meaning(each, hops) for each in named)
         # One of the modules may pass it on by a glob of its own.
-        near = [e for e in found if self._is_in_crate_of(source, e) and e.is_visible_to(source)]
-        return abi.agreed([abi.RUST_PRIMITIVES[name], *(self._meaning(e, hops) for e in near)])
+        near = self._exported(name, ("type", "as"), beside=source) if found else []
+        meanings = (self._meaning(each, hops) for each in near if each.is_visible_to(source))
+        return abi.agreed([abi.RUST_PRIMITIVES[name], *meanings])
 
     def _imported(self, path: RustPath, source: TypeFile, hops: int) -> Type:
         if path[0] in ("core", "std", "libc"):
@@ -263,32 +277,29 @@ class RustTypes:
 
     def _search(self, root: str, modules: list[str], name: str, user: TypeFile, hops: int) -> Type:
         """Looks for a name from one of the `modules`, whose path starts at `root`."""
-        found = self._exported(name, "type", "enum", "as")
-        is_own = bool(found) and (root in self._module_names or f"mod {root}" in user.file.text)
+        is_own = root in self._module_names or f"mod {root}" in user.file.text
+        is_mentioned = any(name in self._files_mentioning(each) for each in _SCALAR_KEYWORDS)
         meaning = UNKNOWN
-        if is_own or (found and root in self._crates.names):
-            meaning = self._agreed(found, modules, user, is_own, hops)
-        if meaning != UNKNOWN:
-            # Only now is it worth a search for structs of the same name.
-            found += self._exported(name, "struct", "union")
-            meaning = self._agreed(found, modules, user, is_own, hops)
+        if is_mentioned and (is_own or root in self._crates.names):
+            # Most names are ruled out before it is worth a search for structs of that name.
+            for keywords in (_SCALAR_KEYWORDS, (*_SCALAR_KEYWORDS, "struct", "union")):
+                found = self._reachable(name, keywords, modules, user, is_own)
+                meaning = abi.agreed(self._meaning(each, hops) for each in found)
+                if meaning == UNKNOWN:
+                    break
         is_built_in = meaning == UNKNOWN and name not in abi.RUST_PRIMITIVES
         return _KNOWN.get(name, UNKNOWN) if is_built_in else meaning
 
-    def _agreed(
-        self, found: list[_Binding], modules: list[str], user: TypeFile, is_own: bool, hops: int
-    ) -> Type:
-        """Returns what the definitions that `user` may have imported agree on."""
-        near = [each for each in found if is_own and self._is_in_crate_of(user, each)]
-        named = [each for each in near or found if each.module in modules]
-        reached = [each for each in near if each.is_visible_to(user)] or [
-            each for each in found if each.is_visible_to(user)
-        ]
-        return abi.agreed(self._meaning(each, hops) for each in named or reached)
-
-    def _is_in_crate_of(self, user: TypeFile, binding: _Binding) -> bool:
-        folder_of = self._crates.folder_of
-        return folder_of(binding.source.file.path) == folder_of(user.file.path)
+    def _reachable(
+        self, name: str, keywords: tuple[str, ...], modules: list[str], user: TypeFile, is_own: bool
+    ) -> list[_Binding]:
+        """Returns the items that `user` may have imported. Those of its own crate come first."""
+        near = self._exported(name, keywords, beside=user) if is_own else []
+        return (
+            [each for each in near or self._exported(name, keywords) if each.module in modules]
+            or [each for each in near if each.is_visible_to(user)]
+            or [each for each in self._exported(name, keywords) if each.is_visible_to(user)]
+        )
 
     def _meaning(self, binding: _Binding, hops: int, rest: RustPath = ()) -> Type:
         source, namespace, item, path = binding
@@ -301,11 +312,17 @@ class RustTypes:
         # A struct may be a wrapper round a pointer or an integer.
         return _enum_type(item) if item.type == "enum_item" else UNKNOWN
 
-    def _exported(self, name: str, *keywords: str) -> list[_Binding]:
-        """Returns the items of these kinds that give the name in any module of the repository."""
+    def _exported(
+        self, name: str, keywords: tuple[str, ...], beside: TypeFile | None = None
+    ) -> list[_Binding]:
+        """Returns the items that give the name in any module, or in the crate of one file."""
+        crate_of = self._crates.folder_of
         found: list[_Binding] = []
         for keyword in keywords:
-            for source in map(self.source, self._files_mentioning(keyword).get(name, ())):
+            files = self._files_mentioning(keyword).get(name, [])
+            if beside:
+                files = [f for f in files if crate_of(f.path) == crate_of(beside.file.path)]
+            for source in map(self.source, files):
                 if keyword == "as":
                     found += (b for b in source.imports.get(name, ()) if b.path[-1] != name)
                 else:
@@ -318,14 +335,18 @@ class RustTypes:
         """Maps each name to the files in which it follows the keyword, if only in a comment."""
         if keyword not in self._mentions:
             mentions = self._mentions[keyword] = {}
-            for file in filter(None, map(self._reader.text, self.paths)):
+            for file in self._files:
                 if keyword == "as":
-                    names = _NEW_NAME.findall(";".join(_RENAMING_USE.findall(file.text)))
+                    names = _NEW_NAME.findall(";".join(_USE.findall(file.text)))
                 else:
                     names = _MENTIONS[keyword].findall(file.text)
                 for name in set(names):
                     mentions.setdefault(name, []).append(file)
         return self._mentions[keyword]
+
+    @cached_property
+    def _files(self) -> list[TextFile]:
+        return list(filter(None, map(self._reader.text, self.paths)))
 
     @cached_property
     def _module_names(self) -> set[str]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from guards.cargo.model import Model
 from guards.checks.guard import Outcome, no_match, select
 from guards.checks.kernel_launches import LaunchEntry
-from guards.checks.kernel_launches.host.project import Project
+from guards.checks.kernel_launches.host.project import HostProject
 from guards.checks.kernel_launches.host.survey import survey
-from guards.checks.kernel_launches.host.syntax import Place
-from guards.checks.kernel_launches.verdicts import Judge, Site, WrongName
+from guards.checks.kernel_launches.host.syntax import HostPosition
+from guards.checks.kernel_launches.verdicts import LaunchChecker, LaunchSite, WrongName
 from guards.config.config import Config
 from guards.finding import Finding, Location, Undecided
 from guards.native.abi import Signature
@@ -23,19 +23,19 @@ _GUARD = "kernel-launches"
 
 def check(model: Model, config: Config) -> Outcome:
     require_cpp_grammar(_GUARD)
-    project = Project(model)
+    project = HostProject(model)
     reader = project.reader
     host = survey(project)
     rust_paths = [path for path in model.files.checked if path.endswith(".rs")]
     kernel_paths = [path for path in model.files.checked if path.endswith(SUFFIXES)]
     findings: list[Finding] = []
     names: set[str] = set()
-    sites: dict[tuple[Place, bool], Site] = {}
+    sites: dict[tuple[HostPosition, bool], LaunchSite] = {}
     for section in config.entries(LaunchEntry):
         rust, idle_rust = select(section, "rust", rust_paths, "Rust file")
         held, idle_held = select(section, "kernels", kernel_paths, "CUDA, PTX or Rust file")
         findings += idle_rust + idle_held
-        judge = Judge(host, project, held)
+        judge = LaunchChecker(host, project, held)
         names.update(judge.kernels.names)
         chosen = set(rust)
         own = [site for site in judge.sites() if site.place.source.file.path in chosen]
@@ -61,7 +61,7 @@ def check(model: Model, config: Config) -> Outcome:
     return Outcome(list(_merged(findings, config)), counts, reader.errors.values(), undecided)
 
 
-def _has_doubt(site: Site) -> bool:
+def _has_doubt(site: LaunchSite) -> bool:
     return bool(site.doubt)
 
 
@@ -81,11 +81,11 @@ def _merged(findings: list[Finding], config: Config) -> Iterator[Finding]:
         yield each[0]._replace(locations=tuple(places))
 
 
-def _location(place: Place, found: str = "") -> Location:
+def _location(place: HostPosition, found: str = "") -> Location:
     return place.written.file.location(place.offset, found)
 
 
-def _unknown(wrong: WrongName, judge: Judge) -> Finding:
+def _unknown(wrong: WrongName, judge: LaunchChecker) -> Finding:
     name, namesake = shown(wrong.name.value), wrong.namesake
     load = _location(wrong.place, name)
     spelled = _location(wrong.name.place, name) if wrong.name.is_literal else load

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from guards.checks.kernel_launches.host.interpreter import Event
-from guards.checks.kernel_launches.host.syntax import Item
+from guards.checks.kernel_launches.host.syntax import HostItem
 from guards.checks.kernel_launches.host.values import (
-    Entry,
-    Loaded,
-    Text,
+    LoadedKernel,
+    MapEntry,
+    TextValue,
     Unknown,
     Value,
     alternatives,
@@ -28,7 +28,7 @@ _SYMBOL = re.compile(r"(?!_Z)[A-Za-z_$][\w$]*+")
 _OWN_INCLUDE = re.compile(r'#\s*+include\s*+"|#\s*+include\s*+<[^>]*\.cuh?>')
 
 
-class Answer(NamedTuple):
+class KernelMatch(NamedTuple):
     kernels: tuple[Kernel, ...] = ()
     # Why it cannot be decided. With neither this nor kernels, the name is wrong.
     doubt: str = ""
@@ -52,47 +52,47 @@ class _Module(NamedTuple):
 
 def describe(value: Value) -> str:
     text = " ".join(value.text.split())[:60] if isinstance(value, Unknown) else ""
-    if isinstance(value, Entry):
+    if isinstance(value, MapEntry):
         return "a map whose entry is not known"
     if unknown_from(value, "").is_parameter:
         return "a parameter whose callers are not known"
     return f"`{text}`" if text else "a value that is made at run time"
 
 
-class Lookup:
+class KernelLookup:
     def __init__(self, kernels: KernelIndex, events: list[Event]) -> None:
         self._kernels = kernels
         self._modules = [event for event in events if event.kind == "module"]
-        self._answers: dict[tuple[str, Item, Value], Answer] = {}
-        loads = [event.value for event in events if isinstance(event.value, Loaded)]
+        self._answers: dict[tuple[str, HostItem, Value], KernelMatch] = {}
+        loads = [event.value for event in events if isinstance(event.value, LoadedKernel)]
         # For each module, how many more of the things loaded from it are kernels than not.
-        self._majority: Counter[tuple[Item, Value]] = Counter()
+        self._majority: Counter[tuple[HostItem, Value]] = Counter()
         for loader, module, names in {(v.loader, v.module, _texts(v.name)) for v in loads}:
             if whole := [name for name in names if not has_hole(name)]:
                 self._majority[loader, module] += 1 if any(map(kernels.named, whole)) else -1
         self._has_outside = any(_is_outside(self._sources(load.module)) for load in loads)
 
-    def answers(self, load: Loaded) -> list[tuple[Value, Answer]]:
+    def answers(self, load: LoadedKernel) -> list[tuple[Value, KernelMatch]]:
         """For each name that it may have.
 
         Of the forms of a name that is put together, many are never asked for. So if one of them is
         a kernel, those that are none are left out.
         """
         names = needed(load.name)
-        forms = [n for n in names if isinstance(n, Text) and not n.is_literal]
+        forms = [n for n in names if isinstance(n, TextValue) and not n.is_literal]
         absent = {form for form in forms if not self._anywhere(form.value)}
         is_pruned = len(absent) < len(forms)
         return [(n, self._answer(n, load)) for n in names if not (is_pruned and n in absent)]
 
-    def _answer(self, name: Value, load: Loaded) -> Answer:
-        if not isinstance(name, Text):
-            return Answer(doubt=f"the kernel's name comes from {describe(name)}")
+    def _answer(self, name: Value, load: LoadedKernel) -> KernelMatch:
+        if not isinstance(name, TextValue):
+            return KernelMatch(doubt=f"the kernel's name comes from {describe(name)}")
         key = name.value, load.loader, load.module
         if key not in self._answers:
             self._answers[key] = self._find(name.value, load)
         return self._answers[key]
 
-    def _find(self, name: str, load: Loaded) -> Answer:
+    def _find(self, name: str, load: LoadedKernel) -> KernelMatch:
         module = self._module(load.module)
         label = f"`{shown(name)}`"
         own = [kernel for kernel in module.kernels if _may_meet(kernel.name, name)]
@@ -100,21 +100,23 @@ class Lookup:
         is_vague = has_hole(name) and len(ANY_HOLE.split(name)[0].strip("_")) < 2
         if not (own and module.is_traced):
             if module.is_outside:
-                return Answer(doubt=f"{label} may come from outside the repository or a build step")
+                return KernelMatch(
+                    doubt=f"{label} may come from outside the repository or a build step"
+                )
             if is_vague:
-                return Answer(doubt="the kernel's name is made at run time")
+                return KernelMatch(doubt="the kernel's name is made at run time")
             if not _SYMBOL.fullmatch(ANY_HOLE.sub("x", name)):
-                return Answer(doubt=f"{label} is mangled, or is no symbol")
+                return KernelMatch(doubt=f"{label} is mangled, or is no symbol")
         anywhere = [] if is_vague else self._anywhere(name)
         if module.is_closed and not own:
-            return Answer(namesake=next(iter(_named(anywhere)), None))
+            return KernelMatch(namesake=next(iter(_named(anywhere)), None))
         found = _preferred(own, anywhere, module)
         if found:
             is_loadable = not all(self._is_mangled(kernel, module) for kernel in found)
-            return Answer(tuple(found)) if is_loadable else Answer(namesake=found[0])
+            return KernelMatch(tuple(found)) if is_loadable else KernelMatch(namesake=found[0])
         if self._is_home(name, load, module):
-            return Answer()
-        return Answer(doubt=f"{label} is no kernel here, but its module's source is not known")
+            return KernelMatch()
+        return KernelMatch(doubt=f"{label} is no kernel here, but its module's source is not known")
 
     def _is_mangled(self, kernel: Kernel, module: _Module) -> bool:
         """Text may yet be put inside an `extern "C"` block that stands elsewhere."""
@@ -134,7 +136,7 @@ class Lookup:
         inside = [each for each in sources if not _is_outside([each])]
         has_stand_in = 0 < len(inside) < len(sources)
         sources = inside or sources
-        texts = [each for each in sources if isinstance(each, Text)]
+        texts = [each for each in sources if isinstance(each, TextValue)]
         read = (KernelSource(t.value, t.place.written.file, t.place.offset) for t in texts)
         kernels = [kernel for source in read for kernel in self._kernels.kernels_of(source)]
         is_traced = bool(texts) and len(texts) == len(sources)
@@ -159,7 +161,7 @@ class Lookup:
         made = [kernel for kernel in patterns if _may_meet(kernel.name, name)]
         return kernels.named(name) + made
 
-    def _is_home(self, name: str, load: Loaded, module: _Module) -> bool:
+    def _is_home(self, name: str, load: LoadedKernel, module: _Module) -> bool:
         """Whether the module's kernels are surely among those that have been read."""
         kernels, majority = self._kernels, self._majority[load.loader, load.module]
         has_generator = any(not ANY_HOLE.sub("", kernel.name) for kernel in kernels.patterns)
@@ -181,14 +183,14 @@ class Lookup:
     def _sources(self, module: Value) -> list[Value]:
         found: list[Value] = []
         for each in alternatives(module):
-            if isinstance(each, Entry) and each.is_module:
+            if isinstance(each, MapEntry) and each.is_module:
                 keys = _texts(each.key)
                 loaded = [e.value for e in self._modules if keys & _texts(e.key)]
                 found += alternatives(either(loaded)) or [Unknown("a module")]
             else:
                 found.append(each)
         # A cache of modules holds what the other alternatives load.
-        kept = [each for each in found if not isinstance(each, Entry) or each.is_outside]
+        kept = [each for each in found if not isinstance(each, MapEntry) or each.is_outside]
         return kept or found
 
 
@@ -210,12 +212,14 @@ def _preferred(own: list[Kernel], anywhere: list[Kernel], module: _Module) -> li
 
 
 def _texts(value: Value) -> frozenset[str]:
-    return frozenset(each.value for each in alternatives(value) if isinstance(each, Text))
+    return frozenset(each.value for each in alternatives(value) if isinstance(each, TextValue))
 
 
 def _is_outside(sources: Iterable[Value]) -> bool:
     return any(
-        OUTSIDE_HOLE in each.value if isinstance(each, Text) else unknown_from(each, "").is_outside
+        OUTSIDE_HOLE in each.value
+        if isinstance(each, TextValue)
+        else unknown_from(each, "").is_outside
         for each in sources
     )
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from guards.checks.kernel_launches import lookup
 from guards.checks.kernel_launches.host.interpreter import Event
-from guards.checks.kernel_launches.host.project import Project
+from guards.checks.kernel_launches.host.project import HostProject
 from guards.checks.kernel_launches.host.strings import strings_with
 from guards.checks.kernel_launches.host.survey import Survey
-from guards.checks.kernel_launches.host.syntax import Place
+from guards.checks.kernel_launches.host.syntax import HostPosition
 from guards.checks.kernel_launches.host.values import (
-    Builder,
-    Entry,
-    Loaded,
-    Text,
+    LaunchBuilder,
+    LoadedKernel,
+    MapEntry,
+    TextValue,
     Value,
     alternatives,
     either,
@@ -29,56 +29,56 @@ from guards.native.kernels import Kernel
 
 
 class WrongName(NamedTuple):
-    name: Text
-    place: Place
+    name: TextValue
+    place: HostPosition
     namesake: Kernel | None
 
 
-class Site(NamedTuple):
+class LaunchSite(NamedTuple):
     """A place in the host that launches a kernel, or only loads one."""
 
-    place: Place
+    place: HostPosition
     is_launch: bool
     # Why it is undecided, if it is.
     doubt: str = ""
     misfits: tuple[Pair, ...] = ()
     wrong_names: tuple[WrongName, ...] = ()
     # Those of the kernels that a launch may mean.
-    names: tuple[Text, ...] = ()
+    names: tuple[TextValue, ...] = ()
 
 
 def _built_kernels(events: list[Event]) -> Iterator[Kernel]:
     """Those that are built in Rust. One whose builder is lost has no known parameters."""
     made = [b for e in events if e.kind == "kernel" for b in alternatives(e.value)]
-    builders = [builder for builder in made if isinstance(builder, Builder)]
+    builders = [builder for builder in made if isinstance(builder, LaunchBuilder)]
     finished = {(builder.place, builder.function) for builder in builders if not builder.is_open}
     for builder in builders:
         if builder.is_open and (builder.place, builder.function) in finished:
             continue
         for name in alternatives(builder.function):
-            place = name.place if isinstance(name, Text) else builder.place
+            place = name.place if isinstance(name, TextValue) else builder.place
             parameters = None if builder.is_open else builder.arguments
-            spelled = name.value if isinstance(name, Text) else HOLE
+            spelled = name.value if isinstance(name, TextValue) else HOLE
             yield Kernel(spelled, place.written.file, place.offset, "PTX", parameters)
 
 
-class Judge:
-    def __init__(self, survey: Survey, project: Project, kernel_paths: list[str]) -> None:
+class LaunchChecker:
+    def __init__(self, survey: Survey, project: HostProject, kernel_paths: list[str]) -> None:
         self._survey = survey
         self.kernels = kernels = KernelIndex(
             project.reader, kernel_paths, partial(strings_with, project)
         )
         chosen = set(kernel_paths)
         kernels.add(each for each in _built_kernels(survey.events) if each.file.path in chosen)
-        self.lookup = lookup.Lookup(kernels, survey.events)
+        self.lookup = lookup.KernelLookup(kernels, survey.events)
         self._entries: dict[str, list[Value]] = {}
         for event in survey.events:
             for key in alternatives(event.key) if event.kind == "entry" else ():
-                if isinstance(key, Text):
+                if isinstance(key, TextValue):
                     self._entries.setdefault(key.value, []).append(event.value)
 
-    def sites(self) -> list[Site]:
-        by_place: dict[tuple[Place, str], list[Event]] = {}
+    def sites(self) -> list[LaunchSite]:
+        by_place: dict[tuple[HostPosition, str], list[Event]] = {}
         for event in self._survey.events:
             by_place.setdefault((event.trail[0][0], event.kind), []).append(event)
         loads = [self._load(at, each) for (at, kind), each in by_place.items() if kind == "load"]
@@ -88,13 +88,13 @@ class Judge:
             for (at, kind), each in by_place.items()
             if kind == "launch"
         ]
-        return [*loads, *launches, *(Site(at, True, why) for at, why in self._survey.lost)]
+        return [*loads, *launches, *(LaunchSite(at, True, why) for at, why in self._survey.lost)]
 
-    def _load(self, place: Place, events: list[Event]) -> Site:
+    def _load(self, place: HostPosition, events: list[Event]) -> LaunchSite:
         asked = [
             (event, self.lookup.answers(load))
             for event in events
-            if isinstance(load := event.value, Loaded)
+            if isinstance(load := event.value, LoadedKernel)
         ]
         answers = [answer for _, found in asked for _, answer in found]
         wrong, doubts = [], [answer.doubt for answer in answers if answer.doubt]
@@ -103,7 +103,7 @@ class Judge:
             rivals = answers if event.is_conditional else [answer for _, answer in found]
             is_alone = not any(answer.kernels or answer.doubt for answer in rivals)
             missing = [
-                (n, a) for n, a in found if isinstance(n, Text) and not (a.kernels or a.doubt)
+                (n, a) for n, a in found if isinstance(n, TextValue) and not (a.kernels or a.doubt)
             ]
             literal = [(name, answer) for name, answer in missing if name.is_literal]
             for name, answer in literal or missing[:is_alone]:
@@ -114,17 +114,17 @@ class Judge:
         doubt = "".join(doubts[:1])
         if wrong and place in self._survey.probed:
             label = shown(wrong[0].name.value)
-            return Site(
+            return LaunchSite(
                 place, False, f"`{label}` is no kernel, but the code expects that it may fail"
             )
-        return Site(place, False, doubt, wrong_names=tuple(wrong))
+        return LaunchSite(place, False, doubt, wrong_names=tuple(wrong))
 
-    def _launch(self, place: Place, events: list[Event], wrong: set[str]) -> Site:
+    def _launch(self, place: HostPosition, events: list[Event], wrong: set[str]) -> LaunchSite:
         found = [each for event in events for each in alternatives(event.value)]
-        builders = [each for each in found if isinstance(each, Builder)]
+        builders = [each for each in found if isinstance(each, LaunchBuilder)]
         doubts = ["its builder is not known"] * (len(builders) < len(found) or not found)
         misfits: list[Pair] = []
-        names: list[Text] = []
+        names: list[TextValue] = []
         for function in dict.fromkeys(builder.function for builder in builders):
             own = [builder for builder in builders if builder.function == function]
             kernels, doubt = self._candidates(function, wrong, names)
@@ -139,19 +139,19 @@ class Judge:
             elif best and best.differences:
                 misfits.append(best)
             doubts += [doubt] * bool(doubt)
-        return Site(place, True, "".join(doubts[:1]), tuple(misfits), names=tuple(names))
+        return LaunchSite(place, True, "".join(doubts[:1]), tuple(misfits), names=tuple(names))
 
     def _candidates(
-        self, function: Value, wrong: set[str], names: list[Text]
+        self, function: Value, wrong: set[str], names: list[TextValue]
     ) -> tuple[list[Kernel], str]:
         kernels: list[Kernel] = []
         handles = self._handles(function)
         is_reported = False
         for handle in handles:
-            if not isinstance(handle, Loaded):
+            if not isinstance(handle, LoadedKernel):
                 return [], f"the kernel comes from {lookup.describe(handle)}"
             for name, answer in self.lookup.answers(handle):
-                if answer.doubt or not isinstance(name, Text):
+                if answer.doubt or not isinstance(name, TextValue):
                     return [], answer.doubt
                 kernels += answer.kernels
                 names.append(name)
@@ -162,14 +162,16 @@ class Judge:
     def _handles(self, function: Value) -> list[Value]:
         found = needed(function)
         # A map beside a load is a cache of what is loaded.
-        if any(isinstance(each, Loaded) for each in found):
-            return [each for each in found if not isinstance(each, Entry)]
+        if any(isinstance(each, LoadedKernel) for each in found):
+            return [each for each in found if not isinstance(each, MapEntry)]
         return [handle for each in found for handle in self._held(each)]
 
     def _held(self, entry: Value) -> tuple[Value, ...]:
-        if not isinstance(entry, Entry):
+        if not isinstance(entry, MapEntry):
             return (entry,)
-        keys = [key.value if isinstance(key, Text) else HOLE for key in alternatives(entry.key)]
+        keys = [
+            key.value if isinstance(key, TextValue) else HOLE for key in alternatives(entry.key)
+        ]
         if any(has_hole(key) or key not in self._entries for key in keys):
             return (entry,)
         held = either(value for key in keys for value in self._entries[key])
@@ -177,7 +179,7 @@ class Judge:
             held = self._survey.run.field_of(held, name)
         return alternatives(held)
 
-    def _pair(self, place: Place, builder: Builder, kernel: Kernel) -> Pair:
+    def _pair(self, place: HostPosition, builder: LaunchBuilder, kernel: Kernel) -> Pair:
         nothing = Parameter(abi.VOID, "")
         ours = Signature(place.written.file, place.offset, "Rust", builder.arguments, nothing)
         theirs = self.kernels.signature(kernel)

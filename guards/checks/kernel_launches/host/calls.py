@@ -8,24 +8,24 @@ from functools import partial
 from tree_sitter import Node
 
 from guards.checks.kernel_launches.host import driver, strings
-from guards.checks.kernel_launches.host.driver import Call
+from guards.checks.kernel_launches.host.driver import CallSite
 from guards.checks.kernel_launches.host.expressions import element_of, loosen_mentioned, made_struct
 from guards.checks.kernel_launches.host.fields import entered, named_type, parameters_of, typed
 from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand, bind, if_plain
 from guards.checks.kernel_launches.host.project import PLAIN_CRATES
-from guards.checks.kernel_launches.host.syntax import Item, segments, type_name
+from guards.checks.kernel_launches.host.syntax import HostItem, segments, type_name
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
-    Builder,
     Closure,
     Constant,
-    Entry,
-    Items,
+    LaunchBuilder,
     Lazy,
-    Loaded,
-    Scope,
+    ListValue,
+    LoadedKernel,
+    LocalScope,
+    MapEntry,
     Struct,
-    Text,
+    TextValue,
     Unknown,
     Value,
     Variable,
@@ -71,7 +71,7 @@ COMMON = _SAME | {*_SAME_BUT_FOR_ERRORS, *_MAKERS, *_READING}
 COMMON |= {"new", "insert", "map", "load", "run", "call", "push", "next", "remove", "find", "name"}
 
 
-def call_expression(run: Interpreter, node: Node, scope: Scope) -> Value:
+def call_expression(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     callee = parts(node)[0]
     callee = parts(callee)[0] if callee.type == "generic_function" else callee
     is_method = callee.type == "field_expression"
@@ -81,7 +81,7 @@ def call_expression(run: Interpreter, node: Node, scope: Scope) -> Value:
     if not is_method and text_of(callee) not in scope.names:
         path = run.project.full_path(path, scope.source)
     nodes = parts(node.child_by_field_name("arguments"))
-    call = Call(path[-1], scope.at(named), scope, nodes, [run.operand(n, scope) for n in nodes])
+    call = CallSite(path[-1], scope.at(named), scope, nodes, [run.operand(n, scope) for n in nodes])
     if receiver is None:
         done = driver.function(run, "".join(path[-2:-1]), call)
     else:
@@ -109,7 +109,7 @@ def call_expression(run: Interpreter, node: Node, scope: Scope) -> Value:
     return result
 
 
-def _function(run: Interpreter, path: list[str], call: Call) -> Value:
+def _function(run: Interpreter, path: list[str], call: CallSite) -> Value:
     project, scope = run.project, call.scope
     *_, holder, name = "", *path
     local = scope.names.get(name) if len(path) == 1 else None
@@ -139,7 +139,7 @@ def _function(run: Interpreter, path: list[str], call: Call) -> Value:
     return Unknown("::".join(path[-2:]) + "(..)", is_outside=is_outside)
 
 
-def _method(run: Interpreter, receiver: Operand, call: Call) -> Value:
+def _method(run: Interpreter, receiver: Operand, call: CallSite) -> Value:
     def one(each: Value) -> Value:
         own = Lazy(None, each)
         if result := _inlined(run, _methods(run, each, call), own, call):
@@ -149,13 +149,13 @@ def _method(run: Interpreter, receiver: Operand, call: Call) -> Value:
         _pass_to_unknown(run, call)
         run.loosen(receiver)
         # What else is asked of a handle is not launched, and a wrapper for errors hands it on.
-        is_kept = isinstance(each, Loaded) or (isinstance(each, Unknown) and each.is_spare)
+        is_kept = isinstance(each, LoadedKernel) or (isinstance(each, Unknown) and each.is_spare)
         return each if is_kept else unknown_from(each, f".{call.name}(..)")
 
     return run.branches(partial(one, each) for each in alternatives(run.read(receiver)))
 
 
-def _methods(run: Interpreter, receiver: Value, call: Call) -> list[Item]:
+def _methods(run: Interpreter, receiver: Value, call: CallSite) -> list[HostItem]:
     project, name = run.project, call.name
     if isinstance(receiver, Constant) and receiver.enum:
         return project.nearest(project.items("fn", name, receiver.enum), call.scope.source.file)
@@ -166,7 +166,7 @@ def _methods(run: Interpreter, receiver: Value, call: Call) -> list[Item]:
             return []
         return [item for item in project.items("fn", name) if item.owner and not item.self_type]
     # Its type is not known, so the name has to tell. A common one, such as `get`, tells nothing.
-    if not isinstance(receiver, Unknown | Loaded | Entry) or name in COMMON:
+    if not isinstance(receiver, Unknown | LoadedKernel | MapEntry) or name in COMMON:
         return []
     if len(project.holders("fn", name)) > _MOST_NAMESAKES:
         return []
@@ -186,7 +186,7 @@ def _methods(run: Interpreter, receiver: Value, call: Call) -> list[Item]:
 
 
 def _inlined(
-    run: Interpreter, found: list[Item], receiver: Lazy | None, call: Call
+    run: Interpreter, found: list[HostItem], receiver: Lazy | None, call: CallSite
 ) -> Value | None:
     given: list[Operand] = [*filter(None, [receiver]), *call.operands]
     callers = [place for place, is_function in call.scope.trail if is_function]
@@ -200,8 +200,8 @@ def _inlined(
     return run.branches(partial(_enter, run, item, given, call) for item in found)
 
 
-def _enter(run: Interpreter, function: Item, given: list[Operand], call: Call) -> Value:
-    outer = Scope(function.source, function)
+def _enter(run: Interpreter, function: HostItem, given: list[Operand], call: CallSite) -> Value:
+    outer = LocalScope(function.source, function)
     annotation = field_text(function.node, "return_type")
 
     def result() -> Value:
@@ -225,7 +225,7 @@ def _enter(run: Interpreter, function: Item, given: list[Operand], call: Call) -
 
 
 def _remembered(
-    run: Interpreter, function: Item, given: list[Operand], result: Callable[[], Value]
+    run: Interpreter, function: HostItem, given: list[Operand], result: Callable[[], Value]
 ) -> Value:
     """A helper that is given only strings and plain data is read once for each set of them."""
     key: list[Value] = []
@@ -242,19 +242,19 @@ def _remembered(
     return run.once((function, *key), result)
 
 
-def _returns_its_receiver(call: Call) -> bool:
+def _returns_its_receiver(call: CallSite) -> bool:
     is_copy = call.name in ("clone", "to_vec", "to_string", "to_owned")
     return not is_copy and call.name in (_SAME_BUT_FOR_ERRORS if call.nodes else _SAME)
 
 
-def _std_function(run: Interpreter, holder: str, call: Call) -> Value | None:
+def _std_function(run: Interpreter, holder: str, call: CallSite) -> Value | None:
     given = call.fixed(run)
     if call.name == "Err":
         return NOTHING
     if holder == "Vec" and call.name in ("new", "with_capacity"):
-        return Items(())
+        return ListValue(())
     if holder == "String" and call.name in ("new", "with_capacity"):
-        return Text("", call.place, is_literal=False)
+        return TextValue("", call.place, is_literal=False)
     if len(given) == 1 and holder in ("Lazy", "LazyLock"):
         return _call_closure(run, given[0], [], call)
     if len(given) == 1 and (
@@ -264,7 +264,7 @@ def _std_function(run: Interpreter, holder: str, call: Call) -> Value | None:
     return None
 
 
-def _std_mutation(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
+def _std_mutation(run: Interpreter, receiver: Operand, call: CallSite) -> Value | None:
     """For a method that adds to a variable's list or string."""
     if not isinstance(receiver, Variable) or len(call.nodes) != 1:
         return None
@@ -273,19 +273,19 @@ def _std_mutation(run: Interpreter, receiver: Operand, call: Call) -> Value | No
     [added] = call.fixed(run)
 
     def longer(held: Value) -> Value:
-        if isinstance(held, Text):
+        if isinstance(held, TextValue):
             return strings.concatenated([held, added])
-        more = Items((added,)) if call.name == "push" else force(added)
-        if isinstance(held, Items) and isinstance(more, Items):
+        more = ListValue((added,)) if call.name == "push" else force(added)
+        if isinstance(held, ListValue) and isinstance(more, ListValue):
             run.spend(len(more.elements))
-            return Items(held.elements + more.elements, held.is_open or more.is_open)
+            return ListValue(held.elements + more.elements, held.is_open or more.is_open)
         return loosened(held)
 
     run.write(receiver, Lazy(partial(each_of, run.read(receiver), longer)))
     return NOTHING
 
 
-def _std_method(run: Interpreter, held: Value, call: Call) -> Value | None:
+def _std_method(run: Interpreter, held: Value, call: CallSite) -> Value | None:
     given = call.fixed(run)
     match call.name, given:
         case name, [] if name in _SAME:
@@ -308,26 +308,26 @@ def _std_method(run: Interpreter, held: Value, call: Call) -> Value | None:
             return held
         case "get" | "get_mut", [key]:
             return element_of(held, key)
-        case "map" | "and_then", [step] if isinstance(held, Items) and not held.is_tuple:
+        case "map" | "and_then", [step] if isinstance(held, ListValue) and not held.is_tuple:
             made = (run.read(_call_closure(run, step, [each], call)) for each in held.elements)
             elements = tuple(Lazy(None, each) for each in made)
             _forget_captures(run, step)
-            return Items(elements, held.is_open)
+            return ListValue(elements, held.is_open)
         case "map" | "and_then", [step]:
             result = run.read(_call_closure(run, step, [Lazy(None, held)], call))
             _forget_captures(run, step)
             return result
         case "replace", [old, new]:
             return strings.replaced(held, old, new)
-        case "join" | "concat", _ if isinstance(held, Items) and not held.is_open:
+        case "join" | "concat", _ if isinstance(held, ListValue) and not held.is_open:
             separator = force(given[0]) if given else None
-            if separator is None or isinstance(separator, Text):
+            if separator is None or isinstance(separator, TextValue):
                 return strings.concatenated(held.elements, separator.value if separator else "")
     return None
 
 
 def _call_closure(
-    run: Interpreter, callee: Value, given: list[Operand], call: Call, is_named: bool = False
+    run: Interpreter, callee: Value, given: list[Operand], call: CallSite, is_named: bool = False
 ) -> Value:
     """A closure that is called by name with a kernel or its name is a helper, like a function."""
 
@@ -340,7 +340,9 @@ def _call_closure(
             return unknown_from(each, f"{call.name}(..)")
         scope = each.scope
         values = (value for operand in given for value in alternatives(run.read(operand)))
-        if is_named and any(isinstance(v, Text | Loaded) or needs_caller(v) for v in values):
+        if is_named and any(
+            isinstance(v, TextValue | LoadedKernel) or needs_caller(v) for v in values
+        ):
             scope = replace(scope, trail=(*call.scope.trail, (call.place, False)))
         for index, node in enumerate(parts(each.node.child_by_field_name("parameters"))):
             pattern = node.child_by_field_name("pattern") if node.type == "parameter" else node
@@ -354,10 +356,10 @@ def _call_closure(
 
 
 def _left_to_caller(value: Value) -> Value:
-    return replace(value, is_parameter=True) if isinstance(value, Builder) else value
+    return replace(value, is_parameter=True) if isinstance(value, LaunchBuilder) else value
 
 
-def _pass_to_unknown(run: Interpreter, call: Call) -> None:
+def _pass_to_unknown(run: Interpreter, call: CallSite) -> None:
     """Code that is not followed may change what it is lent, and call a closure often."""
     for operand in call.operands:
         run.loosen(operand)

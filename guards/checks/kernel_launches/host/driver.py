@@ -9,15 +9,15 @@ from tree_sitter import Node
 
 from guards.checks.kernel_launches.host.interpreter import Interpreter, Operand
 from guards.checks.kernel_launches.host.strings import included
-from guards.checks.kernel_launches.host.syntax import WORD, Item, Place
+from guards.checks.kernel_launches.host.syntax import WORD, HostItem, HostPosition
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
-    Builder,
-    Entry,
-    Items,
+    LaunchBuilder,
     Lazy,
-    Loaded,
-    Scope,
+    ListValue,
+    LoadedKernel,
+    LocalScope,
+    MapEntry,
     Struct,
     Unknown,
     Value,
@@ -59,11 +59,11 @@ _LONGEST_ARGUMENT = 40
 _MOST_HOPS = 32
 
 
-class Call(NamedTuple):
+class CallSite(NamedTuple):
     name: str
     # Of the name.
-    place: Place
-    scope: Scope
+    place: HostPosition
+    scope: LocalScope
     nodes: list[Node]
     operands: list[Operand]
 
@@ -75,10 +75,10 @@ class Call(NamedTuple):
         ]
 
 
-def function(run: Interpreter, holder: str, call: Call) -> Value | None:
+def function(run: Interpreter, holder: str, call: CallSite) -> Value | None:
     given = call.fixed(run)
     if (holder, call.name, len(given)) == ("PtxKernel", "new", 1):
-        builder = Builder(force(given[0]), call.place, builds_kernel=True)
+        builder = LaunchBuilder(force(given[0]), call.place, builds_kernel=True)
         run.emit("kernel", call.place, call.scope, replace(builder, is_open=True))
         return builder
     if given and (call.name in _COMPILERS or (holder, call.name) == ("CudaModule", "from_ptx")):
@@ -93,7 +93,7 @@ def function(run: Interpreter, holder: str, call: Call) -> Value | None:
 _READERS = (("Ptx", "from_file"), ("fs", "read"))
 
 
-def method(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
+def method(run: Interpreter, receiver: Operand, call: CallSite) -> Value | None:
     """None if it is none of the driver's."""
     if call.name in STARTS and call.name not in LAUNCHES and _is_wrapped(run, receiver, call.name):
         run.reached.add(call.place.in_file)
@@ -109,14 +109,14 @@ def method(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
         case "load_function", [name]:
             return _load(run, call, name, run.read(receiver))
         case "get_func", [module, name] if not text_of(call.nodes[0]).startswith("&mut"):
-            return _load(run, call, name, Entry(force(module), is_module=True))
+            return _load(run, call, name, MapEntry(force(module), is_module=True))
         case "load_ptx", [source, module, names]:
             run.emit("module", call.place, call.scope, force(source), force(module))
-            lists = (each for each in alternatives(names) if isinstance(each, Items))
+            lists = (each for each in alternatives(names) if isinstance(each, ListValue))
             known = [name for each in lists for name in each.elements]
             return _load(run, call, either(known), source) if known else NOTHING
         case "launch_builder", [handle]:
-            return Builder(each_of(handle, _dereferenced), call.place)
+            return LaunchBuilder(each_of(handle, _dereferenced), call.place)
         case "launch_kernel", [module, name, _, listed] if _takes_a_name(run):
             loaded = _load(run, call, name, module)
             _launch_with_list(run, call, loaded, listed)
@@ -128,11 +128,13 @@ def method(run: Interpreter, receiver: Operand, call: Call) -> Value | None:
         case name, _ if name in LAUNCHES and given:
             return _launch(run, force(run.read(receiver)), call, given)
         case name, _ if name in PROBES:
-            run.probed |= {v.place for v in peek(run.read(receiver)) if isinstance(v, Loaded)}
+            run.probed |= {v.place for v in peek(run.read(receiver)) if isinstance(v, LoadedKernel)}
     first = peek(receiver.initial if isinstance(receiver, Variable) else receiver)
-    if not any(isinstance(each, Builder) and each.builds_kernel for each in first):
+    if not any(isinstance(each, LaunchBuilder) and each.builds_kernel for each in first):
         return None
-    builders = [each for each in alternatives(run.read(receiver)) if isinstance(each, Builder)]
+    builders = [
+        each for each in alternatives(run.read(receiver)) if isinstance(each, LaunchBuilder)
+    ]
     if builders and call.name.startswith("build"):
         run.emit("kernel", builders[0].place, call.scope, either(builders))
         return Unknown("a kernel")
@@ -165,7 +167,12 @@ def _takes_a_name(run: Interpreter) -> bool:
 def _dereferenced(handle: Value) -> Value:
     """A struct that is launched stands for the kernel that it holds."""
     fields = handle.fields if isinstance(handle, Struct) else ()
-    held = [each for _, value in fields for each in alternatives(value) if isinstance(each, Loaded)]
+    held = [
+        each
+        for _, value in fields
+        for each in alternatives(value)
+        if isinstance(each, LoadedKernel)
+    ]
     return either(held) if held else handle
 
 
@@ -175,22 +182,23 @@ def _may_hold_kernel(value: Lazy) -> bool:
     used = (names.get(word) for word in WORD.findall(text_of(value.node)))
     found = (each for known in (value, *used) if isinstance(known, Lazy) for each in peek(known))
     return any(
-        isinstance(each, Loaded) or (isinstance(each, Struct) and each.fields) for each in found
+        isinstance(each, LoadedKernel) or (isinstance(each, Struct) and each.fields)
+        for each in found
     )
 
 
-def _load(run: Interpreter, call: Call, name: Value, module: Value) -> Loaded:
+def _load(run: Interpreter, call: CallSite, name: Value, module: Value) -> LoadedKernel:
     trail = call.scope.trail
     place = trail[0][0] if trail else call.place
-    handle = Loaded(force(name), force(module), place, call.scope.function)
+    handle = LoadedKernel(force(name), force(module), place, call.scope.function)
     run.reached.add(call.place.in_file)
     run.emit("load", call.place, call.scope, handle)
     return handle
 
 
-def _push(run: Interpreter, receiver: Operand, call: Call, given: list[Lazy]) -> Value | None:
+def _push(run: Interpreter, receiver: Operand, call: CallSite, given: list[Lazy]) -> Value | None:
     held = run.read(receiver)
-    if not any(isinstance(each, Builder) for each in alternatives(held)):
+    if not any(isinstance(each, LaunchBuilder) for each in alternatives(held)):
         return None
     if call.name == "arg":
         added = _typed_argument(given[0])
@@ -198,7 +206,10 @@ def _push(run: Interpreter, receiver: Operand, call: Call, given: list[Lazy]) ->
         kind, name = text_of(call.nodes[0]).rpartition(":")[2], text_of(call.nodes[1]).strip('"')
         added = Parameter(ptx_type(kind.lower()), f"{kind} {name}", name)
     longer = each_of(
-        held, lambda v: replace(v, arguments=(*v.arguments, added)) if isinstance(v, Builder) else v
+        held,
+        lambda v: (
+            replace(v, arguments=(*v.arguments, added)) if isinstance(v, LaunchBuilder) else v
+        ),
     )
     if isinstance(receiver, Variable) and call.name == "arg":
         run.write(receiver, longer)
@@ -206,10 +217,10 @@ def _push(run: Interpreter, receiver: Operand, call: Call, given: list[Lazy]) ->
     return longer
 
 
-def _launch(run: Interpreter, held: Value, call: Call, given: list[Lazy]) -> Value | None:
+def _launch(run: Interpreter, held: Value, call: CallSite, given: list[Lazy]) -> Value | None:
     found = alternatives(held)
-    if any(isinstance(each, Builder) for each in found):
-        run.reached |= {each.place.in_file for each in found if isinstance(each, Builder)}
+    if any(isinstance(each, LaunchBuilder) for each in found):
+        run.reached |= {each.place.in_file for each in found if isinstance(each, LaunchBuilder)}
         run.reached.add(call.place.in_file)
         run.emit("launch", call.place, call.scope, held)
         return Unknown("a launch")
@@ -218,9 +229,9 @@ def _launch(run: Interpreter, held: Value, call: Call, given: list[Lazy]) -> Val
         return None
     if len(given) == 1 and ".arg(" in text_of(call.scope.function.node):
         run.reached.add(call.place.in_file)
-        run.emit("launch", call.place, call.scope, Builder(held, call.place, is_open=True))
+        run.emit("launch", call.place, call.scope, LaunchBuilder(held, call.place, is_open=True))
     elif len(given) == 2 + call.name.endswith("stream") and (
-        any(isinstance(each, Loaded | Entry) for each in found)
+        any(isinstance(each, LoadedKernel | MapEntry) for each in found)
         or call.nodes[-1].type == "tuple_expression"
         or "CudaFunction" in call.scope.function.header
     ):
@@ -230,12 +241,12 @@ def _launch(run: Interpreter, held: Value, call: Call, given: list[Lazy]) -> Val
     return Unknown("a launch")
 
 
-def _launch_with_list(run: Interpreter, call: Call, handle: Value, listed: Value) -> None:
+def _launch_with_list(run: Interpreter, call: CallSite, handle: Value, listed: Value) -> None:
     def one(each: Value) -> Value:
-        if not isinstance(each, Items):
-            return Builder(handle, call.place, is_open=True, is_parameter=needs_caller(each))
+        if not isinstance(each, ListValue):
+            return LaunchBuilder(handle, call.place, is_open=True, is_parameter=needs_caller(each))
         arguments = tuple(_typed_argument(given, not each.is_tuple) for given in each.elements)
-        return Builder(handle, call.place, arguments, each.is_open)
+        return LaunchBuilder(handle, call.place, arguments, each.is_open)
 
     run.reached.add(call.place.in_file)
     run.emit("launch", call.place, call.scope, each_of(listed, one))
@@ -266,7 +277,7 @@ def _typed_argument(given: Lazy, is_address: bool = False) -> Parameter:
     return Parameter(meaning if meaning.size else abi.UNKNOWN, text, name)
 
 
-def _text(node: Node, scope: Scope) -> str:
+def _text(node: Node, scope: LocalScope) -> str:
     """A macro's own variable is shown as what the macro was given."""
     text = text_of(node)
     bound = scope.names.get(text) if _LOCAL_SUFFIX.search(text) else None
@@ -281,7 +292,7 @@ def _bare(node: Node) -> Node:
     return node
 
 
-def _pointee(node: Node, scope: Scope) -> tuple[str, str]:
+def _pointee(node: Node, scope: LocalScope) -> tuple[str, str]:
     while node.type == "type_cast_expression" and field_text(node, "type").startswith("*"):
         node = parts(node)[0]
     if node.type == "reference_expression" and (value := node.child_by_field_name("value")):
@@ -291,7 +302,7 @@ def _pointee(node: Node, scope: Scope) -> tuple[str, str]:
     return text_of(node), ""
 
 
-def _written(node: Node, scope: Scope, hops: int = 0) -> str:
+def _written(node: Node, scope: LocalScope, hops: int = 0) -> str:
     """The type of the expression as it is written somewhere, or nothing."""
     kind, inner = node.type, parts(node)
     if kind == "identifier":
@@ -314,13 +325,13 @@ def _written(node: Node, scope: Scope, hops: int = 0) -> str:
     return ""
 
 
-def _of_name(name: str, scope: Scope, hops: int) -> str:
+def _of_name(name: str, scope: LocalScope, hops: int) -> str:
     bound = scope.names.get(name)
     if bound is None:
         constants = (item for item in scope.source.items if item[:2] == ("const", name))
         types = {field_text(item.node, "type") for item in constants}
         return types.pop() if len(types) == 1 else ""
-    if isinstance(bound, Item):
+    if isinstance(bound, HostItem):
         return field_text(bound.node, "type")
     bound = bound.initial if isinstance(bound, Variable) else bound
     if bound.annotation or not (bound.node and bound.scope) or hops > _MOST_HOPS:

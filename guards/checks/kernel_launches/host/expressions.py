@@ -13,9 +13,9 @@ from guards.checks.kernel_launches.host.project import PLAIN_CRATES
 from guards.checks.kernel_launches.host.strings import included
 from guards.checks.kernel_launches.host.syntax import (
     WORD,
-    Item,
-    Place,
-    Source,
+    HostItem,
+    HostPosition,
+    HostSource,
     is_conditional,
     segments,
     type_name,
@@ -24,13 +24,13 @@ from guards.checks.kernel_launches.host.values import (
     NOTHING,
     Closure,
     Constant,
-    Entry,
-    Items,
     Lazy,
-    Loaded,
-    Scope,
+    ListValue,
+    LoadedKernel,
+    LocalScope,
+    MapEntry,
     Struct,
-    Text,
+    TextValue,
     Unknown,
     Value,
     Variable,
@@ -63,7 +63,7 @@ _READING = (
 _WITH_ARGUMENTS = ("format", "formatcp", "concat", "concatcp", "include_str", "include_bytes")
 
 
-def _inner(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _inner(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     """References and the like count as what they hold."""
     inner = parts(node)
     value = run.evaluate(inner[-1] if inner else None, scope)
@@ -72,26 +72,26 @@ def _inner(run: Interpreter, node: Node, scope: Scope) -> Value:
     return Unknown(text_of(node)) if is_operator else run.read(value) if is_shared else value
 
 
-def _cast(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _cast(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     value = run.fixed(parts(node)[0], scope)
     return value if field_text(node, "type").startswith("&") else Unknown(text_of(node))
 
 
-def _constant(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _constant(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     text = text_of(node)
     digits = _DIGITS.fullmatch(text)
     return Constant(digits[1]) if digits else Constant(text) if text.isalpha() else Unknown(text)
 
 
-def _items(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _items(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     elements = tuple(run.fixed(child, scope) for child in parts(node))
     if node.child_by_field_name("length"):
-        return Items((), is_open=True)
+        return ListValue((), is_open=True)
     is_open = any(map(is_conditional, node.named_children))
-    return Items(elements, is_open, is_tuple=node.type == "tuple_expression")
+    return ListValue(elements, is_open, is_tuple=node.type == "tuple_expression")
 
 
-def _struct(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _struct(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     fields = []
     for child in parts(node.child_by_field_name("body")):
         name = ".." if child.type == "base_field_initializer" else text_of(parts(child)[0])
@@ -99,7 +99,9 @@ def _struct(run: Interpreter, node: Node, scope: Scope) -> Value:
     return made_struct(run, type_name(field_text(node, "name")), fields, scope)
 
 
-def made_struct(run: Interpreter, name: str, fields: list[tuple[str, Lazy]], scope: Scope) -> Value:
+def made_struct(
+    run: Interpreter, name: str, fields: list[tuple[str, Lazy]], scope: LocalScope
+) -> Value:
     struct = Struct(
         scope.function.self_type if name == "Self" else name, scope.source, tuple(fields)
     )
@@ -107,7 +109,7 @@ def made_struct(run: Interpreter, name: str, fields: list[tuple[str, Lazy]], sco
     return struct
 
 
-def _field(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _field(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     holder = run.fixed(parts(node)[0], scope)
 
     def named(value: Value) -> Value:
@@ -119,7 +121,7 @@ def _field(run: Interpreter, node: Node, scope: Scope) -> Value:
     return Lazy(lambda: each_of(field_of(run, holder, field_text(node, "field")), named))
 
 
-def _index(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _index(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     holder, key = parts(node)[0], parts(node)[-1]
     if text_of(key) == "..":
         return run.evaluate(holder, scope)
@@ -132,12 +134,12 @@ def element_of(holder: Value, key: Value) -> Value:
     keys = alternatives(key)
 
     def one(each: Value) -> Value:
-        if isinstance(each, Loaded):
+        if isinstance(each, LoadedKernel):
             # It was collected from an iterator, as one for each device.
             return each
-        if not isinstance(each, Items) or not each.elements:
-            return Entry(either(keys), is_outside=unknown_from(each, "").is_outside)
-        if all(isinstance(one_key, Text) for one_key in keys):
+        if not isinstance(each, ListValue) or not each.elements:
+            return MapEntry(either(keys), is_outside=unknown_from(each, "").is_outside)
+        if all(isinstance(one_key, TextValue) for one_key in keys):
             return _looked_up(each, keys)
         if len(keys) == 1 and isinstance(keys[0], Constant) and keys[0].text.isdigit():
             index = int(keys[0].text[:9])
@@ -147,28 +149,28 @@ def element_of(holder: Value, key: Value) -> Value:
     return each_of(holder, one)
 
 
-def _looked_up(pairs: Items, keys: tuple[Value, ...]) -> Value:
+def _looked_up(pairs: ListValue, keys: tuple[Value, ...]) -> Value:
     """In a map that was collected from pairs."""
-    wanted = {key.value for key in keys if isinstance(key, Text)}
+    wanted = {key.value for key in keys if isinstance(key, TextValue)}
     found = [
         pair.elements[1]
         for pair in map(force, pairs.elements)
-        if isinstance(pair, Items) and len(pair.elements) == 2
-        if isinstance(key := force(pair.elements[0]), Text) and key.value in wanted
+        if isinstance(pair, ListValue) and len(pair.elements) == 2
+        if isinstance(key := force(pair.elements[0]), TextValue) and key.value in wanted
     ]
-    return either(found) if found else Entry(either(keys))
+    return either(found) if found else MapEntry(either(keys))
 
 
-def value_of_name(run: Interpreter, written: str, scope: Scope) -> Value:
+def value_of_name(run: Interpreter, written: str, scope: LocalScope) -> Value:
     bound = scope.names.get(written)
-    if isinstance(bound, Item):
+    if isinstance(bound, HostItem):
         return _value_of_constant(run, bound)
     if bound is not None:
         return bound
     return NOTHING if written == "None" else Lazy(partial(_value_of_path, run, written, scope))
 
 
-def _value_of_path(run: Interpreter, written: str, scope: Scope) -> Value:
+def _value_of_path(run: Interpreter, written: str, scope: LocalScope) -> Value:
     project = run.project
     path = project.full_path(segments(written), scope.source)
     *_, holder, name = "", *path
@@ -194,11 +196,15 @@ def _value_of_path(run: Interpreter, written: str, scope: Scope) -> Value:
     value = either(_value_of_constant(run, item) for item in found)
     if len(found) > 1 and not all(item.self_type for item in found):
         # Only one of these namesakes is meant, and a trait's default may never be used.
-        return each_of(value, lambda v: replace(v, is_literal=False) if isinstance(v, Text) else v)
+        return each_of(
+            value, lambda v: replace(v, is_literal=False) if isinstance(v, TextValue) else v
+        )
     return value
 
 
-def _associated(run: Interpreter, name: str, own: str, written: str, scope: Scope) -> list[Item]:
+def _associated(
+    run: Interpreter, name: str, own: str, written: str, scope: LocalScope
+) -> list[HostItem]:
     """Of the type itself, or else of every `impl` of the traits that bound it."""
     project, function = run.project, scope.function
     found = [i for i in project.items("const", name) if i.node.child_by_field_name("value")]
@@ -213,9 +219,9 @@ def _associated(run: Interpreter, name: str, own: str, written: str, scope: Scop
     return [] if project.is_type(own) and len(bound) > 1 else bound
 
 
-def _value_of_constant(run: Interpreter, item: Item) -> Value:
+def _value_of_constant(run: Interpreter, item: HostItem) -> Value:
     def compute() -> Value:
-        scope = Scope(item.source, item)
+        scope = LocalScope(item.source, item)
         given = item.node.child_by_field_name("value")
         value = run.value(given, scope) if given and item.kind == "const" else Unknown(item.name)
         return typed(run, value, field_text(item.node, "type"), scope)
@@ -223,17 +229,17 @@ def _value_of_constant(run: Interpreter, item: Item) -> Value:
     return Lazy(partial(run.once, ("constant", item), compute))
 
 
-def _path(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _path(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     return value_of_name(run, text_of(node), scope)
 
 
-def loosen_mentioned(run: Interpreter, node: Node, scope: Scope) -> None:
+def loosen_mentioned(run: Interpreter, node: Node, scope: LocalScope) -> None:
     for word in scope.watched.intersection(WORD.findall(text_of(node))):
         if isinstance(variable := scope.names.get(word), Variable):
             run.loosen(variable)
 
 
-def _macro_call(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _macro_call(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     path = run.project.full_path(segments(field_text(node, "macro")), scope.source)
     name = path[-1]
     if name in _DIVERGING:
@@ -244,7 +250,7 @@ def _macro_call(run: Interpreter, node: Node, scope: Scope) -> Value:
     if name in ("env", "option_env"):
         return Unknown(text_of(node), is_outside="CARGO_MANIFEST_DIR" not in text_of(node))
     if name == "stringify":
-        return Text(text_of(parts(node)[-1])[1:-1].strip(), scope.at(node))
+        return TextValue(text_of(parts(node)[-1])[1:-1].strip(), scope.at(node))
     if name in _WITH_ARGUMENTS:
         return run.later(partial(_text_of_macro, run, name, node, scope))
     if (
@@ -256,7 +262,7 @@ def _macro_call(run: Interpreter, node: Node, scope: Scope) -> Value:
         loosen_mentioned(run, node, scope)
         return run.later(partial(_macro_call, run, node, replace(scope, watched=frozenset())))
     local = scope.names.get(f"{name}!")
-    found = [local] if isinstance(local, Item) else run.project.items("macro", name)
+    found = [local] if isinstance(local, HostItem) else run.project.items("macro", name)
     found = run.project.nearest(found, scope.source.file)
     place = scope.at(node)
     if name != "vec" and found and len(scope.trail) < _MOST_MACRO_DEPTH:
@@ -280,20 +286,22 @@ def _macro_call(run: Interpreter, node: Node, scope: Scope) -> Value:
     return Unknown(text_of(node))
 
 
-def _macro_arguments(run: Interpreter, node: Node, scope: Scope) -> tuple[Node, Scope] | None:
+def _macro_arguments(
+    run: Interpreter, node: Node, scope: LocalScope
+) -> tuple[Node, LocalScope] | None:
     """What the macro is given, as an array."""
     tree = parts(node)[-1]
-    place, inside = scope.at(tree), Place(scope.source, tree.start_byte + 1)
+    place, inside = scope.at(tree), HostPosition(scope.source, tree.start_byte + 1)
     if place not in run.expansions:
         pieces = [(b"[", place), ((tree.text or b"")[1:-1], inside), (b"];", place)]
-        run.expansions[place] = Source(scope.source.file, pieces)
+        run.expansions[place] = HostSource(scope.source.file, pieces)
     source = run.expansions[place]
     if source is None or source.root.has_error:
         return None
     return parts(parts(source.root)[0])[0], replace(scope, source=source)
 
 
-def _text_of_macro(run: Interpreter, name: str, node: Node, scope: Scope) -> Value:
+def _text_of_macro(run: Interpreter, name: str, node: Node, scope: LocalScope) -> Value:
     listed = _macro_arguments(run, node, scope)
     if listed is None or not parts(listed[0]):
         return Unknown(text_of(node))
@@ -313,19 +321,21 @@ def _text_of_macro(run: Interpreter, name: str, node: Node, scope: Scope) -> Val
     def argument(key: str) -> Value:
         return given.get(key) or run.read(value_of_name(run, key, scope))
 
-    return each_of(first, lambda v: strings.formatted(v, argument) if isinstance(v, Text) else v)
+    return each_of(
+        first, lambda v: strings.formatted(v, argument) if isinstance(v, TextValue) else v
+    )
 
 
 HANDLERS: dict[str, Handler] = {
     "macro_invocation": _macro_call,
-    **dict.fromkeys(STRINGS, lambda _, node, scope: Text(string_value(node), scope.at(node))),
+    **dict.fromkeys(STRINGS, lambda _, node, scope: TextValue(string_value(node), scope.at(node))),
     **dict.fromkeys(("integer_literal", "boolean_literal"), _constant),
     **dict.fromkeys(("identifier", "scoped_identifier", "self"), _path),
     **dict.fromkeys(("tuple_expression", "array_expression"), _items),
     **dict.fromkeys(("reference_expression", "unary_expression", "try_expression"), _inner),
     **dict.fromkeys(("parenthesized_expression", "await_expression"), _inner),
     **dict.fromkeys(("unsafe_block", "async_block", "const_block"), _inner),
-    "unit_expression": lambda *_: Items(()),
+    "unit_expression": lambda *_: ListValue(()),
     "type_cast_expression": _cast,
     "struct_expression": _struct,
     "field_expression": _field,

@@ -15,19 +15,19 @@ from guards.checks.kernel_launches.host.interpreter import (
     watching,
     with_names,
 )
-from guards.checks.kernel_launches.host.syntax import Item, type_name
+from guards.checks.kernel_launches.host.syntax import HostItem, type_name
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
-    Builder,
     Closure,
     Constant,
-    Entry,
-    Items,
+    LaunchBuilder,
     Lazy,
-    Loaded,
-    Scope,
+    ListValue,
+    LoadedKernel,
+    LocalScope,
+    MapEntry,
     Struct,
-    Text,
+    TextValue,
     Trail,
     Unknown,
     Value,
@@ -52,19 +52,21 @@ _FEW_MAKERS = 4
 _HOLDERS_OF_TEXT = ("str", "String", "Ptx", "CudaModule")
 
 
-def typed(run: Interpreter, value: Value, annotation: str, scope: Scope) -> Value:
+def typed(run: Interpreter, value: Value, annotation: str, scope: LocalScope) -> Value:
     """The value, with what the annotation adds where nothing else is known."""
 
     def one(each: Value) -> Value:
-        if not isinstance(each, Unknown | Text) or (isinstance(each, Unknown) and each.is_spare):
+        if not isinstance(each, Unknown | TextValue) or (
+            isinstance(each, Unknown) and each.is_spare
+        ):
             return each
         name = named_type(run, annotation, scope)
-        if isinstance(each, Text):
+        if isinstance(each, TextValue):
             # `into` has made something else of it.
             is_converted = name not in _HOLDERS_OF_TEXT and run.project.is_type(name)
             return Struct(name, scope.source) if is_converted else each
         if name == "LaunchArgs":
-            return Builder(each, scope.at(scope.function.node), is_open=True)
+            return LaunchBuilder(each, scope.at(scope.function.node), is_open=True)
         if run.project.is_type(name) and not name.startswith("CudaModule"):
             return Struct(name, scope.source, is_parameter=each.is_parameter)
         # It may be an alias, a trait or a type parameter.
@@ -74,18 +76,20 @@ def typed(run: Interpreter, value: Value, annotation: str, scope: Scope) -> Valu
     return each_of(value, one)
 
 
-def named_type(run: Interpreter, annotation: str, scope: Scope) -> str:
+def named_type(run: Interpreter, annotation: str, scope: LocalScope) -> str:
     name = run.project.full_path([type_name(annotation)], scope.source)[-1]
     return scope.function.self_type if name == "Self" else name
 
 
-def parameters_of(function: Item) -> list[Node]:
+def parameters_of(function: HostItem) -> list[Node]:
     return parts(function.node.child_by_field_name("parameters"))
 
 
-def entered(run: Interpreter, function: Item, given: Sequence[Operand], trail: Trail) -> Scope:
+def entered(
+    run: Interpreter, function: HostItem, given: Sequence[Operand], trail: Trail
+) -> LocalScope:
     """The scope of the function's body."""
-    scope = outer = Scope(function.source, function, trail=trail)
+    scope = outer = LocalScope(function.source, function, trail=trail)
     for node, each in zip(parameters_of(function), given, strict=True):
         pattern, annotation = node.child_by_field_name("pattern"), field_text(node, "type")
         if isinstance(each, Lazy) and any(isinstance(v, Closure) for v in peek(each)):
@@ -103,7 +107,7 @@ def _is_variant(value: Value) -> bool:
     return all(isinstance(each, Constant) for each in peek(value))
 
 
-def run_alone(run: Interpreter, function: Item, sought: Iterable[str] = ()) -> Log:
+def run_alone(run: Interpreter, function: HostItem, sought: Iterable[str] = ()) -> Log:
     """Runs a function with nothing known of its parameters but their types.
 
     With `sought`, only the statements that have one of those words are of interest.
@@ -132,17 +136,19 @@ def field_of(run: Interpreter, value: Value, name: str) -> Value:
 
 
 def _field(run: Interpreter, name: str, holder: Value) -> Value:
-    if isinstance(holder, Items) and name.isdigit() and int(name) < len(holder.elements):
+    if isinstance(holder, ListValue) and name.isdigit() and int(name) < len(holder.elements):
         return holder.elements[int(name)]
     if isinstance(holder, Struct):
         found = run.once((holder, name), partial(_of_struct, run, holder, name))
         # Code that is not followed may add to it.
-        return each_of(found, lambda v: loosened(v) if isinstance(v, Builder | Items) else v)
+        return each_of(
+            found, lambda v: loosened(v) if isinstance(v, LaunchBuilder | ListValue) else v
+        )
     unknown = unknown_from(holder, f".{name}")
     if isinstance(holder, Unknown) and holder.is_spare:
         return holder
-    if isinstance(holder, Entry):
-        return Entry(holder.key, fields=(*holder.fields, name))
+    if isinstance(holder, MapEntry):
+        return MapEntry(holder.key, fields=(*holder.fields, name))
     if not isinstance(holder, Unknown) or holder.has_foreign_type or name.isdigit():
         return unknown
     return (
@@ -157,7 +163,7 @@ def _field(run: Interpreter, name: str, holder: Value) -> Value:
     )
 
 
-def _holders(run: Interpreter, name: str) -> list[Item]:
+def _holders(run: Interpreter, name: str) -> list[HostItem]:
     """The struct with a field of this name, if it is the only one and the field holds kernels."""
     project = run.project
     found = [
@@ -178,7 +184,7 @@ def _of_any_struct(run: Interpreter, name: str) -> Value:
     return either(_of_struct(run, struct, name) for struct in structs)
 
 
-def _annotation(struct: Item, name: str) -> str:
+def _annotation(struct: HostItem, name: str) -> str:
     fields = parts(struct.node.child_by_field_name("body"))
     return next((field_text(f, "type") for f in fields if field_text(f, "name") == name), "")
 
@@ -187,7 +193,7 @@ def _of_struct(run: Interpreter, struct: Struct, name: str) -> Value:
     project = run.project
     found: list[Value] = []
     for definition in project.nearest(project.items("struct", struct.name), struct.source.file):
-        annotation, scope = _annotation(definition, name), Scope(definition.source, definition)
+        annotation, scope = _annotation(definition, name), LocalScope(definition.source, definition)
         is_struct = project.holders("struct", named_type(run, annotation, scope))
         if is_struct and not struct.fields and len(project.makers_of(definition)) > _FEW_MAKERS:
             found.append(typed(run, Unknown(name, struct.is_parameter), annotation, scope))
@@ -206,7 +212,7 @@ def _of_struct(run: Interpreter, struct: Struct, name: str) -> Value:
         if (
             struct.is_parameter
             and is_vague
-            and sum(isinstance(v, Loaded) for v in alternatives(value)) > 1
+            and sum(isinstance(v, LoadedKernel) for v in alternatives(value)) > 1
         ):
             # Its caller knows which of them it is.
             value = either([value, Unknown(struct.name, is_parameter=True, is_spare=True)])
@@ -226,7 +232,7 @@ def _written(literal: Value, name: str) -> Value:
     return either(_written(each, name) for each in base) if is_known else Unknown(f".{name}")
 
 
-def _literals(run: Interpreter, definition: Item) -> Value:
+def _literals(run: Interpreter, definition: HostItem) -> Value:
     name, makers = definition.name, run.project.makers_of(definition)
     if len(makers) > _MOST_MAKERS:
         return Unknown(name)
@@ -238,7 +244,7 @@ def _literals(run: Interpreter, definition: Item) -> Value:
     )
 
 
-def _assigned(run: Interpreter, definition: Item, name: str) -> Value:
+def _assigned(run: Interpreter, definition: HostItem, name: str) -> Value:
     """What is later put in a field of this name, unless it is surely that of another type."""
     project = run.project
     files = project.holders("assignment", name)

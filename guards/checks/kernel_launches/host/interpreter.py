@@ -8,16 +8,16 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from guards.checks.kernel_launches.host.project import Project
-from guards.checks.kernel_launches.host.syntax import WORD, Place, Source
+from guards.checks.kernel_launches.host.project import HostProject
+from guards.checks.kernel_launches.host.syntax import WORD, HostPosition, HostSource
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
-    Builder,
     Constant,
+    LaunchBuilder,
     Lazy,
-    Scope,
+    LocalScope,
     Struct,
-    Text,
+    TextValue,
     Trail,
     Unknown,
     Value,
@@ -38,7 +38,7 @@ MOST_STEPS = 200_000
 _ALWAYS = {"return"}
 State = dict[Variable, Value]
 Operand = Lazy | Variable
-Handler = Callable[["Interpreter", Node, Scope], Value]
+Handler = Callable[["Interpreter", Node, LocalScope], Value]
 EventKind = Literal["load", "launch", "kernel", "entry", "module"]
 _BINDERS = ("identifier", "shorthand_field_identifier", "self")
 _SIMPLE = re.compile(r"(?:\w++::)++([A-Z]\w*+)|(true|false|\d++)")
@@ -78,7 +78,7 @@ class Log:
     # Only its value is wanted, so its launches are passed over.
     is_quiet: bool = True
     events: list[Event] = field(default_factory=list)
-    structs: list[tuple[Scope, Struct]] = field(default_factory=list)
+    structs: list[tuple[LocalScope, Struct]] = field(default_factory=list)
     # The field, the text of what has it, and the value.
     assignments: list[tuple[str, str, Value]] = field(default_factory=list)
 
@@ -86,7 +86,7 @@ class Log:
 class Interpreter:
     def __init__(
         self,
-        project: Project,
+        project: HostProject,
         handlers: Mapping[str, Handler],
         field_of: Callable[["Interpreter", Value, str], Value],
         followed: set[str],
@@ -104,14 +104,14 @@ class Interpreter:
         self.log = Log()
         self.steps = self.earlier_steps = 0
         # The loads whose failure the code expects.
-        self.probed: set[Place] = set()
+        self.probed: set[HostPosition] = set()
         # The calls of the driver that have been accounted for.
-        self.reached: set[Place] = set()
-        self.expansions: dict[Place, Source | None] = {}
+        self.reached: set[HostPosition] = set()
+        self.expansions: dict[HostPosition, HostSource | None] = {}
         self._words: dict[Node, set[str]] = {}
         self.known: dict[object, Lazy] = {}
 
-    def evaluate(self, node: Node | None, scope: Scope) -> Value:
+    def evaluate(self, node: Node | None, scope: LocalScope) -> Value:
         if node is None:
             return NOTHING
         self.spend(1)
@@ -126,10 +126,10 @@ class Interpreter:
         if self.steps > MOST_STEPS:
             raise TooComplex
 
-    def value(self, node: Node | None, scope: Scope) -> Value:
+    def value(self, node: Node | None, scope: LocalScope) -> Value:
         return force(self.read(self.evaluate(node, scope)))
 
-    def is_watched(self, node: Node, scope: Scope) -> bool:
+    def is_watched(self, node: Node, scope: LocalScope) -> bool:
         words = self._words.get(node)
         if words is None:
             words = self._words[node] = set(WORD.findall(text_of(node)))
@@ -139,7 +139,7 @@ class Interpreter:
     def follows(self, name: str) -> bool:
         return not self.log.is_quiet and name in self.followed
 
-    def operand(self, node: Node, scope: Scope) -> Operand:
+    def operand(self, node: Node, scope: LocalScope) -> Operand:
         """Runs the expression now if it may have an effect, and else when its value is needed."""
         if node.type == "closure_expression" or self.is_watched(node, scope):
             value = self.evaluate(node, scope)
@@ -148,7 +148,7 @@ class Interpreter:
         lazy.node, lazy.scope = node, scope
         return lazy
 
-    def fixed(self, node: Node, scope: Scope) -> Lazy:
+    def fixed(self, node: Node, scope: LocalScope) -> Lazy:
         """An operand that later changes of a variable do not reach."""
         found = self.operand(node, scope)
         if isinstance(found, Lazy):
@@ -222,7 +222,7 @@ class Interpreter:
             self.loosen(value if isinstance(value, Variable) and _holds_builder(value) else NOTHING)
         return _one_of([of(*end) for end in ends])
 
-    def call(self, body: Node | None, scope: Scope) -> Value:
+    def call(self, body: Node | None, scope: LocalScope) -> Value:
         """Runs the body of a function or closure."""
         outer, self.frame = self.frame, Frame(self.frame.is_conditional)
         try:
@@ -233,14 +233,19 @@ class Interpreter:
             self.frame = outer
 
     def emit(
-        self, kind: EventKind, place: Place, scope: Scope, value: Value, key: Value = NOTHING
+        self,
+        kind: EventKind,
+        place: HostPosition,
+        scope: LocalScope,
+        value: Value,
+        key: Value = NOTHING,
     ) -> None:
         trail = (*scope.trail, (place, False))
         self.log.events.append(Event(kind, trail, value, key, self.frame.is_conditional))
 
 
 def _holds_builder(variable: Variable) -> bool:
-    return any(isinstance(each, Builder) for each in peek(variable.initial))
+    return any(isinstance(each, LaunchBuilder) for each in peek(variable.initial))
 
 
 def _is_loose(value: Value) -> bool:
@@ -254,18 +259,18 @@ def _one_of(values: list[Value]) -> Value:
     return Lazy(partial(either, distinct), is_loose=all(map(_is_loose, distinct)))
 
 
-def bind(run: Interpreter, pattern: Node | None, value: Operand, scope: Scope) -> Scope:
+def bind(run: Interpreter, pattern: Node | None, value: Operand, scope: LocalScope) -> LocalScope:
     found = dict(_bindings(run, pattern, value)) if pattern else {}
     return with_names(scope, found)
 
 
-def with_names(scope: Scope, found: dict[str, Operand]) -> Scope:
+def with_names(scope: LocalScope, found: dict[str, Operand]) -> LocalScope:
     changing = {name for name, value in found.items() if isinstance(value, Variable)}
     watched = scope.watched | changing if changing else scope.watched
-    return Scope(scope.source, scope.function, {**scope.names, **found}, watched, scope.trail)
+    return LocalScope(scope.source, scope.function, {**scope.names, **found}, watched, scope.trail)
 
 
-def watching(scope: Scope, name: str) -> Scope:
+def watching(scope: LocalScope, name: str) -> LocalScope:
     return replace(scope, watched=scope.watched | {name})
 
 
@@ -325,7 +330,7 @@ def matches(pattern: Node | None, value: Value) -> bool | None:
             return False
         return True if any(each) and not guard else None
     known = found[0]
-    if isinstance(known, Text) and pattern.type in STRINGS and not has_hole(known.value):
+    if isinstance(known, TextValue) and pattern.type in STRINGS and not has_hole(known.value):
         return known.value == string_value(pattern)
     if isinstance(known, Constant) and (simple := _SIMPLE.fullmatch(text_of(pattern))):
         return known.text == (simple[1] or simple[2])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from guards.checks.kernel_launches.host.syntax import Item, Place, Source
+from guards.checks.kernel_launches.host.syntax import HostItem, HostPosition, HostSource
 from guards.rust.parser import COMMENTS
 from guards.rust.search import parts
 
@@ -134,7 +134,7 @@ def _fragment_end(kind: bytes, given: list[_MacroToken], at: int) -> int:
 
 
 @cache
-def _rules(macro: Item) -> list[tuple[_MacroToken, _MacroToken, set[bytes]]]:
+def _rules(macro: HostItem) -> list[tuple[_MacroToken, _MacroToken, set[bytes]]]:
     """Returns each rule's pattern and body, and the variables that the body declares."""
     data = macro.source.data
     sides = (parts(rule) for rule in macro.node.children if rule.type == "macro_rule")
@@ -148,7 +148,7 @@ def _rules(macro: Item) -> list[tuple[_MacroToken, _MacroToken, set[bytes]]]:
     ]
 
 
-def expand(macro: Item, caller: Source, call: Node, as_block: bool) -> Source | None:
+def expand(macro: HostItem, caller: HostSource, call: Node, as_block: bool) -> HostSource | None:
     """Returns None if no rule matches or the result is too long. `as_block` puts it in braces."""
     given = _MacroToken(parts(call)[-1], caller.data).inside
     for pattern, body, variables in _rules(macro):
@@ -161,23 +161,27 @@ def expand(macro: Item, caller: Source, call: Node, as_block: bool) -> Source | 
             pieces = list(islice(written, _MOST_PIECES))
             if len(pieces) == _MOST_PIECES:
                 return None
-            here = Place(caller, call.start_byte)
-            return Source(caller.file, [(b"{" * as_block, here), *pieces, (b"}" * as_block, here)])
+            here = HostPosition(caller, call.start_byte)
+            return HostSource(
+                caller.file, [(b"{" * as_block, here), *pieces, (b"}" * as_block, here)]
+            )
     return None
 
 
 class _Transcriber(NamedTuple):
     """Writes a rule's body with the captures in place of its variables."""
 
-    macro: Source
-    caller: Source
+    macro: HostSource
+    caller: HostSource
     renamed: dict[bytes, bytes]
 
-    def write(self, tokens: list[_MacroToken], bound: _Captures) -> Iterator[tuple[bytes, Place]]:
+    def write(
+        self, tokens: list[_MacroToken], bound: _Captures
+    ) -> Iterator[tuple[bytes, HostPosition]]:
         for index, token in enumerate(tokens):
-            here = Place(self.macro, token.start)
+            here = HostPosition(self.macro, token.start)
             if self.macro.data[token.start - 1] in b" \t\r\n/":
-                yield b" ", Place(self.macro, token.start - 1)
+                yield b" ", HostPosition(self.macro, token.start - 1)
             if token.kind in _REPETITIONS:
                 lists = [v for name in token.variables if isinstance(v := bound.get(name), list)]
                 for number, rounds in enumerate(zip(*lists, strict=False)):
@@ -188,7 +192,7 @@ class _Transcriber(NamedTuple):
             elif isinstance(capture := bound.get(token.text), _Capture):
                 start, end, is_wrapped = capture
                 yield b"(" * is_wrapped, here
-                yield self.caller.data[start:end], Place(self.caller, start)
+                yield self.caller.data[start:end], HostPosition(self.caller, start)
                 yield b")" * is_wrapped + b" ", here
             else:
                 is_member = index and tokens[index - 1].text in (b".", b"::")
@@ -197,4 +201,4 @@ class _Transcriber(NamedTuple):
                 yield text.removeprefix(b"$"), here
                 if token.kind in _GROUPS:
                     yield from self.write(token.inside, bound)
-                    yield _CLOSERS[token.text], Place(self.macro, token.end - 1)
+                    yield _CLOSERS[token.text], HostPosition(self.macro, token.end - 1)

@@ -7,7 +7,7 @@ from posixpath import commonpath
 
 from guards.cargo.model import Model
 from guards.checks.kernel_launches.host import macro_rules
-from guards.checks.kernel_launches.host.syntax import WORD, Item, Source
+from guards.checks.kernel_launches.host.syntax import WORD, HostItem, HostSource
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 from guards.rust.local_crates import LocalCrates
@@ -44,19 +44,20 @@ def mentions_cuda(file: TextFile) -> bool:
     )
 
 
-class Project:
+class HostProject:
     def __init__(self, model: Model) -> None:
         self.reader = reader = Reader(model.files)
         rust = (path for path in reader.files.checked if path.endswith(".rs"))
         self.files = list(filter(None, map(reader.text, rust)))
-        self._sources: dict[TextFile, Source | None] = {}
+        self._sources: dict[TextFile, HostSource | None] = {}
         self._mentions: dict[str, dict[str, list[TextFile]]] = {}
-        self._items: dict[tuple[str, str, str], list[Item]] = {}
-        self._makers: dict[Item, list[Item]] = {}
+        self._items: dict[tuple[str, str, str], list[HostItem]] = {}
+        self._makers: dict[HostItem, list[HostItem]] = {}
         self._fields: dict[str, list[TextFile]] = {}
+        self._aliases: dict[str, set[str]] = {}
         self._crates = LocalCrates(model)
 
-    def source(self, file: TextFile) -> Source | None:
+    def source(self, file: TextFile) -> HostSource | None:
         if file not in self._sources:
             self._sources[file] = self.reader.attempt(partial(_parsed, file))
         return self._sources[file]
@@ -86,7 +87,16 @@ class Project:
         files = (file for file in self.files if "struct" in file.text)
         return [file for file in files if "CudaFunction" in file.text or "ernel" in file.text]
 
-    def items(self, kind: str, name: str, owner: str = "") -> list[Item]:
+    def aliases_of(self, name: str) -> set[str]:
+        """Returns the other names under which some file imports an item of this name."""
+        if name not in self._aliases:
+            renames = re.compile(rf"{re.escape(name)}\s++as\s").search
+            sources = filter(None, (self.source(f) for f in self.files if renames(f.text)))
+            imports = (each for source in sources for each in source.imports.items())
+            self._aliases[name] = {alias for alias, path in imports if path[-1] == name}
+        return self._aliases[name]
+
+    def items(self, kind: str, name: str, owner: str = "") -> list[HostItem]:
         """With an `owner`, only those in an `impl` of that type or trait, or in that trait."""
         key = kind, name, owner
         if key not in self._items:
@@ -106,7 +116,7 @@ class Project:
     def is_type(self, name: str) -> bool:
         return bool(self.holders("struct", name) or self.holders("enum", name))
 
-    def functions_with(self, pattern: str, files: Iterable[TextFile]) -> Iterator[Item]:
+    def functions_with(self, pattern: str, files: Iterable[TextFile]) -> Iterator[HostItem]:
         """The functions of these files in whose code the pattern matches."""
         search = re.compile(pattern).search
         files = list(files)
@@ -118,7 +128,7 @@ class Project:
             if source.file in chosen:
                 yield from source.functions_with(pattern)
 
-    def makers_of(self, struct: Item) -> list[Item]:
+    def makers_of(self, struct: HostItem) -> list[HostItem]:
         """The functions and constants of its crate that have a literal of the struct."""
         if struct not in self._makers:
             name, home = struct.name, struct.source.file
@@ -133,23 +143,23 @@ class Project:
         return self._makers[struct]
 
     @cached_property
-    def macros(self) -> list[Item]:
+    def macros(self) -> list[HostItem]:
         """Those that may have to do with kernels."""
         files = (f for f in self.files if "macro_rules" in f.text and mentions_cuda(f))
         sources = filter(None, map(self.source, files))
         return [item for source in sources for item in source.items if item.kind == "macro"]
 
     @cached_property
-    def _expansions(self) -> list[Source]:
+    def _expansions(self) -> list[HostSource]:
         """What is made by the macro calls that stand among items."""
-        makers: dict[str, list[Item]] = {}
+        makers: dict[str, list[HostItem]] = {}
         for macro in self.macros:
             if _MAKES_ITEMS.search(macro.node.text or b""):
                 makers.setdefault(macro.name, []).append(macro)
         files = [file for file in self.files if makers and mentions_cuda(file)]
         files = [file for file in files if any(f"{name}!" in file.text for name in makers)]
         level = list(filter(None, map(self.source, files)))
-        found: list[Source] = []
+        found: list[HostSource] = []
         room = _MOST_MACRO_BYTES
         for _ in range(_MOST_MACRO_LEVELS):
             made = (
@@ -170,14 +180,14 @@ class Project:
         return found
 
     @cached_property
-    def _made_items(self) -> dict[str, list[Item]]:
-        found: dict[str, list[Item]] = {}
+    def _made_items(self) -> dict[str, list[HostItem]]:
+        found: dict[str, list[HostItem]] = {}
         for source in self._expansions:
             for item in source.items:
                 found.setdefault(item.name, []).append(item)
         return found
 
-    def nearest(self, items: list[Item], file: TextFile) -> list[Item]:
+    def nearest(self, items: list[HostItem], file: TextFile) -> list[HostItem]:
         """Those in this file, else in its crate, else all."""
         if len(items) < 2:
             return items
@@ -188,7 +198,7 @@ class Project:
             or items
         )
 
-    def visible(self, items: list[Item], path: list[str], source: Source) -> list[Item]:
+    def visible(self, items: list[HostItem], path: list[str], source: HostSource) -> list[HostItem]:
         """Those that the full path may mean. A bare name from another file needs a glob."""
         if len(path) == 1 and "*" not in (self.source(source.file) or source).imports:
             # What a macro makes may name the items beside the macro.
@@ -208,7 +218,7 @@ class Project:
     def files_beside(self, file: TextFile) -> list[TextFile]:
         return [other for other in self.files if self.crate_of(other) == self.crate_of(file)]
 
-    def full_path(self, path: list[str], source: Source) -> list[str]:
+    def full_path(self, path: list[str], source: HostSource) -> list[str]:
         """With its first segment as the file imports it."""
         written = self.source(source.file) or source
         return [*written.imports.get(path[0], path[:1]), *path[1:]]
@@ -220,22 +230,22 @@ class Project:
             return False
         return root not in self._crates.names and not self.holders("mod", root)
 
-    def has_foreign_glob(self, source: Source) -> bool:
+    def has_foreign_glob(self, source: HostSource) -> bool:
         globs = (self.source(source.file) or source).globs
         roots = {path[0] for path in globs if len(path) == 1} - set(PLAIN_CRATES)
         return any(self.is_foreign([root, "*"]) for root in roots)
 
 
-def _modules_of(item: Item) -> set[str]:
+def _modules_of(item: HostItem) -> set[str]:
     return {item.module, *item.source.file.path.removesuffix(".rs").replace("-", "_").split("/")}
 
 
-def _best(items: list[Item], score: Callable[[Item], int]) -> list[Item]:
+def _best(items: list[HostItem], score: Callable[[HostItem], int]) -> list[HostItem]:
     highest = max(map(score, items))
     return [item for item in items if score(item) == highest]
 
 
-def _parsed(file: TextFile) -> Source:
-    source = Source(file)
+def _parsed(file: TextFile) -> HostSource:
+    source = HostSource(file)
     require_well_formed(source)
     return source

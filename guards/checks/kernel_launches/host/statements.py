@@ -23,12 +23,12 @@ from guards.checks.kernel_launches.host.strings import concatenated
 from guards.checks.kernel_launches.host.syntax import WORD, is_conditional, item_of
 from guards.checks.kernel_launches.host.values import (
     NOTHING,
-    Builder,
     Constant,
-    Items,
+    LaunchBuilder,
     Lazy,
-    Scope,
-    Text,
+    ListValue,
+    LocalScope,
+    TextValue,
     Unknown,
     Value,
     Variable,
@@ -54,7 +54,7 @@ _ARRAY_TYPE = re.compile(r"&?(?:mut )?\[.*;\s*+([\w:]++)\s*+\]", re.DOTALL)
 _JUMP = re.compile(r"\b(?:break|continue)\b")
 
 
-def _block(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _block(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     children = node.named_children
     for child in children:
         if child.type in _LOCAL_ITEMS:
@@ -87,7 +87,7 @@ def _block(run: Interpreter, node: Node, scope: Scope) -> Value:
     return value
 
 
-def _statement(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _statement(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     if node.type != "expression_statement":
         return run.operand(node, scope)
     value = run.operand(node.named_children[0], scope)
@@ -98,7 +98,9 @@ def _same(value: Value) -> Value:
     return value
 
 
-def _let(run: Interpreter, node: Node, scope: Scope, block: Node, has_condition: bool) -> Scope:
+def _let(
+    run: Interpreter, node: Node, scope: LocalScope, block: Node, has_condition: bool
+) -> LocalScope:
     pattern, given = node.child_by_field_name("pattern"), node.child_by_field_name("value")
     name, annotation = text_of(pattern), field_text(node, "type")
     value: Operand = run.operand(given, scope) if given else Lazy(None, NOTHING)
@@ -125,19 +127,19 @@ def _let(run: Interpreter, node: Node, scope: Scope, block: Node, has_condition:
 
 
 def _is_builder(found: tuple[Value, ...]) -> bool:
-    return any(isinstance(each, Builder) for each in found)
+    return any(isinstance(each, LaunchBuilder) for each in found)
 
 
 def _is_mutable(node: Node) -> bool:
     return any(child.type == "mutable_specifier" for child in node.children)
 
 
-def _may_change(name: str, node: Node, block: Node, scope: Scope) -> bool:
+def _may_change(name: str, node: Node, block: Node, scope: LocalScope) -> bool:
     use = rb"%b\s*+(?:[-+*/%%|&^<>]{0,2}=(?![=>])|[.\[,)])" % name.encode()
     return bool(re.compile(use).search(scope.source.data, node.end_byte, block.end_byte))
 
 
-def _assignment(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _assignment(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     left, right = node.child_by_field_name("left"), node.child_by_field_name("right")
     if left is None or right is None:
         return NOTHING
@@ -156,16 +158,16 @@ def _assignment(run: Interpreter, node: Node, scope: Scope) -> Value:
 
 
 def _added(start: Value, more: Value, operator: str) -> Value:
-    is_text = operator in ("+", "+=") and any(isinstance(v, Text) for v in alternatives(start))
+    is_text = operator in ("+", "+=") and any(isinstance(v, TextValue) for v in alternatives(start))
     return concatenated([start, more]) if is_text else Unknown("the result of an operator")
 
 
-def _binary(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _binary(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     left, *_, right = (run.fixed(child, scope) for child in parts(node))
     return Lazy(partial(_added, left, right, field_text(node, "operator")))
 
 
-def _condition(run: Interpreter, node: Node | None, scope: Scope) -> tuple[Scope, Value]:
+def _condition(run: Interpreter, node: Node | None, scope: LocalScope) -> tuple[LocalScope, Value]:
     """The scope in which it holds, and its value."""
     if node and node.type == "let_chain":
         for child in parts(node):
@@ -178,7 +180,7 @@ def _condition(run: Interpreter, node: Node | None, scope: Scope) -> tuple[Scope
     return scope, Unknown()
 
 
-def _if(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _if(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     condition = node.child_by_field_name("condition")
     inner, value = _condition(run, condition, scope)
     otherwise = parts(node.child_by_field_name("alternative"))
@@ -193,7 +195,7 @@ def _if(run: Interpreter, node: Node, scope: Scope) -> Value:
     return run.branches(paths.values())
 
 
-def _match(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _match(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     value = run.fixed(parts(node)[0], scope)
     known = if_plain(value) if scope.trail else NOTHING
     paths = []
@@ -207,7 +209,7 @@ def _match(run: Interpreter, node: Node, scope: Scope) -> Value:
     return run.branches(paths)
 
 
-def _rounds(run: Interpreter, over: Node | None, scope: Scope) -> tuple[list[Lazy], bool]:
+def _rounds(run: Interpreter, over: Node | None, scope: LocalScope) -> tuple[list[Lazy], bool]:
     """What a loop's pattern is given, and whether that is just once each."""
     if over is None:
         return [Lazy(None)], False
@@ -215,8 +217,8 @@ def _rounds(run: Interpreter, over: Node | None, scope: Scope) -> tuple[list[Laz
 
     def elements() -> Iterator[Lazy]:
         for each in alternatives(given):
-            yield from each.elements if isinstance(each, Items) else ()
-            if not (isinstance(each, Items) and each.elements):
+            yield from each.elements if isinstance(each, ListValue) else ()
+            if not (isinstance(each, ListValue) and each.elements):
                 yield Lazy(None, unknown_from(each, f"an element of {text_of(over)}"))
 
     if not _PLAIN_LIST.fullmatch(text_of(over)):
@@ -225,11 +227,11 @@ def _rounds(run: Interpreter, over: Node | None, scope: Scope) -> tuple[list[Laz
     items, found = force(given), list(elements())
     if run.log.is_quiet and len(found) > _MOST_QUIET_ROUNDS:
         return [Lazy(partial(either, found))], False
-    is_counted = isinstance(items, Items) and not items.is_open and bool(items.elements)
+    is_counted = isinstance(items, ListValue) and not items.is_open and bool(items.elements)
     return found or [Lazy(None)], is_counted
 
 
-def _adds_arguments(run: Interpreter, body: Node, scope: Scope) -> bool:
+def _adds_arguments(run: Interpreter, body: Node, scope: LocalScope) -> bool:
     """Only a loop that adds to a launch outside it is worth running once for each round."""
     text = text_of(body)
     names = (scope.names.get(word) for word in scope.watched.intersection(WORD.findall(text)))
@@ -239,7 +241,7 @@ def _adds_arguments(run: Interpreter, body: Node, scope: Scope) -> bool:
     return any(map(_is_builder, held)) or bool(_ADDS_ARGUMENT.search(text))
 
 
-def _counted_rounds(run: Interpreter, over: Node, scope: Scope) -> list[Lazy] | None:
+def _counted_rounds(run: Interpreter, over: Node, scope: LocalScope) -> list[Lazy] | None:
     """Returns the rounds of a loop over `0..N` or over an array `[T; N]`, if `N` is a constant."""
     if over.type == "range_expression" and len(parts(over)) == 2:
         start, end = (_number(run.value(bound, scope)) for bound in parts(over))
@@ -251,7 +253,7 @@ def _counted_rounds(run: Interpreter, over: Node, scope: Scope) -> list[Lazy] | 
     bound = scope.names.get(name[1]) if name else None
     array = _ARRAY_TYPE.fullmatch(bound.annotation) if isinstance(bound, Lazy) else None
     if array is None or any(
-        isinstance(v, Items) and v.elements for v in alternatives(run.value(over, scope))
+        isinstance(v, ListValue) and v.elements for v in alternatives(run.value(over, scope))
     ):
         return None
     written = array[1]
@@ -266,7 +268,7 @@ def _number(value: Value) -> int | None:
     return int(value.text[:9]) if isinstance(value, Constant) and value.text.isdigit() else None
 
 
-def _loop(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _loop(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     body, pattern = node.child_by_field_name("body"), node.child_by_field_name("pattern")
     if body is None:
         return NOTHING
@@ -293,7 +295,7 @@ def _loop(run: Interpreter, node: Node, scope: Scope) -> Value:
     return Unknown("the value of a loop")
 
 
-def _return(run: Interpreter, node: Node, scope: Scope) -> Value:
+def _return(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     value = next((run.fixed(child, scope) for child in parts(node)), NOTHING)
     run.frame.returns.append((value, run.state))
     run.frame.has_ended = True

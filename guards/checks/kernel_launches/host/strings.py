@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import product
 from math import prod
 
-from guards.checks.kernel_launches.host.project import Project
+from guards.checks.kernel_launches.host.project import HostProject
 from guards.checks.kernel_launches.host.values import (
     MOST_ALTERNATIVES,
     Constant,
-    Text,
+    TextValue,
     Unknown,
     Value,
     alternatives,
@@ -45,7 +45,7 @@ _SUBSTITUTED = re.compile(r"\$\{?[A-Za-z]\w*+\}?|\{\{\w++\}\}|(?<=\w)\{\w++\}|\{
 
 
 def _spelling(value: Value) -> str:
-    if isinstance(value, Text):
+    if isinstance(value, TextValue):
         return value.value
     if isinstance(value, Constant) and value.text.isdigit():
         return value.text
@@ -55,7 +55,9 @@ def _spelling(value: Value) -> str:
 
 def combined(values: Sequence[Value], combine: Callable[..., str]) -> Value:
     """`combine` is given the text of each value, for each choice among their alternatives."""
-    texts = [each for value in values for each in alternatives(value) if isinstance(each, Text)]
+    texts = [
+        each for value in values for each in alternatives(value) if isinstance(each, TextValue)
+    ]
     if not texts:
         return unknown_from(either(values), "text that is made at run time")
     choices = [list(dict.fromkeys(map(_spelling, alternatives(v)))) or [HOLE] for v in values]
@@ -65,7 +67,9 @@ def combined(values: Sequence[Value], combine: Callable[..., str]) -> Value:
     if size > _LONGEST_TEXT:
         return Unknown("a very long text")
     place = max(texts, key=lambda text: len(text.value)).place
-    return either(Text(combine(*choice), place, is_literal=False) for choice in product(*choices))
+    return either(
+        TextValue(combine(*choice), place, is_literal=False) for choice in product(*choices)
+    )
 
 
 def concatenated(values: Sequence[Value], separator: str = "") -> Value:
@@ -80,7 +84,7 @@ def replaced(text: Value, old: Value, new: Value) -> Value:
     return combined([text, old, new], replace)
 
 
-def formatted(template: Text, argument: Callable[[str], Value]) -> Value:
+def formatted(template: TextValue, argument: Callable[[str], Value]) -> Value:
     """`argument` gives the value of a name or a position."""
     positions = map(str, range(len(template.value)))
     places = [found for found in PLACEHOLDER.finditer(template.value) if found[1] is not None]
@@ -102,7 +106,7 @@ def formatted(template: Text, argument: Callable[[str], Value]) -> Value:
 
 
 def strings_with(
-    project: Project, files: Iterable[TextFile], words: Iterable[str]
+    project: HostProject, files: Iterable[TextFile], words: Iterable[str]
 ) -> Iterator[KernelSource]:
     """Yields the string literals that hold one of the words, with holes for their placeholders."""
     patterns = {word: re.escape(word) + r"(?:[ \t]|\\|$)" * (word == ".entry") for word in words}
@@ -125,9 +129,9 @@ def strings_with(
             yield KernelSource(text, file, source.offset(node.start_byte))
 
 
-def included(project: Project, beside: TextFile, path: Value) -> Value:
+def included(project: HostProject, beside: TextFile, path: Value) -> Value:
     """Its text. For a file that a build step compiles, that of the `.cu` file of its name."""
-    if not isinstance(path, Text):
+    if not isinstance(path, TextValue):
         return replace(unknown_from(path, "a file that is chosen at run time"), is_outside=True)
     files = project.reader.files
     written = ANY_HOLE.split(path.value)[-1].lstrip("/")
@@ -145,4 +149,4 @@ def included(project: Project, beside: TextFile, path: Value) -> Value:
     texts = list(filter(None, map(project.reader.text, found)))
     if not texts:
         return Unknown(shown(path.value), is_outside=True)
-    return either(Text(file.text, path.place, is_exact) for file in texts)
+    return either(TextValue(file.text, path.place, is_exact) for file in texts)

@@ -14,8 +14,8 @@ from guards.checks.kernel_launches.host.interpreter import (
     Interpreter,
     TooComplex,
 )
-from guards.checks.kernel_launches.host.project import Project, mentions_cuda
-from guards.checks.kernel_launches.host.syntax import WORD, Item, Place, Source
+from guards.checks.kernel_launches.host.project import HostProject, mentions_cuda
+from guards.checks.kernel_launches.host.syntax import WORD, HostItem, HostPosition, HostSource
 from guards.checks.kernel_launches.host.values import needs_caller
 from guards.rust.parser import text_of
 from guards.rust.search import TOKEN_TREES, field_text, nodes_matching, tokens_matching
@@ -36,36 +36,38 @@ _ACCOUNTED = {
 }
 # Launches in the styles that are not read: `kernel<<<...>>>` in a macro, the C functions of the
 # driver and the runtime, and any other library's function or macro with a name such as `launch`.
-_OTHER_LAUNCH = re.compile(
-    r"<<<(?<!<<<<)(?!<)|(?:Launch(?:Cooperative)?Kernel\w*+"
-    r"|launch(?:_(?:cooperative|kernel|on_stream|async|unchecked|raw))*+)(?=!?\s*+[({]|::<)"
+# The search starts at the second letter of a name, since a fixed start makes it much faster.
+_CHEVRONS = r"<<<(?<!<<<<)(?!<)"
+_LAUNCH_CALL = re.compile(
+    r"aunch(?:(?:Cooperative)?Kernel\w*+"
+    r"|(?:_(?:cooperative|kernel|on_stream|async|unchecked|raw))*+)(?=!?\s*+[({]|::<)"
 )
 _CALLED_NAME = re.compile(r"(?<!fn )\b(?:cu|cuda|cuda_)?[lL]aunch")
-_NAMES_CUDA = re.compile(r"cuda|Cuda|CUDA|cust::|cuLaunch|<<<")
+_NAMES_CUDA = re.compile(r"cuda|Cuda|CUDA|cust::|cuLaunch")
 _BUILDER_HELPER = re.compile(r"fn\s++(\w++)[^{;]{0,600}?LaunchArgs")
 _MOST_CALLERS = 400
 _MOST_LEVELS = 6
 _MOST_STEPS_IN_ALL = 1_000_000
 
-Trail = tuple[Place, ...]
+Trail = tuple[HostPosition, ...]
 
 
 class Survey(NamedTuple):
     events: list[Event]
     # The loads whose failure the code expects.
-    probed: set[Place]
+    probed: set[HostPosition]
     # The calls of the driver that could not be followed, and why.
-    lost: list[tuple[Place, str]]
+    lost: list[tuple[HostPosition, str]]
     run: Interpreter
 
 
-def survey(project: Project) -> Survey:
+def survey(project: HostProject) -> Survey:
     files = [file for file in project.files if mentions_cuda(file)]
     takers = (_BUILDER_HELPER.findall(file.text) for file in files if "LaunchArgs" in file.text)
     followed = {*driver.WORDS, "return", *(name for names in takers for name in names)}
     run = Interpreter(project, _HANDLERS, field_of, followed)
-    logs: dict[Item, list[Event]] = {}
-    failures: dict[Item, str] = {}
+    logs: dict[HostItem, list[Event]] = {}
+    failures: dict[HostItem, str] = {}
     # The trails of the events that depend on the parameters of their function.
     waiting: set[Trail] = set()
     wrappers = _macros_with(project, set(driver.STARTS))
@@ -104,14 +106,14 @@ def survey(project: Project) -> Survey:
     return Survey(events, run.probed, list(lost.items()), run)
 
 
-def _has_known_callers(project: Project, function: Item) -> bool:
+def _has_known_callers(project: HostProject, function: HostItem) -> bool:
     """The callers of a trait's method seldom say which of its `impl`s they mean."""
     is_one_of_many = function.trait and len(project.items("fn", function.name)) > 2
     return function.kind == "fn" and not is_one_of_many
 
 
 def _events(
-    run: Interpreter, function: Item, waiting: set[Trail], failures: dict[Item, str]
+    run: Interpreter, function: HostItem, waiting: set[Trail], failures: dict[HostItem, str]
 ) -> list[Event]:
     """Those of the function itself, and those of its helpers that were waiting for a caller."""
     if function.node.has_error:
@@ -159,7 +161,7 @@ def _outermost(events: list[Event]) -> list[Event]:
     return list(dict.fromkeys(each for event in by_inner.get(None, ()) for each in resolved(event)))
 
 
-def _callers(project: Project, helper: Item) -> Iterator[Item]:
+def _callers(project: HostProject, helper: HostItem) -> Iterator[HostItem]:
     is_method = any(
         text_of(node).partition(":")[0].endswith("self") for node in parameters_of(helper)
     )
@@ -175,28 +177,25 @@ def _callers(project: Project, helper: Item) -> Iterator[Item]:
     )
 
 
-def _macros_with(project: Project, words: set[str]) -> set[str]:
+def _macros_with(project: HostProject, words: set[str]) -> set[str]:
     """The names of the macros that come to one of the words, with the names they are given."""
     texts = [(macro.name, set(WORD.findall(text_of(macro.node)))) for macro in project.macros]
     found: set[str] = set()
     while new := {name for name, used in texts if used & (words | found)} - found:
         found |= new
-    if found:
-        alias = re.compile(rf"\b(?:{'|'.join(found)})\s++as\s")
-        files = (f for f in project.files if any(name in f.text for name in found))
-        for source in filter(None, (project.source(f) for f in files if alias.search(f.text))):
-            found |= {name for name, path in source.imports.items() if path[-1] in found}
+    for macro in list(found):
+        found |= project.aliases_of(macro)
     return found
 
 
-def _users(project: Project, names: Iterable[str]) -> Iterator[Item]:
+def _users(project: HostProject, names: Iterable[str]) -> Iterator[HostItem]:
     for name in sorted(names):
         yield from project.functions_with(rf"{name}!", project.files)
 
 
 def _unreached(
-    project: Project, run: Interpreter, failures: dict[Item, str]
-) -> Iterator[tuple[Place, str]]:
+    project: HostProject, run: Interpreter, failures: dict[HostItem, str]
+) -> Iterator[tuple[HostPosition, str]]:
     """So that no launch passes in silence because the way to it was not found."""
     untold = dict(failures)
     for file in project.files:
@@ -207,7 +206,7 @@ def _unreached(
         if source is None:
             continue
         for node in tokens_matching(source, rf"(?<=\.)(?:{'|'.join(names)})\("):
-            place, name = Place(source, node.start_byte), text_of(node)
+            place, name = HostPosition(source, node.start_byte), text_of(node)
             if _arguments_after(node) != _ACCOUNTED.get(name, -1):
                 continue
             if failed := _failure_around(place, failures):
@@ -216,39 +215,35 @@ def _unreached(
             elif place not in run.reached:
                 yield place, f"cannot follow the code around this `{name}`"
     # These launch only through helpers.
-    yield from ((Place(f.source, f.node.start_byte), why) for f, why in untold.items())
+    yield from ((HostPosition(f.source, f.node.start_byte), why) for f, why in untold.items())
 
 
-def _failure_around(place: Place, failures: Iterable[Item]) -> Item | None:
+def _failure_around(place: HostPosition, failures: Iterable[HostItem]) -> HostItem | None:
     """Returns the function around the place, if it is one that could not be followed."""
     near = (function for function in failures if function.source is place.source)
     return next((each for each in near if place.byte in range(*each.node.byte_range)), None)
 
 
-def _other_launches(project: Project) -> Iterator[tuple[Place, str]]:
+def _other_launches(project: HostProject) -> Iterator[tuple[HostPosition, str]]:
     """Yields every call that looks like a launch, with how it is written."""
     for file in project.files:
         text = file.text
-        if "aunch" not in text and "<<<" not in text:
-            continue
-        hits = (hit for hit in _OTHER_LAUNCH.finditer(text) if _may_be_call(text, hit))
-        source = project.source(file) if any(hits) and _NAMES_CUDA.search(text) else None
+        # A definition, or a longer name such as `relaunch`, is ruled out without a parse.
+        starts = (hit.start() for hit in _LAUNCH_CALL.finditer(text))
+        has_call = any(_CALLED_NAME.search(text, max(0, at - 6), at + 5) for at in starts)
+        may_launch = re.search(_CHEVRONS, text) or (has_call and _NAMES_CUDA.search(text))
+        source = project.source(file) if may_launch else None
         if source is None:
             continue
-        for token in dict.fromkeys(nodes_matching(source, _OTHER_LAUNCH.pattern)):
+        names = nodes_matching(source, _LAUNCH_CALL.pattern) if has_call else ()
+        for token in (*tokens_matching(source, _CHEVRONS), *names):
             style = _launch_style(project, source, token)
             # cuDNN's operations have a method `launch`, which names no kernel.
             if style and not (style == "launch" and "cudnn" in text):
-                yield Place(source, token.start_byte), style
+                yield HostPosition(source, token.start_byte), style
 
 
-def _may_be_call(text: str, hit: re.Match[str]) -> bool:
-    """Rules out a definition, and a longer name such as `relaunch`, without parsing the file."""
-    start = hit.start()
-    return hit[0] == "<<<" or bool(_CALLED_NAME.search(text, max(0, start - 5), start + 6))
-
-
-def _launch_style(project: Project, source: Source, token: Node) -> str:
+def _launch_style(project: HostProject, source: HostSource, token: Node) -> str:
     """Returns how a launch is written, or nothing if the token starts no launch."""
     name, before, after = text_of(token), token.prev_sibling, token.next_sibling
     if name == "<<":

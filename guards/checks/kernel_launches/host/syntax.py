@@ -30,21 +30,21 @@ _WRAPPERS = re.compile(
 )
 
 
-class Place(NamedTuple):
-    source: "Source"
+class HostPosition(NamedTuple):
+    source: "HostSource"
     byte: int
 
     @property
-    def in_file(self) -> "Place":
+    def in_file(self) -> "HostPosition":
         """Where the text stands that a macro has copied here."""
         place = self
         while origins := place.source.origins:
             start, origin = origins[bisect_right(origins, place.byte, key=lambda at: at[0]) - 1]
-            place = Place(origin.source, origin.byte + place.byte - start)
+            place = HostPosition(origin.source, origin.byte + place.byte - start)
         return place
 
     @property
-    def written(self) -> "Source":
+    def written(self) -> "HostSource":
         return self.in_file.source
 
     @property
@@ -54,10 +54,10 @@ class Place(NamedTuple):
         return source.offset(byte)
 
 
-class Item(NamedTuple):
+class HostItem(NamedTuple):
     kind: str
     name: str
-    source: "Source"
+    source: "HostSource"
     node: Node
     # The `impl` or `trait` in which it stands.
     owner: Node | None = None
@@ -81,10 +81,10 @@ class Item(NamedTuple):
         return b" ".join(spans).decode()
 
 
-class Source(ParsedFile):
+class HostSource(ParsedFile):
     """A Rust file, or the code that a macro call in it expands to."""
 
-    def __init__(self, file: TextFile, pieces: Sequence[tuple[bytes, Place]] = ()) -> None:
+    def __init__(self, file: TextFile, pieces: Sequence[tuple[bytes, HostPosition]] = ()) -> None:
         """An expansion is given as `pieces` of text, each with the place that it is copied from."""
         if pieces:
             self.file, self.data = file, b"".join(text for text, _ in pieces)
@@ -94,7 +94,7 @@ class Source(ParsedFile):
         self.origins = [(start, place) for start, (_, place) in zip(starts, pieces, strict=False)]
 
     @cached_property
-    def items(self) -> list[Item]:
+    def items(self) -> list[HostItem]:
         """Those outside functions."""
         found = []
         pending: list[tuple[Node, Node | None, str]] = [(self.root, None, "")]
@@ -130,9 +130,9 @@ class Source(ParsedFile):
         parents = (n.parent for n in nodes_matching(self, pattern) if n.type == "string_content")
         return list(dict.fromkeys(filter(None, parents)))
 
-    def functions_with(self, pattern: str) -> list[Item]:
+    def functions_with(self, pattern: str) -> list[HostItem]:
         """The innermost function, or else the constant, around each match in the code."""
-        found: dict[Node, Item] = {}
+        found: dict[Node, HostItem] = {}
         for hit in nodes_matching(self, pattern):
             if "comment" in hit.type or hit.type == "string_content":
                 continue
@@ -151,9 +151,11 @@ class Source(ParsedFile):
         return list(found.values())
 
 
-def item_of(source: Source, node: Node, owner: Node | None = None, module: str = "") -> Item:
+def item_of(
+    source: HostSource, node: Node, owner: Node | None = None, module: str = ""
+) -> HostItem:
     name = field_text(node, "macro" if node.type == "macro_invocation" else "name")
-    return Item(_ITEMS[node.type], name.rpartition(":")[2], source, node, owner, module)
+    return HostItem(_ITEMS[node.type], name.rpartition(":")[2], source, node, owner, module)
 
 
 def is_conditional(attribute: Node) -> bool:

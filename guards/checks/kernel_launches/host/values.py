@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from guards.checks.kernel_launches.host.syntax import Item, Place, Source
+from guards.checks.kernel_launches.host.syntax import HostItem, HostPosition, HostSource
 from guards.native import abi
 from guards.native.abi import Parameter
 from guards.native.holes import HOLE, PARAMETER_HOLE
@@ -13,7 +13,7 @@ from guards.rust.parser import text_of
 
 MOST_ALTERNATIVES = 400
 # The calls that led somewhere, each with whether it entered another function.
-Trail = tuple[tuple[Place, bool], ...]
+Trail = tuple[tuple[HostPosition, bool], ...]
 
 
 class Value:
@@ -35,10 +35,10 @@ class Unknown(Value):
 
 
 @dataclass(frozen=True)
-class Text(Value):
+class TextValue(Value):
     # With holes for what is not known.
     value: str
-    place: Place
+    place: HostPosition
     # It is one literal, which is surely meant as it stands.
     is_literal: bool = True
 
@@ -52,7 +52,7 @@ class Constant(Value):
 
 
 @dataclass(frozen=True)
-class Items(Value):
+class ListValue(Value):
     """A tuple, an array or a vector. An open one may have been changed since."""
 
     elements: tuple["Lazy", ...]
@@ -66,7 +66,7 @@ class Struct(Value):
 
     name: str
     # Where the type is named.
-    source: Source
+    source: HostSource
     fields: tuple[tuple[str, "Lazy"], ...] = ()
     is_parameter: bool = False
     # The call that made it, to be read only if its type does not say enough.
@@ -74,18 +74,18 @@ class Struct(Value):
 
 
 @dataclass(frozen=True)
-class Loaded(Value):
+class LoadedKernel(Value):
     """A kernel's handle. `module` is the text that it was compiled from."""
 
     name: Value
     module: Value
-    place: Place
+    place: HostPosition
     # The function that asks the driver.
-    loader: Item
+    loader: HostItem
 
 
 @dataclass(frozen=True)
-class Entry(Value):
+class MapEntry(Value):
     """What a map holds under a key. The driver's own map of modules is one."""
 
     key: Value
@@ -96,11 +96,11 @@ class Entry(Value):
 
 
 @dataclass(frozen=True)
-class Builder(Value):
+class LaunchBuilder(Value):
     """The arguments so far of a launch, or the parameters of a kernel that is built in Rust."""
 
     function: Value
-    place: Place
+    place: HostPosition
     arguments: tuple[Parameter, ...] = ()
     is_open: bool = False
     builds_kernel: bool = False
@@ -111,7 +111,7 @@ class Builder(Value):
 @dataclass(frozen=True)
 class Closure(Value):
     node: Node
-    scope: "Scope"
+    scope: "LocalScope"
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Lazy(Value):
     result: Value = field(default_factory=Unknown)
     # What says its type: the expression in its scope, or an annotation.
     node: Node | None = None
-    scope: "Scope | None" = None
+    scope: "LocalScope | None" = None
     annotation: str = ""
     # It has been `loosened`, which need not be done twice.
     is_loose: bool = False
@@ -141,16 +141,16 @@ class Variable(Value):
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
-    source: Source
-    function: Item
-    names: Mapping[str, Lazy | Variable | Item] = field(default_factory=dict)
+class LocalScope:
+    source: HostSource
+    function: HostItem
+    names: Mapping[str, Lazy | Variable | HostItem] = field(default_factory=dict)
     # A statement that has none of these words is passed over.
     watched: frozenset[str] = frozenset()
     trail: Trail = ()
 
-    def at(self, node: Node) -> Place:
-        return Place(self.source, node.start_byte)
+    def at(self, node: Node) -> HostPosition:
+        return HostPosition(self.source, node.start_byte)
 
 
 # Of `None`, of an error, and of an expression that does not return.
@@ -194,18 +194,18 @@ def either(values: Iterable[Value]) -> Value:
     found: dict[object, Value] = {}
     for value in values:
         for each in alternatives(value):
-            if not isinstance(each, Builder):
+            if not isinstance(each, LaunchBuilder):
                 found[each] = each
                 continue
             key = replace(each, arguments=()), len(each.arguments)
             like = found.get(key)
-            found[key] = _merged(like, each) if isinstance(like, Builder) else each
+            found[key] = _merged(like, each) if isinstance(like, LaunchBuilder) else each
     if len(found) > MOST_ALTERNATIVES:
         return Unknown(f"one of more than {MOST_ALTERNATIVES} values")
     return next(iter(found.values())) if len(found) == 1 else Either(tuple(found.values()))
 
 
-def _merged(one: Builder, other: Builder) -> Builder:
+def _merged(one: LaunchBuilder, other: LaunchBuilder) -> LaunchBuilder:
     pairs = zip(one.arguments, other.arguments, strict=True)
     merged = (a if a.type == b.type else a._replace(type=abi.UNKNOWN) for a, b in pairs)
     return replace(one, arguments=tuple(merged))
@@ -219,11 +219,13 @@ def needs_caller(value: Value) -> bool:
     """Whether it depends on a parameter of the function that is being read."""
     for each in alternatives(value):
         match each:
-            case Unknown(is_parameter=True) | Builder(is_parameter=True):
+            case Unknown(is_parameter=True) | LaunchBuilder(is_parameter=True):
                 return True
-            case Text(text) if PARAMETER_HOLE in text:
+            case TextValue(text) if PARAMETER_HOLE in text:
                 return True
-            case Loaded(inner) | Entry(inner) | Builder(inner) if needs_caller(inner):
+            case LoadedKernel(inner) | MapEntry(inner) | LaunchBuilder(inner) if needs_caller(
+                inner
+            ):
                 return True
     return False
 
@@ -233,9 +235,9 @@ def without_caller(value: Value) -> Value:
     match value:
         case Unknown() | Struct():
             return replace(value, is_parameter=False)
-        case Text(text):
+        case TextValue(text):
             return replace(value, value=text.replace(PARAMETER_HOLE, HOLE))
-        case Loaded(name):
+        case LoadedKernel(name):
             return replace(value, name=each_of(name, without_caller))
     return value
 
@@ -243,12 +245,12 @@ def without_caller(value: Value) -> Value:
 def unknown_from(value: Value, text: str) -> Unknown:
     """Something that is made from the value in a way that is not followed."""
     found = alternatives(value)
-    is_outside = any(isinstance(each, Unknown | Entry) and each.is_outside for each in found)
+    is_outside = any(isinstance(each, Unknown | MapEntry) and each.is_outside for each in found)
     return Unknown(text, needs_caller(value), is_outside)
 
 
 def loosened(value: Value) -> Value:
     """After code that is not followed may have changed it."""
-    if isinstance(value, Builder | Items):
+    if isinstance(value, LaunchBuilder | ListValue):
         return replace(value, is_open=True)
-    return Unknown("a value that is changed") if isinstance(value, Text | Constant) else value
+    return Unknown("a value that is changed") if isinstance(value, TextValue | Constant) else value
