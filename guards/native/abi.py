@@ -1,4 +1,7 @@
-"""Types as a call sees them on 64-bit Linux, and the names that are known without a definition."""
+"""Describes types and signatures as a call sees them on 64-bit Linux.
+
+It also holds the tables of the type names that are known without a definition.
+"""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -21,7 +24,7 @@ class Type(NamedTuple):
     is_array: bool = False
 
     def after(self, steps: str) -> "Type":
-        """With each step applied in turn: `*` pointer to it, `[` array of it, `(` function."""
+        """Applies each step in turn: `*` makes a pointer, `[` an array and `(` a function."""
         result = self
         for step in steps:
             if step == "*":
@@ -49,7 +52,7 @@ class WrittenType(NamedTuple):
 
 
 class Parameter(NamedTuple):
-    """A parameter, or what is returned."""
+    """A parameter of a function, or the value that it returns."""
 
     type: Type
     # As it is written, on one line.
@@ -68,7 +71,7 @@ class Signature(NamedTuple):
 
 
 def agreed(meanings: Iterable[Type]) -> Type:
-    """What every definition of a name means, if they are at one."""
+    """Returns the type that all the definitions of a name share, or `UNKNOWN` if they differ."""
     found = None
     for meaning in meanings:
         if meaning == UNKNOWN or found not in (None, meaning):
@@ -166,7 +169,7 @@ C_TYPES = _table(
 
 
 def c_arithmetic(words: list[str]) -> Type:
-    """A type with a size or a sign among its words, such as `long unsigned int`."""
+    """Reads a type that has a size or a sign among its words, such as `long unsigned int`."""
     rest = [word for word in words if word not in ("signed", "unsigned", "short", "long", "int")]
     if rest == ["double"] and "long" in words:
         return Type("float", 16)

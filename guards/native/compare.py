@@ -1,4 +1,4 @@
-"""How a Rust declaration or launch differs from a native function."""
+"""Compares a Rust signature with a native one, and lays the two out side by side."""
 
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
@@ -68,12 +68,12 @@ def arity(signature: Signature) -> str:
 
 
 def plain_name(value: Parameter) -> str:
-    """Without what differs by convention: case, underscores, and CUDA's `d_` for device memory."""
+    """Drops what differs by convention: case, underscores, and CUDA's `d_` for device memory."""
     return value.name.lstrip("_").removeprefix("d_").replace("_", "").lower()
 
 
 def _moved(ours: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> tuple[int, ...]:
-    """The positions at which each side has a name that the other side has elsewhere."""
+    """Returns the positions at which each side has a name that the other side has elsewhere."""
     pairs = [(plain_name(a), plain_name(b)) for a, b in zip(ours, theirs, strict=True)]
     unlike = {index: pair for index, pair in enumerate(pairs) if pair[0] != pair[1]}
     shared = {our for our, _ in unlike.values()} & {their for _, their in unlike.values()} - {""}
@@ -82,7 +82,7 @@ def _moved(ours: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> tuple[
 
 
 def judge(rust: Type, native: Type) -> str | None:
-    """TYPE, SUSPECT or UNDECIDED for two types that are passed by value; None if they fit."""
+    """Returns TYPE, SUSPECT or UNDECIDED for two types passed by value, or None if they fit."""
     if rust.kind == "never" and not rust.depth:
         return None
     if _is_opaque(native):
@@ -132,7 +132,7 @@ def _contrast(rust: Parameter, native: Parameter, language: str, kind: str) -> s
 
 
 def describe(meaning: Type, with_sign: bool = False) -> str:
-    """`a 32-bit integer`, `a pointer to a pointer`, `nothing`."""
+    """Puts a type in words, such as `a 32-bit integer` or `a pointer to a pointer`."""
     if meaning.is_array:
         return "an array by value"
     if meaning.kind == "wide pointer":
@@ -170,7 +170,7 @@ def _arguments(signature: Signature) -> list[Parameter]:
 
 
 def _with_gaps(ours: list[Parameter], theirs: list[Parameter]) -> tuple[list[Column], list[int]]:
-    """Puts one gap in the shorter list, where it leaves the most arguments beside their like."""
+    """Puts one gap in the shorter list, where it lines up the most similar arguments."""
     shorter, longer = sorted((ours, theirs), key=len)
     missing = len(longer) - len(shorter)
     best = score = cut = 0

@@ -1,4 +1,4 @@
-"""The functions with C linkage among the statements of C, C++ and CUDA files."""
+"""Finds the functions with C linkage in C, C++ and CUDA files, also those that macros make."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -42,7 +42,7 @@ class FunctionHead(NamedTuple):
 
 
 def read_head(statement: Statement) -> FunctionHead | None:
-    """The function that a statement declares or defines, if it is one that can be linked to."""
+    """Returns the function that a statement declares or defines, if it can be linked to."""
     code = undecorated(statement.code)
     pointer = _RETURNS_POINTER.search(code)
     if pointer and pointer.start() == code.find("("):
@@ -125,7 +125,7 @@ class NativeFunctions:
         return set(self._heads)
 
     def candidates(self, symbol: str) -> list[Signature]:
-        """The symbol's definitions, or its prototypes if it has none."""
+        """Returns the symbol's definitions, or its prototypes if it has none."""
         if symbol not in self._signatures:
             heads = self._heads.get(symbol, [])
             heads = [head for head in heads if head.statement.has_body] or heads
@@ -153,7 +153,7 @@ class NativeFunctions:
         return Signature(file, head.offset, language, tuple(values), result, is_variadic)
 
     def _may_be_several(self, value: Parameter) -> bool:
-        """Whether the parameter is a macro, which may stand for any number of them."""
+        """Tells whether the parameter is a macro, which may stand for any number of them."""
         words = _WORD.findall(value.text)
         if any(map(self._types.is_list_macro, words)):
             return True
@@ -210,7 +210,7 @@ def _expansions(statement: Statement, expander: Expander) -> Iterator[tuple[int,
 
 
 def _is_plain_c(source: NativeSource) -> bool:
-    """Whether every function has C linkage. A `.h` file is C unless it shows itself as C++."""
+    """Tells whether every function has C linkage. A `.h` file is C unless it has C++ syntax."""
     if source.file.path.endswith(".h"):
         return not any(s.namespace or _CPP_ONLY.search(s.code) for s in source.statements)
     return source.file.path.endswith(".c")

@@ -1,4 +1,7 @@
-"""Text of which only a part is known. One private character stands for each unknown part."""
+"""Represents text of which only a part is known, such as a kernel name built by `format!`.
+
+Each unknown part is a *hole*, and is written as one character from Unicode's private use area.
+"""
 
 import re
 
@@ -22,7 +25,7 @@ def shown(text: str) -> str:
 
 
 def may_be(pattern: str, name: str) -> bool:
-    """Whether some text in the pattern's holes gives the name."""
+    """Tells whether the pattern's holes can be filled so that it equals the name."""
     first, *rest = ANY_HOLE.split(pattern)
     if not rest or not name.startswith(first):
         return pattern == name

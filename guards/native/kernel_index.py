@@ -1,4 +1,4 @@
-"""All the kernels of some files, by name."""
+"""Collects the kernels of a set of files, and looks them up by name."""
 
 import re
 from bisect import bisect_left
@@ -78,7 +78,7 @@ class KernelIndex:
         return self._named
 
     def named(self, name: str) -> list[Kernel]:
-        """With holes in the name, those that it may be."""
+        """Returns the kernels of this name. A name with holes may match several."""
         if not has_hole(name):
             return self._named.get(name, [])
         longest = max(ANY_HOLE.split(name), key=len)
@@ -86,7 +86,7 @@ class KernelIndex:
         return [kernel for each in names for kernel in self._named[each]]
 
     def nearest(self, name: str, cutoff: float = 0.6) -> str:
-        """The likest name. With holes in this one, only its two ends are compared."""
+        """Returns the most similar name. Of a name with holes, only the ends are compared."""
         if (name, cutoff) not in self._nearest:
             first, *rest = ANY_HOLE.split(name[:200])
             last = "".join(rest[-1:])
@@ -100,7 +100,7 @@ class KernelIndex:
         return self._nearest[name, cutoff]
 
     def _candidates(self, start: str, end: str) -> Iterable[str]:
-        """Among many names, only those that share the longest start or the longest end."""
+        """Narrows many names down to those that share the longest start or the longest end."""
         if len(self._named) < _MANY:
             return self._named
         if self._sorted is None:

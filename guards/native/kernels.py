@@ -1,4 +1,4 @@
-"""A kernel, and those of PTX text."""
+"""Finds the kernels in CUDA and PTX text, including those that C macros make."""
 
 import re
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class Kernel(NamedTuple):
 
 
 def ptx_type(name: str) -> abi.Type:
-    """Of `u32`, `f64` and the like. A `b32` may hold an integer or a float."""
+    """Reads a PTX type such as `u32` or `f64`. A `b32` may hold an integer or a float."""
     scalar = _SCALAR.fullmatch(name)
     if scalar is None:
         return abi.UNKNOWN
@@ -57,7 +57,7 @@ def ptx_type(name: str) -> abi.Type:
 
 
 def ptx_kernels(text: str, file: TextFile) -> Iterator[Kernel]:
-    """Offsets count from the start of `text`."""
+    """Yields each `.entry` of PTX text. Offsets count from the start of `text`."""
     for entry in _ENTRY.finditer(without_comments(text) if ".entry" in text else ""):
         name, written, has_none = entry.groups()
         pieces = [one_line(piece) for piece in (written or "").split(",") if piece.strip()]
@@ -79,7 +79,7 @@ def _parameter(text: str) -> Parameter:
 
 
 class CudaText:
-    """A file, or a string of a Rust file. Offsets count from the start of the text."""
+    """The CUDA code of a file or a Rust string. Offsets count from the start of the text."""
 
     def __init__(self, text: str, file: TextFile) -> None:
         self.file = file
@@ -91,7 +91,10 @@ class CudaText:
         return bool(_LINKAGE_BLOCK.search(self.code))
 
     def kernels(self, others: dict[str, list[Macro]], makers: set[str]) -> Iterator[Kernel]:
-        """`others` are the macros of every text, and `makers` those that lead to `__global__`."""
+        """Yields each `__global__` function.
+
+        `others` are the macros of every text, and `makers` names those that expand to a kernel.
+        """
         code = self.code
         expander = Expander(others | self.macros, makers - {GLOBAL})
         names = set(WORD.findall(code))

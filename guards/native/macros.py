@@ -1,4 +1,4 @@
-"""As much of the C preprocessor as it takes to see the kernels that macros make."""
+"""Implements enough of the C preprocessor to see the functions and kernels that macros make."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -29,7 +29,7 @@ class Macro(NamedTuple):
 
 
 def read_macro(directive: str) -> Macro | None:
-    """`directive` has no comments."""
+    """Reads a `#define` whose comments have been blanked. Any other directive gives None."""
     match = _DEFINE.match(directive)
     if match is None:
         return None
@@ -46,7 +46,7 @@ def macros_by_name(macros: Iterable[Macro | None]) -> dict[str, list[Macro]]:
 
 
 def leading_to(word: str, macros: Iterable[Macro]) -> set[str]:
-    """The word, and the names of the macros whose text comes to hold it."""
+    """Returns the word, and the names of the macros whose expansion holds it."""
     users: dict[str, list[str]] = {}
     for macro in macros:
         for used in set(WORD.findall(macro.body)):
@@ -60,9 +60,10 @@ def leading_to(word: str, macros: Iterable[Macro]) -> set[str]:
 
 
 class Expander:
-    """A macro with several definitions, as under `#if`, is left as it is unless it is a maker.
+    """Expands macros in text.
 
-    Each definition of a maker of kernels is expanded, so all of their kernels are seen.
+    A macro with several definitions, as under `#if`, is left as it is, unless it is one of the
+    `makers` of functions. Each definition of those is expanded, so that all their functions show.
     """
 
     def __init__(self, macros: Mapping[str, list[Macro]], makers: set[str]) -> None:
@@ -76,7 +77,7 @@ class Expander:
             raise TooLarge
 
     def call_end(self, text: str, name: re.Match[str]) -> int | None:
-        """Where the use of the macro ends, or None if this is no use of it."""
+        """Returns where the use of the macro ends, or None if the name is not used as a macro."""
         if self.macros[name[0]][0].parameters is None:
             return name.end()
         opening = _OPENING.match(text, name.end())

@@ -79,7 +79,7 @@ def _blank(match: re.Match[str]) -> str:
 
 
 class NativeSource:
-    """Both branches of an `#if` are read, each from the scope in which the `#if` stands."""
+    """The outermost statements and the macros of one file. Both branches of an `#if` are read."""
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
@@ -196,7 +196,7 @@ def plain_directive(directive: str) -> str:
 
 
 def code_and_directives(text: str) -> tuple[str, list[str]]:
-    """The code as a `Statement` has it, less what is under `#if 0`, and the text of directives.
+    """Returns the code without comments and `#if 0` branches, and the text of each directive.
 
     The code ends with `/*` if a comment is never closed.
     """
@@ -244,7 +244,7 @@ def closing_parenthesis(code: str, opening: int) -> int | None:
 
 
 def split_parameters(code: str, file: TextFile, offset: int) -> list[str]:
-    """The parameters of the function at `offset`, each on one line. `code` has no comments."""
+    """Splits a parameter list that has no comments. `offset` is where an error is reported."""
     if not _OPENER.search(code):
         return [text for piece in code.split(",") if (text := one_line(piece))]
     pieces: list[str] = []

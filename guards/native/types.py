@@ -1,4 +1,4 @@
-"""What the types in a C, C++ or CUDA function head mean."""
+"""Works out what the types in the head of a C, C++ or CUDA function mean."""
 
 import re
 import sys
@@ -82,7 +82,7 @@ def is_macro_like(word: str) -> bool:
 
 
 def undecorated(code: str) -> str:
-    """With spaces for the keywords and attributes that do not change how a call is made."""
+    """Blanks the keywords and attributes that do not change how a call is made."""
     return _DECORATION.sub(lambda match: " " * len(match[0]), code)
 
 
@@ -121,7 +121,7 @@ def _typed(node: Node) -> tuple[str, WrittenType]:
 
 @cache
 def spell_parameter(text: str) -> tuple[str, WrittenType]:
-    """The parameter's name and type. Words such as `API` or `OUT` go if they stop the parse."""
+    """Returns a parameter's name and type. Words such as `OUT` are dropped if they do not parse."""
     for attempt in (text, _MACRO_LIKE.sub("", text)):
         # Without a first parameter, `f(T (*x)[3])` would be read as a variable and its value.
         source = f"void f(int first, {attempt});"
@@ -138,7 +138,7 @@ def spell_parameter(text: str) -> tuple[str, WrittenType]:
 
 
 def known_parameter(text: str) -> Parameter:
-    """A parameter of text that has no file, so that only the names built in are known."""
+    """Reads a parameter that belongs to no file, so that only built-in type names are known."""
     name, (base, steps) = spell_parameter(_plain(text))
     meaning = _KNOWN.get(base.removeprefix("std::"), UNKNOWN) if isinstance(base, str) else base
     meaning = meaning.after(steps)
@@ -194,7 +194,7 @@ class NativeTypes:
         return Parameter(meaning.after("*") if meaning.is_array else meaning, text, name)
 
     def result(self, text: str, file: TextFile) -> Parameter:
-        """`text` is all that stands before the function's name, or after its `->`."""
+        """Reads a return type from all the text before the function's name, or after its `->`."""
         text = one_line(text.rpartition("#")[2])
         # Words in capitals such as `API` go. If there is no other, one may be the type: `BOOL`.
         shorter = _MACRO_LIKE.sub("", text)
@@ -224,7 +224,7 @@ class NativeTypes:
         return any("," in text and "(" not in text for _, text in self._macros.get(name, ()))
 
     def gives_c_linkage(self, word: str) -> bool:
-        """Whether the word is a macro that leads to `extern "C"`."""
+        """Tells whether the word is a macro that expands to `extern "C"`."""
         seen, pending = {word}, [word]
         while pending and len(seen) <= abi.MOST_ALIASES:
             for _, text in self._macros.get(pending.pop(), ()):
@@ -274,7 +274,7 @@ class NativeTypes:
 
     @cached_property
     def _mentions(self) -> dict[str, list[_TypeStatement]]:
-        """For each name, the statements that may define it."""
+        """Maps each name to the statements that may define it."""
         found: dict[str, list[_TypeStatement]] = {}
         for source in filter(None, map(self.source, self.paths)):
             for number, (file, _, code, _, namespace, has_body, _) in enumerate(source.statements):

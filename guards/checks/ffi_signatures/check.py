@@ -1,4 +1,4 @@
-"""Runs each `[[ffi-signatures]]` entry, and words what it finds."""
+"""Pairs each Rust declaration with the native function that it fits best, and reports misfits."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -97,7 +97,7 @@ def _no_pair(section: FfiEntry, declarations: int, native_files: int) -> Finding
 
 
 def _mismatches(pairs: list[Pair], config: Config) -> Iterator[Finding]:
-    """One finding for each symbol and code, however many times the symbol is declared."""
+    """Yields one finding for each symbol and code, however often the symbol is declared."""
     merged: dict[tuple[str, str], list[Finding]] = {}
     for pair in pairs:
         for kind in {difference.kind for difference in pair.differences} - {UNDECIDED}:
@@ -142,7 +142,7 @@ def _cause(differences: list[Difference]) -> str:
 
 
 def _location(signature: Signature, differences: list[Difference]) -> Location:
-    """It has every value at fault, so that `--since` sees one more as new."""
+    """The location names every value at fault, so that `--since` sees one more as new."""
     if differences[0].kind == ARITY:
         return signature.file.location(signature.offset, compare.arity(signature))
     parameters = signature.parameters or ()

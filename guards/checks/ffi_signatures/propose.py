@@ -1,4 +1,4 @@
-"""`[[ffi-signatures]]`, where Rust declares a function that the repository defines natively."""
+"""Proposes `[[ffi-signatures]]` if Rust declares a function that the repository's C defines."""
 
 from collections.abc import Iterator
 

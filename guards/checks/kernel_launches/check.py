@@ -1,4 +1,4 @@
-"""Runs each `[[kernel-launches]]` entry, and words what it finds."""
+"""Runs each `[[kernel-launches]]` entry, and turns its verdicts into findings."""
 
 from collections.abc import Iterator
 
@@ -66,7 +66,7 @@ def _has_doubt(site: LaunchSite) -> bool:
 
 
 def _merged(findings: list[Finding], config: Config) -> Iterator[Finding]:
-    """One finding for each thing that is said of a kernel, however many launches it is true of."""
+    """Yields one finding for each message about a kernel, however many launches share it."""
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         code, name = finding.code, finding.subject
@@ -122,7 +122,7 @@ def _mismatch(pair: Pair) -> Finding:
 
 
 def _side(side: Signature, pair: Pair) -> Location:
-    """It has every value at fault, so that `--since` sees one more as new."""
+    """The location names every value at fault, so that `--since` sees one more as new."""
     positions = [at for difference in pair.differences for at in difference.positions]
     found = ", ".join((side.parameters or ())[at].text for at in positions)
     return side.file.location(side.offset, found or arity(side))

@@ -1,4 +1,4 @@
-"""Which kernels a name stands for, and whether it can be said that there is none."""
+"""Decides which kernels a loaded name stands for, and whether it is certain that there is none."""
 
 import re
 from collections import Counter
@@ -73,10 +73,10 @@ class KernelLookup:
         self._has_outside = any(_is_outside(self._sources(load.module)) for load in loads)
 
     def answers(self, load: LoadedKernel) -> list[tuple[Value, KernelMatch]]:
-        """For each name that it may have.
+        """Looks up each name that the load may have.
 
-        Of the forms of a name that is put together, many are never asked for. So if one of them is
-        a kernel, those that are none are left out.
+        A name that is put together has many forms that are never asked for at run time. So if one
+        of its forms is a kernel, the forms that are not kernels are left out.
         """
         names = needed(load.name)
         forms = [n for n in names if isinstance(n, TextValue) and not n.is_literal]
@@ -119,7 +119,7 @@ class KernelLookup:
         return KernelMatch(doubt=f"{label} is no kernel here, but its module's source is not known")
 
     def _is_mangled(self, kernel: Kernel, module: _Module) -> bool:
-        """Text may yet be put inside an `extern "C"` block that stands elsewhere."""
+        """Allows for text that is later put inside an `extern "C"` block written elsewhere."""
         if module.is_whole and module.kernels:
             return kernel.is_mangled and all(
                 k.is_mangled for k in module.kernels if k.name == kernel.name
@@ -162,7 +162,7 @@ class KernelLookup:
         return kernels.named(name) + made
 
     def _is_home(self, name: str, load: LoadedKernel, module: _Module) -> bool:
-        """Whether the module's kernels are surely among those that have been read."""
+        """Tells whether the module's kernels are surely among those that have been read."""
         kernels, majority = self._kernels, self._majority[load.loader, load.module]
         has_generator = any(not ANY_HOLE.sub("", kernel.name) for kernel in kernels.patterns)
         is_likely = majority > 0 or (module.is_given and not self._has_outside)
@@ -177,7 +177,7 @@ class KernelLookup:
         return majority > -2 and not self.is_far(name)
 
     def is_far(self, name: str) -> bool:
-        """Whether it is too unlike every kernel's name to be a slip for one."""
+        """Tells whether the name is too unlike every kernel's name to be a typo of one."""
         return not self._kernels.nearest(name, _SLIP)
 
     def _sources(self, module: Value) -> list[Value]:
@@ -199,7 +199,7 @@ def _named(kernels: list[Kernel]) -> list[Kernel]:
 
 
 def _preferred(own: list[Kernel], anywhere: list[Kernel], module: _Module) -> list[Kernel]:
-    """The module's own kernels if they are known, and those with a whole name if there are any."""
+    """Prefers the module's own kernels if they are known, and then those whose name has no hole."""
     if module.is_closed:
         return _named(own) or own
     if module.is_traced and _named(own):
@@ -225,7 +225,7 @@ def _is_outside(sources: Iterable[Value]) -> bool:
 
 
 def _may_meet(one: str, other: str) -> bool:
-    """Whether two names, each perhaps with holes, may be the same."""
+    """Tells whether two names, either of which may have holes, can be the same."""
     if not (has_hole(one) and has_hole(other)):
         return may_be(one, other) or may_be(other, one)
     ours, theirs = ANY_HOLE.split(one), ANY_HOLE.split(other)

@@ -1,4 +1,4 @@
-"""`[[kernel-launches]]`, where Rust launches CUDA kernels."""
+"""Proposes `[[kernel-launches]]` if Rust code launches CUDA kernels."""
 
 import re
 from collections.abc import Iterator

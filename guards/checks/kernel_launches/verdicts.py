@@ -1,4 +1,4 @@
-"""Holds each load to the kernels' names, and each launch to its kernels' parameters."""
+"""Checks each load against the kernels' names, and each launch against their parameters."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -48,7 +48,7 @@ class LaunchSite(NamedTuple):
 
 
 def _built_kernels(events: list[Event]) -> Iterator[Kernel]:
-    """Those that are built in Rust. One whose builder is lost has no known parameters."""
+    """Yields the kernels that Rust code builds. An unfinished one has unknown parameters."""
     made = [b for e in events if e.kind == "kernel" for b in alternatives(e.value)]
     builders = [builder for builder in made if isinstance(builder, LaunchBuilder)]
     finished = {(builder.place, builder.function) for builder in builders if not builder.is_open}

@@ -1,4 +1,8 @@
-"""Calls of functions, methods and closures. Those of the repository are read in place."""
+"""Interprets calls of functions, methods and closures.
+
+A function of the repository is read in place. Of the standard library, only what it does with
+strings, lists, options and closures is known.
+"""
 
 import re
 from collections.abc import Callable
@@ -265,7 +269,7 @@ def _std_function(run: Interpreter, holder: str, call: CallSite) -> Value | None
 
 
 def _std_mutation(run: Interpreter, receiver: Operand, call: CallSite) -> Value | None:
-    """For a method that adds to a variable's list or string."""
+    """Interprets a method that adds to a variable's list or string."""
     if not isinstance(receiver, Variable) or len(call.nodes) != 1:
         return None
     if call.name not in ("push", "push_str", "extend", "extend_from_slice"):
@@ -329,7 +333,7 @@ def _std_method(run: Interpreter, held: Value, call: CallSite) -> Value | None:
 def _call_closure(
     run: Interpreter, callee: Value, given: list[Operand], call: CallSite, is_named: bool = False
 ) -> Value:
-    """A closure that is called by name with a kernel or its name is a helper, like a function."""
+    """Runs a closure. One that is called by name with a kernel counts as a helper function."""
 
     def one(each: Value) -> Value:
         if not isinstance(each, Closure) or len(call.scope.trail) > _MOST_CLOSURE_DEPTH:
@@ -360,7 +364,7 @@ def _left_to_caller(value: Value) -> Value:
 
 
 def _pass_to_unknown(run: Interpreter, call: CallSite) -> None:
-    """Code that is not followed may change what it is lent, and call a closure often."""
+    """Allows for unknown code, which may change what it borrows and call a closure many times."""
     for operand in call.operands:
         run.loosen(operand)
         for each in peek(operand):

@@ -1,4 +1,4 @@
-"""The calls that load, build and launch kernels. The rest of the host is read to feed these."""
+"""Interprets the calls that load, build and launch kernels, and types their arguments."""
 
 import re
 from dataclasses import replace
@@ -68,7 +68,7 @@ class CallSite(NamedTuple):
     operands: list[Operand]
 
     def fixed(self, run: Interpreter) -> list[Lazy]:
-        """The arguments as they are now."""
+        """Returns the values that the arguments have now, whatever is assigned later."""
         return [
             each if isinstance(each, Lazy) else Lazy(None, run.read(each), node, self.scope)
             for node, each in zip(self.nodes, self.operands, strict=True)
@@ -94,7 +94,7 @@ _READERS = (("Ptx", "from_file"), ("fs", "read"))
 
 
 def method(run: Interpreter, receiver: Operand, call: CallSite) -> Value | None:
-    """None if it is none of the driver's."""
+    """Interprets a method of the CUDA driver's API. It returns None for any other method."""
     if call.name in STARTS and call.name not in LAUNCHES and _is_wrapped(run, receiver, call.name):
         run.reached.add(call.place.in_file)
         return None
@@ -143,7 +143,7 @@ def method(run: Interpreter, receiver: Operand, call: CallSite) -> Value | None:
 
 
 def _is_wrapped(run: Interpreter, receiver: Operand, name: str) -> bool:
-    """Whether a type of the repository has a method of its own by this name of the driver's."""
+    """Tells whether the receiver's type has its own method with the name of the driver's."""
     project = run.project
     found = alternatives(run.read(receiver)) if project.holders("fn", name) else ()
     types = (each.name for each in found if isinstance(each, Struct))
@@ -177,7 +177,7 @@ def _dereferenced(handle: Value) -> Value:
 
 
 def _may_hold_kernel(value: Lazy) -> bool:
-    """By what is already known of it and of the variables in it, since maps hold much else."""
+    """Judges only by what has been evaluated already, since most maps hold something else."""
     names = value.scope.names if value.scope else {}
     used = (names.get(word) for word in WORD.findall(text_of(value.node)))
     found = (each for known in (value, *used) if isinstance(known, Lazy) for each in peek(known))
@@ -253,7 +253,10 @@ def _launch_with_list(run: Interpreter, call: CallSite, handle: Value, listed: V
 
 
 def _typed_argument(given: Lazy, is_address: bool = False) -> Parameter:
-    """With `is_address`, the launch is given a raw pointer to the value."""
+    """Gives an argument the type that a literal, a cast or an annotation makes plain.
+
+    With `is_address`, the launch is given a raw pointer to the value.
+    """
     node, scope = given.node, given.scope
     if node is None or scope is None:
         return Parameter(abi.UNKNOWN, "_")
@@ -303,7 +306,7 @@ def _pointee(node: Node, scope: LocalScope) -> tuple[str, str]:
 
 
 def _written(node: Node, scope: LocalScope, hops: int = 0) -> str:
-    """The type of the expression as it is written somewhere, or nothing."""
+    """Returns the expression's type if that is written somewhere, and otherwise an empty string."""
     kind, inner = node.type, parts(node)
     if kind == "identifier":
         return _of_name(text_of(node), scope, hops)

@@ -1,4 +1,4 @@
-"""Literals, names, fields and the other expressions that call nothing."""
+"""Interprets literals, names, fields, indexing and macro calls."""
 
 import re
 from dataclasses import replace
@@ -150,7 +150,7 @@ def element_of(holder: Value, key: Value) -> Value:
 
 
 def _looked_up(pairs: ListValue, keys: tuple[Value, ...]) -> Value:
-    """In a map that was collected from pairs."""
+    """Looks keys up in a map that was collected from pairs."""
     wanted = {key.value for key in keys if isinstance(key, TextValue)}
     found = [
         pair.elements[1]
@@ -205,7 +205,7 @@ def _value_of_path(run: Interpreter, written: str, scope: LocalScope) -> Value:
 def _associated(
     run: Interpreter, name: str, own: str, written: str, scope: LocalScope
 ) -> list[HostItem]:
-    """Of the type itself, or else of every `impl` of the traits that bound it."""
+    """Finds an associated constant in the type, or else in every `impl` of its trait bounds."""
     project, function = run.project, scope.function
     found = [i for i in project.items("const", name) if i.node.child_by_field_name("value")]
     beside = [item for item in found if item.owner and item.owner == function.owner]
@@ -289,7 +289,7 @@ def _macro_call(run: Interpreter, node: Node, scope: LocalScope) -> Value:
 def _macro_arguments(
     run: Interpreter, node: Node, scope: LocalScope
 ) -> tuple[Node, LocalScope] | None:
-    """What the macro is given, as an array."""
+    """Parses the input of a macro as the elements of an array."""
     tree = parts(node)[-1]
     place, inside = scope.at(tree), HostPosition(scope.source, tree.start_byte + 1)
     if place not in run.expansions:

@@ -1,4 +1,7 @@
-"""The value of a field: from the struct's own literal, or else from every literal of its type."""
+"""Works out the values of parameters and struct fields.
+
+A field's value comes from the struct's own literal, or else from every literal of its type.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -53,7 +56,7 @@ _HOLDERS_OF_TEXT = ("str", "String", "Ptx", "CudaModule")
 
 
 def typed(run: Interpreter, value: Value, annotation: str, scope: LocalScope) -> Value:
-    """The value, with what the annotation adds where nothing else is known."""
+    """Adds what a type annotation says to a value of which nothing else is known."""
 
     def one(each: Value) -> Value:
         if not isinstance(each, Unknown | TextValue) or (
@@ -88,7 +91,7 @@ def parameters_of(function: HostItem) -> list[Node]:
 def entered(
     run: Interpreter, function: HostItem, given: Sequence[Operand], trail: Trail
 ) -> LocalScope:
-    """The scope of the function's body."""
+    """Binds a function's parameters, and returns the scope of its body."""
     scope = outer = LocalScope(function.source, function, trail=trail)
     for node, each in zip(parameters_of(function), given, strict=True):
         pattern, annotation = node.child_by_field_name("pattern"), field_text(node, "type")
@@ -164,7 +167,7 @@ def _field(run: Interpreter, name: str, holder: Value) -> Value:
 
 
 def _holders(run: Interpreter, name: str) -> list[HostItem]:
-    """The struct with a field of this name, if it is the only one and the field holds kernels."""
+    """Returns the structs with a field of this name, if the field holds a kernel in all of them."""
     project = run.project
     found = [
         (item, annotation)
@@ -245,7 +248,7 @@ def _literals(run: Interpreter, definition: HostItem) -> Value:
 
 
 def _assigned(run: Interpreter, definition: HostItem, name: str) -> Value:
-    """What is later put in a field of this name, unless it is surely that of another type."""
+    """Returns what is later assigned to a field of this name, unless surely in another type."""
     project = run.project
     files = project.holders("assignment", name)
     files = [f for f in files if project.crate_of(f) == project.crate_of(definition.source.file)]

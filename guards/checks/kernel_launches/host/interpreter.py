@@ -149,7 +149,7 @@ class Interpreter:
         return lazy
 
     def fixed(self, node: Node, scope: LocalScope) -> Lazy:
-        """An operand that later changes of a variable do not reach."""
+        """Returns an operand that later changes of a variable do not affect."""
         found = self.operand(node, scope)
         if isinstance(found, Lazy):
             return found
@@ -162,7 +162,7 @@ class Interpreter:
         return Lazy(partial(self.apart, compute, self.state))
 
     def apart(self, compute: Callable[[], Value], state: State, log: Log | None = None) -> Value:
-        """Works something out without disturbing the run that is under way."""
+        """Evaluates something without disturbing the run that is under way."""
         saved = self.state, self.frame, self.log
         self.state, self.frame, self.log = state, Frame(), log or Log()
         try:
@@ -307,7 +307,7 @@ def _bindings(run: Interpreter, pattern: Node, value: Operand) -> Iterator[tuple
 
 
 def if_plain(value: Lazy) -> Value:
-    """The value if it is written as a literal or a variant, and else nothing: it may be costly."""
+    """Returns the value if it is a literal or a variant. Any other may be costly to evaluate."""
     found: object = value
     if all(isinstance(each, Constant) for each in peek(value)):
         return value
@@ -319,7 +319,7 @@ def if_plain(value: Lazy) -> Value:
 
 
 def matches(pattern: Node | None, value: Value) -> bool | None:
-    """None where the value or the pattern is not plain enough to tell."""
+    """Tells whether the pattern matches the value, or returns None if that is not plain."""
     found = alternatives(value)
     if pattern is None or len(found) != 1:
         return None

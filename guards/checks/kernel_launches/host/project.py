@@ -63,7 +63,7 @@ class HostProject:
         return self._sources[file]
 
     def holders(self, kind: str, name: str) -> list[TextFile]:
-        """The files that may define the name. The mention may yet be in a comment."""
+        """Returns the files that mention a definition of the name, if only in a comment."""
         if kind not in self._mentions:
             mentions = self._mentions[kind] = {}
             patterns = [re.compile(pattern) for pattern in _MENTIONS[kind]]
@@ -97,7 +97,7 @@ class HostProject:
         return self._aliases[name]
 
     def items(self, kind: str, name: str, owner: str = "") -> list[HostItem]:
-        """With an `owner`, only those in an `impl` of that type or trait, or in that trait."""
+        """Finds items by name. With an `owner`, they must belong to that type or trait."""
         key = kind, name, owner
         if key not in self._items:
             files = self.holders(kind, name)
@@ -117,7 +117,7 @@ class HostProject:
         return bool(self.holders("struct", name) or self.holders("enum", name))
 
     def functions_with(self, pattern: str, files: Iterable[TextFile]) -> Iterator[HostItem]:
-        """The functions of these files in whose code the pattern matches."""
+        """Yields the functions of these files in whose code the pattern matches."""
         search = re.compile(pattern).search
         files = list(files)
         for file in files:
@@ -129,7 +129,7 @@ class HostProject:
                 yield from source.functions_with(pattern)
 
     def makers_of(self, struct: HostItem) -> list[HostItem]:
-        """The functions and constants of its crate that have a literal of the struct."""
+        """Returns the functions and constants of the struct's crate that have a literal of it."""
         if struct not in self._makers:
             name, home = struct.name, struct.source.file
             rivals = set(self.holders("struct", name)) - {home}
@@ -144,14 +144,14 @@ class HostProject:
 
     @cached_property
     def macros(self) -> list[HostItem]:
-        """Those that may have to do with kernels."""
+        """The `macro_rules!` macros of the files that may have to do with kernels."""
         files = (f for f in self.files if "macro_rules" in f.text and mentions_cuda(f))
         sources = filter(None, map(self.source, files))
         return [item for source in sources for item in source.items if item.kind == "macro"]
 
     @cached_property
     def _expansions(self) -> list[HostSource]:
-        """What is made by the macro calls that stand among items."""
+        """The code that macro calls outside functions expand to."""
         makers: dict[str, list[HostItem]] = {}
         for macro in self.macros:
             if _MAKES_ITEMS.search(macro.node.text or b""):
@@ -188,7 +188,7 @@ class HostProject:
         return found
 
     def nearest(self, items: list[HostItem], file: TextFile) -> list[HostItem]:
-        """Those in this file, else in its crate, else all."""
+        """Keeps the items in this file, or else those in its crate, or else all of them."""
         if len(items) < 2:
             return items
         crate = self.crate_of(file)
@@ -199,7 +199,7 @@ class HostProject:
         )
 
     def visible(self, items: list[HostItem], path: list[str], source: HostSource) -> list[HostItem]:
-        """Those that the full path may mean. A bare name from another file needs a glob."""
+        """Keeps the items that the path may mean. A bare name from another crate needs a glob."""
         if len(path) == 1 and "*" not in (self.source(source.file) or source).imports:
             # What a macro makes may name the items beside the macro.
             files = {source.file, *(place.written.file for _, place in source.origins)}
@@ -219,12 +219,12 @@ class HostProject:
         return [other for other in self.files if self.crate_of(other) == self.crate_of(file)]
 
     def full_path(self, path: list[str], source: HostSource) -> list[str]:
-        """With its first segment as the file imports it."""
+        """Replaces the path's first segment by the path that the file imports under that name."""
         written = self.source(source.file) or source
         return [*written.imports.get(path[0], path[:1]), *path[1:]]
 
     def is_foreign(self, path: list[str]) -> bool:
-        """Whether a full path starts at a crate that is not in the repository."""
+        """Tells whether a full path starts at a crate that is not in the repository."""
         root = path[0]
         if len(path) < 2 or not root[:1].islower() or root in ("crate", "self", "super"):
             return False

@@ -1,4 +1,4 @@
-"""Blocks, `let`, assignments, branches and loops."""
+"""Interprets blocks, `let`, assignments, branches and loops."""
 
 import re
 from collections.abc import Iterator
@@ -168,7 +168,7 @@ def _binary(run: Interpreter, node: Node, scope: LocalScope) -> Value:
 
 
 def _condition(run: Interpreter, node: Node | None, scope: LocalScope) -> tuple[LocalScope, Value]:
-    """The scope in which it holds, and its value."""
+    """Returns the scope in which the condition holds, and the condition's value."""
     if node and node.type == "let_chain":
         for child in parts(node):
             scope, _ = _condition(run, child, scope)
@@ -210,7 +210,7 @@ def _match(run: Interpreter, node: Node, scope: LocalScope) -> Value:
 
 
 def _rounds(run: Interpreter, over: Node | None, scope: LocalScope) -> tuple[list[Lazy], bool]:
-    """What a loop's pattern is given, and whether that is just once each."""
+    """Returns the values that a loop runs over, and whether it takes each exactly once."""
     if over is None:
         return [Lazy(None)], False
     given = run.fixed(over, scope)

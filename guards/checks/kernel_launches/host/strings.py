@@ -1,4 +1,4 @@
-"""Text that the host puts together: names of kernels, and their source."""
+"""Works out the text that the host builds or includes: the names of kernels, and their source."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -54,7 +54,7 @@ def _spelling(value: Value) -> str:
 
 
 def combined(values: Sequence[Value], combine: Callable[..., str]) -> Value:
-    """`combine` is given the text of each value, for each choice among their alternatives."""
+    """Calls `combine` with the text of each value, for each choice among their alternatives."""
     texts = [
         each for value in values for each in alternatives(value) if isinstance(each, TextValue)
     ]
@@ -85,7 +85,7 @@ def replaced(text: Value, old: Value, new: Value) -> Value:
 
 
 def formatted(template: TextValue, argument: Callable[[str], Value]) -> Value:
-    """`argument` gives the value of a name or a position."""
+    """Fills in a `format!` template. `argument` gives the value of a name or a position."""
     positions = map(str, range(len(template.value)))
     places = [found for found in PLACEHOLDER.finditer(template.value) if found[1] is not None]
     keys = [found[1] or next(positions) for found in places]
@@ -130,7 +130,7 @@ def strings_with(
 
 
 def included(project: HostProject, beside: TextFile, path: Value) -> Value:
-    """Its text. For a file that a build step compiles, that of the `.cu` file of its name."""
+    """Returns the text of the file at a path. For a compiled file, that is its `.cu` source."""
     if not isinstance(path, TextValue):
         return replace(unknown_from(path, "a file that is chosen at run time"), is_outside=True)
     files = project.reader.files

@@ -115,7 +115,7 @@ def _has_known_callers(project: HostProject, function: HostItem) -> bool:
 def _events(
     run: Interpreter, function: HostItem, waiting: set[Trail], failures: dict[HostItem, str]
 ) -> list[Event]:
-    """Those of the function itself, and those of its helpers that were waiting for a caller."""
+    """Returns the function's own events, and those of its helpers that depend on a caller."""
     if function.node.has_error:
         failures[function] = f"`{function.name}` has syntax that cannot be parsed"
         return []
@@ -136,7 +136,7 @@ def _trail(event: Event) -> Trail:
 
 
 def _inner_trail(event: Event) -> Trail | None:
-    """The trail that the event has in the function that is called, if one is."""
+    """Returns the trail that the event has inside the called function, if there is one."""
     calls = [index for index, (_, is_function) in enumerate(event.trail) if is_function]
     return _trail(event)[calls[0] + 1 :] if calls else None
 
@@ -148,7 +148,7 @@ def _is_open(event: Event) -> bool:
 
 
 def _outermost(events: list[Event]) -> list[Event]:
-    """A helper's event gives way to those of its callers, if any of them knows more."""
+    """Replaces a helper's event by those of its callers, if any of them knows more."""
     by_inner: dict[Trail | None, list[Event]] = {}
     for event in events:
         by_inner.setdefault(_inner_trail(event), []).append(event)
@@ -178,7 +178,7 @@ def _callers(project: HostProject, helper: HostItem) -> Iterator[HostItem]:
 
 
 def _macros_with(project: HostProject, words: set[str]) -> set[str]:
-    """The names of the macros that come to one of the words, with the names they are given."""
+    """Returns the names and aliases of the macros whose expansion holds one of the words."""
     texts = [(macro.name, set(WORD.findall(text_of(macro.node)))) for macro in project.macros]
     found: set[str] = set()
     while new := {name for name, used in texts if used & (words | found)} - found:
@@ -196,7 +196,7 @@ def _users(project: HostProject, names: Iterable[str]) -> Iterator[HostItem]:
 def _unreached(
     project: HostProject, run: Interpreter, failures: dict[HostItem, str]
 ) -> Iterator[tuple[HostPosition, str]]:
-    """So that no launch passes in silence because the way to it was not found."""
+    """Yields the driver's calls that the interpreter never reached, so that none goes uncounted."""
     untold = dict(failures)
     for file in project.files:
         is_old_api = any(word in file.text for word in ("LaunchAsync", "CudaFunction", "get_func"))
@@ -278,7 +278,7 @@ def _function_around(node: Node | None) -> str:
 
 
 def _arguments_after(name: Node) -> int | None:
-    """How many the method is given. In a macro's text they are tokens, and not yet nodes."""
+    """Counts the arguments of a call. In a macro's input they are tokens, and not yet nodes."""
     listed = name.next_sibling or (name.parent and name.parent.next_sibling)
     if listed and listed.type == "::" and listed.parent:
         # Generic arguments stand in between.

@@ -1,4 +1,4 @@
-"""Rust text as a tree: a file, or what a macro makes. Offsets in a tree count bytes."""
+"""Represents the host's files and macro expansions, and the items and positions in them."""
 
 import re
 from bisect import bisect_right
@@ -36,7 +36,7 @@ class HostPosition(NamedTuple):
 
     @property
     def in_file(self) -> "HostPosition":
-        """Where the text stands that a macro has copied here."""
+        """The position in a real file from which macros have copied this text."""
         place = self
         while origins := place.source.origins:
             start, origin = origins[bisect_right(origins, place.byte, key=lambda at: at[0]) - 1]
@@ -49,7 +49,7 @@ class HostPosition(NamedTuple):
 
     @property
     def offset(self) -> int:
-        """In the characters of the written file."""
+        """The offset in the real file, counted in characters."""
         source, byte = self.in_file
         return source.offset(byte)
 
@@ -74,7 +74,7 @@ class HostItem(NamedTuple):
 
     @property
     def header(self) -> str:
-        """All that stands before its body and that of its owner, which has the bounds."""
+        """The text before the item's body and before that of its `impl`, with their bounds."""
         nodes = filter(None, (self.owner, self.node))
         ends = ((node, node.child_by_field_name("body")) for node in nodes)
         spans = (self.source.data[node.start_byte : body.start_byte] for node, body in ends if body)
@@ -95,7 +95,7 @@ class HostSource(ParsedFile):
 
     @cached_property
     def items(self) -> list[HostItem]:
-        """Those outside functions."""
+        """The items that stand outside functions."""
         found = []
         pending: list[tuple[Node, Node | None, str]] = [(self.root, None, "")]
         while pending:
@@ -131,7 +131,7 @@ class HostSource(ParsedFile):
         return list(dict.fromkeys(filter(None, parents)))
 
     def functions_with(self, pattern: str) -> list[HostItem]:
-        """The innermost function, or else the constant, around each match in the code."""
+        """Returns the innermost function, or else the constant, around each match in the code."""
         found: dict[Node, HostItem] = {}
         for hit in nodes_matching(self, pattern):
             if "comment" in hit.type or hit.type == "string_content":
@@ -163,13 +163,13 @@ def is_conditional(attribute: Node) -> bool:
 
 
 def type_name(written: str) -> str:
-    """`Kernels` for `&'a Arc<gpu::Kernels<T>>`."""
+    """Returns the type inside references and wrappers: `Kernels` for `&'a Arc<gpu::Kernels<T>>`."""
     match = _WRAPPERS.match(written)
     return match[1] if match else ""
 
 
 def segments(path: str) -> list[str]:
-    """Without generics. `<T as Trait>::NAME` is `T::NAME`."""
+    """Splits a path and drops its generic arguments. `<T as Trait>::NAME` counts as `T::NAME`."""
     if "<" in path:
         path = re.sub(r"^<\s*+(\w++).*>", r"\1", path, flags=re.DOTALL)
         path = re.sub(r"<.*>", "", path, flags=re.DOTALL)

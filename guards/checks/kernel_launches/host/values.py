@@ -1,4 +1,4 @@
-"""What is known of a Rust value without running the program."""
+"""Represents what is known of a Rust value without running the program."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -62,7 +62,7 @@ class ListValue(Value):
 
 @dataclass(frozen=True)
 class Struct(Value):
-    """Of a type of the repository. Without `fields`, it is any value of that type."""
+    """A value of one of the repository's types. Without `fields`, it is any such value."""
 
     name: str
     # Where the type is named.
@@ -135,7 +135,7 @@ class Lazy(Value):
 
 @dataclass(eq=False)
 class Variable(Value):
-    """One that changes. Its value is in the interpreter's `state`."""
+    """A variable that may change. Its current value is in the interpreter's `state`."""
 
     initial: Lazy
 
@@ -173,13 +173,13 @@ def alternatives(value: Value) -> tuple[Value, ...]:
 
 
 def needed(value: Value) -> list[Value]:
-    """The alternatives, less those that the others cover."""
+    """Returns the alternatives, without those that the others already cover."""
     found = alternatives(value)
     return [each for each in found if not (isinstance(each, Unknown) and each.is_spare)] or [*found]
 
 
 def peek(value: Value) -> tuple[Value, ...]:
-    """The alternatives, if they have been worked out."""
+    """Returns the alternatives if they have been evaluated, and never evaluates them."""
     while isinstance(value, Lazy):
         if value.compute is None:
             value = value.result
@@ -216,7 +216,7 @@ def each_of(value: Value, change: Callable[[Value], Value]) -> Value:
 
 
 def needs_caller(value: Value) -> bool:
-    """Whether it depends on a parameter of the function that is being read."""
+    """Tells whether the value depends on a parameter of the function that is being read."""
     for each in alternatives(value):
         match each:
             case Unknown(is_parameter=True) | LaunchBuilder(is_parameter=True):
@@ -231,7 +231,7 @@ def needs_caller(value: Value) -> bool:
 
 
 def without_caller(value: Value) -> Value:
-    """For what depends on the parameters of another function than the one that is being read."""
+    """Forgets that a value depends on parameters, when they are those of another function."""
     match value:
         case Unknown() | Struct():
             return replace(value, is_parameter=False)
@@ -243,14 +243,14 @@ def without_caller(value: Value) -> Value:
 
 
 def unknown_from(value: Value, text: str) -> Unknown:
-    """Something that is made from the value in a way that is not followed."""
+    """Returns an unknown value that is derived from this one in a way that is not followed."""
     found = alternatives(value)
     is_outside = any(isinstance(each, Unknown | MapEntry) and each.is_outside for each in found)
     return Unknown(text, needs_caller(value), is_outside)
 
 
 def loosened(value: Value) -> Value:
-    """After code that is not followed may have changed it."""
+    """Returns what is still known of a value after unknown code may have changed it."""
     if isinstance(value, LaunchBuilder | ListValue):
         return replace(value, is_open=True)
     return Unknown("a value that is changed") if isinstance(value, TextValue | Constant) else value
