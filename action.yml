@@ -60,7 +60,7 @@ runs:
         export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         project=("--root=$ROOT")
         [ -z "$CONFIG" ] || project+=("--config=$CONFIG")
-        if [[ -z $GUARDS || " $GUARDS " =~ [[:space:]]advisories[[:space:]] ]]; then
+        if [[ -z $GUARDS || " $GUARDS " =~ [[:space:]](advisories|api-paths)[[:space:]] ]]; then
           "$scripts/guards" fetch --if-configured "${project[@]}" || fetched=$?
         fi
         check=("$scripts/guards" check "${project[@]}")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from guards.cli import output
-from guards.cli.project import find_root, open_project, project_options
+from guards.cli.project import open_project, project_options
 from guards.edit.signals import stops_as_interrupts
 from guards.errors import CannotRun
 from guards.releases.advisories import Clone, own_clone
@@ -26,15 +26,13 @@ def command(
     url: str | None, if_configured: bool, root: Path | None, config_file: Path | None
 ) -> int:
     """Get the RustSec advisory database, and the sources that `api-paths` reads."""
-    config = open_project(root, config_file).config
+    project = open_project(root, config_file)
+    config = project.config
     if config.has("api-paths"):
         from guards.commands.fetch import fetch_sources
 
-        output.show_text(
-            "".join(
-                plain(line) + "\n" for line in fetch_sources(find_root(root), config_file, config)
-            )
-        )
+        lines = fetch_sources(project.model(), config)
+        output.show_text("".join(plain(line) + "\n" for line in lines))
     if if_configured and not config.has("advisories"):
         return 0
     folder = own_clone()

@@ -4,7 +4,7 @@ An item is known again by its name, its kind and the lines that it keeps: those 
 its docs and its `impl` blocks.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ from guards.rust.resolve import Resolver, impls_of
 
 # The share of its lines that an item must keep, to be taken for the same.
 _CERTAIN = 0.5
+_LITTLE = 0.25
 
 
 class Move(NamedTuple):
@@ -41,7 +42,11 @@ def moves_between(old: Library, new: Library) -> dict[RustPath, Move]:
     now: dict[RustPath, RustPath] = {(): ()}
     for path, items in before.items():
         expected = (*now.get(path[:-1], path[:-1]), path[-1])
-        namesakes = {each: after[each] for each in by_name.get(path[-1], ())}
+        # A path that another item had before is still that item's.
+        free = (
+            p for p in by_name.get(path[-1], ()) if p == expected or before.get(p, items) == items
+        )
+        namesakes = {each: after[each] for each in free}
         move = _move_of(items, expected, namesakes)
         if move is None:
             now[path] = expected
@@ -60,7 +65,7 @@ def moves_between(old: Library, new: Library) -> dict[RustPath, Move]:
 
 
 def _move_of(
-    items: Iterable[Item], expected: RustPath, namesakes: Mapping[RustPath, tuple[Item, ...]]
+    items: Collection[Item], expected: RustPath, namesakes: Mapping[RustPath, tuple[Item, ...]]
 ) -> Move | None:
     """None if it is where it is expected."""
     if namesakes.keys() == {expected}:
@@ -70,24 +75,25 @@ def _move_of(
         for path, found in namesakes.items()
     }
 
-    def rank(path: RustPath) -> tuple[float, bool, int, int]:
-        is_hidden = any(name == "prelude" or name.startswith("_") for name in path[:-1])
-        return scores[path], not is_hidden, len(set(path) & set(expected)), -len(path)
+    def rank(path: RustPath) -> tuple[bool, float, bool, int, int]:
+        shared = len(set(path) & set(expected))
+        return not _is_hidden(path), scores[path], "prelude" not in path, shared, -len(path)
 
     best = max((path for path in scores if scores[path] >= 0), key=rank, default=None)
-    if expected in scores and (
-        best is None or scores[best] < _CERTAIN or scores[best] <= scores[expected]
-    ):
-        return None
     if best is None:
-        return Move("gone")
+        return None if expected in scores else Move("gone")
     rivals = (p for p in scores if scores[p] == scores[best] and namesakes[p] != namesakes[best])
-    is_certain = scores[best] >= _CERTAIN and not any(rivals)
-    return (
-        Move("certain" if is_certain else "likely", best)
-        if is_certain or expected not in scores
-        else None
-    )
+    is_certain = scores[best] >= _CERTAIN and not (_is_hidden(best) or any(rivals))
+    if expected in scores:
+        # A function may stay as a wrapper with its docs. It has moved only if little is left.
+        share = _LITTLE if any(item.kind == "function" for item in items) else 1
+        is_replaced = is_certain and scores[expected] < scores[best] * share
+        return Move("certain", best) if is_replaced else None
+    return Move("certain" if is_certain else "likely", best)
+
+
+def _is_hidden(path: RustPath) -> bool:
+    return any(name.startswith("_") for name in path[:-1])
 
 
 def _checked(move: Move, path: RustPath, moves: Mapping[RustPath, Move]) -> Move:

@@ -148,7 +148,7 @@ def test_released_codes_keep_their_names_and_severities():
         "manifest-parity": "range rust-version version snippet",
         "advisories": "vulnerable no-database",
         "licenses": "missing-row not-allowed source-not-allowed invalid-spdx outdated-row",
-        "api-paths": "moved banned",
+        "api-paths": "moved banned unresolved no-source",
         "pin-copies": "mismatch",
         "name-lists": "missing duplicate",
         "text-rules": "required forbidden",
