@@ -51,7 +51,7 @@ IMPORTS = [
     "other::place",
     "ring_a::B",
     "ring_b::A",
-    "ring_a::C",
+    "ring_a::Absent",
     "Commented",
     "net::Socket",
     "net::Plug",
