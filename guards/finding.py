@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from guards.words import count
+
 Severity = Literal["error", "warning"]
 
 
@@ -84,3 +86,16 @@ class Report(NamedTuple):
     @property
     def failed(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
+
+
+class Baseline(NamedTuple):
+    revision: str
+    # The merge base. None before the first commit.
+    commit: str | None
+    # How many wrong places it had too, which the report leaves out.
+    known: int
+
+    def __str__(self) -> str:
+        at = f" ({self.commit[:10]})" if self.commit else ""
+        left_out = f"; {count(self.known, 'older place')} left out" if self.known else ""
+        return f"only what is new since {self.revision}{at}{left_out}"

@@ -1,7 +1,6 @@
 """Cargo's home folder, and its config files on this machine, within the repository or not."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,18 +27,19 @@ def config_files(folder: Path) -> list[ConfigFile]:
     def add(path: Path) -> None:
         if path.resolve() not in found and os.path.isfile(path):
             file = found[path.resolve()] = ConfigFile(path, read_config(path))
-            for included in reversed(list(_includes(file.data))):
-                add(path.parent / included)
+            for included in reversed(includes(file.data)):
+                add(path.parent / str(included.get("path")))
 
     for path in [folder / name for name in CONFIG_NAMES if os.path.isfile(folder / name)][:1]:
         add(path)
     return list(found.values())
 
 
-def _includes(data: dict[str, Any]) -> Iterator[str]:
+def includes(data: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each as a table with a `path`, in whichever of cargo's forms it is written."""
     listed = data.get("include", [])
-    for entry in listed if isinstance(listed, list) else [listed]:
-        yield str(entry.get("path") if isinstance(entry, dict) else entry)
+    entries = listed if isinstance(listed, list) else [listed]
+    return [entry if isinstance(entry, dict) else {"path": entry} for entry in entries]
 
 
 def read_config(path: Path) -> dict[str, Any]:

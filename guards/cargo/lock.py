@@ -1,10 +1,10 @@
 """A `Cargo.lock`, in any format from 1 to 4."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import filterfalse, pairwise
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from guards.cargo.semver import Version
 from guards.cargo.source import CRATES_IO, Origin, Source, parse_origin
@@ -12,6 +12,8 @@ from guards.finding import Location
 
 _NAME = attrgetter("name")
 _SOURCE = attrgetter("source")
+
+_Node = TypeVar("_Node")
 
 
 class Slot(NamedTuple):
@@ -261,3 +263,25 @@ class Lock:
         if field == "source" and package.source is None:
             field = "name"
         return Location(self.path, *self._position(self._indexes[package], field), found)
+
+
+def breadth_first(
+    starts: Iterable[_Node], step: Callable[[_Node], Iterable[_Node]]
+) -> dict[_Node, _Node | None]:
+    """All that the starts lead to, nearest first, each with the node from which it was reached."""
+    came_from: dict[_Node, _Node | None] = dict.fromkeys(starts)
+    pending = list(came_from)
+    for node in pending:
+        for following in step(node):
+            if following not in came_from:
+                came_from[following] = node
+                pending.append(following)
+    return came_from
+
+
+def way_back(came_from: Mapping[_Node, _Node | None], node: _Node) -> list[_Node]:
+    """The node, and then each on the shortest way back to a start of `breadth_first`."""
+    way = [node]
+    while (previous := came_from.get(way[-1])) is not None:
+        way.append(previous)
+    return way

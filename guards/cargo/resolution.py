@@ -1,9 +1,9 @@
 """A lock's content as a graph, free of its format. Edges name slots, so they follow a moved pin."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.lock import Lock, Package, Slot, breadth_first
 from guards.cargo.semver import Version
 from guards.cargo.source import Origin
 
@@ -59,12 +59,6 @@ def resolution_of(lock: Lock | None) -> Resolution:
     return Resolution(nodes, tuple(node_of(package, lock) for package in lock.unused_patches))
 
 
-def above(nodes: Nodes, slots: Iterable[Slot]) -> Iterator[Slot]:
-    """What depends on the slots, directly or not, nearest first."""
-    level = set(slots)
-    seen: set[Slot] = set()
-    while level:
-        parents = [slot for slot, n in nodes.items() if slot not in seen and n.needs & level]
-        yield from sorted(parents, key=str)
-        level = set(parents)
-        seen |= level
+def with_dependents(nodes: Nodes, slots: Iterable[Slot]) -> Iterable[Slot]:
+    """The slots, and all that depends on them, directly or not."""
+    return breadth_first(slots, lambda below: (s for s, n in nodes.items() if below in n.needs))

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from guards.cargo.config_files import CONFIG_NAMES, includes
 from guards.cargo.manifest import Declaration, TomlReader
 from guards.cargo.pin import Pin
 from guards.cargo.source import CRATES_IO, Source, canonical_url, registry_source
@@ -77,7 +78,7 @@ class SettingsReader:
         return self._by_folder[folder]
 
     def _config_in(self, folder: str) -> str | None:
-        for path in (f"{folder}/config", f"{folder}/config.toml"):
+        for path in (f"{folder}/{name}" for name in CONFIG_NAMES):
             if path in self._listed or (folder in self._listed and self._files.text(path)):
                 return path
         return None
@@ -125,10 +126,9 @@ class SettingsReader:
 
 def _includes(document: TomlFile) -> list[tuple[KeyPath, str, bool]]:
     """Where each is written, the file that it names, and whether that may be absent."""
-    listed = document.data.get("include", [])
     found: list[tuple[KeyPath, str, bool]] = []
-    for index, entry in enumerate(listed if isinstance(listed, list) else [listed]):
-        at, table = ("include", index), entry if isinstance(entry, dict) else {"path": entry}
+    for index, table in enumerate(includes(document.data)):
+        at = "include", index
         if not isinstance(written := table.get("path"), str):
             raise document.unreadable(at, "an `include` must be a path, or a table with a `path`")
         target = paths.resolve(paths.parent(document.path), written)

@@ -34,9 +34,10 @@ class Outcome(NamedTuple):
 
 
 class Guard(NamedTuple):
-    """Its folder holds `check.py`, and may hold `fix.py` and `propose.py`.
+    """Its module, or its folder, defines `check`, and may define `fix` and `propose`.
 
-    Each has the function of its name, and is loaded only when it is used.
+    In a folder, each lies in the module of its name or else in `check.py`, and is loaded only when
+    it is used.
     """
 
     name: str
@@ -45,6 +46,8 @@ class Guard(NamedTuple):
     # Its table in the config, or its list of tables.
     config: Shape[Any]
     codes: tuple[Code, ...]
+    # Whether its findings carry their own edits, so that `--fix` needs no function.
+    has_edits: bool = False
 
     @property
     def check(self) -> Callable[[Model, Config], Outcome]:
@@ -65,8 +68,11 @@ class Guard(NamedTuple):
         self._function("check")
 
     def _function(self, name: str) -> Any:
-        module = f"{package_of(self.name)}.{name}"
-        return getattr(import_module(module), name) if find_spec(module) else None
+        home = import_module(package_of(self.name))
+        if hasattr(home, "__path__"):
+            own = f"{home.__name__}.{name}"
+            home = import_module(own if find_spec(own) else f"{home.__name__}.check")
+        return getattr(home, name, None)
 
 
 def package_of(guard: str) -> str:

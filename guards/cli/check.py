@@ -11,9 +11,8 @@ from guards.cli.cargo_options import cargo_options
 from guards.cli.project import Project, find_root, open_project, project_options
 from guards.config import CONFIG_NAME
 from guards.errors import CannotRun
-from guards.finding import Report
+from guards.finding import Baseline, Report
 from guards.repo.git import folder_in_repository
-from guards.report.baseline import Baseline
 from guards.report.text_report import render_text
 from guards.words import did_you_mean
 
@@ -74,11 +73,14 @@ def command(
     if fix:
         return _fix(names, form, show_all, root, config_file, fix_options | {"prune": prune})
     if reads_git:
-        from guards.cli.revisions import check_in_git
+        from guards.commands.check import Revisions, check_in_git
 
-        report, baseline = check_in_git(
-            root, config_file, names, staged=staged, rev=rev, since=since
+        report, baseline, tree = check_in_git(
+            root, config_file, names, Revisions(staged, rev, since)
         )
+        is_left_out = staged and not config_file and CONFIG_NAME not in tree.files
+        if is_left_out and (root / CONFIG_NAME).exists():
+            output.warn(f"warning: {CONFIG_NAME} is not staged, so --staged does not use it")
     else:
         report, baseline = _check(open_project(root, config_file, names), names), None
     has_config = config_file is not None or os.path.lexists(root / CONFIG_NAME)
@@ -100,13 +102,9 @@ def _refuse_misspelling(word: str) -> None:
 
 
 def _check(project: Project, names: tuple[str, ...]) -> Report:
-    from guards.checks.run import choose_guards, run_guards
+    from guards.commands.check import check
 
-    guards = choose_guards(project.config, names)
-    # Before the model, which waits for git to list the files.
-    for guard in guards:
-        guard.load_check()
-    return run_guards(project.model(), project.config, guards)
+    return check(project.tree, project.config, names)
 
 
 def _show(report: Report, baseline: Baseline | None, form: str, show_all: bool, root: Path) -> None:

@@ -7,7 +7,7 @@ from guards.cargo.lock import Slot
 from guards.cargo.lock_diff import diff_locks
 from guards.cargo.lock_writer import rewrite_lock
 from guards.cargo.model import Model
-from guards.cargo.resolution import above, resolution_of
+from guards.cargo.resolution import resolution_of, with_dependents
 from guards.checks.guard import Guard
 from guards.checks.registry import FIX_ORDER
 from guards.checks.run import build_model, choose_guards, run_guards
@@ -144,7 +144,7 @@ def _clears_an_advisory(run: FixRun, slots: Collection[Slot]) -> bool:
         nodes = resolution_of(lock).nodes
         here = [slot for slot in slots if slot in nodes]
         if any(
-            run.releases.is_security_fix(workspace, nodes[s]) for s in (*here, *above(nodes, here))
+            run.releases.is_security_fix(workspace, nodes[s]) for s in with_dependents(nodes, here)
         ):
             return True
     return False

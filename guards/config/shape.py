@@ -1,6 +1,5 @@
 """The shapes of config values. Each one reads a value and states its own JSON Schema."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import date
@@ -159,13 +158,6 @@ def repository_path(text: str) -> str:
     if paths.leaves_root(path):
         raise ValueError(f"`{text}` is not a path within the repository")
     return path
-
-
-def regular_expression(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text, re.MULTILINE)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"not a regular expression: {error}") from None
 
 
 def _pattern(text: str) -> str:

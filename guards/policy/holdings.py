@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from guards.cargo.crate import Crate, Dependency
 from guards.cargo.local_graph import path_closure
-from guards.cargo.lock import Lock, Package
+from guards.cargo.lock import Lock, Package, breadth_first
 from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
@@ -116,13 +116,7 @@ class _Graph:
         members = set(workspace.members)
         reached = [entry for entry, crate in self.crates.items() if crate in members]
         self._members = set(reached)
-        # In order of distance from the members.
-        self._parents: dict[Package, Package | None] = dict.fromkeys(reached)
-        for entry in reached:
-            for target in lock.dependencies(entry):
-                if target not in self._parents:
-                    self._parents[target] = entry
-                    reached.append(target)
+        self._parents = breadth_first(reached, lock.dependencies)
 
     def trace(self, package: Package, holding: Holding) -> None:
         """Adds a route for each local crate that asks for the package, or else the shortest."""

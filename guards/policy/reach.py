@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from guards.cargo.config_files import CONFIG_NAMES
 from guards.cargo.crate import Crate
 from guards.cargo.local_graph import local_crates_in_use, override_crates, reached_by_path
 from guards.cargo.model import Model
@@ -12,7 +13,7 @@ from guards.policy.folders import is_fixture
 from guards.repo import paths
 from guards.repo.toml import TomlFile
 
-_CARGO_CONFIGS = (".cargo/config", ".cargo/config.toml")
+_CARGO_CONFIGS = tuple(f".cargo/{name}" for name in CONFIG_NAMES)
 _TARGET_TABLES = ("lib", "bin", "example", "test", "bench")
 
 

@@ -4,9 +4,8 @@ import re
 from collections import Counter
 from itertools import chain
 
-from guards.finding import Finding, Location, Report
+from guards.finding import Baseline, Finding, Location, Report
 from guards.repo import paths
-from guards.report.baseline import Baseline
 from guards.report.entries import as_one, entries_by_code, worst_first
 from guards.report.markdown_report import heading
 from guards.report.passwords import without_passwords

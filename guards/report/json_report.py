@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from guards.finding import Finding, Report
-from guards.report.baseline import Baseline
+from guards.finding import Baseline, Finding, Report
 
 SCHEMA_VERSION = 1
 

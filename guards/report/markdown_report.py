@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 
-from guards.finding import Finding, Location, Report
+from guards.finding import Baseline, Finding, Location, Report
 from guards.report import markdown
-from guards.report.baseline import Baseline
 from guards.report.entries import Entry, as_one, by_value, entries_by_code, unit_of, worst_first
 from guards.report.markdown import code, text
 from guards.report.terminal import clipped

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from guards.finding import Finding, Location, Report
-from guards.report.baseline import Baseline
+from guards.finding import Baseline, Finding, Location, Report
 from guards.report.entries import Entry, as_one, by_value, entries_by_code, unit_of, width
 from guards.report.terminal import Terminal, clipped, plain
 from guards.words import count

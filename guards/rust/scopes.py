@@ -7,13 +7,10 @@ from functools import cache
 
 from tree_sitter import Node, Query, QueryCursor
 
+from guards.repo.fences import code_blocks
 from guards.repo.text import TextFile
 from guards.rust.parser import COMMENTS, ParsedFile, language, parse, text_of
 
-_FENCE = re.compile(
-    r"^[ \t>*]*+(?:(?P<slashes>//)[/!]?[ \t>*]*+)?(?P<mark>`{3,}+|~{3,}+)(?P<info>[^`\n]*+)$",
-    re.MULTILINE,
-)
 _TOKENS = """["{" "}" "use"] @mark
 [(line_comment) (block_comment) (string_literal) (raw_string_literal)] @text"""
 _GLOB = re.compile(r"(use\s++(?:crate|super|self)\b[\w\s:,{}]{0,1000}+\*)[^;]{0,1000}+;")
@@ -52,13 +49,12 @@ class Scopes:
 
     def _read_fences(self, outer: Scope, start: int, end: int, *, is_code: bool) -> None:
         start = self._text.rfind("\n", max(0, start - 200), start) + 1 or start
-        marks = _FENCE.finditer(self._text, start, end)
-        for opener in marks:
-            stop = next((mark.start() for mark in marks if _closes(mark, opener)), end)
-            fence = self._enter(Scope(outer, sees_outer=False), opener.end())
-            if is_code:
-                self._read_code(fence, opener.end(), stop)
-            self._enter(outer, stop)
+        for block in code_blocks(self._text, start, end):
+            if block.language is not None:
+                fence = self._enter(Scope(outer, sees_outer=False), block.start)
+                if is_code:
+                    self._read_code(fence, block.start, block.end)
+                self._enter(outer, block.end)
 
     def _read_code(self, top: Scope, start: int, end: int) -> None:
         """By tokens and not by the tree, whose shape is a guess in a fragment or a macro."""
@@ -108,11 +104,6 @@ def _opens_a_module(brace: Node) -> bool:
     while node and (node := node.prev_sibling) and len(before) < 2:
         before += [] if node.type in COMMENTS else [text_of(node)]
     return before[1:] == ["mod"]
-
-
-def _closes(mark: re.Match[str], opener: re.Match[str]) -> bool:
-    is_alike = mark["slashes"] == opener["slashes"] and mark["mark"].startswith(opener["mark"])
-    return is_alike and not mark["info"].strip()
 
 
 def declarations_of(name: str, file: TextFile) -> Iterator[bool]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from guards.cargo.local_graph import path_closure
-from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.lock import Lock, Package, Slot, breadth_first
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.resolution import Node, Resolution, new_node, resolution_of
@@ -265,12 +265,5 @@ def _old_copy_stays(name: str, held: str, wanted: str, alike: list[OldCopy]) -> 
 
 def _declared_above(lock: Lock, package: Package) -> Iterator[Package]:
     """The third-party packages that a local one depends on, and that lead to this one."""
-    seen, pending = {package}, [package]
-    while pending:
-        below = pending.pop()
-        for dependent in lock.dependents(below):
-            if dependent.source is None:
-                yield below
-            elif dependent not in seen:
-                seen.add(dependent)
-                pending.append(dependent)
+    above = breadth_first([package], lambda each: (d for d in lock.dependents(each) if d.source))
+    return (each for each in above if any(d.source is None for d in lock.dependents(each)))

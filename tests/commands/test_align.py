@@ -497,7 +497,7 @@ def test_locks_that_never_come_to_rest_are_reported(drifted, monkeypatch, capsys
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(solver, "MOST_ROUNDS", 1)
     assert run(["align", "--root", str(drifted.root)]) == 1
-    assert "still changing after 1 round" in capsys.readouterr().err
+    assert "still changing" in capsys.readouterr().err
     assert k_in(drifted) == ["1.1.0"] * 4
 
 

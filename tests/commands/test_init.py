@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guards.checks.proposal import Proposal, pattern_for
+from guards.commands.init import as_toml
 from guards.repo.patterns import Patterns
 from tests.commands.proposed import check, init
 from tests.support.locks import locked_workspace
@@ -232,9 +233,8 @@ def test_without_the_extra_ffi_is_a_hint(repo):
 
 @given(st.text("ab*?[]!\"'\\\n\x7f é#\udcff", min_size=1, max_size=8))
 def test_any_folder_name_can_be_written_as_a_pattern(name):
-    [pattern] = tomli.loads(Proposal("paths", "", [pattern_for(name)]).text.encode().decode())[
-        "paths"
-    ]
+    written = as_toml(Proposal("paths", "", [pattern_for(name)]))
+    [pattern] = tomli.loads(written.encode().decode())["paths"]
     assert pattern.strip()
     assert Patterns([pattern]).select([f"{name}/x", f"{name}z/x", "zz/x"]) == [f"{name}/x"]
 

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from guards.finding import Expected, Finding, Location, Report, Undecided
-from guards.report.baseline import Baseline
+from guards.finding import Baseline, Expected, Finding, Location, Report, Undecided
 from guards.report.first_screen import render_first_screen
 from guards.report.github_report import render_summary
 from guards.report.json_report import render_json

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from guards.cargo.lock import Lock, Package
+from guards.cargo.lock import Lock, Package, breadth_first, way_back
 from guards.cargo.model import Model
 from guards.cargo.semver import Version, parse_version
 from guards.cargo.workspace import LOCK
@@ -223,13 +223,6 @@ def _routes(hits: list[Hit]) -> Iterator[str]:
 
 def _route(lock: Lock, package: Package) -> tuple[str, ...]:
     """The shortest way down from a crate that the repository's own manifests name."""
-    routes: dict[Package, tuple[str, ...]] = {package: (package.name,)}
-    pending: list[Package] = [package]
-    for below in pending:
-        for dependent in lock.dependents(below):
-            if dependent.source is None:
-                return routes[below]
-            if dependent not in routes:
-                routes[dependent] = dependent.name, *routes[below]
-                pending.append(dependent)
-    return (package.name,)
+    above = breadth_first([package], lock.dependents)
+    ours = next((each for each in above if each.source is None and each is not package), None)
+    return tuple(each.name for each in (way_back(above, ours)[1:] if ours else [package]))

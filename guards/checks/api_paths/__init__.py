@@ -37,4 +37,5 @@ GUARD = Guard(
             "Run `guards fetch`.",
         ),
     ),
+    has_edits=True,
 )

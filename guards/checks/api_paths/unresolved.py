@@ -11,10 +11,11 @@ from guards.cargo.model import Model
 from guards.checks.api_paths.markers import Markers
 from guards.checks.api_paths.rules import NO_SOURCE, UNRESOLVED, ApiPathsEntry, Rules, matches_crate
 from guards.checks.guard import no_match
-from guards.checks.search.markdown import code_blocks, past_sections
+from guards.checks.search.markdown import past_sections
 from guards.finding import Finding, Location, Undecided
 from guards.policy.folders import is_history, is_own_code
 from guards.repo import paths
+from guards.repo.fences import code_blocks
 from guards.repo.text import TextFile
 from guards.rust import RustPath, spell
 from guards.rust.fragments import KEYWORDS, Sought, line_before, read_trees
@@ -31,7 +32,6 @@ _TEMPLATE = re.compile(
     r"|(?:^|/)[\w-]*(?:templates?|scaffolds?)/.*\.rs$"
 )
 _DOC_COMMENT = re.compile(r"//[/!](?!/).*+(?:\n[ \t]*+//[/!].*+)*+")
-_DOC_LEADER = re.compile(r"(?m)^[ \t]*+//[/!]")
 _NOT_A_NAME = re.compile(r"(?s).*\W", re.ASCII)
 _RUST_FENCE = re.compile(r"|rust|rs|ignore|no_run|should_panic|edition\d+")
 _STANDARD_CRATES = ("std", "core", "alloc", "test", "proc_macro")
@@ -133,7 +133,7 @@ class Unresolved:
         here = {root for root in here & roots if not _is_local_name(root, text)}
         if not here or is_history(file.path):
             return
-        skipped = list(_other_languages(text, regions, is_comment)) if is_doc or is_comment else []
+        skipped = list(_other_languages(text, regions)) if is_doc or is_comment else []
         skipped += past_sections(text) if is_doc else []
         markers = Markers(text)
         for tree in read_trees(file, Sought.every_path_from(here), regions):
@@ -265,17 +265,10 @@ def _is_local_name(root: str, text: str) -> bool:
     return any(re.search(declares, before) for before in uses)
 
 
-def _other_languages(
-    text: str, regions: list[tuple[int, int]], is_comment: bool
-) -> Iterator[tuple[int, int]]:
+def _other_languages(text: str, regions: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
     """The fences that hold no Rust, or Rust that is meant to fail, and the HTML comments."""
     for start, end in regions:
-        part = _DOC_LEADER.sub(lambda m: " " * len(m[0]), text[start:end]) if is_comment else text
-        for language, begin, stop in code_blocks(part):
-            info = part[part.rfind("\n", 0, max(begin - 1, 0)) + 1 : begin]
-            if (
-                language is None
-                or not _RUST_FENCE.fullmatch(language.lower())
-                or "compile_fail" in info
-            ):
-                yield start + begin, start + stop
+        for block in code_blocks(text, text.rfind("\n", 0, start) + 1, end):
+            is_rust = block.language is not None and _RUST_FENCE.fullmatch(block.language)
+            if not is_rust or "compile_fail" in block.info:
+                yield block.start, block.end

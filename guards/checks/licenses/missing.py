@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from guards.cargo.lock import Lock, Package
+from guards.cargo.lock import Lock, Package, breadth_first
 from guards.checks.licenses import FIX_COMMAND, MISSING
 from guards.checks.licenses.inventory import Inventory
 from guards.checks.licenses.usage import Usage, Use
@@ -51,16 +51,10 @@ def _reason(uses: list[Use], locked: list[tuple[Lock, Package]]) -> str:
 
 def _chains(lock: Lock) -> dict[Package, tuple[str, ...]]:
     """For each package, the shortest way to it from one of the repository's own crates."""
-    chains: dict[Package, tuple[str, ...]] = {p: (p.name,) for p in lock.packages if not p.source}
-    level = set(chains)
-    while level:
-        below = {target for package in level for target in lock.dependencies(package)}
-        below = below.difference(chains)
-        for package in below:
-            asker = next(asker for asker in lock.dependents(package) if asker in level)
-            chain = (*chains[asker], package.name)
-            if len(chain) > 2 * _ENDS_SHOWN + 1:
-                chain = (*chain[:_ENDS_SHOWN], "...", *chain[-_ENDS_SHOWN:])
-            chains[package] = chain
-        level = below
+    below = breadth_first((p for p in lock.packages if not p.source), lock.dependencies)
+    chains: dict[Package, tuple[str, ...]] = {}
+    for package, asker in below.items():
+        chain = (*(chains[asker] if asker else ()), package.name)
+        is_long = len(chain) > 2 * _ENDS_SHOWN + 1
+        chains[package] = (*chain[:_ENDS_SHOWN], "...", *chain[-_ENDS_SHOWN:]) if is_long else chain
     return chains

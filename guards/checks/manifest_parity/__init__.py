@@ -44,4 +44,5 @@ GUARD = Guard(
             "`guards --fix` rewrites it, at the same precision.",
         ),
     ),
+    has_edits=True,
 )

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from guards.cargo.crate import Crate
 from guards.cargo.semver import Requirement, Version, parse_requirement, raised_requirement
 from guards.checks.search.excerpt import Excerpt, whole
+from guards.checks.search.markdown import past_sections
 from guards.checks.text_files import repeats_through_links
 from guards.finding import Edit, Location
 from guards.policy.folders import is_history, is_own_code
+from guards.repo.fences import code_blocks
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
@@ -99,19 +101,18 @@ def snippets_in(
 
 def _requirements(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     """Each crate's name, with the match that holds the requirement."""
+    blocks = list(code_blocks(text))
     for entry in _ENTRY.finditer(text):
-        start = text.rfind("```", 0, entry.start()) + 1
-        is_inline = entry[0].startswith("`")
-        header = (
-            None
-            if is_inline
-            else next(reversed([*_HEADER.finditer(text, start, entry.end())]), None)
-        )
+        block = next((b for b in blocks if b.start <= entry.start() < b.end), None)
+        # Outside a fence, a table reaches only as far as its paragraph.
+        start = block.start if block else text.rfind("\n\n", 0, entry.start()) + 1
+        end = block.end if block else (text + "\n\n").find("\n\n", entry.end())
+        above = [] if entry[0].startswith("`") else list(_HEADER.finditer(text, start, entry.end()))
+        header = above[-1] if above else None
         table = _DEPENDENCIES.fullmatch(header[1].strip()) if header else None
         if header and table and table["key"]:
-            following = _HEADER.search(text, header.end())
-            ends = following.start() if following else -1, text.find("```", header.end()), len(text)
-            span = header.end(), min(end for end in ends if end >= 0)
+            following = _HEADER.search(text, header.end(), end)
+            span = header.end(), following.start() if following else end
             key, version = table["key"], entry if entry["key"] == "version" else None
         elif header and not table:
             continue
@@ -130,8 +131,6 @@ def _of_today(
     page: Excerpt, found: list[tuple[Crate, re.Match[str]]]
 ) -> Iterator[tuple[Crate, re.Match[str]]]:
     """Less those in a block of another language, or under a heading such as "Migrating"."""
-    from guards.checks.search.markdown import code_blocks, past_sections
-
-    foreign = (b for b in code_blocks(page.text) if (b.language or "").lower() not in _LANGUAGES)
+    foreign = (b for b in code_blocks(page.text) if (b.language or "") not in _LANGUAGES)
     skipped = [*((block.start, block.end) for block in foreign), *past_sections(page.text)]
     return (each for each in found if not any(a <= each[1].start() < b for a, b in skipped))

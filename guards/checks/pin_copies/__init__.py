@@ -14,7 +14,7 @@ class Finder(Section):
         Parsed(DottedKey), "a dotted key of a TOML, JSON or YAML file; `*` is any key or item"
     )
     pattern = optional(
-        PatternShape(refuses_posix=False),
+        PatternShape(),
         "a regular expression, whose group 1 is the value if it has one; "
         "beside `key`, it searches that key's value",
     )
@@ -62,4 +62,5 @@ GUARD = Guard(
             "`guards --fix` replaces the value in each copy.",
         ),
     ),
+    has_edits=True,
 )

@@ -1,13 +1,12 @@
 """Finding the places that hold a value, by key or by pattern."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from guards.checks.pin_copies import Finder
 from guards.checks.search.excerpt import whole
 from guards.checks.search.node import Node, Spelling
-from guards.checks.search.pattern import Pattern, value_span
+from guards.checks.search.pattern import Match, Pattern, value_span
 from guards.checks.search.searcher import Searcher
 from guards.repo.text import TextFile
 
@@ -21,7 +20,7 @@ class Copy(NamedTuple):
     # The value that a key led to.
     node: Node | None = None
     pattern: Pattern | None = None
-    match: re.Match[str] | None = None
+    match: Match | None = None
 
     @property
     def is_verbatim(self) -> bool:

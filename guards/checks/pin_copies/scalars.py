@@ -13,6 +13,7 @@ from guards.checks.pin_copies.copies import Copy
 from guards.checks.search.excerpt import Excerpt, whole
 from guards.checks.search.keys import FORMATS, Format, format_by_name, format_of, read_nodes
 from guards.errors import Unreadable, attempt
+from guards.repo.fences import code_blocks
 from guards.repo.text import TextFile
 
 _FLOAT = r"-?[0-9]++(?=[.eE])(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
@@ -93,9 +94,7 @@ def _blocks(file: TextFile) -> list[_Block]:
         return [_block(text, kind)]
     if not file.path.lower().endswith((".md", ".mdx", ".markdown")):
         return []
-    from guards.checks.search.markdown import code_blocks
-
-    kinds = ((FORMATS.get((b.language or "").lower()), b) for b in code_blocks(text.text))
+    kinds = ((FORMATS.get(b.language or ""), b) for b in code_blocks(text.text))
     return [_block(text.part(block.start, block.end), kind) for kind, block in kinds if kind]
 
 

@@ -1,33 +1,21 @@
-"""The code blocks, headings and tables of a Markdown text whose lines end in LF."""
+"""The headings and tables of a Markdown text whose lines end in LF."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from guards.policy.folders import HISTORY_WORDS
+from guards.repo.fences import code_blocks
 
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_TITLE = re.compile(r"^ {0,3}(#{1,6})[ \t](.*)|^(\w.*)\n(?:(=)=*+|-++)[ \t]*+$", re.MULTILINE)
 _IS_GONE = re.compile(r"(?i)\b(?:removed|renamed|deprecated)\b")
-_OPENER = re.compile(r"^[ \t]*+(?:(`{3,}+(?!.*`)|~{3,}+)[ \t{]*+([\w-]*+).*+\n?|<!--)", re.M)
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
-_UNDERLINE = re.compile(r" {0,3}(=+|-+)[ \t]*$")
-_DELIMITER_ROW = re.compile(r"(?=.*\|)[ \t>]*+\|?(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))++[ \t]*+$")
-_LIST_ITEM = re.compile(r" {0,3}(?:[-+*]|\d{1,9}[.)])(?:[ \t]|$)")
-_FIRST_CELL = re.compile(r"[ \t>]*+\|?[ \t]*+((?:[^|\\]++|\\.?)*+)")
-_LINK_TARGET = r"(?:\((?:[^()]++|\([^()]*+\))*+\)|\[[^\[\]]*+\])"
-# Code is kept as it is. Images, tags and the targets of links go.
-_MARKUP = re.compile(
-    rf"(?P<ticks>`++)(?P<code>.+?)(?P=ticks)|\\(?P<escaped>[^\w\s]|_)|!\[[^\[\]]*+\]{_LINK_TARGET}"
-    rf"|\]{_LINK_TARGET}?|\[|</?[A-Za-z!][^<>]*+>|\*++|~~"
-    # Unlike an asterisk, an underscore marks emphasis only at both ends of a word.
-    r"|(?<!\w)(?P<bars>_{1,3})(?P<emphasized>[^\s_](?:.*?[^\s_])??)(?P=bars)(?!\w)"
-)
-
-
-class CodeBlock(NamedTuple):
-    # None for an HTML comment.
-    language: str | None
-    start: int
-    end: int
+_LONGEST_CELL = 2000
 
 
 class Cell(NamedTuple):
@@ -44,81 +32,57 @@ class Heading(NamedTuple):
     cells: list[Cell]
 
 
-def code_blocks(text: str) -> Iterator[CodeBlock]:
-    """The insides of fences and of comments that start a line."""
-    at = 0
-    while opener := _OPENER.search(text, at):
-        fence = opener[1]
-        closer = rf"(?m)^[ \t]*+{fence}{fence[0]}*+[ \t]*+$" if fence else "-->"
-        closed = re.compile(closer).search(text, opener.end())
-        end, at = closed.span() if closed else (len(text), len(text))
-        yield CodeBlock(opener[2], opener.end(), end)
+@cache
+def _parser() -> "MarkdownIt":
+    # It is slow to import, and only a list that is read from a table needs it.
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 def headings(text: str) -> list[Heading]:
+    """As GitHub reads them."""
+    tokens: list[Token] = []
+    # Only the blocks: the inline syntax of all the prose would take several times as long.
+    _parser().block.parse(text, _parser(), {}, tokens)
+    starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
     found: list[Heading] = []
     above: list[Heading] = []
-    previous, is_in_table, is_in_list = Cell("", 0), False, False
-    for line in _prose_lines(text):
-        heading = None
-        if line.text[:4].strip() and not line.text.startswith("\t"):
-            is_continued = is_in_list and line.text.startswith("  ")
-            is_in_list = is_continued or bool(_LIST_ITEM.match(line.text))
-        if marks := _HEADING.match(line.text):
-            title = line.text[marks.end() :].rstrip()
-            title = title.rstrip("#") if title.rstrip("#").endswith(" ") else title
-            heading = Heading(plain(title), line.offset, len(marks[1]), [])
-        elif not line.text.strip(" \t>"):
-            is_in_table = False
-        elif underline := _UNDERLINE.match(line.text):
-            if previous.text.strip() and not is_in_table:
-                level = 1 if "=" in underline[1] else 2
-                heading = Heading(plain(previous.text), previous.offset, level, [])
-            is_in_table = False
-        elif _DELIMITER_ROW.match(line.text):
-            # Four spaces make a code block, but within a list they only continue an item.
-            is_in_table = is_in_list or not previous.text.startswith(("    ", "\t"))
-        elif is_in_table and "|" in line.text and (cell := _first_cell(line)).text:
-            for each in above:
-                each.cells.append(cell)
-        if heading:
+    for (before, token), inline in zip(pairwise([*tokens[:1], *tokens]), tokens[1:], strict=False):
+        line = token.map or before.map
+        if token.type == "heading_open" and line:
+            heading = Heading(plain(inline.content), starts[line[0]], int(token.tag[1]), [])
             found.append(heading)
             above = [each for each in above if each.level < heading.level] + [heading]
-            is_in_table = False
-        previous = Cell("", 0) if heading else line
+        elif (before.type, token.type) == ("tr_open", "td_open") and line:
+            row = text[starts[line[0]] : starts[line[0] + 1]]
+            if "|" in row and (name := plain(inline.content)):
+                column = max(row.find(name), row.find(inline.content), 0)
+                for each in above:
+                    each.cells.append(Cell(name, starts[line[0]] + column))
     return found
 
 
-def past_sections(text: str) -> Iterator[tuple[int, int]]:
-    """The spans under a heading such as "Migrating from 0.4", which tell of the past."""
-    every = headings(text)
-    for number, heading in enumerate(every):
-        if HISTORY_WORDS.search(heading.text) or _IS_GONE.search(heading.text):
-            ends = (later.offset for later in every[number + 1 :] if later.level <= heading.level)
-            yield heading.offset, next(ends, len(text))
-
-
 def plain(markdown: str) -> str:
-    """Without backticks, emphasis, tags and link syntax."""
-    return " ".join(_MARKUP.sub(_shown, markdown.strip()[:2000]).split())
+    """Without backticks, emphasis, images, tags and link syntax."""
+    # A reference link's target is defined elsewhere in the page, if at all.
+    written = re.sub(r"\[([^\[\]]*+)\](?:\[[^\[\]]*+\])?(?!\()", r"\1", markdown[:_LONGEST_CELL])
+    parts = _parser().parseInline(written.strip())[0].children or ()
+    shown = (part.content for part in parts if part.type in ("text", "code_inline"))
+    return " ".join("".join(shown).split())
 
 
-def _shown(markup: re.Match[str]) -> str:
-    emphasized = markup["emphasized"]
-    return plain(emphasized) if emphasized else markup["code"] or markup["escaped"] or ""
+def past_sections(text: str) -> Iterator[tuple[int, int]]:
+    """The spans under a heading such as "Migrating from 0.4", which tell of the past.
 
-
-def _first_cell(line: Cell) -> Cell:
-    cell = _FIRST_CELL.match(line.text)
-    assert cell
-    text = plain(cell[1].replace("\\|", "|"))
-    return Cell(text, line.offset + cell.start(1) + max(cell[1].find(text), 0))
-
-
-def _prose_lines(text: str) -> Iterator[Cell]:
-    at = 0
-    for block in [*code_blocks(text), CodeBlock(None, len(text), len(text))]:
-        for line in text[at : block.start].split("\n"):
-            yield Cell(line, at)
-            at += len(line) + 1
-        at = block.end
+    This runs on every page, so it looks for headings without the parser.
+    """
+    blocks = list(code_blocks(text))
+    found = (
+        m for m in _TITLE.finditer(text) if not any(b.start <= m.start() < b.end for b in blocks)
+    )
+    titles = [(m.start(), len(m[1] or m[4] or "##"), m[2] or m[3] or "") for m in found]
+    for number, (offset, level, title) in enumerate(titles):
+        if HISTORY_WORDS.search(title.strip()) or _IS_GONE.search(title):
+            ends = (at for at, later, _ in titles[number + 1 :] if later <= level)
+            yield offset, next(ends, len(text))

@@ -49,4 +49,5 @@ GUARD = Guard(
             "Remove the text, or excuse the file with [[allow]].",
         ),
     ),
+    has_edits=True,
 )

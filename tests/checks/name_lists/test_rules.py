@@ -71,8 +71,8 @@ def test_a_symlink_makes_no_duplicate(tmp_path):
         (config("{ unique = ['a'] }") + "d = { table = 'A' }", "a list needs"),
         (config("{ unique = ['a'] }") + "d = { members = '.', each = true }", "`each` can't go"),
         (
-            config("{ unique = ['a'] }") + "d = { paths = ['a'], pattern = '[[:alpha:]]' }",
-            "have no",
+            config("{ unique = ['a'] }") + "d = { paths = ['a'], pattern = '(' }",
+            "not a regular expression",
         ),
     ],
 )

@@ -2,6 +2,7 @@
 
 from guards.checks.registry import CONFIG_SHAPE, GUARDS
 from guards.checks.run import build_model, run_guards
+from guards.commands.fix import fix_of
 from guards.config.config import Config
 from guards.edit.fix_run import FixRun
 from guards.edit.transaction import Transaction
@@ -37,7 +38,7 @@ class Folder:
     def fix(self):
         """Writes the fix, and returns the new bytes of each file that changed."""
         transaction = Transaction(WorkingTree(self.root), self.config.exclude)
-        self.guard.fix(FixRun(self.config, transaction, None, None))
+        fix_of(self.guard, FixRun(self.config, transaction, None, None))
         changes = {path: change.after for path, change in transaction.changes.items()}
         for path, data in changes.items():
             (self.root / path).write_bytes(data)

@@ -1,5 +1,4 @@
 import re
-import signal
 
 import pytest
 from hypothesis import given
@@ -12,7 +11,6 @@ from tests.checks.search.folder import Folder
 SLOW = "(a|a)+$"
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
 @pytest.mark.parametrize(
     ("guard", "config"),
     [
@@ -36,7 +34,6 @@ def test_a_pattern_that_backtracks_is_stopped_and_named(tmp_path, monkeypatch, g
         folder.check()
     assert str(caught.value).startswith("guards.toml:3:")
     assert f"the pattern `{SLOW}` ran out of time in a.toml" in str(caught.value)
-    assert signal.getitimer(signal.ITIMER_VIRTUAL) == (0, 0)
 
 
 @pytest.mark.parametrize(("written", "text"), [(r"\bv\d", "\u26a0\ufe0fv1"), ("v{e}", "v{e}")])
@@ -46,18 +43,43 @@ def test_a_pattern_means_what_it_means_to_pythons_re(tmp_path, written, text):
     assert (report.findings, report.counts["pin-copies"]["copies"]) == ([], 1)
 
 
-PIECES = ["a", "b", "ab", "A", "|", "?", "*", "{0}", "(a|b)", "(?i:a)", "(?!b)", "(?:ab)", "^", " "]
+PIECES = [
+    "a",
+    "b",
+    "ab",
+    "A",
+    "|",
+    "?",
+    "*",
+    "{0}",
+    "(a|b)",
+    "(?i:a)",
+    "(?!b)",
+    "(?:ab)",
+    "^",
+    " ",
+    "{",
+    "{s}",
+    "[{]",
+    r"\b",
+]
 
 
 @given(
     st.sampled_from(["", "(?i)", "(?x)"]),
     st.lists(st.sampled_from(PIECES), max_size=5),
-    st.text("abA \n", max_size=6),
+    st.text("abA{s} \n", max_size=6),
 )
-def test_skipping_text_that_lacks_a_literal_loses_no_match(flags, pieces, text):
+def test_generated_patterns_match_as_in_pythons_re(flags, pieces, text):
     try:
         compiled = re.compile(flags + "".join(pieces), re.MULTILINE)
     except re.error:
         return
-    found = pattern.Pattern(compiled, None, ()).matches(text, "a")
+    found = pattern.Pattern(compiled.pattern, 0, None, ()).matches(text, "a")
     assert [m.span() for m in found] == [m.span() for m in compiled.finditer(text)]
+
+
+def test_a_posix_class_means_what_it_means_to_grep(tmp_path):
+    config = "[[text-rules]]\nname = 'r'\npaths = ['*.md']\nforbid = ['^[[:space:]]+x']"
+    report = Folder(tmp_path, "text-rules", config, {"a.md": "x\n", "b.md": "\tx\n"}).check()
+    assert [place.path for finding in report.findings for place in finding.locations] == ["b.md"]

@@ -136,7 +136,7 @@ def test_a_rule_that_saw_nothing_has_not_passed(tmp_path, files, code):
     [
         (rule(""), "needs `require`, `forbid` or `header`"),
         (rule("header = '// a'"), "without comment marks"),
-        (rule("forbid = ['^[[:space:]]']"), "3:11: patterns have no `[:space:]`"),
+        (rule("forbid = ['^(a']"), "3:11: not a regular expression"),
         (rule("forbid = ['a']") * 2, "is taken on line 2"),
     ],
 )

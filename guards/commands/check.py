@@ -1,34 +1,45 @@
-"""`--staged`, `--rev` and `--since`: a check of what git keeps."""
+"""`guards check`: of the working tree or of what git keeps, with only what is new on request."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import NamedTuple
 
 from guards.checks.run import build_model, choose_guards, run_guards
-from guards.checks.since import only_new
-from guards.cli import output
 from guards.commands.project import load_config
-from guards.config import CONFIG_NAME
+from guards.config.config import Config
 from guards.errors import CannotRun
-from guards.finding import Report
+from guards.finding import Baseline, Report
 from guards.repo.git import folder_in_repository
-from guards.repo.git_store import GitStore
-from guards.repo.history import find_commit, merge_base
-from guards.repo.stored_tree import IndexTree, RevisionTree
 from guards.repo.tree import Tree
 from guards.repo.worktree import WorkingTree
-from guards.report.baseline import Baseline
+
+
+class Revisions(NamedTuple):
+    staged: bool = False
+    rev: str | None = None
+    since: str | None = None
+
+
+def check(tree: Tree, config: Config, names: Sequence[str]) -> Report:
+    guards = choose_guards(config, names)
+    # Before the model, which waits for git to list the files.
+    for guard in guards:
+        guard.load_check()
+    return run_guards(build_model(tree, config), config, guards)
 
 
 def check_in_git(
-    root: Path,
-    config_file: Path | None,
-    names: tuple[str, ...],
-    *,
-    staged: bool,
-    rev: str | None,
-    since: str | None,
-) -> tuple[Report, Baseline | None]:
-    store = GitStore(root)
+    root: Path, config_file: Path | None, names: Sequence[str], revisions: Revisions
+) -> tuple[Report, Baseline | None, Tree]:
+    """Also returns the tree that it has checked."""
+    # These load GitPython, which a plain check does without.
+    from guards.checks.since import only_new
+    from guards.repo.git_store import GitStore
+    from guards.repo.history import find_commit, merge_base
+    from guards.repo.stored_tree import IndexTree, RevisionTree
+
+    (staged, rev, since), store = revisions, GitStore(root)
     commit = None if rev is None else find_commit(store, rev)
     base_commit = None if since is None else merge_base(store, since, commit)
     with ExitStack() as stack:
@@ -46,21 +57,16 @@ def check_in_git(
         takes_config_from_disk = store.has_work_tree and (commit or (staged and config_file))
         config_tree = WorkingTree(root) if takes_config_from_disk else tree
         config = load_config(config_tree, config_file, names)
-        is_left_out = staged and not config_file and CONFIG_NAME not in tree.files
-        if is_left_out and (root / CONFIG_NAME).exists():
-            output.warn(f"warning: {CONFIG_NAME} is not staged, so --staged does not use it")
-
-        guards = choose_guards(config, names)
-        report = run_guards(build_model(tree, config), config, guards)
+        report = check(tree, config, names)
         if since is None:
-            return report, None
+            return report, None, tree
         if not report.findings:
             # Nothing is new, whatever the base held, and a partial clone may not have it.
-            return report, Baseline(since, base_commit, 0)
+            return report, Baseline(since, base_commit, 0), tree
         base = stack.enter_context(closing(RevisionTree(store, base_commit)))
-        new = only_new(report, tree, base, config, config_tree, guards)
+        new = only_new(report, tree, base, config, config_tree, choose_guards(config, names))
         known = 0 if base.lost else _places(report) - _places(new)
-        return new, Baseline(since, base_commit, known)
+        return new, Baseline(since, base_commit, known), tree
 
 
 def _places(report: Report) -> int:
