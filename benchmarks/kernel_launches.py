@@ -28,10 +28,9 @@ from guards.checks.registry import CONFIG_SHAPE
 from guards.checks.run import build_model, choose_guards, run_guards
 from guards.config.config import Config
 from guards.finding import Finding
-from guards.native.kernel_index import SUFFIXES
+from guards.native.kernels import SUFFIXES
 from guards.repo.worktree import WorkingTree
-from guards.rust.parser import text_of
-from guards.rust.search import parts
+from guards.rust.parser import parts, text_of
 
 CONFIG = b"[[kernel-launches]]\n"
 # Names are changed a few at a time, since the guard trusts a module by its other names.

@@ -6,7 +6,7 @@ from functools import cache
 from glob import escape
 from pathlib import Path
 
-from guards.cargo.config_files import cargo_home
+from guards.cargo.config import cargo_home
 from guards.cargo.crate import Crate
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node

@@ -7,12 +7,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from guards.cargo.config import SettingsReader
 from guards.cargo.crate import Crate
 from guards.cargo.lock import Lock, Package
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.packages import Packages
-from guards.cargo.settings import SettingsReader
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
 from guards.errors import Unreadable, attempt
 from guards.repo import paths

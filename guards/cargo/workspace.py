@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
+from guards.cargo.config import Settings
 from guards.cargo.crate import Crate
 from guards.cargo.manifest import Declaration, Manifest
-from guards.cargo.settings import Settings
 from guards.repo import paths
 
 MANIFEST = "Cargo.toml"

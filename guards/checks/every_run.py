@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from guards.checks.guard import no_match, unreadable
-from guards.config.allow import Allow
-from guards.config.config import Config
+from guards.config.config import Allow, Config
 from guards.errors import Unreadable, attempt
 from guards.finding import Code, Finding, Location
 from guards.repo import paths

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from guards.cargo.model import Model
-from guards.cargo.workspace import LOCK
+from guards.cargo.workspace import LOCK, MANIFEST
 from guards.config.config import Config
 from guards.config.section import Section
 from guards.config.shape import Shape
@@ -115,3 +115,27 @@ def select(
         text = ", ".join(patterns.texts)
         return [], [no_match(section.location(key), text, f"`{key}` leaves no {noun} to check")]
     return selected, []
+
+
+def unseen_files(model: Model) -> list[Undecided]:
+    """The manifests and locks that would be checked, but are not there to be read."""
+    return [Undecided(path, 1, reason) for path, reason in _unseen(model)]
+
+
+def _unseen(model: Model) -> Iterator[tuple[str, str]]:
+    files = model.files
+    # A workspace that is left out whole counts once, as its lock.
+    by_folder = {paths.parent(path): path for path in sorted(model.left_out, reverse=True)}
+    yield from ((path, "it is not in the sparse checkout") for path in by_folder.values())
+    for folder in model.listed_manifest_folders:
+        if model.read_manifest(folder) is None:
+            yield paths.child(folder, MANIFEST), "it is a symlink to nothing within the repository"
+    for path in model.lock_paths.difference(model.locks_by_path):
+        if files.tree.is_link(path):
+            yield path, "the lock is a symlink"
+        elif files.exclude.covers(paths.child(paths.parent(path), MANIFEST)):
+            yield path, "the manifest beside it is excluded"
+
+
+def counted(undecided: Collection[Undecided]) -> dict[str, int]:
+    return {"undecided": len(undecided)} if undecided else {}

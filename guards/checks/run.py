@@ -7,8 +7,7 @@ from guards.cargo.model import Model
 from guards.checks import every_run
 from guards.checks.guard import Guard
 from guards.checks.registry import ALWAYS_RUN, CODE_PREFIXES, CODES, GUARDS, NAMES, codes_of
-from guards.config.allow import excuse
-from guards.config.config import Config
+from guards.config.config import Config, excuse
 from guards.errors import CannotRun
 from guards.finding import Finding, Report, Severity
 from guards.repo.files import Files

@@ -85,7 +85,7 @@ def command(
         report, baseline = _check(open_project(root, config_file, names), names), None
     has_config = config_file is not None or os.path.lexists(root / CONFIG_NAME)
     if form == "text" and not (has_config or names or show_all or reads_git):
-        from guards.report.first_screen import render_first_screen
+        from guards.report.text_report import render_first_screen
 
         output.show_text(render_first_screen(report, output.terminal()))
     else:

@@ -8,7 +8,7 @@ from guards.cli import output
 from guards.cli.project import open_project, project_options
 from guards.edit.signals import stops_as_interrupts
 from guards.errors import CannotRun
-from guards.releases.advisories import Clone, own_clone
+from guards.releases.advisories import DatabaseClone, own_clone
 from guards.repo.clone import clone_or_update, origin_of
 from guards.report.terminal import plain
 from guards.words import count
@@ -38,7 +38,7 @@ def command(
     folder = own_clone()
     with stops_as_interrupts():
         before, after = clone_or_update(url or origin_of(folder) or _RUSTSEC, folder)
-    crates = Clone(folder).crates
+    crates = DatabaseClone(folder).crates
     if not crates:
         raise CannotRun(f"{folder} was fetched, but is no advisory database: it has no `crates`")
     state = "is up to date" if before == after else "is updated" if before else "is cloned"

@@ -1,14 +1,15 @@
-"""What the fixing commands share: their options and their output."""
+"""What the fixing commands share: their options, their progress and their output."""
 
 import sys
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
 from guards.cli import output
-from guards.cli.progress import Progress
 from guards.cli.project import find_root
 from guards.commands.run_fix import FixOptions, run_fix
 from guards.edit.fix_run import FixRun
@@ -16,9 +17,11 @@ from guards.edit.writing import Recovery
 from guards.fix_result import FixReport, Mode, Note, left_in
 from guards.report.changes_json import as_document, fix_fields
 from guards.report.changes_markdown import fix_blocks
-from guards.report.fix_text import render_account, render_left, render_recovery
+from guards.report.changes_text import render_account, render_left, render_recovery
 from guards.report.markdown import within_limit
+from guards.report.terminal import plain
 from guards.toolchain.runner import CargoOptions
+from guards.words import count
 
 
 def fix_and_show(
@@ -65,3 +68,47 @@ def show_fix(report: FixReport, *, aside: bool = False, end: str = "") -> int:
     (output.tell if aside else output.show_text)(account and account + end)
     output.tell(render_left(report, output.terminal(stream=sys.stderr)))
     return int(bool(left_in(report.notes)))
+
+
+_FIRST_LINE_SECONDS = 2
+_SECONDS_BETWEEN_LINES = 10
+
+
+class Progress(ExitStack):
+    """One bar for each batch of cargo calls."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bar: Any = None
+        self._next_line = time.monotonic() + _FIRST_LINE_SECONDS
+
+    def show(self, done: int, total: int, at_work: str) -> None:
+        if sys.stderr.isatty():
+            self._draw(done, total, at_work)
+        elif done < total:
+            self.say(f"resolving: {done:,} of {count(total, 'workspace')}, now {at_work}")
+
+    def say(self, line: str) -> None:
+        """Shows the line, unless the last one is recent."""
+        if time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            self.close()
+            self._bar = None
+            output.warn(line)
+
+    def _draw(self, done: int, total: int, at_work: str) -> None:
+        if self._bar and (total != self._bar.length or done < self._bar.pos):
+            self.close()
+            self._bar = None
+        if self._bar is None and done < total:
+            bar: Any = click.progressbar(
+                length=total,
+                label="resolving",
+                show_pos=True,
+                item_show_func=lambda name: plain(name or ""),
+                file=sys.stderr,
+            )
+            self._bar = self.enter_context(bar)
+        if self._bar:
+            self._bar.current_item = at_work
+            self._bar.update(done - self._bar.pos)

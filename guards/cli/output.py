@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import IO, AnyStr, TextIO
 
 from guards.errors import CannotRun
-from guards.report.passwords import without_passwords
-from guards.report.terminal import Terminal, inert_in_workflows, plain
+from guards.report.terminal import Terminal, inert_in_workflows, plain, without_passwords
 
 
 class PipeClosed(Exception):

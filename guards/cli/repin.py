@@ -7,8 +7,7 @@ import click
 from guards.cli.cargo_options import cargo_options, format_option
 from guards.cli.fixing import fix_and_show
 from guards.cli.project import project_options
-from guards.commands.repin import repin
-from guards.commands.repin_request import RepinRequest
+from guards.commands.repin import RepinRequest, repin
 
 
 @click.command("repin")

@@ -7,8 +7,8 @@ from guards.cargo.lock import Lock, Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, node_of
 from guards.cargo.workspace import LOCK, Workspace
-from guards.checks.lock_parity.check import check
-from guards.commands.lock_state import outcome, unread_files, were_stale
+from guards.checks.lock_parity import check as check_parity
+from guards.commands.follow_up import outcome, unread_files, were_stale
 from guards.commands.selection import path_from_user, select_folders, workspaces_within
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun, Unreadable
@@ -19,8 +19,7 @@ from guards.repo import paths
 from guards.repo.disk import joined
 from guards.repo.files import Files
 from guards.solve.calls import UPDATE_WORKSPACE, Calls, Question, Task
-from guards.solve.goal import Goal
-from guards.solve.goals import align_goal, changed_since, since_goal
+from guards.solve.goals import Goal, align_goal, changed_since, since_goal
 from guards.solve.left import what_is_left
 from guards.solve.solver import Solver
 from guards.toolchain.cargo_errors import error_lines
@@ -59,7 +58,7 @@ def align(
         else "there is no lock to align"
     )
     idle += f" with what changed since {since}" if since and selected else ""
-    findings = run.config.not_allowed(check(run.model, run.config).findings)
+    findings = run.config.not_allowed(check_parity(run.model, run.config).findings)
     if since:
         changed = {(p.name, p.slot.range) for packages in changes.values() for p in packages}
         # Where only some locks may move, the rest of their group differs by design.

@@ -150,7 +150,7 @@ def not_verified(reasons: dict[Workspace, str]) -> Iterator[Note]:
         yield Note("warning", message, tuple(w.manifest.path for w in every), tuple(details))
 
 
-class _Change(NamedTuple):
+class _StagedChange(NamedTuple):
     """A pin that has moved in the lock of the workspace in this folder, or an edited file."""
 
     name: str
@@ -167,7 +167,7 @@ def without_broken_builds(
     `trial` is the work without its checks, which is enough to tell which move is at fault.
     """
     take_back = run.transaction.checkpoint()
-    left: dict[_Change, Note] = {}
+    left: dict[_StagedChange, Note] = {}
     while True:
         notes = work()
         failure = build_failure(run)
@@ -192,7 +192,7 @@ def without_broken_builds(
         left[culprit] = Note("breaks-build", message, (where,), help=_WITHOUT_BUILD)
 
 
-def _has_moved(run: FixRun, change: _Change) -> bool:
+def _has_moved(run: FixRun, change: _StagedChange) -> bool:
     """Whether another release has taken the place of the one that broke the build."""
     here = (w for w in run.model.workspaces if change.pin and w.folder == change.pin[0])
     return any(each.pin == change.pin for w in here for each in _changes(run, w))
@@ -200,12 +200,12 @@ def _has_moved(run: FixRun, change: _Change) -> bool:
 
 def _culprit(
     run: FixRun, failure: Failure, take_back: Callable[[], None], trial: Callable[[], object]
-) -> tuple[_Change | None, Failure]:
+) -> tuple[_StagedChange | None, Failure]:
     """None if the failure comes from what the command line asks for."""
     folder, changes = failure.workspace.folder, _changes(run, failure.workspace)
     kept_files, kept_pins = set(run.transaction.kept), dict(run.releases.breaks_build)
 
-    def attempt(made: list[_Change]) -> Failure | None:
+    def attempt(made: list[_StagedChange]) -> Failure | None:
         take_back()
         _leave_out(
             run,
@@ -221,7 +221,7 @@ def _culprit(
     return find_culprit(changes, failure, lambda c: [paths.base_name(c.name)], attempt)[1:]
 
 
-def _changes(run: FixRun, workspace: Workspace) -> list[_Change]:
+def _changes(run: FixRun, workspace: Workspace) -> list[_StagedChange]:
     """Those that reach the workspace, and that the fix has chosen."""
     old, new = (
         model.locks_by_path.get(workspace.lock_path)
@@ -229,7 +229,7 @@ def _changes(run: FixRun, workspace: Workspace) -> list[_Change]:
     )
     held = {package.slot: package.version for package in old.packages} if old else {}
     pins = [
-        _Change(package.name, (workspace.folder, package.slot), package.version)
+        _StagedChange(package.name, (workspace.folder, package.slot), package.version)
         for package in (new.packages if new else ())
         if package.is_registry and held.get(package.slot, package.version) != package.version
     ]
@@ -239,9 +239,9 @@ def _changes(run: FixRun, workspace: Workspace) -> list[_Change]:
     chosen = (
         p for p in pins if p.pin and ruled_out.isdisjoint([(*p.pin, p.version), (*p.pin, None)])
     )
-    return [*chosen, *map(_Change, files)]
+    return [*chosen, *map(_StagedChange, files)]
 
 
-def _leave_out(run: FixRun, changes: list[_Change], cause: str) -> None:
+def _leave_out(run: FixRun, changes: list[_StagedChange], cause: str) -> None:
     run.releases.breaks_build |= {(*c.pin, c.version): cause for c in changes if c.pin}
     run.transaction.kept |= {change.name for change in changes if not change.pin}

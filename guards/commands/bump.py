@@ -6,7 +6,7 @@ from guards.cargo.lock import Package, Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, new_node, node_of
 from guards.cargo.semver import Version, parse_version
-from guards.commands.lock_state import outcome, unread_files, were_stale
+from guards.commands.follow_up import outcome, unread_files, were_stale
 from guards.commands.selection import select_crates, select_workspaces
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun

@@ -12,8 +12,7 @@ from guards.cargo.workspace import LOCK
 from guards.commands.project import load_config
 from guards.errors import CannotRun, Unreadable, attempt
 from guards.fix_result import AdvisoryChange
-from guards.releases.advisories import find_database
-from guards.releases.advisory_diff import diff_advisories
+from guards.releases.advisories import diff_advisories, find_database
 from guards.repo import paths
 from guards.repo.files import Files
 from guards.repo.git_store import GitStore

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from guards.checks.guard import Guard
-from guards.checks.lock_health.conflicts import merge_conflicted_locks
+from guards.checks.lock_health.fix import merge_conflicted_locks
 from guards.checks.registry import FIX_ORDER
 from guards.checks.run import choose_guards
 from guards.checks.text_fix import apply_edits

@@ -35,7 +35,7 @@ from guards.toolchain.stand_in import download
 from guards.words import command, count, some_of
 
 
-class Change(NamedTuple):
+class SourceChange(NamedTuple):
     old: CrateSource
     new: CrateSource
 
@@ -46,7 +46,7 @@ class Change(NamedTuple):
 class UsedMove(NamedTuple):
     """A path that the repository uses, as it spells it."""
 
-    change: Change
+    change: SourceChange
     old: RustPath
     move: Move
     finding: Finding
@@ -62,10 +62,10 @@ class UsedMove(NamedTuple):
         return self.move.kind in ("certain", "stays") and self.is_in_use
 
 
-class _Scope(NamedTuple):
+class _ChangeInFile(NamedTuple):
     """A change as it bears on one file."""
 
-    change: Change
+    change: SourceChange
     # The name that the file knows the crate by.
     root: str
     is_in_use: bool
@@ -83,7 +83,7 @@ class Comparison:
         newest = partial(newest_release, run)
         self._old, self._new = Sources(before, newest), Sources(run.model, newest)
         # By crate, for each package that uses it: the change, if any, and its name there.
-        self._users: dict[str, dict[Crate, tuple[Change | None, str]]] = {}
+        self._users: dict[str, dict[Crate, tuple[SourceChange | None, str]]] = {}
         for package in run.model.crates:
             was = before.crate(package.folder)
             if was and (names is None or package.name in names):
@@ -121,18 +121,22 @@ class Comparison:
         if change or package not in users:
             users[package] = change, root
 
-    def _change(self, old: CrateSource, new: CrateSource) -> Change | None:
+    def _change(self, old: CrateSource, new: CrateSource) -> SourceChange | None:
         if old.folder is None or old.folder != new.folder:
-            return None if old == new else Change(old, new)
+            return None if old == new else SourceChange(old, new)
         crate = self._new.model.crate(old.folder)
         source = paths.parent(crate.library_path) if crate else old.folder
-        return Change(old, new) if any(paths.is_within(p, source) for p in self._edited) else None
+        return (
+            SourceChange(old, new)
+            if any(paths.is_within(p, source) for p in self._edited)
+            else None
+        )
 
     @property
     def crates(self) -> Collection[str]:
         return self._users.keys()
 
-    def _scopes(self, file: TextFile) -> Iterator[_Scope]:
+    def _scopes(self, file: TextFile) -> Iterator[_ChangeInFile]:
         package = package_around(self._new.model, file.path)
         for name, users in self._users.items():
             if not any(root in file.text for root in self._roots[name]):
@@ -141,11 +145,11 @@ class Comparison:
             if own:
                 # Under a rename, the docs may still use the crate's own name.
                 roots = {root} if file.path.endswith(".rs") else {root, self._roots[name][0]}
-                yield from (_Scope(own, each, is_in_use=True) for each in sorted(roots))
+                yield from (_ChangeInFile(own, each, is_in_use=True) for each in sorted(roots))
             elif not (package in users and file.path.endswith(".rs")):
                 yield self._scope_of_page(file.path, name, package)
 
-    def _scope_of_page(self, path: str, name: str, package: Crate | None) -> _Scope:
+    def _scope_of_page(self, path: str, name: str, package: Crate | None) -> _ChangeInFile:
         """A page goes by its package, or else its workspace, or else the whole repository."""
         model = self._new.model
         # A copy of the crate that stays in the tree unused says nothing of what is in use.
@@ -155,9 +159,9 @@ class Comparison:
         near = [c for user, c in users.items() if model.workspace_of(user.manifest) is home]
         changes = [users[package]] if package and package in users else near or [*users.values()]
         counted = Counter(filter(None, changes)) or Counter(filter(None, users.values()))
-        return _Scope(counted.most_common(1)[0][0], self._roots[name][0], all(changes))
+        return _ChangeInFile(counted.most_common(1)[0][0], self._roots[name][0], all(changes))
 
-    def _compare(self, change: Change) -> dict[RustPath, Move]:
+    def _compare(self, change: SourceChange) -> dict[RustPath, Move]:
         libraries = []
         for sources, source in ((self._old, change.old), (self._new, change.new)):
             if cause := fetch_source(self._run, sources, source):
@@ -166,7 +170,7 @@ class Comparison:
         old, new = libraries
         return moves_between(old, new) if old and new else {}
 
-    def _make_rules(self, change: Change, root: str) -> Rules:
+    def _make_rules(self, change: SourceChange, root: str) -> Rules:
         moves = {(root, *path): move for path, move in self._moves(change).items()}
         moved = {
             spell(p): (root, *m.new) for p, m in moves.items() if m.kind in ("certain", "stays")
@@ -174,9 +178,9 @@ class Comparison:
         others = {spell(path): "" for path in moves if spell(path) not in moved}
         return Rules(moved, others)
 
-    def _search(self, model: Model, config: Config) -> dict[_Scope, RuleSearch]:
+    def _search(self, model: Model, config: Config) -> dict[_ChangeInFile, RuleSearch]:
         reader = Reader(model.files)
-        searches: dict[_Scope, RuleSearch] = {}
+        searches: dict[_ChangeInFile, RuleSearch] = {}
         for file in searchable(reader, config, model.files.checked):
             for scope in (
                 self._scopes(file) if "::" in file.text and not is_history(file.path) else ()
@@ -188,7 +192,7 @@ class Comparison:
                     searches[scope].add(file, rules, self._is_as_before(scope, file))
         return searches
 
-    def _is_as_before(self, scope: _Scope, file: TextFile) -> Callable[[Site], bool]:
+    def _is_as_before(self, scope: _ChangeInFile, file: TextFile) -> Callable[[Site], bool]:
         """Where an old path now names another item, a line that is new means that other item."""
 
         @cache

@@ -13,7 +13,7 @@ from guards.releases.outdated import DirectDependency, Hold, direct_dependencies
 from guards.releases.upgrade_sets import UpgradeSets
 
 
-class Row(NamedTuple):
+class OutdatedCrate(NamedTuple):
     name: str
     locked: list[Version]
     required: list[str]
@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 
 class Outdated(NamedTuple):
-    rows: list[Row]
+    rows: list[OutdatedCrate]
     looked_at: int
     # The crates that the index has no rows for, and why it could not be updated.
     unknown: list[str]
@@ -60,7 +60,9 @@ def outdated(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> Outda
     return Outdated(rows, len(crates), unknown, run.releases.index.errors)
 
 
-def _row(run: FixRun, crate: DirectDependency, together: list[DirectDependency]) -> Row | None:
+def _row(
+    run: FixRun, crate: DirectDependency, together: list[DirectDependency]
+) -> OutdatedCrate | None:
     in_use = [*crate.locked, *(use.release.version for use in crate.uses if use.release)]
     if crate.newest is None or not in_use:
         return None
@@ -80,7 +82,7 @@ def _row(run: FixRun, crate: DirectDependency, together: list[DirectDependency])
     latest = [*crate.steps[:1], next(filter(None, passing), None)]
     if not is_behind:
         return None
-    return Row(
+    return OutdatedCrate(
         crate.name,
         sorted(crate.locked),
         sorted({use.requirement.text for use in crate.uses}),

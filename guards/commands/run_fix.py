@@ -23,8 +23,7 @@ from guards.edit.transaction import Transaction
 from guards.edit.writing import Recovery, recover
 from guards.errors import CannotRun
 from guards.fix_result import FixReport, Mode, Note
-from guards.releases.advisories import HARMFUL, NO_DATABASE, find_database
-from guards.releases.advisory_diff import diff_advisories
+from guards.releases.advisories import HARMFUL, NO_DATABASE, diff_advisories, find_database
 from guards.releases.index import Index
 from guards.releases.release_filter import ReleaseFilter, Risk
 from guards.repo.recovery_record import read_record

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from guards.cargo.crate import Crate
 from guards.cargo.local_graph import activations, override_crates, path_closure
 from guards.cargo.lock import Lock, Slot
-from guards.cargo.lock_damage import damage_in
+from guards.cargo.lock_reader import damage_in
 from guards.cargo.lock_writer import rewrite_lock
 from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
@@ -18,8 +18,7 @@ from guards.checks.manifest_parity.check import released_together
 from guards.checks.manifest_parity.snippets import documented_crates, snippets_in
 from guards.checks.published_crates import PublishedCrateEntry
 from guards.checks.text_fix import rewrote, stage_manifest_edits
-from guards.commands.follow_up import carry_copies, update_inventory
-from guards.commands.lock_state import unread_files
+from guards.commands.follow_up import carry_copies, unread_files, update_inventory
 from guards.commands.moves import next_step
 from guards.commands.selection import path_from_user, select_crates
 from guards.edit.fix_run import FixRun
@@ -33,7 +32,7 @@ from guards.repo.files import Reader
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
-from guards.solve.goal import LockGoal
+from guards.solve.goals import LockGoal
 from guards.solve.left import unresolved
 from guards.solve.relock import refresh, relocked, would_relock
 from guards.words import command, count, in_locks, some_of

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
-from guards.config.shape import Invalid, Schema, Shape, Value, require
+from guards.config.shape import Invalid, ListOf, Schema, Shape, Value, require
 from guards.finding import Location
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
@@ -105,3 +105,15 @@ class Table(Shape[Entry]):
         needed = [name for name, key in self.keys.items() if key.is_required]
         table = {"type": "object", "additionalProperties": False, "properties": properties}
         return table | ({"required": needed} if needed else {})
+
+
+class NamedEntries(ListOf[Entry]):
+    def read(self, value: Any, document: TomlFile, at: KeyPath) -> list[Entry]:
+        entries = super().read(value, document, at)
+        first: dict[str, Entry] = {}
+        for entry in entries:
+            name = entry.values["name"]
+            if first.setdefault(name, entry) is not entry:
+                line = first[name].location("name").line
+                raise entry.invalid(f"the name `{name}` is taken on line {line}", "name")
+        return entries

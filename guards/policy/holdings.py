@@ -86,7 +86,7 @@ def holdings(model: Model, name: str) -> list[Holding]:
                 for asked in (d for d in member.dependencies if d.crate == name):
                     unlocked.add(workspace, [member.name, name], asked)
             continue
-        graph = _Graph(model, workspace, lock)
+        graph = _LockRoutes(model, workspace, lock)
         for package in lock.named(name):
             crate = graph.crates.get(package)
             source = f"path {paths.shown(crate.folder)}" if crate else package.where_from
@@ -101,7 +101,7 @@ def crate_names(model: Model) -> set[str]:
     return locked | declared | {crate.name for crate in model.crates}
 
 
-class _Graph:
+class _LockRoutes:
     """A lock with the manifests of its local crates, and the shortest way to each entry."""
 
     def __init__(self, model: Model, workspace: Workspace, lock: Lock) -> None:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from guards.cargo.crate import Crate
 from guards.cargo.model import Model
 from guards.policy.folders import examples_folder, is_own_code
-from guards.policy.pin_groups import OVERRIDE_KINDS
-from guards.policy.pin_locks import copies_in_use
+from guards.policy.pin_groups import OVERRIDE_KINDS, copies_in_use
 
 
 def publishable_crates(model: Model) -> Iterator[Crate]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from guards.cargo.config_files import CONFIG_NAMES
+from guards.cargo.config import CONFIG_NAMES
 from guards.cargo.crate import Crate
 from guards.cargo.local_graph import local_crates_in_use, override_crates, reached_by_path
 from guards.cargo.model import Model

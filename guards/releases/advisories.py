@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from guards.cargo.config_files import cargo_home
-from guards.cargo.lock import Package, Slot
+from guards.cargo.config import cargo_home
+from guards.cargo.lock import Lock, Package, Slot
+from guards.cargo.lock_diff import LockDiff
 from guards.cargo.manifest import TomlReader
 from guards.cargo.resolution import Node
 from guards.cargo.semver import Comparator, Requirement, Version, parse_requirement
 from guards.cargo.source import CRATES_IO, Source, parse_origin
 from guards.errors import CannotRun, Unreadable
+from guards.fix_result import AdvisoryChange
 from guards.repo.clone import Head, head_of, lost_files
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
@@ -72,7 +74,7 @@ def _is_within(limit: Comparator, version: Version) -> bool:
     return ("<" if given < bound else ">" if given > bound else "=") in limit.operator
 
 
-class Clone:
+class DatabaseClone:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         crates = folder / "crates"
@@ -97,7 +99,7 @@ def _visible(names: Iterable[str]) -> Iterator[str]:
 class Database:
     """All the clones together. Where several have an advisory, the freshest has the last word."""
 
-    def __init__(self, clones: list[Clone]) -> None:
+    def __init__(self, clones: list[DatabaseClone]) -> None:
         self.clones = sorted(clones, key=_committed) if clones[1:] else clones
         self.crates = {crate for clone in clones for crate in clone.crates}
         self._by_crate: dict[str, list[Advisory]] = {}
@@ -144,12 +146,12 @@ def own_clone() -> Path:
     return Path(os.environ.get(VARIABLE) or cargo_home() / "advisory-db")
 
 
-def find_clones() -> list[Clone]:
+def find_clones() -> list[DatabaseClone]:
     folders = [own_clone()]
     if not os.environ.get(VARIABLE):
         # Cargo-deny keeps a clone for each URL, and is often told to do so in cargo-audit's folder.
         folders += sorted([*cargo_home().glob("advisory-dbs/*"), *own_clone().glob("*-*")])
-    return [clone for clone in map(Clone, folders) if clone.crates]
+    return [clone for clone in map(DatabaseClone, folders) if clone.crates]
 
 
 def find_database() -> Database | None:
@@ -162,7 +164,7 @@ def find_database() -> Database | None:
     return Database(clones) if clones else None
 
 
-def _committed(clone: Clone) -> float:
+def _committed(clone: DatabaseClone) -> float:
     return clone.head.committed.timestamp() if clone.head else 0
 
 
@@ -216,3 +218,39 @@ def _read(file: TextFile) -> Advisory | None:
         tuple(reader.get(affected, ("affected",), "os", list, ())),
         tuple(reader.get(affected, ("affected",), "arch", list, ())),
     )
+
+
+def diff_advisories(diff: LockDiff, database: Database | None) -> list[AdvisoryChange] | None:
+    """None if there is no database to tell."""
+    if database is None:
+        return None
+
+    def advisories(lock: Lock | None) -> set[Advisory]:
+        packages = (p for p in lock.packages if p.name in names) if lock else ()
+        return {advisory for package in packages for advisory in database.affecting(package)}
+
+    changes = [change for change in diff.changes if change.name in database.crates]
+    names = {change.name for change in changes}
+    locks: dict[tuple[bool, Advisory], list[str]] = {}
+    for path in sorted({path for change in changes for path in change.locks}):
+        had, has = advisories(diff.before.get(path)), advisories(diff.after.get(path))
+        cleared = (each for each in had - has if _is_cleared(each, diff.after.get(path)))
+        for advisory in (*cleared, *has - had):
+            locks.setdefault((advisory in has, advisory), []).append(path)
+
+    def holders(advisory: Advisory) -> int:
+        copies = (lock.named(advisory.crate) for lock in diff.after.values())
+        return sum(any(advisory in database.affecting(p) for p in each) for each in copies)
+
+    return sorted(
+        AdvisoryChange(
+            is_gained, a.id, a.crate, a.kind, a.title, tuple(paths), 0 if is_gained else holders(a)
+        )
+        for (is_gained, a), paths in locks.items()
+    )
+
+
+def _is_cleared(advisory: Advisory, lock: Lock | None) -> bool:
+    """Not where the lock is gone, or has the affected version from a source that is not audited."""
+    copies = lock.named(advisory.crate) if lock else None
+    return copies is not None and not any(advisory.affects(copy.version) for copy in copies)

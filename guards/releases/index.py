@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from guards.cargo.config_files import cargo_home
+from guards.cargo.config import cargo_home
 from guards.cargo.lock import Package, by_name
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin

@@ -23,7 +23,7 @@ _VERSION = re.compile(rb'"vers"\s*:\s*"([^"]*)"')
 
 
 @dataclass(frozen=True, eq=False)
-class Dependency:
+class IndexDependency:
     """On a registry's crate. `dependency` makes equal ones one object, which is a cheap key."""
 
     name: str
@@ -58,9 +58,9 @@ def dependency(
     features: frozenset[str],
     owner: Node | None = None,
     place: Declaration | None = None,
-) -> Dependency:
+) -> IndexDependency:
     requirement = parse_requirement(text)
-    return Dependency(name, origin, requirement, features, _only_range(text), owner, place)
+    return IndexDependency(name, origin, requirement, features, _only_range(text), owner, place)
 
 
 @cache
@@ -86,7 +86,7 @@ class Release:
         self._table: dict[str, list[str]] = row["features"] | (row.get("features2") or {})
         self._declared: list[dict[str, Any]] = [d for d in row["deps"] if d.get("kind") != "dev"]
         self._optional = {d["name"] for d in self._declared if d.get("optional")}
-        self._by_features: dict[frozenset[str], tuple[Dependency, ...]] = {}
+        self._by_features: dict[frozenset[str], tuple[IndexDependency, ...]] = {}
         for declared in self._declared:
             parse_requirement(declared["req"])
 
@@ -113,7 +113,7 @@ class Release:
         optional = (d for d in self._declared if d.get("optional"))
         return frozenset(f"dep:{d['name']}" for d in optional if _crate_of(d) in named)
 
-    def dependencies(self, features: frozenset[str]) -> tuple[Dependency, ...]:
+    def dependencies(self, features: frozenset[str]) -> tuple[IndexDependency, ...]:
         """Those that a lock holds with these features on."""
         if features not in self._by_features:
             _, asked = follow_features(self._table, self._optional, features)
@@ -124,7 +124,7 @@ class Release:
             )
         return self._by_features[features]
 
-    def _dependency(self, declared: dict[str, Any], asked: Iterable[str]) -> Dependency:
+    def _dependency(self, declared: dict[str, Any], asked: Iterable[str]) -> IndexDependency:
         defaults = ["default"] if declared.get("default_features", True) else []
         features = frozenset(filter(None, [*(declared.get("features") or ()), *asked, *defaults]))
         origin = (

@@ -37,7 +37,7 @@ class Hold(NamedTuple):
 
 
 @dataclass(eq=False)
-class Use:
+class RequirementSite:
     """One requirement in a manifest."""
 
     declaration: Declaration
@@ -61,7 +61,7 @@ class DirectDependency:
     """A registry's crate that the manifests name."""
 
     def __init__(
-        self, name: str, registry: Registry, uses: list[Use], releases: ReleaseFilter
+        self, name: str, registry: Registry, uses: list[RequirementSite], releases: ReleaseFilter
     ) -> None:
         self.name = name
         self.registry = registry
@@ -82,7 +82,7 @@ class DirectDependency:
     def __repr__(self) -> str:
         return self.name
 
-    def _locked_for(self, use: Use) -> Iterator[tuple[Version, Workspace]]:
+    def _locked_for(self, use: RequirementSite) -> Iterator[tuple[Version, Workspace]]:
         for workspace in use.workspaces:
             lock = self._releases.model.locks_by_path.get(workspace.lock_path)
             copies = (p for p in (lock.named(self.name) if lock else ()) if p.is_registry)
@@ -91,7 +91,7 @@ class DirectDependency:
                 fitting = [p for p in fitting if any(not d.source for d in lock.dependents(p))]
             yield from ((package.version, workspace) for package in fitting)
 
-    def movers(self, release: Release) -> list[Use]:
+    def movers(self, release: Release) -> list[RequirementSite]:
         """The requirements that an upgrade to the release rewrites."""
         return [use for use in self.uses if not use.hold and use.is_behind(release.version)]
 
@@ -147,7 +147,7 @@ class DirectDependency:
         return None, hold
 
 
-def _workspaces(uses: Iterable[Use]) -> list[Workspace]:
+def _workspaces(uses: Iterable[RequirementSite]) -> list[Workspace]:
     return list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
 
 
@@ -155,7 +155,7 @@ def direct_dependencies(
     model: Model, config: Config, releases: ReleaseFilter, within: Sequence[Workspace]
 ) -> list[DirectDependency]:
     """Those of the manifests of these workspaces, by name. The index may still need a fetch."""
-    by_crate: dict[tuple[str, Origin], list[Use]] = {}
+    by_crate: dict[tuple[str, Origin], list[RequirementSite]] = {}
     for use in _uses(model, within):
         if origin := releases.index.origin_of(use.workspaces[0], use.pin):
             by_crate.setdefault((use.declaration.crate, origin), []).append(use)
@@ -178,8 +178,8 @@ def direct_dependencies(
     return crates
 
 
-def _uses(model: Model, within: Sequence[Workspace]) -> Collection[Use]:
-    uses: dict[Declaration, Use] = {}
+def _uses(model: Model, within: Sequence[Workspace]) -> Collection[RequirementSite]:
+    uses: dict[Declaration, RequirementSite] = {}
     chosen = set(within)
     for manifest in model.manifests:
         home = model.workspace_of(manifest)
@@ -188,7 +188,9 @@ def _uses(model: Model, within: Sequence[Workspace]) -> Collection[Use]:
             is_required = pin and pin.form == "registry" and declaration.kind not in OVERRIDE_KINDS
             if home and pin and pin.requirement and is_required:
                 features = set(declaration.features)
-                uses[declaration] = Use(declaration, pin, pin.requirement, [home], features)
+                uses[declaration] = RequirementSite(
+                    declaration, pin, pin.requirement, [home], features
+                )
     for workspace in model.workspaces:
         patched = [(c, frozenset(["default"])) for c in override_crates(model, workspace) if c]
         for activation in activations(model, workspace, patched).values():
@@ -200,7 +202,7 @@ def _uses(model: Model, within: Sequence[Workspace]) -> Collection[Use]:
     return uses.values()
 
 
-def _hold_on(use: Use, config: Config, *, is_second: bool) -> Hold | None:
+def _hold_on(use: RequirementSite, config: Config, *, is_second: bool) -> Hold | None:
     declaration, home = use.declaration, use.workspaces[0]
     name, path = declaration.crate, declaration.path
     for pattern, reason in config.top.releases.hold.items():

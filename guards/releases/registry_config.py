@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guards.cargo.config_files import ConfigFile, cargo_home, config_files
+from guards.cargo.config import ConfigFile, cargo_home, config_files
 from guards.cargo.source import CRATES_IO, Origin, canonical_url
 from guards.errors import CannotRun
 

@@ -14,7 +14,7 @@ UpgradeSet = list[DirectDependency]
 _Needs = dict[str, frozenset[Version]]
 
 
-class Link(NamedTuple):
+class Coupling(NamedTuple):
     """Two crates that agree on a crate today, and whose new releases both leave those versions."""
 
     first: DirectDependency
@@ -36,7 +36,7 @@ class UpgradeSets:
         self.links = list(self._find_links([crate for crate in crates if crate.steps]))
         for group in groups:
             members = [crate for crate in crates if crate.name in group]
-            self.links += (Link(a, b, "", True) for a, b in combinations(members, 2))
+            self.links += (Coupling(a, b, "", True) for a, b in combinations(members, 2))
         # For a crate that has stepped down only to stay with another, that other crate.
         self.follows: dict[DirectDependency, DirectDependency] = {}
 
@@ -97,7 +97,7 @@ class UpgradeSets:
         return min(crates, key=lambda crate: sum(x.through == crate.name for x in self.links))
 
     def _ahead(
-        self, link: Link, loosely: Collection[DirectDependency]
+        self, link: Coupling, loosely: Collection[DirectDependency]
     ) -> tuple[DirectDependency, DirectDependency] | None:
         """The crate that is ahead, and the other, if the two are out of step."""
         pair = link.first, link.second
@@ -117,7 +117,7 @@ class UpgradeSets:
 
     def _find_links(
         self, crates: list[DirectDependency], *, by_any: bool = False
-    ) -> Iterator[Link]:
+    ) -> Iterator[Coupling]:
         leaving: dict[str, list[tuple[DirectDependency, Release]]] = {}
         for crate in crates:
             for release in _in_use(crate):
@@ -125,7 +125,7 @@ class UpgradeSets:
                 for name, now in self._needs(crate, release).items():
                     if any(name in needs and needs[name].isdisjoint(now) for needs in later):
                         leaving.setdefault(name, []).append((crate, release))
-        links: dict[Link, None] = {}
+        links: dict[Coupling, None] = {}
         for name, users in leaving.items():
             for (a, old_a), (b, old_b) in combinations(users, 2):
                 agree = not self._needs(a, old_a)[name].isdisjoint(self._needs(b, old_b)[name])
@@ -135,9 +135,9 @@ class UpgradeSets:
                 native = a.registry.rows(name).get(max(self._needs(a, old_a)[name]))
                 is_native = bool(native and native.links)
                 if name in (a.name, b.name):
-                    links[Link(a, b, name, is_native or any(pins) or _are_kin(a, b))] = None
+                    links[Coupling(a, b, name, is_native or any(pins) or _are_kin(a, b))] = None
                 elif is_native or all(pins) or by_any:
-                    links[Link(a, b, name, is_native or all(pins))] = None
+                    links[Coupling(a, b, name, is_native or all(pins))] = None
         return iter(links)
 
     def _find_needs(self, crate: DirectDependency, release: Release) -> _Needs:

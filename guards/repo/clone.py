@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from guards.errors import CannotRun
 from guards.repo import git
-from guards.repo.git_python import open_git
+from guards.repo.git_store import open_git
 
 _LOCK_SECONDS = 300
 # Credential helpers and ssh agents still answer. Nobody is asked, and a stalled transfer ends.
@@ -78,7 +78,7 @@ def clone_or_update(url: str, folder: Path) -> Fetched:
     try:
         with FileLock(lock, timeout=_LOCK_SECONDS):
             if before := head_of(folder):
-                _Clone(folder).update(url)
+                _GitClone(folder).update(url)
             else:
                 _create(url, folder)
             after = head_of(folder)
@@ -97,7 +97,7 @@ def _create(url: str, folder: Path) -> None:
     with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
         new = Path(scratch, "clone")
         new.mkdir()
-        clone = _Clone(new)
+        clone = _GitClone(new)
         clone.run(f"cannot create {folder}", "init", "--quiet")
         clone.run(f"cannot create {folder}", "remote", "add", "--", "origin", url)
         clone.update(url)
@@ -106,7 +106,7 @@ def _create(url: str, folder: Path) -> None:
         new.rename(folder)
 
 
-class _Clone:
+class _GitClone:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         git_dir = folder / ".git"

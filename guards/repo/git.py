@@ -41,7 +41,7 @@ READ_ONLY_VARIABLES = {
 }
 
 
-class Answer(NamedTuple):
+class GitOutput(NamedTuple):
     status: int
     # Without its last line end.
     output: bytes
@@ -69,11 +69,11 @@ class Call:
     def _listen(self) -> None:
         self._heard = self._process.communicate()
 
-    def answer(self) -> Answer:
+    def answer(self) -> GitOutput:
         self._listener.join()
         output, complaint = self._heard
         said = complaint.decode(errors="surrogateescape").strip()
-        return Answer(self._process.returncode, output.removesuffix(b"\n"), said)
+        return GitOutput(self._process.returncode, output.removesuffix(b"\n"), said)
 
 
 def enclosing_repository(folder: Path) -> Path | None:

@@ -6,18 +6,51 @@ None of these commands looks at a working file, so no filter, diff driver or hoo
 import os
 import subprocess
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from guards.errors import CannotRun, LostObject, Unreadable
 from guards.repo import git, paths
-from guards.repo.git_python import open_git
 from guards.repo.tree import refuse_if_too_large
+
+if TYPE_CHECKING:
+    from git import Git
+
+
+def open_git(folder: Path, *, work_tree: Path, git_dir: Path, common_dir: Path) -> "Git":
+    """It runs in `folder`. `common_dir` is the `git_dir` of the main working tree."""
+    commands = _load()(folder)
+    commands.set_persistent_git_options(c=list(git.SETTINGS))
+    commands.update_environment(GIT_DIR=str(git_dir), GIT_WORK_TREE=str(work_tree))
+    # GitPython cannot leave a variable out, so each that a hook has set gets its right value.
+    right = {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": "",
+        "GIT_COMMON_DIR": str(common_dir),
+        "GIT_INDEX_FILE": str(git_dir / "index"),
+        "GIT_OBJECT_DIRECTORY": str(common_dir / "objects"),
+    }
+    commands.update_environment(**{name: right[name] for name in right if name in os.environ})
+    return commands
+
+
+@cache
+def _load() -> "type[Git]":
+    program = git.program()
+    # GitPython seeks git, and runs it, as it is imported.
+    with git.away_from_the_tree():
+        try:
+            from git import Git
+        except ImportError as error:
+            raise CannotRun(f"cannot load GitPython: {error}") from None
+    Git.refresh(program)
+    return Git
+
 
 _QUARANTINE_VARIABLES = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     # None for a path with an unresolved conflict.
     object_id: str | None
@@ -45,7 +78,7 @@ class GitStore:
             raise CannotRun(f"git {command} failed in {self.root}:\n{complaint.strip()}")
         return None if status else answer
 
-    def revision_entries(self, commit: str) -> dict[str, Entry]:
+    def revision_entries(self, commit: str) -> dict[str, TreeEntry]:
         try:
             listing = self._require(f"list the files of {commit[:10]}", "ls-tree", "-rz", commit)
         except CannotRun as error:
@@ -57,10 +90,10 @@ class GitStore:
         for row in listing.split("\0")[:-1]:
             facts, _, path = row.partition("\t")
             mode, _, object_id = facts.split()
-            entries[path] = Entry(mode, object_id)
+            entries[path] = TreeEntry(mode, object_id)
         return entries
 
-    def index_entries(self) -> dict[str, Entry]:
+    def index_entries(self) -> dict[str, TreeEntry]:
         """What a commit would hold. `ls-files` would list what is only meant to be added too."""
         if not self.has_work_tree:
             raise CannotRun(f"{self.root} has no working tree, so nothing is staged; use --rev")
@@ -74,7 +107,7 @@ class GitStore:
         entries = {}
         for facts, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, object_id, status = facts.split()
-            entries[path] = Entry(mode, None if status == "U" else object_id)
+            entries[path] = TreeEntry(mode, None if status == "U" else object_id)
         return entries
 
     def unmerged_entries(self) -> dict[str, dict[int, str]]:

@@ -7,13 +7,12 @@ from pathlib import Path
 from guards.errors import CannotRun, LostObject, Unreadable
 from guards.repo import disk, paths
 from guards.repo.git import LINK_MODE, SUBMODULE_MODE
-from guards.repo.git_store import Entry, GitStore
-from guards.repo.links import Links
-from guards.repo.tree import Tree
+from guards.repo.git_store import GitStore, TreeEntry
+from guards.repo.tree import Links, Tree
 
 
 class StoredTree(Tree):
-    def __init__(self, store: GitStore, entries: dict[str, Entry]) -> None:
+    def __init__(self, store: GitStore, entries: dict[str, TreeEntry]) -> None:
         self.root = store.root
         self.files = sorted(path for path in entries if entries[path].mode != SUBMODULE_MODE)
         self.submodules = [path for path in entries if entries[path].mode == SUBMODULE_MODE]
@@ -79,7 +78,7 @@ class StoredTree(Tree):
         for submodule in filter(None, self._opened.values()):
             submodule.close()
 
-    def _bytes(self, path: str, entry: Entry) -> bytes:
+    def _bytes(self, path: str, entry: TreeEntry) -> bytes:
         if entry.object_id is None:
             raise Unreadable(path, "it has a merge conflict; resolve it, then `git add` it")
         return self._store.blob(path, entry.object_id)

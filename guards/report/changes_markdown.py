@@ -6,9 +6,15 @@ from guards.commands.diff import Review
 from guards.fix_result import FixReport, Note, cannot_read, left_in
 from guards.releases.advisories import NO_DATABASE
 from guards.report import markdown
-from guards.report.changes_text import not_covered
-from guards.report.fix_text import MODE_LINES, briefly, steps_and_totals
-from guards.report.lock_changes import Row, Section, changed_locks, sections, totals, where
+from guards.report.changes_text import MODE_LINES, briefly, not_covered, steps_and_totals
+from guards.report.lock_changes import (
+    ChangeRow,
+    ChangeSection,
+    changed_locks,
+    sections,
+    totals,
+    where,
+)
 from guards.report.markdown import code, text
 from guards.words import count, some_of
 
@@ -61,7 +67,9 @@ def _problems(title: str, problems: Iterable[Note]) -> list[str]:
     return [f"### {title}", *_with_a_fold(items, "problem", _MOST_UNFOLDED // 2)] if items else []
 
 
-def _sections(found: list[Section], show_all: bool, *, has_lead: bool = False) -> Iterator[str]:
+def _sections(
+    found: list[ChangeSection], show_all: bool, *, has_lead: bool = False
+) -> Iterator[str]:
     # With nothing above it, the first of the rest is what there is to see.
     has_lead = has_lead or not all(section.is_folded for section in found)
     for number, (title, rows, is_folded) in enumerate(found):
@@ -80,7 +88,7 @@ def _with_a_fold(items: list[str], noun: str, most: int) -> Iterator[str]:
         yield markdown.details(count(len(rest), f"more {noun}"), rest)
 
 
-def _item(row: Row, show_all: bool) -> str:
+def _item(row: ChangeRow, show_all: bool) -> str:
     names = some_of(map(code, row.names), len(row.names) if show_all else _MOST_NAMES)
     change = (": " if row.names[1:] else " ").join(filter(None, [names, text(row.change)]))
     remark = f", {text(row.remark)}" if row.remark else ""

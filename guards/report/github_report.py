@@ -6,11 +6,16 @@ from itertools import chain
 
 from guards.finding import Baseline, Finding, Location, Report
 from guards.repo import paths
-from guards.report.entries import as_one, entries_by_code, worst_first
+from guards.report.entries import (
+    as_one,
+    describe,
+    entries_by_code,
+    most_useful_first,
+    path_from_top,
+    worst_first,
+)
 from guards.report.markdown_report import heading
-from guards.report.passwords import without_passwords
-from guards.report.places import describe, most_useful_first, path_from_top
-from guards.report.terminal import Terminal, clipped, inert_in_workflows, plain
+from guards.report.terminal import Terminal, clipped, inert_in_workflows, plain, without_passwords
 from guards.report.text_report import render_finding, render_text
 from guards.words import count
 

@@ -15,20 +15,20 @@ from guards.words import count, some_of
 _MOST_LOCKS_NAMED = 3
 
 
-class Row(NamedTuple):
+class ChangeRow(NamedTuple):
     names: Sequence[str]
     change: str
     locks: Sequence[str]
     remark: str = ""
 
 
-class Section(NamedTuple):
+class ChangeSection(NamedTuple):
     title: str
-    rows: list[Row]
+    rows: list[ChangeRow]
     is_folded: bool = False
 
 
-def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Section]:
+def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[ChangeSection]:
     third_party = [change for change in diff.changes if not change.is_local]
 
     def of_kind(kind: str, changes: list[Change] = third_party) -> list[Change]:
@@ -56,20 +56,20 @@ def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Se
     upgrades = [c for c in of_kind("upgraded") if (c.before, c.after) not in sourced]
     breaking = [change for change in upgrades if _is_breaking(change)]
     every = [
-        Section("advisories gained", _advisory_rows(advisories, is_gained=True)),
-        Section("changed sources", _source_rows(of_kind("source"))),
-        Section("new third-party crates", [_added_row(diff, change) for change in new]),
-        Section("changed checksums", _alike(of_kind("checksum"), _hashes)),
-        Section("changed commits", _alike(of_kind("commit"), _hashes)),
-        Section(f"downgrades{warning}", move_rows(of_kind("downgraded"), diff)),
-        Section("breaking upgrades", move_rows(breaking, diff)),
-        Section("advisories cleared", _advisory_rows(advisories, is_gained=False)),
-        Section("third-party crates that more locks now hold", _by_locks(spread, diff)),
-        Section("upgrades", move_rows([c for c in upgrades if not _is_breaking(c)]), True),
-        Section("dropped", _by_locks(of_kind("removed")), True),
-        Section("in the new locks, as in others", _by_locks(seeded), True),
-        Section("in-tree crates", _alike(local, _local), True),
-        Section("changed dependencies", _alike(of_kind("edges", diff.changes), _edges), True),
+        ChangeSection("advisories gained", _advisory_rows(advisories, is_gained=True)),
+        ChangeSection("changed sources", _source_rows(of_kind("source"))),
+        ChangeSection("new third-party crates", [_added_row(diff, change) for change in new]),
+        ChangeSection("changed checksums", _alike(of_kind("checksum"), _hashes)),
+        ChangeSection("changed commits", _alike(of_kind("commit"), _hashes)),
+        ChangeSection(f"downgrades{warning}", move_rows(of_kind("downgraded"), diff)),
+        ChangeSection("breaking upgrades", move_rows(breaking, diff)),
+        ChangeSection("advisories cleared", _advisory_rows(advisories, is_gained=False)),
+        ChangeSection("third-party crates that more locks now hold", _by_locks(spread, diff)),
+        ChangeSection("upgrades", move_rows([c for c in upgrades if not _is_breaking(c)]), True),
+        ChangeSection("dropped", _by_locks(of_kind("removed")), True),
+        ChangeSection("in the new locks, as in others", _by_locks(seeded), True),
+        ChangeSection("in-tree crates", _alike(local, _local), True),
+        ChangeSection("changed dependencies", _alike(of_kind("edges", diff.changes), _edges), True),
     ]
     return [section for section in every if section.rows]
 
@@ -116,7 +116,7 @@ def where(locks: Sequence[str], *, every: bool = False) -> str:
     return number if above else f"{number}: {some_of(folders, 1)}"
 
 
-def move_rows(moves: list[Change], diff: LockDiff | None = None) -> list[Row]:
+def move_rows(moves: list[Change], diff: LockDiff | None = None) -> list[ChangeRow]:
     """With `diff`, a move to another range says who asks for that."""
     by_target: dict[tuple[str, str], list[Change]] = {}
     for move in moves:
@@ -125,7 +125,7 @@ def move_rows(moves: list[Change], diff: LockDiff | None = None) -> list[Row]:
     for (crate, new), alike in sorted(by_target.items()):
         olds = ", ".join(sorted({str(move.old) for move in alike}, key=parse_version))
         cause = _for_whom(diff, list(filter(_is_breaking, alike))) if diff else ""
-        rows.append(Row([crate], f"{olds} → {new}", _locks(alike), cause))
+        rows.append(ChangeRow([crate], f"{olds} → {new}", _locks(alike), cause))
     return rows
 
 
@@ -148,9 +148,9 @@ def _locks(changes: Iterable[Change]) -> list[str]:
     return sorted({path for change in changes for path in change.locks})
 
 
-def _advisory_rows(advisories: list[AdvisoryChange] | None, *, is_gained: bool) -> list[Row]:
+def _advisory_rows(advisories: list[AdvisoryChange] | None, *, is_gained: bool) -> list[ChangeRow]:
     return [
-        Row([each.crate], each.id, each.locks, f"{each.kind}: {each.title}{_still(each)}")
+        ChangeRow([each.crate], each.id, each.locks, f"{each.kind}: {each.title}{_still(each)}")
         for each in advisories or ()
         if each.is_gained == is_gained
     ]
@@ -160,8 +160,8 @@ def _still(advisory: AdvisoryChange) -> str:
     return f"; still in {count(advisory.remaining, 'other lock')}" if advisory.remaining else ""
 
 
-def _added_row(diff: LockDiff, change: Change) -> Row:
-    return Row([change.name], str(change.new), change.locks, _for_whom(diff, [change]))
+def _added_row(diff: LockDiff, change: Change) -> ChangeRow:
+    return ChangeRow([change.name], str(change.new), change.locks, _for_whom(diff, [change]))
 
 
 def _for_whom(diff: LockDiff, changes: list[Change]) -> str:
@@ -178,37 +178,38 @@ def _dependents(diff: LockDiff, change: Change) -> Iterator[Package]:
                 yield from lock.dependents(copy)
 
 
-def _source_rows(changes: list[Change]) -> list[Row]:
+def _source_rows(changes: list[Change]) -> list[ChangeRow]:
     grouped: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for change in changes:
         was, now = (each.version if each else "" for each in (change.before, change.after))
         text = f"{was} from {change.old} → {now} from {change.new}"
         grouped.setdefault((text, change.locks), []).append(change.name)
-    return _widest_first(Row(names, *key) for key, names in grouped.items())
+    return _widest_first(ChangeRow(names, *key) for key, names in grouped.items())
 
 
-def _widest_first(rows: Iterable[Row]) -> list[Row]:
+def _widest_first(rows: Iterable[ChangeRow]) -> list[ChangeRow]:
     return sorted(rows, key=lambda row: -len(row.locks))
 
 
-def _alike(changes: list[Change], describe: Callable[[Change], str]) -> list[Row]:
+def _alike(changes: list[Change], describe: Callable[[Change], str]) -> list[ChangeRow]:
     """One row for the crates that changed in the same way, those of the most locks first."""
     grouped: dict[str, list[Change]] = {}
     for change in changes:
         grouped.setdefault(describe(change), []).append(change)
     rows = (
-        Row(sorted({c.name for c in same}), text, _locks(same)) for text, same in grouped.items()
+        ChangeRow(sorted({c.name for c in same}), text, _locks(same))
+        for text, same in grouped.items()
     )
     return _widest_first(rows)
 
 
-def _by_locks(changes: list[Change], diff: LockDiff | None = None) -> list[Row]:
+def _by_locks(changes: list[Change], diff: LockDiff | None = None) -> list[ChangeRow]:
     """One row for the crates that came or went in the same locks."""
     grouped: dict[tuple[str, ...], list[Change]] = {}
     for change in changes:
         grouped.setdefault(change.locks, []).append(change)
     return _widest_first(
-        Row(
+        ChangeRow(
             [f"{c.name} {c.new or c.old}" for c in same],
             "",
             locks,

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from guards.commands.outdated import Outdated, Row
+from guards.commands.outdated import Outdated, OutdatedCrate
 from guards.report import markdown
 from guards.report.changes_json import as_document
-from guards.report.first_screen import MOST_LINES
 from guards.report.terminal import Terminal, clipped, plain
+from guards.report.text_report import MOST_LINES
 from guards.words import count, some_of
 
 _HEADS = "crate", "locked", "compatible", "latest", "notes"
@@ -48,11 +48,11 @@ def render_outdated_json(report: Outdated) -> str:
     return as_document({"crates": crates, "unknown": report.unknown})
 
 
-def _shown(report: Outdated, show_all: bool) -> list[Row]:
+def _shown(report: Outdated, show_all: bool) -> list[OutdatedCrate]:
     return report.rows if show_all else report.rows[:_MOST_ROWS]
 
 
-def _cells(row: Row, show_all: bool) -> tuple[str, ...]:
+def _cells(row: OutdatedCrate, show_all: bool) -> tuple[str, ...]:
     locked = [version.text.partition("+")[0] for version in row.locked]
     now = " … ".join(dict.fromkeys(locked[:1] + locked[-1:])) or f"({some_of(row.required, 2)})"
     holds = [f"held by {hold}" for hold in row.held_by]

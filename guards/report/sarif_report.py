@@ -11,7 +11,7 @@ from guards import __version__
 from guards.checks.registry import CODE_PREFIXES, NAMES, codes_of
 from guards.finding import Code, Finding, Location, Report
 from guards.repo import paths
-from guards.report.places import describe, most_useful_first, path_from_top
+from guards.report.entries import describe, most_useful_first, path_from_top
 from guards.words import count
 
 # GitHub refuses a run with more.

@@ -1,4 +1,4 @@
-"""Text for a terminal: colour, width, and repository text that stays text."""
+"""Text on its way out: colour, width, and neither control characters nor passwords."""
 
 import re
 from typing import NamedTuple
@@ -57,3 +57,11 @@ class Terminal(NamedTuple):
                 room = self.width - indent
             lines[-1] += f" {word}" if lines[-1] else word
         return ("\n" + " " * indent).join(lines)
+
+
+# Over HTTP a token may stand in place of the user's name, so that goes too.
+_CREDENTIALS = re.compile(r"""(?i)(https?://|://(?=[^\s/@:"`\\]*+:))[^\s/?#"`\\]+@""")
+
+
+def without_passwords(text: str) -> str:
+    return _CREDENTIALS.sub(r"\1***@", text)

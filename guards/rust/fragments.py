@@ -255,7 +255,7 @@ def read_trees(
             if ahead.next(";", at) < min(next_root, ahead.next("/", at)):
                 # The statement ends before the next root, and no comment hides that `;`.
                 continue
-            reader = _Reader(file, sought, ahead, match.start(), limit)
+            reader = _FragmentReader(file, sought, ahead, match.start(), limit)
             if tree := reader.tree(match):
                 at = max(at, tree.root.end)
                 regions += [span for span in reader.gaps.comments.items() if span[1] <= at]
@@ -289,7 +289,7 @@ def _last_word(text: str, at: int) -> tuple[str, str]:
     return match[1], text[at - 1] if is_other_letter else match[2]
 
 
-class _Reader:
+class _FragmentReader:
     def __init__(
         self, file: TextFile, sought: Sought, ahead: Lookahead, start: int, limit: int
     ) -> None:

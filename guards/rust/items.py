@@ -79,7 +79,7 @@ class Item:
         return Module(self.module.library, self)
 
 
-class Use(NamedTuple):
+class ModuleImport(NamedTuple):
     leaf: Import
     is_public: bool
     node: Node
@@ -166,7 +166,7 @@ class Contents:
     def __init__(self) -> None:
         self.items: dict[str, list[Item]] = {}
         # By the name that each brings in, which is `*` for a glob.
-        self.uses: dict[str, list[Use]] = {}
+        self.uses: dict[str, list[ModuleImport]] = {}
         # Why it may hold any name at all.
         self.open_because = ""
         # Words that a macro is given or holds, and the items from whose names a derive makes more.
@@ -243,13 +243,17 @@ class Module:
                 self._read(body.named_children if body else (), contents, depth)
             elif node.type == "use_declaration":
                 for leaf in imports_of(node):
-                    contents.uses.setdefault(leaf.name, []).append(Use(leaf, _is_pub(node), node))
+                    contents.uses.setdefault(leaf.name, []).append(
+                        ModuleImport(leaf, _is_pub(node), node)
+                    )
             elif node.type == "extern_crate_declaration":
                 name, alias = (name_of(node.child_by_field_name(f)) for f in ("name", "alias"))
                 leaf = Import(
                     alias or name, ("crate",) if name == "self" else (name,), name != "self"
                 )
-                contents.uses.setdefault(leaf.name, []).append(Use(leaf, _is_pub(node), node))
+                contents.uses.setdefault(leaf.name, []).append(
+                    ModuleImport(leaf, _is_pub(node), node)
+                )
             elif node.type == "macro_invocation":
                 self._read_macro(node, contents, depth)
             elif node.type in _KINDS:

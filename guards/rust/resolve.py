@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from guards.rust import RustPath
-from guards.rust.items import BUILT_IN_DERIVES, Item, Library, Module, Use, derives_of
+from guards.rust.items import BUILT_IN_DERIVES, Item, Library, Module, ModuleImport, derives_of
 from guards.rust.parser import attributes_of, name_of, path_of, text_of
 
 _HAVE_MEMBERS = ("module", "struct", "enum", "trait", "alias", "foreign")
@@ -50,7 +50,7 @@ class Resolver:
         self._known: dict[tuple[Module, str, bool], Meaning] = {}
         self._pending: set[object] = set()
         self._has_met_a_cycle = False
-        self._targets: dict[tuple[Module, Use], tuple[Item, ...]] = {}
+        self._targets: dict[tuple[Module, ModuleImport], tuple[Item, ...]] = {}
 
     def judge(self, library: Library, path: RustPath, *, must_be_public: bool) -> Verdict:
         """`path` starts with the library's name. Prose may name a private item; an import not."""
@@ -119,7 +119,9 @@ class Resolver:
                     meaning |= self._through_glob(module, use, name, is_public)
         return meaning if meaning.items else meaning | Meaning(doubt=contents.why_it_may_hold(name))
 
-    def _through_glob(self, module: Module, use: Use, name: str, is_public: bool) -> Meaning:
+    def _through_glob(
+        self, module: Module, use: ModuleImport, name: str, is_public: bool
+    ) -> Meaning:
         meanings = []
         for source in self.target(module, use):
             if source.kind == "module":
@@ -131,7 +133,7 @@ class Resolver:
                 meanings.append(Meaning(doubt=f"`{'::'.join(use.leaf.path)}::*` is not read"))
         return _joined(meanings)
 
-    def target(self, module: Module, use: Use) -> tuple[Item, ...]:
+    def target(self, module: Module, use: ModuleImport) -> tuple[Item, ...]:
         """What an import leads to. It compiles, so what cannot be followed is `foreign`."""
         key = module, use
         if key in self._targets:
@@ -153,7 +155,7 @@ class Resolver:
         self._targets[key] = items or (foreign,)
         return self._targets[key]
 
-    def _start_of(self, module: Module, use: Use) -> tuple[Item, ...]:
+    def _start_of(self, module: Module, use: ModuleImport) -> tuple[Item, ...]:
         library, first = module.library, "".join(use.leaf.path[:1])
         own = {"crate": library.as_item, "$crate": library.as_item}
         own |= {"self": module.item or library.as_item, "super": _above(module)}

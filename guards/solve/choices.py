@@ -13,10 +13,10 @@ from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.policy.lock_groups import DRIFT
 from guards.releases.advisories import Advisory
-from guards.releases.index_rows import Dependency, Release, Rows
+from guards.releases.index_rows import IndexDependency, Release, Rows
 from guards.releases.release_filter import Risk
 from guards.solve.dependencies import Dependencies
-from guards.solve.goal import Goal, LockGoal, Target
+from guards.solve.goals import Goal, LockGoal, Target
 
 
 class Rank(IntEnum):
@@ -256,7 +256,9 @@ class Choices:
             Rank.TARGET, slot, allows, fallback=lambda v: self._as_high_as_it_goes(slot, v)
         )
 
-    def _ranges(self, dependent: Slot, needs: Dependency) -> tuple[Sequence[Slot], Limit | None]:
+    def _ranges(
+        self, dependent: Slot, needs: IndexDependency
+    ) -> tuple[Sequence[Slot], Limit | None]:
         """For a wide requirement: the slots that could serve it, best first, and what binds it."""
         rows = self.dependencies.registry(needs.origin).rows(needs.name)
         source, shape = needs.origin.source, self.dependencies.shape.nodes

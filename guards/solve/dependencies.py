@@ -21,8 +21,8 @@ from guards.cargo.semver import Requirement, Version
 from guards.cargo.source import CRATES_IO, Origin, Source
 from guards.edit.fix_run import FixRun
 from guards.releases.index import Registry
-from guards.releases.index_rows import Dependency, Release, dependency
-from guards.solve.goal import LockGoal
+from guards.releases.index_rows import IndexDependency, Release, dependency
+from guards.solve.goals import LockGoal
 
 # Stands for the features that a package asks for whose manifest cannot be read, such as one outside
 # the repository: those that the lock shows to be on.
@@ -31,7 +31,7 @@ AS_LOCKED = "(as locked)"
 _Seen = set[tuple[Slot, frozenset[str]]]
 
 
-class _Package(NamedTuple):
+class _UnindexedPackage(NamedTuple):
     """One that is not read from the index. Without a crate, only the lock tells of it."""
 
     node: Node
@@ -49,7 +49,7 @@ class Dependencies:
         self._workspace = lock.workspace
         self.shape = shape
         self.registries: dict[Source, Registry] = {}
-        self._of: dict[tuple[Release, frozenset[str]], tuple[Dependency, ...]] = {}
+        self._of: dict[tuple[Release, frozenset[str]], tuple[IndexDependency, ...]] = {}
         self.overridden = {override.crate for override in lock.workspace.overrides}
 
     def registry(self, origin: Origin) -> Registry:
@@ -62,7 +62,7 @@ class Dependencies:
         return self.registry(node.origin).rows(node.name).get(node.version)
 
     @cached_property
-    def roots(self) -> list[Dependency]:
+    def roots(self) -> list[IndexDependency]:
         """Those of the members. Each has an `owner`."""
         active = activations(self._model, self._workspace)
         packages = {crate: _in_tree(self._model, crate) for crate in active}
@@ -74,7 +74,7 @@ class Dependencies:
             for needs in self._declared(package, active[crate], seen, known=active)
         ]
 
-    def of(self, release: Release, features: frozenset[str]) -> tuple[Dependency, ...]:
+    def of(self, release: Release, features: frozenset[str]) -> tuple[IndexDependency, ...]:
         """Those of a release. One that a `[patch]` or `[replace]` has brought has an `owner`."""
         if not self.overridden and AS_LOCKED not in features:
             return release.dependencies(features)
@@ -82,7 +82,7 @@ class Dependencies:
             self._of[release, features] = tuple(self._find_of(release, features))
         return self._of[release, features]
 
-    def _find_of(self, release: Release, features: frozenset[str]) -> Iterator[Dependency]:
+    def _find_of(self, release: Release, features: frozenset[str]) -> Iterator[IndexDependency]:
         seen: _Seen = set()
         if stand_in := self._replacement(release.node):
             yield from self._through(stand_in, features, seen)
@@ -106,7 +106,7 @@ class Dependencies:
         found = (self._package_for(p) for p in self._workspace.patches if p.crate == name)
         return [package.node for package in found if package]
 
-    def _patched(self, needs: Dependency, seen: _Seen) -> Iterable[Dependency]:
+    def _patched(self, needs: IndexDependency, seen: _Seen) -> Iterable[IndexDependency]:
         patch = self._patch_for(needs.name, needs.origin.source, needs.requirement, needs.features)
         if patch is None:
             return [needs]
@@ -117,7 +117,7 @@ class Dependencies:
 
     def _patch_for(
         self, name: str, source: Source, wanted: Requirement | None, features: frozenset[str]
-    ) -> _Package | None:
+    ) -> _UnindexedPackage | None:
         """Cargo leaves a patch unused beside a pin of another version that the lock has."""
 
         def fits(version: Version) -> bool:
@@ -139,17 +139,19 @@ class Dependencies:
                     return package
         return None
 
-    def _replacement(self, node: Node) -> _Package | None:
+    def _replacement(self, node: Node) -> _UnindexedPackage | None:
         for replacement in self._workspace.manifest.replacements:
             name, version = replaced_package(replacement.key)
             if name == node.name and version in ("", node.version.text):
                 return self._package_for(replacement)
         return None
 
-    def _package_for(self, override: Declaration) -> _Package | None:
+    def _package_for(self, override: Declaration) -> _UnindexedPackage | None:
         return self._find(self._model, None, override.crate, override.pin) if override.pin else None
 
-    def _find(self, model: Model, above: Node | None, name: str, pin: Pin) -> _Package | None:
+    def _find(
+        self, model: Model, above: Node | None, name: str, pin: Pin
+    ) -> _UnindexedPackage | None:
         """Where a pin leads that a manifest of the model states, for the package `above`."""
         is_in_git = above is not None and above.is_git
         crate = model.crate(pin.folder) if pin.form == "path" else None
@@ -162,10 +164,10 @@ class Dependencies:
         for node in self._locked.get(name, ()):
             if node.slot.source == source and pin.accepts(node.version):
                 found = (model, crate) if crate else checked_out(node) if node.is_git else None
-                return _Package(node, *(found or ()))
+                return _UnindexedPackage(node, *(found or ()))
         if above and crate and crate.version:
             slot = Slot(name, crate.version.range, source)
-            return _Package(Node(slot, crate.version, above.origin), model, crate)
+            return _UnindexedPackage(Node(slot, crate.version, above.origin), model, crate)
         return None
 
     @cached_property
@@ -176,8 +178,8 @@ class Dependencies:
         return by_name
 
     def _through(
-        self, package: _Package, features: frozenset[str], seen: _Seen
-    ) -> Iterable[Dependency]:
+        self, package: _UnindexedPackage, features: frozenset[str], seen: _Seen
+    ) -> Iterable[IndexDependency]:
         if (package.node.slot, features) in seen:
             return ()
         seen.add((package.node.slot, features))
@@ -186,8 +188,12 @@ class Dependencies:
         return self._declared(package, activate(package.crate, features), seen)
 
     def _declared(
-        self, package: _Package, activation: Activation, seen: _Seen, known: Container[Crate] = ()
-    ) -> Iterator[Dependency]:
+        self,
+        package: _UnindexedPackage,
+        activation: Activation,
+        seen: _Seen,
+        known: Container[Crate] = (),
+    ) -> Iterator[IndexDependency]:
         """The `known` crates are looked through by the caller."""
         node, model, _ = package
         assert model, "a crate has its model"
@@ -202,13 +208,13 @@ class Dependencies:
                 if below := patch or self._find(model, node, name, pin):
                     yield from self._through(below, features, seen)
 
-    def _edges_of(self, package: Node, seen: _Seen) -> Iterator[Dependency]:
+    def _edges_of(self, package: Node, seen: _Seen) -> Iterator[IndexDependency]:
         """A lock has no requirements, so any release of the range is taken to do."""
         nodes, features = self.shape.nodes, frozenset([AS_LOCKED])
         edges = nodes[package.slot].needs if package.slot in nodes else frozenset()
         for below in filter(None, map(nodes.get, sorted(edges, key=str))):
             if below.origin is None or below.is_git:
-                yield from self._through(_Package(below), features, seen)
+                yield from self._through(_UnindexedPackage(below), features, seen)
                 continue
             own = self._lock.start.nodes.get(below.slot, below).version
             text = range_requirement(below.version)
@@ -226,10 +232,10 @@ class Dependencies:
         return self._index.origin_of(self._workspace, pin) or next(others, None)
 
 
-def _in_tree(model: Model, crate: Crate) -> _Package | None:
+def _in_tree(model: Model, crate: Crate) -> _UnindexedPackage | None:
     version = crate.version
     node = Node(Slot(crate.name, version.text, None), version) if version else None
-    return _Package(node, model, crate) if node else None
+    return _UnindexedPackage(node, model, crate) if node else None
 
 
 def range_requirement(version: Version) -> str:

@@ -8,7 +8,7 @@ from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.releases.index import Registry
 from guards.solve.dependencies import Dependencies
-from guards.solve.goal import LockGoal
+from guards.solve.goals import LockGoal
 
 _STALE = "lock-health/stale"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from guards.cargo.lock import Slot
 from guards.cargo.source import Origin
-from guards.releases.index_rows import Dependency, Release, index_path
+from guards.releases.index_rows import IndexDependency, Release, index_path
 from guards.releases.registry_config import RegistryConfig
 from guards.repo.toml import quote
 from guards.solve.dependencies import AS_LOCKED, range_requirement
@@ -35,7 +35,7 @@ def _reachable(walk: Walk, forecast: Forecast) -> set[Release]:
     dependencies = choices.dependencies
     of_slot = cache(lambda slot: list(walk.releases(slot)))
 
-    def serving(slot: Slot, needs: Dependency) -> Iterable[Release]:
+    def serving(slot: Slot, needs: IndexDependency) -> Iterable[Release]:
         matches = needs.takes
         if slot in choices.own:
             return (release for release in of_slot(slot) if matches(release.version))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from guards.cargo.lock import Slot
 from guards.cargo.resolution import Nodes
 from guards.cargo.semver import Version
-from guards.releases.index_rows import Dependency, Release
+from guards.releases.index_rows import IndexDependency, Release
 from guards.releases.release_filter import Risk
 from guards.solve.choices import Choices, Limit, Rank, at_least
 from guards.solve.walk import Blocker, Graph, Walk
@@ -26,7 +26,7 @@ class Forecast(NamedTuple):
     limits: Sequence[Limit] = ()
     lifted: Collection[Limit] = frozenset()
     # Each wide requirement, with its dependent and the release that serves it.
-    wide: Iterable[tuple[Slot, Dependency, Release]] = ()
+    wide: Iterable[tuple[Slot, IndexDependency, Release]] = ()
     # A risk that the manifests leave no way round.
     refusal: Risk | None = None
     # If not, the pins are only what was wished for.

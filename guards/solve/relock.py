@@ -13,13 +13,12 @@ from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.fix_result import Note
 from guards.policy.lock_groups import DRIFT, LockGroup, joined_groups
-from guards.policy.pin_locks import Destination, copies_in_use
+from guards.policy.pin_groups import Destination, copies_in_use
 from guards.solve.calls import Answer
 from guards.solve.choices import Choices
 from guards.solve.forecast import dead_ends
-from guards.solve.goal import Goal, LockGoal, PinsInUse, Target
-from guards.solve.goals import pins_in_use, refresh_goals
-from guards.solve.reasons import dead_end_in_words
+from guards.solve.goals import Goal, LockGoal, PinsInUse, Target, pins_in_use, refresh_goals
+from guards.solve.left import dead_end_in_words
 from guards.solve.solver import Solver
 from guards.solve.walk import Walk
 from guards.words import command, count, some_of

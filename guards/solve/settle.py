@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from guards.cargo.downloads import is_checked_out
 from guards.cargo.local_graph import activations
 from guards.cargo.lock import Slot
-from guards.cargo.lock_damage import damage_in
+from guards.cargo.lock_reader import damage_in
 from guards.cargo.resolution import Node, Nodes, Resolution
 from guards.cargo.semver import parse_version
 from guards.cargo.source import Source

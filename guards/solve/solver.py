@@ -14,8 +14,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from guards.cargo.lock import Lock, Package, Slot
-from guards.cargo.lock_damage import damage_in
-from guards.cargo.lock_reader import read_lock
+from guards.cargo.lock_reader import damage_in, read_lock
 from guards.cargo.lock_writer import rewrite_lock
 from guards.cargo.resolution import Node, Nodes, Resolution, resolution_of
 from guards.cargo.semver import Version
@@ -27,7 +26,7 @@ from guards.repo.text import TextFile
 from guards.solve.calls import Answer, Calls, Task
 from guards.solve.choices import Choices, Limit
 from guards.solve.forecast import Forecast, forecast
-from guards.solve.goal import Goal, LockGoal
+from guards.solve.goals import Goal, LockGoal
 from guards.solve.settle import Settler
 from guards.solve.walk import Walk
 
@@ -88,7 +87,7 @@ def _key(pins: Nodes) -> _Pins:
     return frozenset((slot, node.version) for slot, node in pins.items() if node.is_registry)
 
 
-class Group:
+class GroupBounds:
     """The locks of one goal, and the bounds that make them agree."""
 
     def __init__(self, goal: Goal, plans: list[Plan], answers: dict[tuple[str, _Pins], Answer]):
@@ -262,7 +261,7 @@ class Solver:
         self.remarks: list[str] = []
         self.failed: dict[str, tuple[Workspace, Answer]] = {}
         # The groups of the last round, which tell what is left and why.
-        self.groups: list[Group] = []
+        self.groups: list[GroupBounds] = []
         # Cargo's words, where it could not do what the rows promised.
         self.conflicts: dict[str, str] = {}
         self.has_converged = True
@@ -287,7 +286,7 @@ class Solver:
     def solve(self, goals: Callable[[], Sequence[Goal]]) -> list[Plan]:
         """Returns the plans that cargo has answered. No two goals may share a lock."""
         run, index, calls = self._run, self._run.releases.index, Calls(self._run)
-        groups: list[Group] = []
+        groups: list[GroupBounds] = []
         while True:
             with index.ahead_of_the_fetch():
                 groups = groups or [self._group(calls, goal) for goal in goals()]
@@ -321,7 +320,7 @@ class Solver:
         settler = Settler(plan.walk, self._tips)
         return settler.settle(plan.forecast, settler.question(plan.forecast))
 
-    def _group(self, calls: Calls, goal: Goal) -> Group:
+    def _group(self, calls: Calls, goal: Goal) -> GroupBounds:
         plans = []
         for lock in goal.locks:
             is_done = lock.workspace.folder in self._shapes or lock.workspace.folder in self.failed
@@ -332,7 +331,7 @@ class Solver:
                 plans.append(
                     Plan(Walk(Choices(self._run, goal, _with_commits(lock, shape), shape)))
                 )
-        return Group(goal, plans, self._answers)
+        return GroupBounds(goal, plans, self._answers)
 
     def _settle_git(self, calls: Calls, lock: LockGoal, goal: Goal) -> None:
         """Only cargo can fetch a git package, and only its manifest tells what it needs."""

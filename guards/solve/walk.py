@@ -6,18 +6,18 @@ from typing import NamedTuple
 from guards.cargo.lock import Slot
 from guards.cargo.resolution import Node
 from guards.cargo.semver import Version
-from guards.releases.index_rows import Dependency, Release
+from guards.releases.index_rows import IndexDependency, Release
 from guards.releases.release_filter import Risk
 from guards.solve.choices import Choices, Limit
 from guards.solve.dependencies import AS_LOCKED
 
 # A wide requirement is served for each dependent, since each may keep to another range.
-_Key = Dependency | tuple[Dependency, Slot]
+_Key = IndexDependency | tuple[IndexDependency, Slot]
 
 
 class Link(NamedTuple):
     dependent: Node
-    dependency: Dependency
+    dependency: IndexDependency
 
 
 class Blocker(NamedTuple):
@@ -31,7 +31,7 @@ class Blocker(NamedTuple):
     # Why the last dependent of the chain cannot move on, if the filter is why.
     aside: Risk | None = None
 
-    def below(self, needs: Dependency, release: Release | None = None) -> "Blocker":
+    def below(self, needs: IndexDependency, release: Release | None = None) -> "Blocker":
         dependent = needs.owner or (release and release.node)
         assert dependent, "a dependency with no owner is a row's"
         return self._replace(chain=(Link(dependent, needs), *self.chain))
@@ -95,7 +95,7 @@ class Walk:
                         del served[asker]
                         had_release.append(asker)
 
-    def slots(self, dependent: Slot, needs: Dependency) -> tuple[Sequence[Slot], Limit | None]:
+    def slots(self, dependent: Slot, needs: IndexDependency) -> tuple[Sequence[Slot], Limit | None]:
         """Those that could serve the dependency, best first, and what keeps it to its range."""
         if not needs.range:
             return self.choices.ranges(dependent, needs)
@@ -139,12 +139,12 @@ class Walk:
                 self._served[key] = self._best(key, needs)
         return self._served[key]
 
-    def _is_unknown(self, needs: Dependency) -> bool:
+    def _is_unknown(self, needs: IndexDependency) -> bool:
         # The solver fetches what was looked for, and then plans again.
         registry, index = self._dependencies.registry(needs.origin), self.choices.run.releases.index
         return not registry.rows(needs.name).versions and index.will_fetch(registry, needs.name)
 
-    def _best(self, key: _Key, needs: Dependency) -> Release | Blocker:
+    def _best(self, key: _Key, needs: IndexDependency) -> Release | Blocker:
         choices, matches = self.choices, needs.takes
         slots, in_range = self.slots(key[1] if isinstance(key, tuple) else _ANY, needs)
         deeper: dict[Limit, Version] = {}
@@ -206,11 +206,11 @@ class Walk:
 _ANY = Slot("", "", None)
 
 
-def key_of(needs: Dependency, release: Release | None = None) -> _Key:
+def key_of(needs: IndexDependency, release: Release | None = None) -> _Key:
     return needs if needs.range else (needs, needs.dependent(release))
 
 
-def _dependency_of(key: _Key) -> Dependency:
+def _dependency_of(key: _Key) -> IndexDependency:
     return key[0] if isinstance(key, tuple) else key
 
 
@@ -221,9 +221,9 @@ class Graph:
         self._served = served
         self.releases = dict.fromkeys(served.values())
 
-    def split(self) -> dict[Slot, dict[Release, list[Dependency]]]:
+    def split(self) -> dict[Slot, dict[Release, list[IndexDependency]]]:
         """The slots whose dependents have not all got the same release."""
-        by_slot: dict[Slot, dict[Release, list[Dependency]]] = {}
+        by_slot: dict[Slot, dict[Release, list[IndexDependency]]] = {}
         for release in self.releases:
             by_slot.setdefault(release.slot, {})[release] = []
         split = {slot: chosen for slot, chosen in by_slot.items() if len(chosen) > 1}
@@ -241,7 +241,7 @@ class Graph:
                 by_library.setdefault(release.links, {})[release.slot] = release
         return [list(each.values()) for each in by_library.values() if len(each) > 1]
 
-    def wide(self) -> Iterator[tuple[Slot, Dependency, Release]]:
+    def wide(self) -> Iterator[tuple[Slot, IndexDependency, Release]]:
         """Each requirement that is or may be wide, with its dependent and the release for it."""
         for key, release in self._served.items():
             if isinstance(key, tuple):

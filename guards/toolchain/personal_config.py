@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guards.cargo.config_files import (
+from guards.cargo.config import (
     CONFIG_NAMES,
     cargo_home,
     config_files,

@@ -17,8 +17,7 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
-from guards.toolchain.cargo_errors import TIMED_OUT, crates_in_conflict
-from guards.toolchain.outages import Outages
+from guards.toolchain.cargo_errors import TIMED_OUT, Outages, crates_in_conflict
 from guards.toolchain.personal_config import Launch, Launcher
 from guards.toolchain.processes import kill
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix

@@ -8,8 +8,7 @@ import pytest
 import yaml
 
 from guards.checks.guard import Outcome
-from guards.checks.search.side_effects import side_effect
-from guards.checks.text_fix import apply_edits
+from guards.checks.text_fix import apply_edits, side_effect
 from guards.edit.fix_run import FixRun
 from guards.edit.transaction import Transaction
 from guards.finding import Edit, Finding

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guards.cli import progress
+from guards.cli import fixing
 from tests.support.cargo import posix_only
 from tests.support.index import held
 from tests.support.locks import versions
@@ -93,8 +93,8 @@ def test_one_unreachable_git_source_is_one_failure(repo, two, wrapped_cargo):
 
 def test_long_work_shows_progress_in_a_log(monkeypatch, capsys):
     now = [0.0]
-    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
-    with progress.Progress() as shown:
+    monkeypatch.setattr(fixing.time, "monotonic", lambda: now[0])
+    with fixing.Progress() as shown:
         for done, seconds in enumerate((0, 1, 3, 4, 14)):
             now[0] = seconds
             shown.show(done, 200, f"ex/{done}")

@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from guards.finding import Baseline, Expected, Finding, Location, Report, Undecided
-from guards.report.first_screen import render_first_screen
 from guards.report.github_report import render_summary
 from guards.report.json_report import render_json
 from guards.report.markdown import MOST_BYTES
 from guards.report.markdown_report import render_markdown
 from guards.report.terminal import Terminal
-from guards.report.text_report import render_text
+from guards.report.text_report import render_first_screen, render_text
 from guards.words import command
 from tests.report.test_formats import VERSION, finding, report_of
 

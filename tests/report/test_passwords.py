@@ -1,6 +1,6 @@
 import pytest
 
-from guards.report.passwords import without_passwords
+from guards.report.terminal import without_passwords
 
 
 @pytest.mark.parametrize(

@@ -11,16 +11,18 @@ from guards.cargo.semver import Version, parse_version
 from guards.cargo.workspace import LOCK
 from guards.checks.advisories import AdvisoriesEntry
 from guards.checks.advisories.ignore_lists import IgnoreLists
-from guards.checks.guard import Outcome, select
-from guards.checks.unseen import unseen_files
+from guards.checks.guard import Outcome, select, unseen_files
+from guards.checks.proposal import Proposal, Trial, allow
 from guards.config.config import Config
 from guards.errors import CannotRun, Unreadable
 from guards.finding import Finding, Location, Undecided
+from guards.policy.folders import is_fixture
 from guards.releases.advisories import (
     HARMFUL,
     VARIABLE,
     Advisory,
     Database,
+    find_clones,
     find_database,
     own_clone,
 )
@@ -32,7 +34,7 @@ _MOST_ROUTES = 3
 _DATABASE = "advisory-db"
 
 
-class Hit(NamedTuple):
+class AffectedPin(NamedTuple):
     advisory: Advisory
     lock: Lock
     package: Package
@@ -60,7 +62,7 @@ class Audit:
         }
         self.ignored: set[str] = set()
 
-    def hits(self, database: Database) -> Iterator[Hit]:
+    def hits(self, database: Database) -> Iterator[AffectedPin]:
         for lock in self.locks:
             folder = self._folders.get(lock.path, paths.parent(lock.path))
             ignored = self.ignore_lists.of(folder)
@@ -70,7 +72,7 @@ class Audit:
                         self.ignored.add(advisory.id)
                     elif advisory.kind in (*HARMFUL, "unmaintained"):
                         is_denied = self.ignore_lists.denies(folder, advisory.kind)
-                        yield Hit(advisory, lock, package, is_denied)
+                        yield AffectedPin(advisory, lock, package, is_denied)
 
 
 def _without_workspace(model: Model, section: AdvisoriesEntry) -> list[str]:
@@ -112,7 +114,7 @@ def _audit(model: Model, config: Config) -> Outcome:
         *select(section, "paths", present + audit.others, "live lock")[1],
         *audit.ignore_lists.absent(),
     ]
-    by_advisory: dict[Advisory, list[Hit]] = {}
+    by_advisory: dict[Advisory, list[AffectedPin]] = {}
     undecided = [each for each in unseen_files(model) if section.paths.covers(each.path)]
     undecided += (Undecided(error.path, error.line, error.cause) for error in audit.strays)
     try:
@@ -144,7 +146,7 @@ def _audit(model: Model, config: Config) -> Outcome:
     return Outcome(findings, counts, errors, undecided)
 
 
-def _causes(by_advisory: dict[Advisory, list[Hit]]) -> dict[tuple[str, str], str]:
+def _causes(by_advisory: dict[Advisory, list[AffectedPin]]) -> dict[tuple[str, str], str]:
     """By crate and kind, so that all the advisories on a pin are one entry of the text report."""
     held: dict[tuple[str, str], set[Version]] = {}
     for advisory, hits in by_advisory.items():
@@ -173,7 +175,7 @@ def _age_findings(section: AdvisoriesEntry, database: Database) -> Iterator[Find
         yield Finding("advisories/old-database", _DATABASE, message, "run `guards fetch`", (at,))
 
 
-def _finding(advisory: Advisory, hits: list[Hit], others: list[str]) -> Finding:
+def _finding(advisory: Advisory, hits: list[AffectedPin], others: list[str]) -> Finding:
     held = {hit.package.version for hit in hits if hit.lock.path not in others}
     in_reach = [version for version in held if _is_safe_within_range(advisory, version)]
     patched = " or ".join(map(str, advisory.patched))
@@ -212,7 +214,7 @@ def _is_safe_within_range(advisory: Advisory, held: Version) -> bool:
     return is_first and not advisory.patched and any(held[1:3] if held.major else held[2:3])
 
 
-def _routes(hits: list[Hit]) -> Iterator[str]:
+def _routes(hits: list[AffectedPin]) -> Iterator[str]:
     routes = Counter(_route(hit.lock, hit.package) for hit in hits).most_common()
     for route, locks in routes[:_MOST_ROUTES]:
         way = f"through {' → '.join(route)}" if route[1:] else "a direct dependency"
@@ -226,3 +228,17 @@ def _route(lock: Lock, package: Package) -> tuple[str, ...]:
     above = breadth_first([package], lock.dependents)
     ours = next((each for each in above if each.source is None and each is not package), None)
     return tuple(each.name for each in (way_back(above, ours)[1:] if ours else [package]))
+
+
+def propose(trial: Trial) -> Iterator[Proposal]:
+    if trial.model.live_locks and find_clones():
+        comment = "Audits every lock. `guards fetch` updates the database; CI must run it first."
+        proposal = Proposal("advisories", comment, {})
+        in_fixtures: dict[str, set[str]] = {}
+        for finding in trial.findings(proposal):
+            if finding.code.removeprefix("advisories/") in HARMFUL:
+                locks = (at.path for at in finding.locations if is_fixture(paths.parent(at.path)))
+                in_fixtures.setdefault(finding.code, set()).update(locks)
+        reason = "Test input that had an advisory when `guards init` ran."
+        allows = [a for code, locks in in_fixtures.items() for a in allow(code, "", locks, reason)]
+        yield proposal._replace(allows=allows)

@@ -1,18 +1,22 @@
-"""What the first name of a path means where it stands, as far as its own file tells."""
+"""What the first name of a path means where it stands, by its own file and by its neighbours."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from guards.cargo.workspace import MANIFEST
+from guards.repo import paths
+from guards.repo.files import Reader
 from guards.repo.text import TextFile
 from guards.rust import RustPath
 from guards.rust.fragments import PathNode, PathTree
 
 if TYPE_CHECKING:
     from guards.rust.scopes import Scope, Scopes
+
 
 # On either side of the name that an item declares.
 _BEFORE_ITEM = re.compile(r"(?:\b|(?<=\\n))(?:mod|struct|enum|trait|type|union)\s++(?:r#)?\Z")
@@ -114,3 +118,46 @@ def _name_given(tree: PathTree, leaf: PathNode) -> str:
         return ""
     # `use log::log` is a macro or a function, which hides no crate.
     return leaf.alias or ("" if path[1:] and path[-1] == path[0] else path[-1])
+
+
+class Namesake(NamedTuple):
+    path: str
+    # `extern crate a as b` holds in the whole crate. A module is seen only through an import.
+    is_everywhere: bool
+
+
+class Neighbours:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._in_package = cache(self._search)
+
+    def namesake(self, path: str, name: str) -> Namesake | None:
+        if not path.endswith(".rs"):
+            return None
+        found = self._in_package(self._package_of(path), name)
+        return next((each for each in found if each.path != path), None)
+
+    def _package_of(self, path: str) -> str:
+        return next((folder for folder in paths.ancestors(path) if folder in self._packages), "")
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        return set(map(paths.parent, self._reader.files.named(MANIFEST)))
+
+    @cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        by_package: dict[str, list[str]] = {}
+        for path in self._reader.files.checked:
+            if path.endswith(".rs"):
+                by_package.setdefault(self._package_of(path), []).append(path)
+        return by_package
+
+    def _search(self, package: str, name: str) -> list[Namesake]:
+        from guards.rust.scopes import declarations_of
+
+        found: list[Namesake] = []
+        for path in self._sources.get(package, ()):
+            file = self._reader.take(self._reader.files.searched_text(path))
+            if file and (f"mod {name}" in file.text or f"as {name}" in file.text):
+                found += (Namesake(path, is_crate) for is_crate in declarations_of(name, file))
+        return sorted(set(found), key=lambda each: (not each.is_everywhere, each.path))

@@ -1,16 +1,16 @@
 """Searching the files of each entry, for one finding a rule."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
 
 from guards.cargo.model import Model
 from guards.cargo.workspace import MANIFEST
-from guards.checks.api_paths.neighbours import Neighbours
+from guards.checks.api_paths.bindings import Neighbours
 from guards.checks.api_paths.rules import ApiPathsEntry, Rule, Rules
 from guards.checks.api_paths.sites import FileSites, Site
-from guards.checks.guard import Outcome, no_match, select
+from guards.checks.guard import Outcome, counted, no_match, select
+from guards.checks.proposal import Proposal, Trial, without_fixtures
 from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links, searchable
-from guards.checks.unseen import counted
 from guards.config.config import Config
 from guards.finding import Edit, Finding, Undecided
 from guards.repo.files import Reader
@@ -133,3 +133,16 @@ def _finding(rule: Rule, places: _Places) -> Finding:
     refusals = [outcome for _, outcome in places.values() if outcome and isinstance(outcome, str)]
     message = f"`{old}` has moved to `{spell(rule.new)}`"
     return Finding(rule.code, old, message, fix_advice(fixable, refusals), locations, fixable > 0)
+
+
+_COMMENT = "Paths in docs and templates name something in the in-tree crates."
+
+
+def propose(trial: Trial) -> Iterator[Proposal]:
+    folders = (manifest.folder for manifest in trial.model.manifests)
+    # A template is no fixture here: nothing else would notice its old paths.
+    patterns = without_fixtures(folder for folder in folders if "template" not in folder.lower())
+    proposal = Proposal("api-paths", _COMMENT, [{"paths": patterns}])
+    outcome = check(trial.model, trial.config(proposal))
+    if outcome.counts.get("paths"):
+        yield proposal

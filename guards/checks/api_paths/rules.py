@@ -47,7 +47,7 @@ class Rule(NamedTuple):
         return BANNED if self.new is None else MOVED
 
 
-class Hit(NamedTuple):
+class RuleMatch(NamedTuple):
     """A rule, and the segments of a path that it matches."""
 
     rule: Rule
@@ -79,11 +79,11 @@ class Rules:
         # No path starts at a type, so `Type::method` may follow any module.
         self._types = {old[0] for old, _, _ in stated if len(old) > 1 and old[0][0].isupper()}
 
-    def hit(self, path: RustPath) -> Hit | None:
+    def hit(self, path: RustPath) -> RuleMatch | None:
         """The longest rule for the path, unless that says it is right."""
         starts = [0, *(at for at in range(1, len(path)) if path[at] in self._types)]
         hits = (
-            Hit(self._rules[path[start:end]], start, end)
+            RuleMatch(self._rules[path[start:end]], start, end)
             for start in starts
             for end in range(start + 1, min(len(path), start + self._longest) + 1)
             if path[start:end] in self._rules

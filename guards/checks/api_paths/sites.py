@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from guards.checks.api_paths.bindings import Binding, Bindings
+from guards.checks.api_paths.bindings import Binding, Bindings, Neighbours
 from guards.checks.api_paths.markers import Markers
-from guards.checks.api_paths.neighbours import Neighbours
 from guards.checks.api_paths.rewrite import Unsafe, rewrite
-from guards.checks.api_paths.rules import Hit, Rule, Rules, is_itself
+from guards.checks.api_paths.rules import Rule, RuleMatch, Rules, is_itself
 from guards.finding import Edit
 from guards.repo.text import TextFile
 from guards.rust import RustPath, is_under, spell
@@ -17,7 +16,7 @@ from guards.rust.fragments import PathNode, PathTree, read_trees
 _MOST_ALIASES = 50
 
 # The leaves that a rule matches, by the node in which the match ends.
-_Stale = dict[tuple[PathNode, Hit], list[PathNode]]
+_Stale = dict[tuple[PathNode, RuleMatch], list[PathNode]]
 
 
 class Site(NamedTuple):
@@ -78,7 +77,9 @@ class FileSites:
         others = (b for b in self._bindings.of(root, imported.offset) if b != imported)
         return imported.is_absolute or all(other.path == (root,) for other in others)
 
-    def _hider(self, tree: PathTree, leaf: PathNode, hit: Hit, rules: Rules) -> Binding | None:
+    def _hider(
+        self, tree: PathTree, leaf: PathNode, hit: RuleMatch, rules: Rules
+    ) -> Binding | None:
         """The declaration that gives the path's first name another meaning than the rule's."""
         name = leaf.path[0]
         if hit.start or tree.is_absolute:
@@ -122,7 +123,7 @@ class FileSites:
         bindings = self._bindings.of(leaf.path[0], leaf.start)
         return any(b.path == rules.imported and b.offset != leaf.start for b in bindings)
 
-    def _refusal(self, tree: PathTree, node: PathNode, hit: Hit, rules: Rules) -> str:
+    def _refusal(self, tree: PathTree, node: PathNode, hit: RuleMatch, rules: Rules) -> str:
         """Why the place can't be rewritten, whatever its tree looks like."""
         old, new = hit.rule.old[0], rules.resolve(hit.rule.old)[0]
         if node.parent and node.parent.may_be_placeholder:
@@ -143,9 +144,9 @@ class FileSites:
 
     def _outcomes(
         self, tree: PathTree, stale: _Stale, rules: Rules
-    ) -> dict[tuple[PathNode, Hit], Edit | str]:
+    ) -> dict[tuple[PathNode, RuleMatch], Edit | str]:
         resolve = rules.resolve
-        outcomes: dict[tuple[PathNode, Hit], Edit | str] = {}
+        outcomes: dict[tuple[PathNode, RuleMatch], Edit | str] = {}
         movable = []
         for node, hit in stale:
             if hit.rule.new is None or self._is_allowed(rules.as_stated(hit.rule)):
@@ -176,7 +177,7 @@ class FileSites:
         return outcomes
 
 
-def _doubt(tree: PathTree, leaf: PathNode, hit: Hit | None, rules: Rules) -> str:
+def _doubt(tree: PathTree, leaf: PathNode, hit: RuleMatch | None, rules: Rules) -> str:
     """How a stale item could be reached here under a name that no rule has, if it could."""
     path = leaf.path
     if rules.are_stale_below(path):

@@ -14,7 +14,9 @@ from guards.checks.ffi_signatures.declarations import (
 )
 from guards.checks.ffi_signatures.rust_types import RustTypes
 from guards.checks.guard import Outcome, no_match, select
+from guards.checks.proposal import Proposal, Trial
 from guards.config.config import Config
+from guards.errors import CannotRun
 from guards.finding import Finding, Location, Undecided
 from guards.native import compare
 from guards.native.abi import Signature
@@ -29,10 +31,10 @@ from guards.native.compare import (
     side_by_side,
 )
 from guards.native.functions import NativeFunctions
-from guards.native.types import NativeTypes, require_cpp_grammar
+from guards.native.types import INSTALL_COMMAND, NativeTypes, require_cpp_grammar
 from guards.repo.files import Reader
-from guards.rust.local_crates import LocalCrates
-from guards.rust.search import tokens_matching
+from guards.rust.parser import tokens_matching
+from guards.rust.sources import LocalCrates
 from guards.words import count
 
 _GUARD = "ffi-signatures"
@@ -213,3 +215,22 @@ def _misfit(pair: Pair) -> tuple[bool, int, int, int, int]:
     errors = len(kinds) - suspects - undecided
     nearness = len(commonpath([pair.rust.file.path, pair.native.file.path]))
     return ARITY in kinds, errors, suspects, -nearness, undecided
+
+
+def propose(trial: Trial) -> Iterator[Proposal]:
+    sources = FfiSources(trial.model)
+    declarations = sources.declarations(sources.rust_paths if sources.native_paths else ())
+    symbols = sources.functions(declarations, sources.native_paths).symbols
+    if not symbols:
+        return
+    comment = (
+        f"Rust declares {count(len(symbols), 'function')} of this repository's C, C++ or CUDA."
+    )
+    try:
+        require_cpp_grammar("ffi-signatures")
+    except CannotRun:
+        comment += f" To compare them, run `{INSTALL_COMMAND}` where guards is installed, and add:"
+        yield Proposal("ffi-signatures", comment, [{}], is_active=False)
+    else:
+        comment += " The signatures must match. CI must install guards with the extra `ffi` too."
+        yield Proposal("ffi-signatures", comment, [{}])

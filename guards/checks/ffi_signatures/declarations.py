@@ -6,16 +6,20 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from guards.rust.parser import COMMENTS, ParsedFile, attributes_of, name_of, text_of
-from guards.rust.search import (
+from guards.rust.parser import (
+    COMMENTS,
     STRINGS,
     TOKEN_TREES,
+    ParsedFile,
+    attributes_of,
     field_text,
     has_braces,
     item_of_keyword,
+    name_of,
     parts,
     require_well_formed,
     string_value,
+    text_of,
     tokens_matching,
 )
 

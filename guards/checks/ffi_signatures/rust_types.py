@@ -20,25 +20,23 @@ from guards.repo import paths
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 from guards.rust import RustPath
-from guards.rust.local_crates import LocalCrates
 from guards.rust.parser import (
     COMMENTS,
     ParsedFile,
     attributes_of,
-    imports_of,
-    name_of,
-    path_of,
-    text_of,
-)
-from guards.rust.search import (
     field_text,
     has_braces,
+    imports_of,
     item_of_keyword,
+    name_of,
     node_at,
     parts,
+    path_of,
+    text_of,
     token_at,
     use_declarations,
 )
+from guards.rust.sources import LocalCrates
 
 _KNOWN = abi.RUST_PRIMITIVES | abi.RUST_C_TYPES | abi.POSIX_TYPES | abi.CUDA_TYPES
 _UNNAMED = {"unit_type": abi.VOID, "never_type": abi.NEVER, "function_type": abi.HANDLE}
@@ -82,7 +80,7 @@ _FILE = _Namespace()
 _OUTSIDE = _Namespace("outside")
 
 
-class _Binding(NamedTuple):
+class _TypeName(NamedTuple):
     """An item that gives a name to a type: a definition, or a `use`."""
 
     source: "TypeFile"
@@ -113,7 +111,7 @@ class TypeFile(ParsedFile):
 
     def __init__(self, file: TextFile) -> None:
         super().__init__(file)
-        self._definitions: dict[str, list[_Binding]] = {}
+        self._definitions: dict[str, list[_TypeName]] = {}
 
     def namespace_at(self, byte: int) -> _Namespace:
         namespace, target = _FILE, node_at(self, byte)
@@ -131,12 +129,12 @@ class TypeFile(ParsedFile):
             node = node.child_with_descendant(target)
         return namespace
 
-    def definitions(self, name: str) -> list[_Binding]:
+    def definitions(self, name: str) -> list[_TypeName]:
         if name not in self._definitions:
             keywords = filter(None, (token_at(self, at) for at in self._mentions.get(name, ())))
             items = filter(None, (item_of_keyword(self, keyword) for keyword in keywords))
             self._definitions[name] = [
-                _Binding(self, self.namespace_at(item.start_byte), item)
+                _TypeName(self, self.namespace_at(item.start_byte), item)
                 for item in items
                 if item.type.removesuffix("_item") in _KEYWORDS
             ]
@@ -151,17 +149,17 @@ class TypeFile(ParsedFile):
         return found
 
     @cached_property
-    def imports(self) -> dict[str, list[_Binding]]:
+    def imports(self) -> dict[str, list[_TypeName]]:
         """The imports of each name. Globs are under `*`."""
-        found: dict[str, list[_Binding]] = {}
+        found: dict[str, list[_TypeName]] = {}
         for item in use_declarations(self):
             namespace = self.namespace_at(item.start_byte)
             for name, path, _ in imports_of(item):
                 if path:
-                    found.setdefault(name, []).append(_Binding(self, namespace, item, path))
+                    found.setdefault(name, []).append(_TypeName(self, namespace, item, path))
         return found
 
-    def bindings(self, name: str, namespace: _Namespace) -> list[_Binding]:
+    def bindings(self, name: str, namespace: _Namespace) -> list[_TypeName]:
         found = (*self.definitions(name), *self.imports.get(name, ()))
         return [each for each in found if each.namespace == namespace]
 
@@ -292,7 +290,7 @@ class RustTypes:
 
     def _reachable(
         self, name: str, keywords: tuple[str, ...], modules: list[str], user: TypeFile, is_own: bool
-    ) -> list[_Binding]:
+    ) -> list[_TypeName]:
         """Returns the items that `user` may have imported. Those of its own crate come first."""
         near = self._exported(name, keywords, beside=user) if is_own else []
         return (
@@ -301,7 +299,7 @@ class RustTypes:
             or [each for each in self._exported(name, keywords) if each.is_visible_to(user)]
         )
 
-    def _meaning(self, binding: _Binding, hops: int, rest: RustPath = ()) -> Type:
+    def _meaning(self, binding: _TypeName, hops: int, rest: RustPath = ()) -> Type:
         source, namespace, item, path = binding
         if path[:1] in (("self",), ("super",)):
             return self._path(path + rest, source, namespace, hops)
@@ -314,10 +312,10 @@ class RustTypes:
 
     def _exported(
         self, name: str, keywords: tuple[str, ...], beside: TypeFile | None = None
-    ) -> list[_Binding]:
+    ) -> list[_TypeName]:
         """Returns the items that give the name in any module, or in the crate of one file."""
         crate_of = self._crates.folder_of
-        found: list[_Binding] = []
+        found: list[_TypeName] = []
         for keyword in keywords:
             files = self._files_mentioning(keyword).get(name, [])
             if beside:

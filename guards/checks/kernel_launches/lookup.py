@@ -19,8 +19,7 @@ from guards.checks.kernel_launches.host.values import (
     unknown_from,
 )
 from guards.native.holes import ANY_HOLE, OUTSIDE_HOLE, has_hole, may_be, shown
-from guards.native.kernel_index import KernelIndex, KernelSource
-from guards.native.kernels import Kernel
+from guards.native.kernels import Kernel, KernelIndex, KernelSource
 
 # How alike two names must be for one to be taken as a slip for the other.
 _SLIP = 0.8
@@ -36,7 +35,7 @@ class KernelMatch(NamedTuple):
     namesake: Kernel | None = None
 
 
-class _Module(NamedTuple):
+class _KernelSource(NamedTuple):
     """What is known of the source that a kernel is loaded from."""
 
     kernels: list[Kernel]
@@ -118,7 +117,7 @@ class KernelLookup:
             return KernelMatch()
         return KernelMatch(doubt=f"{label} is no kernel here, but its module's source is not known")
 
-    def _is_mangled(self, kernel: Kernel, module: _Module) -> bool:
+    def _is_mangled(self, kernel: Kernel, module: _KernelSource) -> bool:
         """Allows for text that is later put inside an `extern "C"` block written elsewhere."""
         if module.is_whole and module.kernels:
             return kernel.is_mangled and all(
@@ -130,7 +129,7 @@ class KernelLookup:
             and not (module.is_traced or self._kernels.has_open_block)
         )
 
-    def _module(self, value: Value) -> _Module:
+    def _module(self, value: Value) -> _KernelSource:
         sources = self._sources(value)
         # A file beside a source that is compiled is a cache of it, or a stand-in.
         inside = [each for each in sources if not _is_outside([each])]
@@ -144,7 +143,7 @@ class KernelLookup:
         is_plain = all(text.is_literal and not _OWN_INCLUDE.search(text.value) for text in texts)
         is_given = bool(sources) and all(unknown_from(each, "").is_parameter for each in sources)
         is_closed = is_whole and is_plain and bool(kernels)
-        return _Module(
+        return _KernelSource(
             kernels,
             is_traced,
             is_whole,
@@ -161,7 +160,7 @@ class KernelLookup:
         made = [kernel for kernel in patterns if _may_meet(kernel.name, name)]
         return kernels.named(name) + made
 
-    def _is_home(self, name: str, load: LoadedKernel, module: _Module) -> bool:
+    def _is_home(self, name: str, load: LoadedKernel, module: _KernelSource) -> bool:
         """Tells whether the module's kernels are surely among those that have been read."""
         kernels, majority = self._kernels, self._majority[load.loader, load.module]
         has_generator = any(not ANY_HOLE.sub("", kernel.name) for kernel in kernels.patterns)
@@ -198,7 +197,7 @@ def _named(kernels: list[Kernel]) -> list[Kernel]:
     return [kernel for kernel in kernels if not has_hole(kernel.name)]
 
 
-def _preferred(own: list[Kernel], anywhere: list[Kernel], module: _Module) -> list[Kernel]:
+def _preferred(own: list[Kernel], anywhere: list[Kernel], module: _KernelSource) -> list[Kernel]:
     """Prefers the module's own kernels if they are known, and then those whose name has no hole."""
     if module.is_closed:
         return _named(own) or own

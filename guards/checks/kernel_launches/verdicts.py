@@ -24,8 +24,7 @@ from guards.native import abi
 from guards.native.abi import Parameter, Signature
 from guards.native.compare import ARITY, TYPE, Difference, Pair, arity, describe, judge
 from guards.native.holes import HOLE, has_hole, shown
-from guards.native.kernel_index import KernelIndex
-from guards.native.kernels import Kernel
+from guards.native.kernels import Kernel, KernelIndex
 
 
 class WrongName(NamedTuple):

@@ -1,16 +1,114 @@
-"""The license inventory: a table whose columns are found by their headers."""
+"""The license inventory: delimited text as spreadsheets save it, with columns found by header.
+
+The `csv` module does not tell where a cell lies, which findings and exact edits need.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache, cached_property
 from itertools import islice
+from typing import NamedTuple
 
-from guards.checks.licenses import sheet
-from guards.checks.licenses.sheet import Record, SheetFile
 from guards.errors import Unreadable
 from guards.finding import Location, Undecided
-from guards.repo.text import STRAY_BYTE
+from guards.repo.text import STRAY_BYTE, TextFile
 from guards.words import count
+
+DELIMITERS = ",;\t|"
+LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
+COMMENT = re.compile(r" *+#[^\r\n]*+")
+SET_ENCODING = 'save the file as UTF-8, or set `encoding = "windows-1252"` in [licenses]'
+_BLANK_LINES = re.compile(r"[\r\n]*")
+# What a paste from a web page or an old export leaves round a value. The last is the byte of a
+# no-break space in Windows-1252.
+_INVISIBLE = " \u200b\ufeff\x1a\udca0"
+
+
+class SheetFile(TextFile):
+    """Its lines may end in a lone CR too."""
+
+    @property
+    def newline(self) -> str:
+        end = re.search(r"\r\n?|\n", self.text)
+        return end[0] if end else "\n"
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+
+    def storable(self, text: str) -> str:
+        """`text` with `?` for each character that the encoding lacks. Raises `Unreadable`."""
+        is_in_doubt = self.encoding == "utf-8" and not text.isascii()
+        if is_in_doubt and (offset := self.stray_byte()) is not None:
+            cause = f"this is not UTF-8, so `{text[:80]}` can't be added; {SET_ENCODING}"
+            raise self.unreadable(offset, cause)
+        return text.encode(self.encoding, "replace").decode(self.encoding)
+
+
+class Record(NamedTuple):
+    start: int
+    # Past its line end.
+    end: int
+    cells: list[str]
+
+
+def tidy(value: str) -> str:
+    return " ".join(value.split()).strip(_INVISIBLE)
+
+
+def written(value: str, *, always_quoted: bool = False) -> str:
+    """A cell that reads as `value`, whichever delimiter a spreadsheet is told to expect."""
+    needs_quotes = always_quoted or any(mark in value for mark in f'{DELIMITERS}"\r\n')
+    return '"' + value.replace('"', '""') + '"' if needs_quotes else value
+
+
+@cache
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    plain = rf"[^{re.escape(delimiter)}\r\n]*+"
+    space = " \xa0\udca0\t".replace(delimiter, "")
+    return re.compile(rf'[{space}]*+"((?:[^"]++|"")*+)("?)({plain})|{plain}')
+
+
+def cell_matches(file: TextFile, start: int, delimiter: str) -> Iterator[re.Match[str]]:
+    """The cells of the record at `start`, as written. Group 1 is the inside of a quoted one."""
+    pattern = _cell_pattern(delimiter)
+    while match := pattern.match(file.text, start):
+        inside, closing, rest = match.groups()
+        # Text after the closing quote, lines later, means that some other cell's quote closed it.
+        if inside is not None and (not closing or (rest.strip() and re.search("[\r\n]", inside))):
+            raise file.unreadable(start, "the quote that opens this cell is never closed")
+        yield match
+        if not file.text.startswith(delimiter, match.end()):
+            return
+        start = match.end() + 1
+
+
+def read_record(file: TextFile, start: int, delimiter: str) -> Record:
+    line = LINE.match(file.text, start)
+    assert line is not None
+    if '"' not in line[1]:
+        return Record(start, line.end(), [*map(tidy, line[1].split(delimiter))])
+    cells = []
+    for match in cell_matches(file, start, delimiter):
+        is_quoted = match[1] is not None and not match[3].strip()
+        cells.append(tidy(match[1].replace('""', '"') if is_quoted else match[0]))
+    line = LINE.match(file.text, match.end())
+    assert line is not None
+    return Record(start, line.end(), cells)
+
+
+def read_records(file: TextFile, start: int, delimiter: str) -> Iterator[Record]:
+    """The records from `start` on, less empty lines and `#` comments."""
+    while (blank := _BLANK_LINES.match(file.text, start)) and blank.end() < len(file.text):
+        start = blank.end()
+        if comment := COMMENT.match(file.text, start):
+            start = comment.end()
+            continue
+        record = read_record(file, start, delimiter)
+        yield record
+        start = record.end
+
 
 MOST_TITLE_LINES = 50
 _HEADER_WITHIN = 64 * 1024
@@ -53,7 +151,7 @@ class Inventory:
             raise conflict
         self.delimiter, self.header = self._find_header()
         self.columns = self._columns()
-        records = sheet.read_records(self.file, self.header.end, self.delimiter)
+        records = read_records(self.file, self.header.end, self.delimiter)
         self.rows = [record for record in records if self._is_row(record)]
         self._require_decoded()
         self.by_name: dict[str, list[Record]] = {}
@@ -64,7 +162,7 @@ class Inventory:
         for row in self.rows if self.file.stray_byte() is not None else ():
             for role in _JUDGED:
                 if re.search(STRAY_BYTE, self.cell(row, role)):
-                    cause = f"the {role} in this row is not UTF-8; {sheet.SET_ENCODING}"
+                    cause = f"the {role} in this row is not UTF-8; {SET_ENCODING}"
                     raise self.file.unreadable(self.spans(row)[self.columns[role]][0], cause)
 
     def group_rows(self, key: Callable[[str], str]) -> None:
@@ -84,7 +182,7 @@ class Inventory:
         return header if header in ("packagename", "component") else None
 
     def spans(self, row: Record) -> list[tuple[int, int]]:
-        return [match.span() for match in sheet.cell_matches(self.file, row.start, self.delimiter)]
+        return [match.span() for match in cell_matches(self.file, row.start, self.delimiter)]
 
     def location(self, row: Record, role: str, found: str = "") -> Location:
         spans, index = self.spans(row), self.columns[role]
@@ -103,7 +201,7 @@ class Inventory:
         for delimiter, record in self._possible_headers():
             roles = {self._roles.get(_bare(cell)) for cell in record.cells} - {None}
             if roles.issuperset(_REQUIRED):
-                if not sheet.COMMENT.match(self.file.text, record.start):
+                if not COMMENT.match(self.file.text, record.start):
                     return delimiter, record
                 # It is the header only if no line below is one.
                 commented = commented or (delimiter, record)
@@ -121,11 +219,11 @@ class Inventory:
 
     def _possible_headers(self) -> Iterator[tuple[str, Record]]:
         """Each line is tried afresh, so that a stray quote in a title hides nothing."""
-        lines = sheet.LINE.finditer(self.file.text, 0, _HEADER_WITHIN)
+        lines = LINE.finditer(self.file.text, 0, _HEADER_WITHIN)
         for line in islice((line for line in lines if line[1].strip()), MOST_TITLE_LINES):
-            for delimiter in sheet.DELIMITERS if line.end() < _HEADER_WITHIN else ():
+            for delimiter in DELIMITERS if line.end() < _HEADER_WITHIN else ():
                 with suppress(Unreadable):
-                    yield delimiter, sheet.read_record(self.file, line.start(), delimiter)
+                    yield delimiter, read_record(self.file, line.start(), delimiter)
 
     def _no_column(self, header: Record, role: str) -> Unreadable:
         cause = f'the header has no {role} column; name it with `columns.{role} = "..."`'
@@ -172,7 +270,7 @@ class Inventory:
 
     def _other_delimiter(self, record: Record) -> str | None:
         line = self.file.text[record.start : record.end].strip()
-        for other in sheet.DELIMITERS.replace(self.delimiter, ""):
+        for other in DELIMITERS.replace(self.delimiter, ""):
             first, *rest = line.split(other, len(self.header.cells))
             if len(rest) + 1 >= len(self.header.cells) and _CRATE_NAME.fullmatch(first):
                 return other

@@ -40,7 +40,7 @@ class Wanted:
         self.fallbacks: dict[Workspace, Package | Pin] = {}
 
 
-class _Answer(NamedTuple):
+class _MetadataOutput(NamedTuple):
     packages: dict[str, list[Metadata]]
     error: str = ""
 
@@ -95,7 +95,7 @@ def _cost(run: FixRun, workspace: Workspace) -> tuple[bool, bool, int, str]:
 def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Metadata], list[Note]]:
     """The facts, and why some stay unknown."""
     learned: dict[Wanted, Metadata] = {}
-    tried: dict[Workspace, _Answer] = {}
+    tried: dict[Workspace, _MetadataOutput] = {}
     left = wanted
     while queue := plan(run, left, tried):
         run.cargo.progress(len(tried), len(tried) + len(queue), str(queue[0]))
@@ -106,7 +106,7 @@ def learn(run: FixRun, wanted: list[Wanted]) -> tuple[dict[Wanted, Metadata], li
     return learned, _unknown(left, tried)
 
 
-def _look_up(wanted: Wanted, tried: dict[Workspace, _Answer]) -> Metadata | None:
+def _look_up(wanted: Wanted, tried: dict[Workspace, _MetadataOutput]) -> Metadata | None:
     for holders in (wanted.holders, wanted.fallbacks):
         for workspace, answer in tried.items():
             sought = holders.get(workspace)
@@ -117,7 +117,7 @@ def _look_up(wanted: Wanted, tried: dict[Workspace, _Answer]) -> Metadata | None
     return None
 
 
-def _metadata(run: FixRun, workspace: Workspace) -> _Answer:
+def _metadata(run: FixRun, workspace: Workspace) -> _MetadataOutput:
     # Without a lock of its own, cargo resolves afresh and the result is dropped.
     is_locked = run.model.live_lock(workspace) is not None
     lock = run.transaction.tree.read(workspace.lock_path) if is_locked else None
@@ -125,7 +125,7 @@ def _metadata(run: FixRun, workspace: Workspace) -> _Answer:
     arguments = ["metadata", *["--locked"] * is_locked, "--format-version", "1", "--all-features"]
     completed = run.cargo.run(run.model, workspace, arguments, lock)
     if not completed.ok:
-        return _Answer({}, completed.error)
+        return _MetadataOutput({}, completed.error)
     described: dict[str, list[Metadata]] = {}
     try:
         for package in json.loads(completed.stdout)["packages"]:
@@ -133,8 +133,8 @@ def _metadata(run: FixRun, workspace: Workspace) -> _Answer:
             facts = _facts(package["name"], package["version"], origin, package.get)
             described.setdefault(facts.name, []).append(facts)
     except (ValueError, LookupError, TypeError):
-        return _Answer({}, "error: cargo printed something other than its metadata")
-    return _Answer(described)
+        return _MetadataOutput({}, "error: cargo printed something other than its metadata")
+    return _MetadataOutput(described)
 
 
 def _find(namesakes: Iterable[Metadata], sought: Package | Pin) -> Metadata | None:
@@ -150,7 +150,7 @@ def _find(namesakes: Iterable[Metadata], sought: Package | Pin) -> Metadata | No
     return max(filter(fits, namesakes), key=rank, default=None)
 
 
-def _unknown(left: list[Wanted], tried: dict[Workspace, _Answer]) -> list[Note]:
+def _unknown(left: list[Wanted], tried: dict[Workspace, _MetadataOutput]) -> list[Note]:
     """One for each error, at the workspace that gave it first."""
     by_workspace: dict[Workspace, set[str]] = {}
     first_with = {answer.error: w for w, answer in reversed(tried.items()) if answer.error}

@@ -50,12 +50,12 @@ class Term(NamedTuple):
         )
 
 
-class Group(NamedTuple):
+class Compound(NamedTuple):
     needs_all: bool
-    parts: tuple["Term | Group", ...]
+    parts: tuple["Term | Compound", ...]
 
 
-Expression = Term | Group
+Expression = Term | Compound
 
 
 def holds(expression: Expression, is_met: Callable[[Term], bool]) -> bool:
@@ -113,9 +113,9 @@ def _alternatives(tokens: list[str], depth: int) -> Expression:
         needed = [_operand(tokens, depth)]
         while _take(tokens, "AND"):
             needed.append(_operand(tokens, depth))
-        options.append(Group(True, tuple(needed)) if needed[1:] else needed[0])
+        options.append(Compound(True, tuple(needed)) if needed[1:] else needed[0])
         if not _take(tokens, "OR", "/"):
-            return Group(False, tuple(options)) if options[1:] else options[0]
+            return Compound(False, tuple(options)) if options[1:] else options[0]
 
 
 def _operand(tokens: list[str], depth: int) -> Expression:

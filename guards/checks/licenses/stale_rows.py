@@ -9,9 +9,8 @@ from guards.cargo.lock import Package
 from guards.cargo.semver import Version, parse_version
 from guards.cargo.source import CRATES_IO, Origin, parse_origin
 from guards.checks.licenses import LicensesEntry
-from guards.checks.licenses.inventory import Inventory
-from guards.checks.licenses.known import KnownCrates
-from guards.checks.licenses.sheet import Record
+from guards.checks.licenses.inventory import Inventory, Record
+from guards.checks.licenses.usage import KnownCrates
 from guards.finding import Undecided
 
 _LOCAL = ("local", "path", "workspace")
@@ -72,7 +71,7 @@ def _spellings(package: Package) -> tuple[str, str]:
     return text, text.partition("+")[0]
 
 
-class Outdated(NamedTuple):
+class OutdatedRow(NamedTuple):
     row: Record
     # What the row should state. None if other rows already state all that is held.
     successor: Package | None
@@ -102,9 +101,9 @@ def unused_rows(
 
 def outdated_rows(
     inventory: Inventory, known: KnownCrates, is_preferred: Callable[[Package], bool] = bool
-) -> tuple[dict[str, list[Outdated]], list[Undecided]]:
+) -> tuple[dict[str, list[OutdatedRow]], list[Undecided]]:
     """The outdated rows by lowercase name, and those that no lock can vouch for."""
-    outdated: dict[str, list[Outdated]] = {}
+    outdated: dict[str, list[OutdatedRow]] = {}
     doubtful: list[tuple[Record, str]] = []
     for name, rows in inventory.by_name.items():
         held = known.held.get(name)
@@ -124,7 +123,7 @@ def outdated_rows(
     return outdated, [inventory.undecided(row, "may be out of date", why) for row, why in doubtful]
 
 
-def _pair(stale: list[StatedPin], free: dict[Package, bool]) -> list[Outdated]:
+def _pair(stale: list[StatedPin], free: dict[Package, bool]) -> list[OutdatedRow]:
     """Gives each package to the row that is most like it, whatever the order of the rows."""
 
     def likeness(pair: tuple[StatedPin, Package]) -> tuple[object, ...]:
@@ -138,4 +137,4 @@ def _pair(stale: list[StatedPin], free: dict[Package, bool]) -> list[Outdated]:
     for claim, package in sorted(pairs, key=likeness, reverse=True):
         if claim not in successors and package not in successors.values():
             successors[claim] = package
-    return [Outdated(claim.row, successors.get(claim)) for claim in stale]
+    return [OutdatedRow(claim.row, successors.get(claim)) for claim in stale]

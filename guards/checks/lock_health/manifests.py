@@ -8,8 +8,8 @@ from guards.cargo.crate import Crate
 from guards.cargo.features import Activation
 from guards.cargo.local_graph import activations, patches_in_use
 from guards.cargo.manifest import Declaration, Manifest
-from guards.cargo.member_globs import has_files, matched_folders
 from guards.cargo.model import Model
+from guards.cargo.packages import has_files, matched_folders
 from guards.cargo.workspace import Workspace
 from guards.finding import Location
 from guards.repo import paths

@@ -4,18 +4,134 @@ A cause is given only where `cargo update --workspace --locked` is sure to fail.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from guards.cargo.crate import Crate, Dependency
 from guards.cargo.features import Activation
 from guards.cargo.local_graph import activations, patches_in_use, path_closure, reached_by_path
 from guards.cargo.lock import Lock, Package, by_name
+from guards.cargo.manifest import Declaration, replaced_package
 from guards.cargo.model import Model
-from guards.cargo.source import CRATES_IO
+from guards.cargo.source import CRATES_IO, Source, canonical_url
 from guards.cargo.workspace import Workspace
-from guards.checks.lock_health.cause import Cause
-from guards.checks.lock_health.gaps import gaps_in
-from guards.checks.lock_health.overrides import Overrides, is_from
+from guards.repo import paths
+
+
+class Cause(NamedTuple):
+    """Reads as `who` followed by `what`: "host" "now needs parser"."""
+
+    crate: str
+    who: str
+    what: str
+    # The entry that is out of date, if there is one.
+    entry: Package | None = None
+
+
+def gaps_in(model: Model, workspace: Workspace) -> Iterator[str]:
+    settings = workspace.settings
+    yield from (f"{error.path} cannot be read: {error.cause}" for error in settings.errors)
+    yield from (f"cargo's config {path} is no part of the repository" for path in settings.unseen)
+    if settings.lock_path and model.within_root(settings.lock_path) != workspace.lock_path:
+        yield f"cargo from 1.97 reads {settings.lock_path} instead, by `resolver.lockfile-path`"
+    for patch in workspace.patches:
+        if settings.patched_url(patch) is None:
+            yield f"no cargo config of the repository defines the registry `{patch.at[1]}`"
+    crates, is_whole = path_closure(model, workspace)
+    if is_whole:
+        return
+    folders = sorted(model.member_folders(workspace.manifest))
+    folders += (d.pin.folder for d in workspace.overrides if d.pin and d.pin.form == "path")
+    folders += (folder for crate in crates for folder in crate.path_folders)
+    for folder in folders:
+        if (crate := model.crate(folder)) is None:
+            yield model.why_unseen(folder) or f"there is no package in {paths.shown(folder)}"
+        elif crate.root is None:
+            yield f"the workspace root of {crate.manifest.path} cannot be read"
+
+
+def is_from(lock: Lock, package: Package, source: Source | None) -> bool:
+    if source is None or package.source is None:
+        return False
+    # Formats 1 and 2 do not tell the branch `master` from the default branch.
+    is_lax = lock.format < 3 and source[2:] == ("branch", "master")
+    return package.source == source or (is_lax and package.source == Source("git", source.url))
+
+
+class Overrides:
+    def __init__(self, model: Model, workspace: Workspace, lock: Lock) -> None:
+        self._model = model
+        self._settings = workspace.settings
+        self._lock = lock
+        self.by_crate: dict[str, list[Declaration]] = {}
+        for override in workspace.overrides:
+            self.by_crate.setdefault(override.crate, []).append(override)
+
+    def is_patch_for(self, package: Package, source: Source | None) -> bool:
+        """Whether the entry is what a `[patch]` puts in the place of that source's crate."""
+        return any(
+            self._stands_in(package, patch)
+            and (source is None or self._settings.patched_url(patch) in (None, source.url))
+            for patch in self.by_crate.get(package.name, ())
+            if patch.kind == "patch"
+        )
+
+    def causes(self) -> Iterator[Cause]:
+        for name, overrides in self.by_crate.items():
+            for patch in (override for override in overrides if override.kind == "patch"):
+                yield from self._patch_causes(patch)
+            yield from self._replace_causes(name, [o for o in overrides if o.kind == "replace"])
+
+    def _stands_in(self, package: Package, override: Declaration) -> bool:
+        """Whether the entry is what a `[patch]` or `[replace]` line leads to."""
+        pin = override.pin
+        if pin is None or package.name != override.crate:
+            return False
+        if pin.form == "path":
+            return package.source is None
+        source = self._settings.source_of(pin)
+        is_there = is_from(self._lock, package, source) if source else package.is_registry
+        return is_there and pin.accepts(package.version)
+
+    def _patch_causes(self, patch: Declaration) -> Iterator[Cause]:
+        """A lock lists every patch, as a package or as unused."""
+        name, lock, pin = patch.crate, self._lock, patch.pin
+        held = [p for p in (*lock.named(name), *lock.unused_patches) if self._stands_in(p, patch)]
+        crate = self._model.crate(pin.folder) if pin and pin.form == "path" else None
+        who = f"the [patch] for {name}"
+        if not held:
+            yield Cause(name, who, "is new, or leads elsewhere", next(iter(lock.named(name)), None))
+        elif crate and all(crate.version not in (None, package.version) for package in held):
+            yield Cause(name, name, f"is now version {crate.version}", lock.local(name, None))
+        elif crate or len(held) == 1:
+            # Cargo keeps a locked copy beside the patch only at another version.
+            version = crate.version if crate else held[0].version
+            url = self._settings.patched_url(patch)
+            for original in lock.named(name):
+                is_patched = original.source and original.source.url == url
+                if is_patched and original.version == version and original not in held:
+                    yield Cause(name, who, "is not in use yet", original)
+
+    def _replace_causes(self, name: str, replacements: list[Declaration]) -> Iterator[Cause]:
+        for held in self._lock.named(name):
+            fitting = [replacement for replacement in replacements if _replaces(replacement, held)]
+            stand_in = self._lock.follow(held.replace) if held.replace else None
+            if fitting and not held.replace:
+                yield Cause(name, f"a [replace] for {name}", "is new", held)
+            elif stand_in and not any(self._stands_in(stand_in, each) for each in replacements):
+                what = "leads elsewhere" if fitting else "is gone"
+                yield Cause(name, f"the [replace] for {name}", what, stand_in)
+
+
+def _replaces(replacement: Declaration, package: Package) -> bool:
+    if package.source is None or replaced_package(replacement.key)[1] != package.version.text:
+        return False
+    url = replacement.key.rpartition("#")[0]
+    with suppress(ValueError):
+        plain = url.removeprefix(f"{package.source.kind}+")
+        return package.source.url == (canonical_url(plain) if url else CRATES_IO.url)
+    return False
 
 
 class Fit:

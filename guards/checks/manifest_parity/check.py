@@ -10,14 +10,15 @@ from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.model import Model
 from guards.cargo.semver import Requirement, parse_version
 from guards.cargo.toolchain_file import channel_in, rust_numbers, toolchain_file, version_of
-from guards.checks.guard import Outcome, no_match, select
+from guards.checks.guard import Outcome, counted, no_match, select, unseen_files
 from guards.checks.manifest_parity import ManifestParityEntry
 from guards.checks.manifest_parity.snippets import Snippet, documented_crates, snippets_in
+from guards.checks.proposal import Proposal, Trial, allow, without_fixtures
 from guards.checks.text_files import BEHIND_LINK, fix_advice
-from guards.checks.unseen import counted, unseen_files
 from guards.config.config import Config
 from guards.finding import Expected, Finding, Location
 from guards.repo.files import Reader
+from guards.repo.patterns import Patterns
 from guards.words import command, some_of
 
 _DAYS_NIGHTLY_IS_EARLY = 7
@@ -223,3 +224,39 @@ def _stale_snippets(model: Model, snippets: list[Snippet]) -> Iterator[Finding]:
             fixable=stale != linked,
             expected=Expected(str(crate.version), crate.manifest.path),
         )
+
+
+_CODE = "manifest-parity/range"
+_COMMENT = "Manifests agree on ranges and Rust versions, and the docs' snippets follow them."
+_REASON = "Required another range when `guards init` ran."
+
+
+def propose(trial: Trial) -> Iterator[Proposal]:
+    if not trial.model.crates:
+        return
+    patterns = without_fixtures(manifest.folder for manifest in trial.model.manifests)
+    proposal = Proposal("manifest-parity", _COMMENT, [{"paths": patterns}])
+    splits = {
+        finding.subject: {at.path for at in finding.locations}
+        for finding in trial.findings(proposal)
+        if finding.code == _CODE
+    }
+    covered = Patterns(patterns).covers
+    for required in requirements_in(m for m in trial.model.manifests if covered(m.path)):
+        if required.crate in splits:
+            splits[required.crate] = min([splits[required.crate], *_ways_out(required)], key=len)
+    allows = [
+        each for crate in sorted(splits) for each in allow(_CODE, crate, splits[crate], _REASON)
+    ]
+    yield proposal._replace(allows=allows)
+
+
+def _ways_out(required: Requirements) -> Iterator[set[str]]:
+    """For each range, the manifests to excuse if it stands, since the odd one may be ahead."""
+    for standard in required.stated:
+        apart = required.apart_from(standard)
+        odd = {each.path for declarations in apart.values() for each in declarations}
+        rest = required.stated.keys() - apart.keys()
+        agree = all(rest.isdisjoint(required.apart_from(each)) for each in rest)
+        if odd and agree and odd.isdisjoint(required.paired):
+            yield odd

@@ -1,7 +1,7 @@
 """`name-lists`: lists of names, kept in different places, agree."""
 
 from guards.checks.guard import Guard
-from guards.checks.search.dotted_key import DottedKey
+from guards.checks.search.node import DottedKey
 from guards.checks.search.pattern import PatternShape
 from guards.config.section import Key, Section, Table, optional, required
 from guards.config.shape import (
@@ -30,7 +30,7 @@ _SOURCES = {
 _LIST_NAMES = ListOf(Text(), may_be_empty=False)
 
 
-class Holding(Section):
+class FolderContent(Section):
     paths = required(PatternList(), "the files, as patterns that start in the folder")
     pattern = optional(PatternShape(), "a regular expression that one of those files must match")
 
@@ -40,7 +40,7 @@ class NameList(Section):
     locked_workspaces = optional(PatternList(), "the workspaces with a lock, as `/folder`")
     dependabot = optional(Text(repository_path), "a dependabot.yml, for its cargo directories")
     folders = optional(PatternList(), "the folders whose names are the list")
-    holding = optional(Table(Holding), "only the folders that hold such a file")
+    holding = optional(Table(FolderContent), "only the folders that hold such a file")
     paths = optional(PatternList(), "the files that `table`, `key` or `pattern` reads")
     table_ = optional(Text(), "a Markdown heading, for the first column of the tables under it")
     key = optional(Parsed(DottedKey), "a dotted key of a list or a table in TOML, JSON or YAML")
@@ -70,7 +70,7 @@ class NameList(Section):
             raise self.invalid(f"`{key}` can't go with `{self.source}`", key)
 
 
-class Rule(Section):
+class ListRule(Section):
     all = optional(_LIST_NAMES, "every name of these lists must be in one of those of `in`")
     in_ = optional(_LIST_NAMES, "the lists that must hold the names of `all`")
     same = optional(_LIST_NAMES, "these lists must hold the same names")
@@ -87,7 +87,7 @@ class NameLists(Section):
     table = "name-lists"
 
     lists = required(MapOf(Table(NameList)), "the lists, each under the name that rules call it")
-    rules = required(ListOf(Table(Rule), may_be_empty=False), "how the lists must agree")
+    rules = required(ListOf(Table(ListRule), may_be_empty=False), "how the lists must agree")
 
     def validate(self) -> None:
         for rule in self.rules:

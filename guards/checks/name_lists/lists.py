@@ -1,24 +1,54 @@
 """Reading one list: its names, and where each stands."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from guards.cargo.manifest import Manifest
 from guards.cargo.model import Model
 from guards.cargo.workspace import MANIFEST
 from guards.checks.guard import no_match, select
-from guards.checks.name_lists import Holding, NameList
-from guards.checks.name_lists.dependabot import dependabot_folders, folder_name
-from guards.checks.name_lists.in_files import parts_in_files
-from guards.checks.name_lists.place import Part, Place
-from guards.checks.name_lists.spelling import expanded, in_case
-from guards.checks.search.excerpt import whole
+from guards.checks.name_lists import FolderContent, NameList
+from guards.checks.search.excerpt import Excerpt, whole
+from guards.checks.search.keys import read_nodes
+from guards.checks.search.markdown import headings, plain
+from guards.checks.search.node import DottedKey, Spelling, ValueNode
+from guards.checks.search.pattern import Pattern, value_span
 from guards.checks.search.searcher import Searcher
+from guards.checks.text_files import repeats_through_links
 from guards.errors import Unreadable, attempt
+from guards.finding import Location
 from guards.repo import paths
 from guards.repo.patterns import Patterns
-from guards.words import some_of
+from guards.repo.text import TextFile
+from guards.words import did_you_mean, some_of
+
+
+class Place(NamedTuple):
+    """Its line is worked out only if it is reported."""
+
+    # Text for a folder, and for a list that no one file holds.
+    file: TextFile | str
+    offset: int = 0
+
+    def location(self, found: str = "") -> Location:
+        if isinstance(self.file, str):
+            return Location(self.file, found=found)
+        return self.file.location(self.offset, found)
+
+    def __str__(self) -> str:
+        at = self.location()
+        return f"{at.path}:{at.line}" if self.offset else at.path
+
+
+class Part(NamedTuple):
+    """The names of one file, or of one match of `within`."""
+
+    start: Place
+    names: list[tuple[str, Place]]
 
 
 class Names(NamedTuple):
@@ -141,9 +171,160 @@ def _folders(searcher: Searcher, section: NameList, patterns: Patterns) -> Itera
     yield Part(Place(where), names)
 
 
-def _holds(searcher: Searcher, folder: str, below: list[str], holding: Holding) -> bool:
+def _holds(searcher: Searcher, folder: str, below: list[str], holding: FolderContent) -> bool:
     held = holding.paths.select([path[len(folder) + 1 :] for path in below])
     if holding.pattern is None:
         return bool(held)
     files = searcher.texts(paths.child(folder, path) for path in held)
     return any(holding.pattern.search(whole(file).text, file.path) for file in files)
+
+
+_MOST_EXPANSIONS = 1000
+# Between `a` and `B`, and before the `S` of `HTTPServer`.
+_WORD_BREAK = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[-_\s]+"
+
+
+def expanded(name: str) -> list[str]:
+    """`a_{b,c}` is `a_b` and `a_c`. Raises ValueError if there are too many."""
+    pieces = re.split(r"\{([^{}]*+)\}", name)
+    choices = [
+        [choice.strip() for choice in piece.split(",")] if index % 2 else [piece]
+        for index, piece in enumerate(pieces)
+    ]
+    if prod(map(len, choices)) > _MOST_EXPANSIONS:
+        raise ValueError(f"the braces of a name stand for more than {_MOST_EXPANSIONS:,} names")
+    return list(filter(None, map("".join, product(*choices))))
+
+
+def in_case(name: str, case: str | None) -> str:
+    if case is None:
+        return name
+    words = filter(None, re.split(_WORD_BREAK, name))
+    return ("-" if case == "kebab" else "_").join(words).lower() or name
+
+
+# Where a list starts, and the texts that are its names or that `pattern` searches.
+_Found = tuple[TextFile, int, list[Excerpt]]
+_WORD = re.compile(r"\S*")
+
+
+def parts_in_files(searcher: Searcher, section: NameList, patterns: Patterns) -> list[Part]:
+    selected = searcher.select(section)
+    titles: list[str] = []
+    if section.key:
+        found = list(_by_key(searcher, selected, patterns, section.key))
+    elif section.table_:
+        found = list(_by_table(searcher.texts(selected), section.table_, titles))
+    else:
+        found = list(_by_within(searcher.texts(selected), section.within))
+    parts = [
+        (file, Part(Place(file, start), list(_names(texts, section.pattern))))
+        for file, start, texts in found
+    ]
+    if not section.within and not section.table_ and not section.key:
+        parts = [
+            (file, part._replace(start=part.names[0][1])) for file, part in parts if part.names
+        ]
+
+    # A file that is given by its path must have the list, whatever the other files have.
+    bare = (set(patterns.texts) & set(selected)) - {file.path for file, _ in parts}
+    silent = sorted(bare.difference(searcher.missed))
+    if not parts and not bare and selected and set(selected).isdisjoint(searcher.missed):
+        silent = list(patterns.texts)
+    if silent:
+        key = "within" if section.within else section.source
+        what = {"table": "is no heading", "key": "is no key"}.get(key, "matches nothing")
+        hint = did_you_mean(section.table_ or "", titles)
+        searcher.no_match(section, key, f"{what} in {', '.join(silent)}{hint}")
+    repeats = repeats_through_links(searcher.files, (file for file, _ in parts))
+    return [part for file, part in parts if file.path not in repeats]
+
+
+def _names(texts: list[Excerpt], pattern: Pattern | None) -> Iterator[tuple[str, Place]]:
+    for text in texts:
+        matches = pattern.values(text.text, text.file.path) if pattern else None
+        for start, end in [(0, len(text.text))] if matches is None else map(value_span, matches):
+            if name := text.text[start:end].strip():
+                yield name, Place(text.file, text.in_file(text.text.index(name, start)))
+
+
+def _by_within(files: Iterator[TextFile], within: Pattern | None) -> Iterator[_Found]:
+    for text in map(whole, files):
+        if within is None:
+            yield text.file, 0, [text]
+            continue
+        for match in within.values(text.text, text.file.path):
+            yield text.file, text.in_file(match.start()), [text.part(*value_span(match))]
+
+
+def _by_table(files: Iterator[TextFile], title: str, titles: list[str]) -> Iterator[_Found]:
+    """Adds every heading that it meets to `titles`."""
+    wanted = {plain(title), plain(title.lstrip("#"))}
+    for text in map(whole, files):
+        every = headings(text.text)
+        titles += (heading.text for heading in every)
+        if named := [heading for heading in every if heading.text in wanted]:
+            cells = dict.fromkeys(cell for heading in named for cell in heading.cells)
+            texts = [_at(text.file, cell.text, text.in_file(cell.offset)) for cell in cells]
+            yield text.file, text.in_file(named[0].offset), texts
+
+
+def _by_key(
+    searcher: Searcher, selected: list[str], patterns: Patterns, key: DottedKey
+) -> Iterator[_Found]:
+    for file, (nodes, items) in searcher.keyed(selected, patterns.texts, key, key.items):
+        texts = [_value(file, node) for node in nodes if node.value is not None]
+        for item in items:
+            if isinstance(name := item.key[-1], str):
+                texts.append(_at(file, name, item.name_start))
+            elif item.value is not None:
+                texts.append(_value(file, item))
+            else:
+                cause = f"an item of `{key.text}` is no name; for a table's field, add `[*].FIELD`"
+                searcher.take(file.unreadable(item.start, cause))
+        if nodes:
+            yield file, nodes[0].name_start, texts
+
+
+def _value(file: TextFile, node: ValueNode) -> Excerpt:
+    value, spelling = node.value or "", Spelling(node, file.text)
+
+    def in_file(at: int) -> int:
+        word = _WORD.match(value, at)
+        return spelling.span_of(at, word.end() if word else at)[0]
+
+    return Excerpt(file, value, in_file)
+
+
+def _at(file: TextFile, text: str, offset: int) -> Excerpt:
+    return Excerpt(file, text, lambda _: offset)
+
+
+def folder_name(folder: str) -> str:
+    """As dependabot.yml spells it."""
+    return f"/{folder}"
+
+
+def dependabot_folders(model: Model, file: TextFile) -> Part:
+    """Raises `Unreadable`."""
+    nodes = [node for node in read_nodes(file, "yaml") if node.key[:1] == ("updates",)]
+    for_cargo = {
+        node.key[1]
+        for node in nodes
+        if (node.key[2:], node.value) == (("package-ecosystem",), "cargo")
+    }
+    names = [
+        (folder_name(folder), Place(file, node.start))
+        for node in nodes
+        if node.value and node.key[2:3] in (("directory",), ("directories",))
+        if node.key[1] in for_cargo
+        for folder in _matching_folders(model, node.value)
+    ]
+    return Part(Place(file.path), names)
+
+
+def _matching_folders(model: Model, written: str) -> Iterable[str]:
+    folder = paths.resolve("", written.lstrip("/"))
+    if "*" not in folder:
+        return [folder]
+    return filter(Patterns([folder]).names, model.listed_manifest_folders)

@@ -1,10 +1,9 @@
 """`pin-copies`: a value that is written in many files is the same in all of them."""
 
 from guards.checks.guard import Guard
-from guards.checks.named_entries import NamedEntries
-from guards.checks.search.dotted_key import DottedKey
+from guards.checks.search.node import DottedKey
 from guards.checks.search.pattern import PatternShape
-from guards.config.section import Key, Section, Table, optional, required
+from guards.config.section import Key, NamedEntries, Section, Table, optional, required
 from guards.config.shape import ListOf, Parsed, PatternList, Text, repository_path
 from guards.finding import Code
 

@@ -6,8 +6,7 @@ from collections import Counter
 from guards.cargo.model import Model
 from guards.checks.guard import Outcome
 from guards.checks.pin_copies import Finder, PinCopiesEntry, PinSource
-from guards.checks.pin_copies.copies import Copy, copies_in
-from guards.checks.pin_copies.scalars import Scalars
+from guards.checks.pin_copies.copies import Copy, Scalars, copies_in
 from guards.checks.search.searcher import Searcher
 from guards.checks.text_files import fix_advice, repeats_through_links
 from guards.config.config import Config
@@ -23,12 +22,12 @@ _TIE = "no value has a majority; choose one, or give the entry a `source`"
 
 def check(model: Model, config: Config) -> Outcome:
     searcher, scalars = Searcher(model.files, config), Scalars()
-    entries = [_Entry(model, searcher, scalars, e) for e in config.entries(PinCopiesEntry)]
+    entries = [_EntryCheck(model, searcher, scalars, e) for e in config.entries(PinCopiesEntry)]
     copies = sum(len(entry.copies) for entry in entries)
     return searcher.outcome({"pins": len(entries), "copies": copies})
 
 
-class _Entry:
+class _EntryCheck:
     def __init__(
         self, model: Model, searcher: Searcher, scalars: Scalars, section: PinCopiesEntry
     ) -> None:

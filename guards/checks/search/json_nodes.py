@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from guards.checks.search.node import Node
+from guards.checks.search.node import ValueNode
 from guards.errors import Unreadable
 from guards.repo.text import TextFile
 from guards.repo.toml import MAX_NESTING
@@ -15,15 +15,15 @@ _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
 _BARE_VALUE = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|true|false")
 
 
-def json_nodes(file: TextFile) -> Iterator[Node]:
+def json_nodes(file: TextFile) -> Iterator[ValueNode]:
     """Raises `Unreadable`."""
-    reader = _Reader(file)
+    reader = _JsonReader(file)
     yield from reader.value((), 0)
     if reader.peek():
         raise reader.fault("the end of the file")
 
 
-class _Reader:
+class _JsonReader:
     def __init__(self, file: TextFile) -> None:
         self.file = file
         self.text = file.text
@@ -52,7 +52,7 @@ class _Reader:
             found = f"`{word[0] if word else rest[0]}`"
         return self.file.unreadable(self.at, f"invalid JSON: expected {wanted}, found {found}")
 
-    def value(self, key: KeyPath, name_start: int) -> Iterator[Node]:
+    def value(self, key: KeyPath, name_start: int) -> Iterator[ValueNode]:
         opener = self.peek()
         start = self.at
         value = None
@@ -64,9 +64,9 @@ class _Reader:
             self.at += len("null")
         else:
             value = self._string("a value")
-        yield Node(key, value, start, self.at, name_start)
+        yield ValueNode(key, value, start, self.at, name_start)
 
-    def _container(self, key: KeyPath, closer: str) -> Iterator[Node]:
+    def _container(self, key: KeyPath, closer: str) -> Iterator[ValueNode]:
         if len(key) >= MAX_NESTING:
             raise self.file.unreadable(self.at, f"values are nested more than {MAX_NESTING} deep")
         self.at += 1

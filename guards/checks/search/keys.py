@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from guards.checks.search.dotted_key import DottedKey
-from guards.checks.search.node import Node
+from guards.checks.search.node import DottedKey, ValueNode
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
@@ -32,7 +31,7 @@ def format_of(file: TextFile) -> Format:
     return format_by_name(file.path) or ("json" if looks_like_json else "toml")
 
 
-def read_nodes(file: TextFile, kind: Format, key: DottedKey | None = None) -> list[Node]:
+def read_nodes(file: TextFile, kind: Format, key: DottedKey | None = None) -> list[ValueNode]:
     """What the key names, or with no key all that is written. Raises `Unreadable`."""
     if kind == "yaml":
         # PyYAML is slow to import.
@@ -46,17 +45,17 @@ def read_nodes(file: TextFile, kind: Format, key: DottedKey | None = None) -> li
     return toml_nodes(TomlFile(file), key)
 
 
-def toml_nodes(document: TomlFile, key: DottedKey | None) -> list[Node]:
+def toml_nodes(document: TomlFile, key: DottedKey | None) -> list[ValueNode]:
     found = [path for path, _ in key.paths_in(document.data)] if key else document.spans
     return [_toml_node(document, path) for path in found]
 
 
-def _toml_node(document: TomlFile, path: KeyPath) -> Node:
+def _toml_node(document: TomlFile, path: KeyPath) -> ValueNode:
     value = document.value(path)
     if isinstance(value, dict | list):
         at = document.offset(path)
-        return Node(path, None, at, at, at)
+        return ValueNode(path, None, at, at, at)
     span = document.spans[path]
     start, end = span.value_start, span.value_end
     spelled = value if isinstance(value, str) else document.file.text[start:end]
-    return Node(path, spelled, start, end, span.name_start)
+    return ValueNode(path, spelled, start, end, span.name_start)

@@ -1,4 +1,4 @@
-"""A value of a TOML, JSON or YAML file, and where it stands."""
+"""A value of a TOML, JSON or YAML file, where it stands, and the dotted key that names it."""
 
 import re
 from bisect import bisect_right
@@ -7,11 +7,63 @@ from typing import NamedTuple
 
 from guards.repo.toml_spans import KeyPath
 
+_PART = r"""\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s."'\[\]]++))\s*+((?:\[(?:\d++|\*)\])*+)(\.|\Z)"""
+
+
+class DottedKey:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        # None stands for any key or item.
+        self._parts: list[str | None] = []
+        at, more = 0, True
+        while more:
+            match = re.compile(_PART).match(text, at)
+            if not match:
+                raise ValueError(
+                    f"`{text[:80]}` is not a dotted key; "
+                    'quote a part that has a dot or a space, as in `a."b.c".d`'
+                )
+            double, single, bare, indexes, more_text = match.groups()
+            self._parts.append(None if bare == "*" else bare or double or single or "")
+            self._parts += [None if i == "*" else i for i in re.findall(r"\d+|\*", indexes)]
+            at, more = match.end(), bool(more_text)
+
+    @property
+    def items(self) -> "DottedKey":
+        """The key for all that lies right below this one."""
+        return DottedKey(f"{self.text}.*")
+
+    def may_be_in(self, text: str) -> bool:
+        """False if the text lacks a word that the key needs."""
+        return all(part in text for part in self._parts if part and not part.isdigit())
+
+    def leads_through(self, path: KeyPath) -> bool:
+        return len(path) <= len(self._parts) and all(
+            part in (None, str(step)) for part, step in zip(self._parts, path, strict=False)
+        )
+
+    def names(self, path: KeyPath) -> bool:
+        return len(path) == len(self._parts) and self.leads_through(path)
+
+    def paths_in(self, data: object) -> list[tuple[KeyPath, object]]:
+        """All that the key names in a parsed document."""
+        level: list[tuple[KeyPath, object]] = [((), data)]
+        for part in self._parts:
+            level = [
+                ((*path, step), item)
+                for path, value in level
+                if isinstance(value, dict | list)
+                for step, item in (value.items() if isinstance(value, dict) else enumerate(value))
+                if part in (None, str(step))
+            ]
+        return level
+
+
 _QUOTES = r"""("{3}|'{3}|["']).*\1\Z"""
 _WORD = r"\S+"
 
 
-class Node(NamedTuple):
+class ValueNode(NamedTuple):
     key: KeyPath
     # A string, or a number or boolean as it is spelled. None for a list, a table or null.
     value: str | None
@@ -35,7 +87,7 @@ class Node(NamedTuple):
 class Spelling:
     """Where the file's text spells the parts of a node's value. Make one for all of its parts."""
 
-    def __init__(self, node: Node, text: str) -> None:
+    def __init__(self, node: ValueNode, text: str) -> None:
         self._value = node.value or ""
         self._first, self._last = node.inside_quotes(text)
         self._written = text[self._first : self._last]

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from guards.checks.guard import Outcome, no_match, select
-from guards.checks.search.dotted_key import DottedKey
 from guards.checks.search.keys import format_by_name, format_of, read_nodes, toml_nodes
-from guards.checks.search.node import Node
+from guards.checks.search.node import DottedKey, ValueNode
 from guards.checks.text_files import searchable
 from guards.config.config import Config
 from guards.config.section import Section
@@ -77,7 +76,7 @@ class Searcher:
 
     def keyed(
         self, selected: Sequence[str], patterns: Sequence[str], *keys: DottedKey
-    ) -> Iterator[tuple[TextFile, list[list[Node]]]]:
+    ) -> Iterator[tuple[TextFile, list[list[ValueNode]]]]:
         """What each key names in each file. One of no known format must be asked for by name."""
         named = _named_outright(patterns, selected)
         for path in selected:
@@ -99,7 +98,7 @@ class Searcher:
             else:
                 self.take(nodes)
 
-    def _nodes(self, file: TextFile, keys: Sequence[DottedKey]) -> list[list[Node]]:
+    def _nodes(self, file: TextFile, keys: Sequence[DottedKey]) -> list[list[ValueNode]]:
         kind = format_of(file)
         # A manifest is parsed once for all guards.
         document = self.files.toml(file.path) if kind == "toml" else None

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from guards.checks.search.dotted_key import DottedKey
-from guards.checks.search.node import Node
+from guards.checks.search.node import DottedKey, ValueNode
 from guards.errors import Unreadable
 from guards.repo.text import TextFile
 from guards.repo.toml import MAX_NESTING
@@ -20,18 +19,18 @@ _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+(?:\s|#.*+)*+)*+")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
-class _Item(NamedTuple):
+class _YamlValue(NamedTuple):
     value: str | None
     start: int
     end: int
     # Each with where its name is written.
-    below: dict[str | int, tuple[int, "_Item"]]
+    below: dict[str | int, tuple[int, "_YamlValue"]]
     is_alias: bool = False
 
 
-def yaml_nodes(file: TextFile, key: DottedKey | None) -> list[Node]:
+def yaml_nodes(file: TextFile, key: DottedKey | None) -> list[ValueNode]:
     """What the key names in each document, or with no key all that is written."""
-    reader = _Reader(file)
+    reader = _YamlReader(file)
     try:
         documents = reader.documents()
     except yaml.MarkedYAMLError as error:
@@ -73,20 +72,20 @@ def plain_type(text: str) -> str | None:
     return "number" if is_number else name
 
 
-class _Reader:
+class _YamlReader:
     """Works from events: PyYAML's own tree has no limit to its depth, and hides the aliases."""
 
     def __init__(self, file: TextFile) -> None:
         self._file = file
         # A stray byte becomes one `?`, so offsets hold.
         self._events: Iterator[Any] = yaml.parse(file.text.encode(errors="replace"), _LOADER)
-        self._anchors: dict[str, _Item] = {}
+        self._anchors: dict[str, _YamlValue] = {}
         self._aliased = 0
 
-    def documents(self) -> list[_Item]:
+    def documents(self) -> list[_YamlValue]:
         return [self._item(e, 0) for e in self._events if isinstance(e, yaml.NodeEvent)]
 
-    def _item(self, event: Any, depth: int) -> _Item:
+    def _item(self, event: Any, depth: int) -> _YamlValue:
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -97,23 +96,23 @@ class _Reader:
                 before = _ANCHOR_AND_TAG.match(self._file.text, start, end)
                 start = before.end() if before else start
             is_null = not event.style and event.value in _NULLS
-            item = _Item(None if is_null else event.value, start, end, {})
+            item = _YamlValue(None if is_null else event.value, start, end, {})
         elif depth >= MAX_NESTING:
             raise self._file.unreadable(start, f"values are nested more than {MAX_NESTING} deep")
         else:
-            item = _Item(None, start, end, self._below(event, depth + 1))
+            item = _YamlValue(None, start, end, self._below(event, depth + 1))
         if event.anchor:
             self._anchors[event.anchor] = item
         return item
 
-    def _below(self, opener: Any, depth: int) -> dict[str | int, tuple[int, _Item]]:
+    def _below(self, opener: Any, depth: int) -> dict[str | int, tuple[int, _YamlValue]]:
         items = []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             items.append((event.start_mark.index, self._item(event, depth)))
         if isinstance(opener, yaml.SequenceStartEvent):
             return dict(enumerate(items))
-        own: dict[str | int, tuple[int, _Item]] = {}
-        merged: dict[str | int, tuple[int, _Item]] = {}
+        own: dict[str | int, tuple[int, _YamlValue]] = {}
+        merged: dict[str | int, tuple[int, _YamlValue]] = {}
         for (at, name), (_, item) in zip(items[::2], items[1::2], strict=True):
             if name.value == "<<":
                 for _, table in item.below.values() if 0 in item.below else [(at, item)]:
@@ -127,13 +126,18 @@ class _Reader:
         return merged | own
 
     def walk(
-        self, item: _Item, path: KeyPath, name_start: int, key: DottedKey | None, is_alias: bool
-    ) -> Iterator[Node]:
+        self,
+        item: _YamlValue,
+        path: KeyPath,
+        name_start: int,
+        key: DottedKey | None,
+        is_alias: bool,
+    ) -> Iterator[ValueNode]:
         is_alias |= item.is_alias
         if is_alias and key is None:
             return
         if key is None or key.names(path):
-            yield Node(path, item.value, item.start, item.end, name_start, is_alias)
+            yield ValueNode(path, item.value, item.start, item.end, name_start, is_alias)
         self._count_aliased(is_alias * len(item.below), name_start)
         for step, (at, below) in item.below.items():
             if key is None or key.leads_through((*path, step)):

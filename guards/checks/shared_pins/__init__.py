@@ -4,8 +4,7 @@ from guards.checks.guard import Guard
 from guards.config.section import Table
 from guards.config.shape import ListOf
 from guards.finding import Code
-from guards.policy.pin_groups import SharedPinsEntry
-from guards.policy.pin_locks import LOCK_CODE
+from guards.policy.pin_groups import LOCK_CODE, SharedPinsEntry
 
 GUARD = Guard(
     "shared-pins",

@@ -1,21 +1,31 @@
-"""Comparing each group's declarations and locks with its authority."""
+"""Comparing each group's declarations, features and locks with its authority."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from guards.cargo.crate import Crate, Dependency
+from guards.cargo.features import activate, split_feature
 from guards.cargo.local_graph import activations
 from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
+from guards.cargo.pin import Pin
 from guards.cargo.workspace import Workspace
-from guards.checks.guard import Outcome, no_match
-from guards.checks.shared_pins.declarations import declaration_findings, declarations_ahead
-from guards.checks.shared_pins.features import feature_findings
-from guards.checks.unseen import counted, unseen_files
+from guards.checks.guard import Outcome, counted, no_match, unseen_files
 from guards.config.config import Config
 from guards.finding import Expected, Finding, Location, Undecided
-from guards.policy.pin_groups import PinGroup, Standard, pin_groups
-from guards.policy.pin_locks import LOCK_CODE, Destination, copies_in_use, expected_copy, is_from
+from guards.policy.pin_groups import (
+    LOCK_CODE,
+    OVERRIDE_KINDS,
+    Destination,
+    PinGroup,
+    Standard,
+    copies_in_use,
+    expected_copy,
+    is_from,
+    pin_groups,
+)
+from guards.policy.pin_moves import edits_towards, is_own_folder, second_names, would_lower
 from guards.repo import paths
-from guards.words import command
+from guards.words import command, some_of
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -118,3 +128,169 @@ def _uses_any(model: Model, workspace: Workspace, declarations: list[Declaration
     active = activations(model, workspace).values() if declarations else ()
     used = (dependency.written for each in active for dependency, _ in each.dependencies)
     return any(declaration in declarations for declaration in (*used, *workspace.overrides))
+
+
+_DIFFERENCES = {
+    "shared-pins/version": "at another version",
+    "shared-pins/source": "from another source",
+}
+
+
+def declaration_findings(
+    model: Model, group: PinGroup, crate: str, standard: Standard
+) -> Iterator[Finding]:
+    wrong: dict[str, list[Location]] = {}
+    ahead: dict[str, list[Location]] = {}
+    staying: dict[Pin, list[Declaration]] = {}
+    agreeing = 0
+    for declaration in model.pinning(crate):
+        pin = declaration.pin
+        assert pin is not None
+        wanted = _wanted(declaration, standard)
+        if (
+            wanted is None
+            or pin.agrees_with(wanted)
+            or _is_among_retired(model, group, declaration, wanted)
+        ):
+            agreeing += 1
+            continue
+        if would_lower(model, pin, wanted):
+            ahead.setdefault(_code(pin, wanted), []).append(declaration.location(str(pin)))
+            continue
+        if wanted not in staying:
+            staying[wanted] = second_names(model, crate, wanted)
+        edits = [] if declaration in staying[wanted] else edits_towards(model, declaration, wanted)
+        wrong.setdefault(_code(pin, wanted), []).append(declaration.location(str(pin), edits))
+
+    authority = group.section.authority
+    odd = _odd_one_out(group, crate)
+    if odd:
+        code, place = odd
+        # Which of the authority's pins is meant is for its owner to say.
+        yield Finding(
+            code,
+            crate,
+            f"{authority} takes {crate} {_DIFFERENCES[code]} than the rest of its group",
+            f"{command('repin', crate)} gives the whole group one pin",
+            (place, *wrong.pop(code, ()), *ahead.pop(code, ())),
+            expected=Expected(str(group.common_pin), "the group"),
+        )
+    expected = Expected(str(standard.dependency or standard.patch), authority, agreeing)
+    for code, places in ahead.items():
+        yield Finding(
+            code,
+            crate,
+            f"{crate} is required at a higher version than in {authority}",
+            "`--fix` never lowers a requirement: lower these by hand, or raise the pin "
+            f"everywhere with {command('repin', crate, '--version', 'VERSION')}",
+            tuple(places),
+            expected=expected,
+        )
+    for code, places in wrong.items():
+        is_fixable = any(place.edits for place in places)
+        yield Finding(
+            code,
+            crate,
+            f"{crate} is declared {_DIFFERENCES[code]} than in {authority}",
+            "`guards --fix` gives them the authority's pin, and relocks"
+            if is_fixable
+            else f"the manifest takes {crate} under two names: drop one, or add an [[allow]] entry",
+            tuple(places),
+            fixable=is_fixable,
+            expected=expected,
+        )
+
+
+def declarations_ahead(model: Model, crate: str, standard: Standard) -> list[Declaration]:
+    """Those that require more than the authority does, and that a fix leaves alone."""
+    return [
+        declaration
+        for declaration in model.pinning(crate)
+        if declaration.pin and (wanted := _wanted(declaration, standard))
+        if not declaration.pin.agrees_with(wanted) and would_lower(model, declaration.pin, wanted)
+    ]
+
+
+def _odd_one_out(group: PinGroup, crate: str) -> tuple[str, Location] | None:
+    stated, common = (group.dependencies or group.patches).get(crate), group.common_pin
+    if not (stated and stated.pin and common):
+        return None
+    if stated.pin.form == "path" or stated.pin.agrees_with(common):
+        return None
+    return _code(stated.pin, common), stated.location(str(stated.pin))
+
+
+def _code(pin: Pin, wanted: Pin) -> str:
+    return "shared-pins/version" if pin.has_source_of(wanted) else "shared-pins/source"
+
+
+def _wanted(declaration: Declaration, standard: Standard) -> Pin | None:
+    """None where the authority has no word on the declaration."""
+    pin = declaration.pin
+    assert pin is not None
+    if is_own_folder(declaration):
+        return None
+    if declaration.kind in OVERRIDE_KINDS:
+        return standard.in_effect
+    if standard.patch and pin.agrees_with(standard.patch):
+        return standard.patch
+    # Under a patch alone, any requirement will do: the locks show whether the fork is in use.
+    return standard.dependency or (None if pin.form == "registry" else standard.patch)
+
+
+def _is_among_retired(model: Model, group: PinGroup, declaration: Declaration, wanted: Pin) -> bool:
+    """The in-tree crates that a release has replaced may go on using each other by path."""
+    owner = model.manifest(declaration.folder)
+    is_by_path = declaration.pin is not None and declaration.pin.form == "path"
+    is_dependency = declaration.kind not in ("workspace", *OVERRIDE_KINDS)
+    is_listed = owner is not None and owner.name in group.crates
+    return is_by_path and is_dependency and is_listed and wanted.form != "path"
+
+
+def feature_findings(
+    model: Model, crate: str, in_effect: Pin, forbidden: Collection[str]
+) -> Iterator[Finding]:
+    turned_on: set[str] = set()
+    places = set()
+
+    def note(feature: str, in_tree: Crate | None, place: Location) -> None:
+        implied = activate(in_tree, frozenset([feature])).features if in_tree else {feature}
+        for name in sorted(set(forbidden).intersection(implied)):
+            turned_on.add(name)
+            places.add(place._replace(found=name if name == feature else f"{name}, by {feature}"))
+
+    def source_of(pin: Pin) -> Crate | None:
+        """The crate's own manifest, where it is in the tree."""
+        return next((model.crate(p.folder) for p in (pin, in_effect) if p.form == "path"), None)
+
+    for declaration in model.pinning(crate):
+        for feature in declaration.features:
+            note(feature, source_of(declaration.pin or in_effect), declaration.location())
+    for user in model.crates:
+        for dependency in (d for d in user.dependencies if d.crate == crate):
+            for feature, place in _requests(user, dependency):
+                note(feature, source_of(dependency.pin), place)
+    if places:
+        names = some_of(f"`{name}`" for name in sorted(turned_on))
+        yield Finding(
+            "shared-pins/feature",
+            crate,
+            f"{crate} is used with the forbidden feature{'s' * (len(turned_on) > 1)} {names}",
+            "take it out, or set `default-features = false` where the defaults bring it in",
+            tuple(places),
+        )
+
+
+def _requests(user: Crate, dependency: Dependency) -> Iterator[tuple[str, Location]]:
+    """The features that a dependent asks for, beyond those listed where the pin is written."""
+    declared, written = dependency.declared, dependency.written
+    if declared is not written:
+        yield from ((feature, declared.location()) for feature in declared.features)
+    if dependency.default_features:
+        yield "default", (declared if written.default_features is False else written).location()
+    document = user.manifest.document
+    for name, values in user.manifest.features.items():
+        for index, value in enumerate(values):
+            key, feature = split_feature(value)
+            if key == dependency.key:
+                yield feature, document.location(("features", name, index))

@@ -5,8 +5,7 @@ from guards.checks.text_fix import rewrote, stage_manifest_edits
 from guards.edit.fix_run import FixRun
 from guards.finding import Finding, Location
 from guards.fix_result import Note
-from guards.policy.pin_groups import pin_groups
-from guards.policy.pin_locks import LOCK_CODE, Destination, expected_copy
+from guards.policy.pin_groups import LOCK_CODE, Destination, expected_copy, pin_groups
 from guards.solve.left import unresolved
 from guards.solve.relock import (
     Moving,

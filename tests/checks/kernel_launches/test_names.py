@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 import pytest
 
-from guards.native import kernel_index
+from guards.native import kernels as native_kernels
 from tests.checks.kernel_launches.launches import LAUNCH, host, loading, report, verdict
 
 LOAD = "fn load(m: &CudaModule, name: &str) -> Result<CudaFunction> { m.load_function(name) }"
@@ -189,7 +189,7 @@ def test_an_unknown_name_is_compared_with_a_few_of_many_kernels(monkeypatch):
         sizes.append(len(names))
         return get_close_matches(word, names, *limits)
 
-    monkeypatch.setattr(kernel_index, "get_close_matches", counting)
+    monkeypatch.setattr(native_kernels, "get_close_matches", counting)
     cuda = "".join(f'extern "C" __global__ void scale_{n}_f32(float *a) {{}}\n' for n in range(500))
     loads = "".join(map(loading, ["scale_123_f16", "scael_321_f32", "csale_77_f32"]))
     findings = report({"k.cu": cuda, "lib.rs": host(loads)}).findings

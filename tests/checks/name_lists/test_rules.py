@@ -1,6 +1,6 @@
 import pytest
 
-from guards.checks.name_lists.place import Place
+from guards.checks.name_lists.lists import Place
 from guards.errors import CannotRun
 from tests.checks.search.folder import Folder
 

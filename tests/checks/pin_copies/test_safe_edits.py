@@ -3,7 +3,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guards.checks.pin_copies.scalars import Scalar
+from guards.checks.pin_copies.copies import Scalar
 from guards.checks.search.node import Spelling
 from tests.checks.search.folder import Folder
 from tests.support.cargo import posix_only

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guards.checks.search.dotted_key import DottedKey
 from guards.checks.search.json_nodes import json_nodes
+from guards.checks.search.node import DottedKey
 from guards.errors import Unreadable
 from guards.repo.text import TextFile
 

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guards.checks.search.dotted_key import DottedKey
+from guards.checks.search.node import DottedKey
 from guards.checks.search.yaml_nodes import yaml_nodes
 from guards.errors import Unreadable
 from guards.repo.text import TextFile

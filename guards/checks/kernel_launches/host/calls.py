@@ -43,8 +43,7 @@ from guards.checks.kernel_launches.host.values import (
     unknown_from,
 )
 from guards.native.abi import RUST_PRIMITIVES
-from guards.rust.parser import text_of
-from guards.rust.search import field_text, parts
+from guards.rust.parser import field_text, parts, text_of
 
 MOST_CALLS = 8
 _MOST_NAMESAKES = 8

@@ -33,8 +33,7 @@ from guards.native import abi
 from guards.native.abi import Parameter
 from guards.native.kernels import ptx_type
 from guards.native.source import one_line
-from guards.rust.parser import text_of
-from guards.rust.search import field_text, parts
+from guards.rust.parser import field_text, parts, text_of
 
 LAUNCHES = ("launch", "launch_cooperative", "launch_on_stream", "launch_cooperative_on_stream")
 # A function that has one of these is read.

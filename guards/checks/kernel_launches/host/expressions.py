@@ -40,8 +40,7 @@ from guards.checks.kernel_launches.host.values import (
     force,
     unknown_from,
 )
-from guards.rust.parser import text_of
-from guards.rust.search import STRINGS, field_text, parts, string_value
+from guards.rust.parser import STRINGS, field_text, parts, string_value, text_of
 
 _DIGITS = re.compile(r"(\d++)(?:_?[iu]\w++)?")
 _MOST_MACRO_DEPTH = 80

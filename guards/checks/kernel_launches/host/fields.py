@@ -45,8 +45,7 @@ from guards.checks.kernel_launches.host.values import (
     without_caller,
 )
 from guards.native.abi import RUST_PRIMITIVES
-from guards.rust.parser import text_of
-from guards.rust.search import field_text, parts
+from guards.rust.parser import field_text, parts, text_of
 
 # A struct that is made or changed in more functions than this is no holder of kernels.
 _MOST_MAKERS = 40

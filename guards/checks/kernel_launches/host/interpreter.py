@@ -31,8 +31,7 @@ from guards.checks.kernel_launches.host.values import (
     unknown_from,
 )
 from guards.native.holes import has_hole
-from guards.rust.parser import text_of
-from guards.rust.search import STRINGS, field_text, parts, string_value
+from guards.rust.parser import STRINGS, field_text, parts, string_value, text_of
 
 MOST_STEPS = 200_000
 _ALWAYS = {"return"}

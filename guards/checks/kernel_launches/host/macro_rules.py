@@ -9,8 +9,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from guards.checks.kernel_launches.host.syntax import HostItem, HostPosition, HostSource
-from guards.rust.parser import COMMENTS
-from guards.rust.search import parts
+from guards.rust.parser import COMMENTS, parts
 
 _GROUPS = ("token_tree", "token_tree_pattern")
 _REPETITIONS = ("token_repetition", "token_repetition_pattern")

@@ -10,8 +10,8 @@ from guards.checks.kernel_launches.host import macro_rules
 from guards.checks.kernel_launches.host.syntax import WORD, HostItem, HostSource
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
-from guards.rust.local_crates import LocalCrates
-from guards.rust.search import field_text, require_well_formed
+from guards.rust.parser import field_text, require_well_formed
+from guards.rust.sources import LocalCrates
 
 # Each starts with a literal, which makes the search fast.
 _MENTIONS = {

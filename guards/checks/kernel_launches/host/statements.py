@@ -38,8 +38,7 @@ from guards.checks.kernel_launches.host.values import (
     peek,
     unknown_from,
 )
-from guards.rust.parser import text_of
-from guards.rust.search import field_text, parts
+from guards.rust.parser import field_text, parts, text_of
 
 _LOCAL_ITEMS = ("function_item", "const_item", "static_item", "macro_definition")
 _SKIPPED = re.compile(

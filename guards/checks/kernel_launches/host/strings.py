@@ -26,11 +26,10 @@ from guards.native.holes import (
     has_hole,
     shown,
 )
-from guards.native.kernel_index import KernelSource
-from guards.native.kernels import GLOBAL
+from guards.native.kernels import GLOBAL, KernelSource
 from guards.repo import paths
 from guards.repo.text import TextFile
-from guards.rust.search import string_value
+from guards.rust.parser import string_value
 
 _LONGEST_TEXT = 4_000_000
 # Of a kernel's source, each alternative has to be read.

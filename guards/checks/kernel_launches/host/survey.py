@@ -17,8 +17,7 @@ from guards.checks.kernel_launches.host.interpreter import (
 from guards.checks.kernel_launches.host.project import HostProject, mentions_cuda
 from guards.checks.kernel_launches.host.syntax import WORD, HostItem, HostPosition, HostSource
 from guards.checks.kernel_launches.host.values import needs_caller
-from guards.rust.parser import text_of
-from guards.rust.search import TOKEN_TREES, field_text, nodes_matching, tokens_matching
+from guards.rust.parser import TOKEN_TREES, field_text, nodes_matching, text_of, tokens_matching
 
 _HANDLERS = {
     **statements.HANDLERS,

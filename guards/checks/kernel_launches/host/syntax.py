@@ -11,8 +11,15 @@ from tree_sitter import Node
 
 from guards.repo.text import TextFile
 from guards.rust import RustPath
-from guards.rust.parser import Import, ParsedFile, imports_of, text_of
-from guards.rust.search import field_text, nodes_matching, use_declarations
+from guards.rust.parser import (
+    Import,
+    ParsedFile,
+    field_text,
+    imports_of,
+    nodes_matching,
+    text_of,
+    use_declarations,
+)
 
 WORD = re.compile(r"\w+")
 _ITEMS = {

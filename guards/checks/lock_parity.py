@@ -1,23 +1,97 @@
-"""Comparing the locks of each group."""
+"""`lock-parity`: the locks of a group hold each crate at one version, from the same sources."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from guards.cargo.local_graph import local_crates_in_use
+from guards.cargo.local_graph import local_crates_in_use, path_closure
 from guards.cargo.lock import Lock, Package, Slot
 from guards.cargo.manifest import Manifest
 from guards.cargo.model import Model
 from guards.cargo.source import CRATES_IO, Source
-from guards.cargo.workspace import LOCK
-from guards.checks.guard import Outcome, no_match, select
-from guards.checks.lock_parity.checksums import checksum_findings
-from guards.checks.unseen import counted, unseen_files
+from guards.cargo.workspace import LOCK, Workspace
+from guards.checks.guard import Guard, Outcome, counted, no_match, select, unseen_files
+from guards.checks.proposal import Proposal, Trial, covered, lock_families, pattern_for
 from guards.config.config import Config
+from guards.config.section import Table
+from guards.config.shape import ListOf
 from guards.errors import Unreadable
-from guards.finding import Expected, Finding
+from guards.finding import Code, Expected, Finding
 from guards.policy import lock_groups as policy
-from guards.policy.lock_groups import Holders, LockGroup
+from guards.policy.folders import is_own_code, nearest_root
+from guards.policy.lock_groups import DRIFT, MAJORITY, Holders, LockGroup, LockParityEntry
+from guards.repo import paths
 from guards.words import command, count
+
+GUARD = Guard(
+    "lock-parity",
+    "The locks of a group hold each crate at one version and source.",
+    ListOf(Table(LockParityEntry)),
+    (
+        Code(
+            DRIFT,
+            "One source's crate is held at several compatible versions, or at several commits.",
+            "104 locks hold syn 2.0.117 and 66 hold 2.0.119, so CI builds both.",
+            "`guards --align`, or `guards repin CRATE --precise COMMIT` for a git source.",
+        ),
+        Code(
+            "lock-parity/source",
+            "Two locks that hold a crate take it from different sets of sources.",
+            "One example takes sha2 0.10 from a git fork, and the rest from crates.io.",
+            "Give the workspaces the same dependency or [patch]; `guards repin` moves a pin.",
+        ),
+        Code(
+            "lock-parity/checksum",
+            "Two locks give one release of a crate different checksums.",
+            "A version was edited by hand, and the old checksum stayed.",
+            "Find out how the odd lock came by it, and restore that lock from git.",
+        ),
+        Code(
+            "lock-parity/duplicate-local",
+            "Two folders hold local crates of one name and version, and share a target folder.",
+            "Two examples each have their own `helper` 0.1.0.",
+            "Rename one, or change its version.",
+        ),
+    ),
+)
+
+
+_SHOWN_DIGITS = 12
+
+
+def checksum_findings(locks: Mapping[str, Lock]) -> Iterator[Finding]:
+    by_release: dict[tuple[object, ...], list[Package]] = {}
+    for package in set[Package]().union(*(lock.packages for lock in locks.values())):
+        if package.checksum:
+            by_release.setdefault((package.slot, package.pin), []).append(package)
+    for entries in by_release.values():
+        if len({entry.checksum for entry in entries}) > 1:
+            yield _finding(set(entries), locks.values())
+
+
+def _finding(entries: set[Package], locks: Iterable[Lock]) -> Finding:
+    release = next(iter(entries))
+    held = [(lock, p) for lock in locks for p in lock.named(release.name) if p in entries]
+    votes = Counter(package.checksum for _, package in held)
+    (usual, most), (_, second) = votes.most_common(2)
+    # With no majority, every lock is in doubt.
+    right = usual if most > second else None
+    is_short_enough = len({checksum[:_SHOWN_DIGITS] for checksum in votes}) == len(votes)
+    digits = _SHOWN_DIGITS if is_short_enough else 64
+    origin = "" if release.source == CRATES_IO else f" from {release.source}"
+    return Finding(
+        "lock-parity/checksum",
+        release.name,
+        f"{release.name} {release.version}{origin} is locked with {len(votes)} checksums",
+        "`cargo update --workspace --locked` fails where it is not the registry's; "
+        "find out how that lock came by it, and restore it from git",
+        tuple(
+            lock.location(p, "version", p.checksum[:digits])
+            for lock, p in held
+            if p.checksum != right
+        ),
+        expected=Expected(right[:digits], MAJORITY, most) if right else None,
+        release=release.version.text,
+    )
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -189,3 +263,77 @@ def _duplicate_findings(model: Model, group: LockGroup) -> Iterator[Finding]:
                 tuple(m.document.location((m.package_key, "name"), version) for m in manifests),
                 release=version,
             )
+
+
+def propose(trial: Trial) -> Iterator[Proposal]:
+    model = trial.model
+    locked = [w for w in model.workspaces if w.lock_path in model.lock_paths]
+    if len(locked) < 2:
+        return
+    own = [workspace for workspace in locked if is_own_code(workspace.folder)]
+    families = list(lock_families(model, own))
+    grouped: set[Workspace] = set()
+    entries = []
+    for patterns in families:
+        members = covered(patterns, locked)
+        grouped.update(members)
+        comment = (
+            f"These {len(members)} locks hold each crate at one version, so CI builds it once."
+        )
+        entries.append(_group(comment, patterns))
+    rest = [workspace for workspace in own if workspace not in grouped]
+    core = _linked(model, rest) or ([] if families else rest)
+    if len(core) > 1:
+        comment = f"These {len(core)} locks hold each crate at one version."
+        entry = _group(comment, _patterns(core, locked))
+        drift = len(trial.findings(entry)) if families else 0
+        if drift:
+            comment = (
+                f"{len(core)} more locks build the same in-tree crates, and differ in "
+                f"{count(drift, 'crate')}. To hold them together too:"
+            )
+            entry = entry._replace(comment=comment, is_active=False, remarks={})
+        else:
+            grouped.update(core)
+        entries.append(entry)
+    if not grouped:
+        # With no entry, all the locks would be one group, and a fixture's would follow a fix.
+        chosen = own or locked
+        patterns = ["**"] if chosen == locked else _patterns(chosen, locked)
+        but = "" if chosen == locked else ", but for fixtures and vendored code"
+        yield _group(f"Every lock holds each crate at one version{but}.", patterns)
+        return
+    yield from entries
+    if left := len(locked) - len(grouped):
+        comment = f'Compared with no other: {count(left, "lock")}. `paths = ["**"]` takes in all.'
+        yield Proposal("lock-parity", comment, None, is_active=False)
+
+
+def _group(comment: str, patterns: list[str]) -> Proposal:
+    remarks = {
+        "prefer": "`guards --align` never moves a pin down: the newer may be a security fix."
+    }
+    entry = {"paths": patterns, "prefer": "highest"}
+    return Proposal("lock-parity", comment, [entry], remarks=remarks)
+
+
+def _linked(model: Model, workspaces: list[Workspace]) -> list[Workspace]:
+    """The outermost workspace and those that build one of its crates, if there are any."""
+    if not workspaces:
+        return []
+    first = min(workspaces, key=lambda workspace: nearest_root(workspace.folder))
+    crates = set(path_closure(model, first)[0])
+    linked = [w for w in workspaces if w is first or crates.intersection(path_closure(model, w)[0])]
+    return linked if len(linked) > 1 else []
+
+
+def _patterns(chosen: list[Workspace], locked: list[Workspace]) -> list[str]:
+    """The locks by name, or everything less the others if that is shorter."""
+    listed = [pattern_for(workspace.lock_path) for workspace in chosen]
+    kept = {folder for w in chosen for folder in (w.folder, *paths.ancestors(w.folder))}
+    others = {
+        next((f for f in [*paths.ancestors(w.lock_path)][::-1] if f not in kept), w.lock_path)
+        for w in set(locked).difference(chosen)
+    }
+    inverse = ["**", *(f"!{pattern_for(path)}" for path in sorted(others))]
+    return min(inverse, listed, key=len)

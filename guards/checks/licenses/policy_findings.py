@@ -1,14 +1,14 @@
-"""The findings about the rows' licenses: what is no SPDX, and what the policy refuses."""
+"""The licenses that are not valid SPDX, and the licenses and sources that the policy refuses."""
 
 from collections.abc import Iterator
 
 from guards.cargo.lock import Package
+from guards.cargo.manifest import DEPENDENCY_TABLES, Declaration
 from guards.cargo.semver import Version
-from guards.checks.licenses import INVALID, NOT_ALLOWED, spdx
-from guards.checks.licenses.deny import LicenseRules
-from guards.checks.licenses.inventory import Inventory
-from guards.checks.licenses.policy import Policy
-from guards.checks.licenses.sheet import Record
+from guards.cargo.source import Origin
+from guards.checks.licenses import INVALID, NOT_ALLOWED, SOURCE_NOT_ALLOWED, spdx
+from guards.checks.licenses.inventory import Inventory, Record
+from guards.checks.licenses.policy import LicenseRules, Policy, SourceRules
 from guards.checks.licenses.stale_rows import StatedPin, crate_name
 from guards.checks.licenses.usage import Usage
 from guards.finding import Finding, Location, Undecided
@@ -27,7 +27,7 @@ def license_findings(
             inventory.undecided(row, "may not be allowed", reason) for row in inventory.rows
         )
     for key, rows in inventory.by_name.items():
-        crate = _Crate(inventory, usage, key)
+        crate = _CrateRows(inventory, usage, key)
         invalid, refused = [], []
         causes: set[str] = set()
         blamed: set[str] = set()
@@ -72,7 +72,7 @@ def _not_allowed(name: str, licenses: str, locations: list[Location], policy: st
     )
 
 
-class _Crate:
+class _CrateRows:
     """The rows of one name, tied to the packages that cargo-deny would judge."""
 
     def __init__(self, inventory: Inventory, usage: Usage, key: str) -> None:
@@ -128,3 +128,66 @@ class _Crate:
         return (
             min(verdicts, key=len, default=[]) if is_vague else max(verdicts, key=len, default=[])
         )
+
+
+_UNKNOWN_REGISTRY = "{} comes from a registry that no cargo config in the repository defines"
+
+
+def source_findings(
+    usage: Usage, rules: SourceRules, policy: str
+) -> tuple[list[Finding | Undecided], int]:
+    """The findings, and how many distinct sources were judged."""
+    origins = {package.origin for package in usage.packages if package.origin}
+    stated = list(_declared_origins(usage))
+    declared = [(origin, name, at) for origin, name, at in stated if origin]
+    origins.update(origin for origin, _, _ in declared)
+    refused = {origin for origin in origins if rules.denies(origin) or rules.is_too_loose(origin)}
+    places = [(origin, name, at.location()) for origin, name, at in declared if origin in refused]
+    for _, lock, package in usage.holders({p for p in usage.packages if p.origin in refused}):
+        assert package.origin is not None
+        places.append((package.origin, package.name, lock.location(package, "source")))
+    by_url: dict[str, list[tuple[Origin, str, Location]]] = {}
+    for place in places:
+        by_url.setdefault(place[0].source.url, []).append(place)
+    findings = [_source_finding(group, rules, policy) for group in by_url.values()]
+    undecided = {
+        Undecided(at.path, at.location().line, _UNKNOWN_REGISTRY.format(name))
+        for origin, name, at in stated
+        if origin is None
+    }
+    return [*findings, *undecided], len({origin.source for origin in origins})
+
+
+def _declared_origins(usage: Usage) -> Iterator[tuple[Origin | None, str, Declaration]]:
+    """For the workspaces that have no lock to tell. None for a registry that is not known."""
+    for workspace in usage.workspaces:
+        if workspace in usage.locks:
+            continue
+        for use in usage.declared(workspace, DEPENDENCY_TABLES):
+            assert use.dependency is not None
+            pin = usage.pin(workspace, use.dependency)
+            origin = None
+            if source := workspace.settings.source_of(pin):
+                # A sparse index always ends in a slash, which its canonical form has lost.
+                url = source.url + "/" * (source.kind == "sparse")
+                origin = Origin(source, pin.url.removeprefix("sparse+") or url)
+            yield origin, use.name, use.dependency.written
+
+
+def _source_finding(
+    places: list[tuple[Origin, str, Location]], rules: SourceRules, policy: str
+) -> Finding:
+    origins = {origin for origin, _, _ in places}
+    url = min(origin.url for origin in origins)
+    faults, remedies = [], []
+    if denied := [origin for origin in origins if rules.denies(origin)]:
+        key = "allow-git" if any(origin.source.is_git for origin in denied) else "allow-registry"
+        faults.append(f"is not a source that {policy} allows")
+        remedies.append(f"take these crates from elsewhere, or add the URL to `{key}` in {policy}")
+    if any(map(rules.is_too_loose, origins)):
+        faults.append(f"is pinned more loosely than the `{rules.required_spec}` that {policy} asks")
+        repin = command("repin", places[0][1], f"--{rules.required_spec}", "...")
+        remedies.append(f"{repin} tightens a pin")
+    locations = tuple(location._replace(found=name) for _, name, location in places)
+    message = f"{url} {', and '.join(faults)}"
+    return Finding(SOURCE_NOT_ALLOWED, url, message, "; ".join(remedies), locations)

@@ -1,17 +1,61 @@
-"""The repository's `.cargo/config.toml` files, as far as they bear on a lock."""
+"""Cargo's config files: those on this machine, and the repository's own as a check sees them."""
 
+import os
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from guards.cargo.config_files import CONFIG_NAMES, includes
 from guards.cargo.manifest import Declaration, TomlReader
 from guards.cargo.pin import Pin
 from guards.cargo.source import CRATES_IO, Source, canonical_url, registry_source
 from guards.errors import Unreadable, attempt
 from guards.repo import paths
 from guards.repo.files import Files
+from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
+
+CONFIG_NAMES = ("config", "config.toml")
+
+
+class ConfigFile(NamedTuple):
+    path: Path
+    data: dict[str, Any]
+
+
+def cargo_home() -> Path:
+    return Path(os.path.abspath(os.environ.get("CARGO_HOME") or Path.home() / ".cargo"))
+
+
+def config_files(folder: Path) -> list[ConfigFile]:
+    """The config in a `.cargo` folder, and all that it includes. The first one wins."""
+    found: dict[Path, ConfigFile] = {}
+
+    def add(path: Path) -> None:
+        if path.resolve() not in found and os.path.isfile(path):
+            file = found[path.resolve()] = ConfigFile(path, read_config(path))
+            for included in reversed(includes(file.data)):
+                add(path.parent / str(included.get("path")))
+
+    for path in [folder / name for name in CONFIG_NAMES if os.path.isfile(folder / name)][:1]:
+        add(path)
+    return list(found.values())
+
+
+def includes(data: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each as a table with a `path`, in whichever of cargo's forms it is written."""
+    listed = data.get("include", [])
+    entries = listed if isinstance(listed, list) else [listed]
+    return [entry if isinstance(entry, dict) else {"path": entry} for entry in entries]
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return TomlFile(TextFile(str(path), path.read_bytes())).data
+    except (OSError, Unreadable):
+        # Cargo cannot read it either, and says so for each workspace that it bears on.
+        return {}
+
 
 _DEEPEST_INCLUDE = 50
 
