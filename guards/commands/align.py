@@ -22,7 +22,7 @@ from guards.solve.calls import UPDATE_WORKSPACE, Calls, Question, Task
 from guards.solve.goals import Goal, align_goal, changed_since, since_goal
 from guards.solve.left import what_is_left
 from guards.solve.solver import Solver
-from guards.toolchain.cargo_errors import error_lines
+from guards.toolchain.cargo_errors import error_lines, without_help
 from guards.words import count, some_of
 
 
@@ -154,7 +154,7 @@ def _verify(run: FixRun, folders: Collection[str]) -> Iterator[Note]:
     yield Note("done", f"cargo confirmed {count(len(errors) - len(refused), 'lock')}")
     for path, error in refused.items():
         # Cargo's own advice is to drop a flag that the user never gave.
-        details = error_lines(error.partition("\nhelp:")[0])
+        details = error_lines(without_help(error))
         message = f"cargo does not accept {path}: left as it was"
         yield Note(
             "not-accepted", message, (path,), details, "`guards --fix` refreshes a stale lock"

@@ -34,7 +34,7 @@ from guards.repo.disk import joined
 from guards.repo.text import TextFile
 from guards.repo.toml import value_at
 from guards.solve.filtered_index import FilteredIndex, IndexFolder
-from guards.toolchain.cargo_errors import is_shareable
+from guards.toolchain.cargo_errors import is_shareable, with_package_renamed
 from guards.toolchain.runner import Completed
 from guards.toolchain.scratch import discoverable_files
 
@@ -188,8 +188,8 @@ def _adapted(first: _Asking, answer: Answer, other: _Asking) -> Answer | None:
             return None
         if not (old and new):
             return answer
-        package = rf"`{re.escape(old.name)} v\S+ \([^`]*\)`"
-        return answer._replace(error=re.sub(package, f"`{new.name} v{new.range}`", answer.error))
+        error = with_package_renamed(answer.error, old.name, new.name, str(new.range))
+        return answer._replace(error=error)
     resolution = _renamed(answer.resolution, old, new)
     is_sound = _can_rename(answer.resolution, old) and _can_rename(resolution, new)
     return answer._replace(resolution=resolution) if is_sound else None

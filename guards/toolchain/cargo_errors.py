@@ -29,7 +29,16 @@ _NOT_FOR_THE_USER = ("Caused by:", "location searched: ", "perhaps a crate was u
 _MOST_ERROR_LINES = 12
 _PARTIES = ("... required by", "required by", "previously selected", "package `", "the package `")
 _PROGRESS = re.compile(r"(?m)^ +(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Blocking) .*\n")
+_AFTERWORD = re.compile(
+    r"\nStack backtrace:|\n(?:note: offline mode|As a reminder, you.re using offline)"
+)
 _FIRST_ERROR = re.compile(r"(?m)^(?:error\b|test .* FAILED|\S+:\d+:\d+: error\b)")
+
+
+def error_in(stderr: str) -> str:
+    """Cargo's error, without the progress lines before it or the general advice after it."""
+    start = ("\n" + stderr).find("\nerror")
+    return _AFTERWORD.split(stderr[max(start, 0) :])[0].strip()
 
 
 def crates_in_conflict(error: str) -> list[str]:
@@ -56,6 +65,24 @@ def lacks_toolchain(error: str) -> bool:
 
 def lacks_config_flag(error: str) -> bool:
     return "the `--config` flag is unstable" in error
+
+
+def needs_network(error: str) -> bool:
+    """Whether cargo has failed only because it was run offline."""
+    return "offline" in error
+
+
+def needs_new_lock(error: str) -> bool:
+    return "--locked" in error
+
+
+def without_help(error: str) -> str:
+    return error.partition("\nhelp:")[0]
+
+
+def with_package_renamed(error: str, old: str, new: str, version: str) -> str:
+    """The same error as it would read for another local package."""
+    return re.sub(rf"`{re.escape(old)} v\S+ \([^`]*\)`", f"`{new} v{version}`", error)
 
 
 def advice_on(error: str) -> str:

@@ -1,7 +1,6 @@
 """Running cargo on a scratch copy of a workspace."""
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -17,15 +16,18 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
-from guards.toolchain.cargo_errors import TIMED_OUT, Outages, crates_in_conflict
+from guards.toolchain.cargo_errors import (
+    TIMED_OUT,
+    Outages,
+    crates_in_conflict,
+    error_in,
+    needs_network,
+)
 from guards.toolchain.personal_config import Launch, Launcher
 from guards.toolchain.processes import kill
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
 
 DEFAULT_TIMEOUT = 600
-_AFTERWORD = re.compile(
-    r"\nStack backtrace:|\n(?:note: offline mode|As a reminder, you.re using offline)"
-)
 # The release filter has judged the compiler and the age, with exceptions that cargo lacks.
 _LEAVE_THE_CHOICE_TO_US = {
     "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "allow",
@@ -52,9 +54,7 @@ class Completed(NamedTuple):
 
     @property
     def error(self) -> str:
-        """Cargo's error, without the progress lines before it."""
-        start = ("\n" + self.stderr).find("\nerror")
-        return _AFTERWORD.split(self.stderr[max(start, 0) :])[0].strip()
+        return error_in(self.stderr)
 
 
 class CargoRunner:
@@ -129,7 +129,7 @@ class CargoRunner:
         if completed.ok or crates_in_conflict(completed.error):
             return completed
         with self._mutex:
-            error = outage if outage and "offline" in completed.error else completed.error
+            error = outage if outage and needs_network(completed.error) else completed.error
             return completed._replace(
                 stderr=self._outages.add(model, workspace, error) if error != outage else error
             )

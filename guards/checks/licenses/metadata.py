@@ -13,7 +13,7 @@ from guards.cargo.source import Origin, parse_origin
 from guards.cargo.workspace import Workspace
 from guards.edit.fix_run import FixRun
 from guards.fix_result import Note
-from guards.toolchain.cargo_errors import advice_on, error_lines
+from guards.toolchain.cargo_errors import advice_on, error_lines, needs_new_lock
 from guards.words import some_of
 
 
@@ -168,7 +168,7 @@ def _no_row(manifest: str, crates: set[str], error: str) -> Note:
     fate = "failed in" if error else "does not list it for"
     advice = advice_on(error) or "correct that workspace and run this again"
     advice += ", or write the rows by hand"
-    if "--locked" in error:
+    if needs_new_lock(error):
         advice = "the lock is stale: run `guards lock-health --fix`, then this again"
     message = f"no row written for {some_of(sorted(crates))}: `cargo metadata` {fate} {manifest}"
     return Note("no-row-written", message, (manifest,), error_lines(error), advice)
