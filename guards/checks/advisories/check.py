@@ -1,4 +1,4 @@
-"""Matching every lock against the database."""
+"""Auditing every lock against the advisory database, and proposing `[advisories]` to `init`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ from guards.releases.advisories import (
 from guards.repo import paths
 from guards.words import command, count, some_of
 
-_MOST_ROUTES = 3
+_MAX_ROUTES = 3
 # The subject of a finding on the database itself.
 _DATABASE = "advisory-db"
 
@@ -46,17 +46,19 @@ class AffectedPin(NamedTuple):
 
 
 class Audit:
+    """The locks to audit, and the ignore lists that apply to them."""
+
     def __init__(self, model: Model, config: Config) -> None:
         (self.section,) = config.entries(AdvisoriesEntry)
         self.ignore_lists = IgnoreLists(model.files, self.section)
-        self.others = _without_workspace(model, self.section)
-        chosen = self.section.paths.select([*model.locks_by_path, *self.others])
+        self.non_cargo_locks = _locks_without_workspace(model, self.section)
+        chosen = self.section.paths.select([*model.locks_by_path, *self.non_cargo_locks])
         read = [model.read_lock(path) for path in chosen]
         self.locks = [lock for lock in read if isinstance(lock, Lock)]
         errors = [error for error in read if isinstance(error, Unreadable)]
-        # One that nobody has named may be a placeholder, or test input.
-        self.strays = [error for error in errors if paths.base_name(error.path) == LOCK]
-        self.errors = [error for error in errors if error not in self.strays]
+        # A Cargo.lock with no manifest may be a placeholder or test input, so it is no error.
+        self.unreadable_strays = [error for error in errors if paths.base_name(error.path) == LOCK]
+        self.errors = [error for error in errors if error not in self.unreadable_strays]
         self._folders = {
             lock.path: workspace.folder for workspace, lock in model.live_locks.items()
         }
@@ -65,7 +67,7 @@ class Audit:
     def hits(self, database: Database) -> Iterator[AffectedPin]:
         for lock in self.locks:
             folder = self._folders.get(lock.path, paths.parent(lock.path))
-            ignored = self.ignore_lists.of(folder)
+            ignored = self.ignore_lists.for_folder(folder)
             for package in (p for p in lock.packages if p.name in database.crates):
                 for advisory in database.affecting(package):
                     if any(each.covers(advisory) for each in ignored):
@@ -75,25 +77,11 @@ class Audit:
                         yield AffectedPin(advisory, lock, package, is_denied)
 
 
-def _without_workspace(model: Model, section: AdvisoriesEntry) -> list[str]:
-    """The locks that another build tool may read: with no manifest, or under another name."""
-    names = [paths.base_name(text) for text in section.paths.texts if text.endswith(".lock")]
-    named = (
-        path
-        for path in (model.files.checked if names else ())
-        if paths.base_name(path) != LOCK
-        and any(fnmatchcase(paths.base_name(path), name) for name in names)
-    )
-    unowned = model.lock_paths - {workspace.lock_path for workspace in model.workspaces}
-    alone = (path for path in unowned if model.read_manifest(paths.parent(path)) is None)
-    return sorted(path for path in (*named, *alone) if not model.files.tree.is_link(path))
-
-
 def check(model: Model, config: Config) -> Outcome:
     outcome = _audit(model, config)
     if not config.audits_unasked:
         return outcome
-    # Nobody has asked for this audit, so it fails nothing, and there is no config to point at.
+    # The audit is not configured, so it only warns, and has no line of the config to point at.
     first_lock = tuple(map(Location, sorted(model.lock_paths)[:1]))
     warnings = [
         finding._replace(
@@ -111,12 +99,14 @@ def _audit(model: Model, config: Config) -> Outcome:
     section = audit.section
     present = [w.lock_path for w in model.workspaces if w.lock_path in model.lock_paths]
     findings = [
-        *select(section, "paths", present + audit.others, "live lock")[1],
-        *audit.ignore_lists.absent(),
+        *select(section, "paths", present + audit.non_cargo_locks, "live lock")[1],
+        *audit.ignore_lists.missing_file_findings(),
     ]
     by_advisory: dict[Advisory, list[AffectedPin]] = {}
     undecided = [each for each in unseen_files(model) if section.paths.covers(each.path)]
-    undecided += (Undecided(error.path, error.line, error.cause) for error in audit.strays)
+    undecided += (
+        Undecided(error.path, error.line, error.cause) for error in audit.unreadable_strays
+    )
     try:
         database = find_database()
         if database is None:
@@ -130,9 +120,11 @@ def _audit(model: Model, config: Config) -> Outcome:
             undecided.append(Undecided(*section.location()[:2], reason))
     except (CannotRun, Unreadable) as error:
         return Outcome([*findings, _no_database(section, error)], {"locks": 0}, ())
-    causes = _causes(by_advisory)
+    causes = _shared_causes(by_advisory)
     findings += (
-        _finding(advisory, hits, audit.others)._replace(cause=causes[advisory.crate, advisory.kind])
+        _finding(advisory, hits, audit.non_cargo_locks)._replace(
+            cause=causes[advisory.crate, advisory.kind]
+        )
         for advisory, hits in by_advisory.items()
     )
     crates = {package.name for lock in audit.locks for package in lock.packages if package.source}
@@ -146,8 +138,22 @@ def _audit(model: Model, config: Config) -> Outcome:
     return Outcome(findings, counts, errors, undecided)
 
 
-def _causes(by_advisory: dict[Advisory, list[AffectedPin]]) -> dict[tuple[str, str], str]:
-    """By crate and kind, so that all the advisories on a pin are one entry of the text report."""
+def _locks_without_workspace(model: Model, section: AdvisoriesEntry) -> list[str]:
+    """Return the locks that another build tool may read: with no manifest, or of another name."""
+    names = [paths.base_name(text) for text in section.paths.texts if text.endswith(".lock")]
+    named = (
+        path
+        for path in (model.files.checked if names else ())
+        if paths.base_name(path) != LOCK
+        and any(fnmatchcase(paths.base_name(path), name) for name in names)
+    )
+    unowned = model.lock_paths - {workspace.lock_path for workspace in model.workspaces}
+    alone = (path for path in unowned if model.read_manifest(paths.parent(path)) is None)
+    return sorted(path for path in (*named, *alone) if not model.files.tree.is_link(path))
+
+
+def _shared_causes(by_advisory: dict[Advisory, list[AffectedPin]]) -> dict[tuple[str, str], str]:
+    """Return one cause per crate and kind, so the text report groups the advisories on a crate."""
     held: dict[tuple[str, str], set[Version]] = {}
     for advisory, hits in by_advisory.items():
         held.setdefault((advisory.crate, advisory.kind), set()).update(
@@ -175,9 +181,9 @@ def _age_findings(section: AdvisoriesEntry, database: Database) -> Iterator[Find
         yield Finding("advisories/old-database", _DATABASE, message, "run `guards fetch`", (at,))
 
 
-def _finding(advisory: Advisory, hits: list[AffectedPin], others: list[str]) -> Finding:
-    held = {hit.package.version for hit in hits if hit.lock.path not in others}
-    in_reach = [version for version in held if _is_safe_within_range(advisory, version)]
+def _finding(advisory: Advisory, hits: list[AffectedPin], non_cargo_locks: list[str]) -> Finding:
+    held = {hit.package.version for hit in hits if hit.lock.path not in non_cargo_locks}
+    in_reach = [version for version in held if _has_compatible_safe_release(advisory, version)]
     patched = " or ".join(map(str, advisory.patched))
     is_fixable = bool(in_reach) and advisory.kind in HARMFUL
     if is_fixable:
@@ -196,35 +202,39 @@ def _finding(advisory: Advisory, hits: list[AffectedPin], others: list[str]) -> 
         tuple(hit.lock.location(hit.package, "version", hit.package.version.text) for hit in hits),
         fixable=is_fixable,
         is_denied=any(hit.is_denied for hit in hits),
-        notes=(f"patched: {patched or 'no release'}", *_routes(hits)),
+        notes=(f"patched: {patched or 'no release'}", *_route_notes(hits)),
     )
 
 
-def _is_safe_within_range(advisory: Advisory, held: Version) -> bool:
-    """By the advisory's intervals alone, as a check does not read the index."""
+def _has_compatible_safe_release(advisory: Advisory, held: Version) -> bool:
+    """Whether the fix is likely to find a semver-compatible release that is not affected.
+
+    This goes by the advisory's version ranges alone, because a check does not read the index.
+    """
     limits = (c for safe in (*advisory.patched, *advisory.unaffected) for c in safe.comparators)
     corners = [limit.floor() for limit in limits]
     corners += [(major, minor, patch + 1) for major, minor, patch in corners]
     versions = (parse_version(".".join(map(str, corner))) for corner in corners)
     if any(v > held and v.range == held.range and not advisory.affects(v) for v in versions):
         return True
-    # The fix goes down only by one release, from the first with an advisory that has no patch.
+    # The fix downgrades only from the first affected release, and only if there is no patch.
     first = (c for safe in advisory.unaffected for c in safe.comparators if c.operator == "<")
     is_first = any(limit.floor() == held[:3] for limit in first)
-    return is_first and not advisory.patched and any(held[1:3] if held.major else held[2:3])
+    has_compatible_predecessor = any(held[1:3] if held.major else held[2:3])
+    return is_first and not advisory.patched and has_compatible_predecessor
 
 
-def _routes(hits: list[AffectedPin]) -> Iterator[str]:
+def _route_notes(hits: list[AffectedPin]) -> Iterator[str]:
     routes = Counter(_route(hit.lock, hit.package) for hit in hits).most_common()
-    for route, locks in routes[:_MOST_ROUTES]:
+    for route, locks in routes[:_MAX_ROUTES]:
         way = f"through {' → '.join(route)}" if route[1:] else "a direct dependency"
         yield f"{way} in {count(locks, 'lock')}"
-    if rest := sorted({route[0] for route, _ in routes[_MOST_ROUTES:]}):
+    if rest := sorted({route[0] for route, _ in routes[_MAX_ROUTES:]}):
         yield f"also through {some_of(rest)}"
 
 
 def _route(lock: Lock, package: Package) -> tuple[str, ...]:
-    """The shortest way down from a crate that the repository's own manifests name."""
+    """Return the shortest chain from a direct dependency of a local crate to the package."""
     above = breadth_first([package], lock.dependents)
     ours = next((each for each in above if each.source is None and each is not package), None)
     return tuple(each.name for each in (way_back(above, ours)[1:] if ours else [package]))

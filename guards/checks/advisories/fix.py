@@ -19,7 +19,9 @@ def fix(run: FixRun) -> list[Note]:
     def affected(model: Model) -> dict[str, dict[Slot, list[Advisory]]]:
         by_lock: dict[str, dict[Slot, list[Advisory]]] = {}
         database = run.releases.database
-        for hit in Audit(model, run.config).hits(database) if database else ():
+        if not database:
+            return by_lock
+        for hit in Audit(model, run.config).hits(database):
             is_allowed = run.config.is_allowed(hit.code, hit.advisory.id, hit.lock.path)
             is_live = hit.lock.path in model.locks_by_path
             if hit.advisory.kind in HARMFUL and is_live and not is_allowed:

@@ -11,15 +11,15 @@ from guards.repo import paths
 from guards.repo.files import Files, Reader
 from guards.repo.toml import TomlFile
 
-# For each of the two programs, the names that it looks for.
-_NAMES = (("deny.toml", ".deny.toml", ".cargo/deny.toml"), (".cargo/audit.toml",))
+_CARGO_DENY_FILES = ("deny.toml", ".deny.toml", ".cargo/deny.toml")
+_CARGO_AUDIT_FILES = (".cargo/audit.toml",)
 
 
-class _Ignored(NamedTuple):
-    """What one file passes over."""
+class _IgnoreList(NamedTuple):
+    """The advisories that one deny.toml or audit.toml ignores."""
 
     ids: frozenset[str]
-    # The lowest severity that counts, and the systems that do. Blank or empty for all.
+    # The lowest severity to report, and the targets to report for. Empty means all.
     threshold: str
     os: frozenset[str]
     arch: frozenset[str]
@@ -43,17 +43,22 @@ class IgnoreLists:
         self._ignored_in = cache(self._read)
         self._nearest = cache(self._find_nearest)
 
-    def of(self, folder: str) -> list[_Ignored]:
+    def for_folder(self, folder: str) -> list[_IgnoreList]:
         listed = self._section.ignore_lists
         if listed is None:
-            listed = [path for names in _NAMES for path in self._nearest(folder, names)]
+            listed = [
+                *self._nearest(folder, _CARGO_DENY_FILES),
+                *self._nearest(folder, _CARGO_AUDIT_FILES),
+            ]
         return list(filter(None, map(self._ignored_in, listed)))
 
     def denies(self, folder: str, kind: str) -> bool:
-        """Whether the config, or cargo-audit there, makes an error of a warning of this kind."""
+        """Whether the config or the nearest audit.toml makes this kind of warning an error."""
         if kind in self._section.deny:
             return True
-        for document in filter(None, map(self.reader.toml, self._nearest(folder, _NAMES[1]))):
+        for document in filter(
+            None, map(self.reader.toml, self._nearest(folder, _CARGO_AUDIT_FILES))
+        ):
             table = document.data.get("output")
             denied = table.get("deny") if isinstance(table, dict) else None
             return isinstance(denied, list) and (kind in denied or "warnings" in denied)
@@ -65,19 +70,19 @@ class IgnoreLists:
         )
         return [path for path in nearby if path in self._present][:1]
 
-    def absent(self) -> list[Finding]:
+    def missing_file_findings(self) -> list[Finding]:
         return [
             no_match(self._section.location("ignore-lists", n), path, f"there is no file `{path}`")
             for n, path in enumerate(self._section.ignore_lists or ())
             if self.reader.files.text(path) is None
         ]
 
-    def _read(self, path: str) -> _Ignored | None:
+    def _read(self, path: str) -> _IgnoreList | None:
         document = self.reader.toml(path)
-        return self.reader.attempt(lambda: _ignored(document)) if document else None
+        return self.reader.attempt(lambda: _parse_ignore_list(document)) if document else None
 
 
-def _ignored(document: TomlFile) -> _Ignored:
+def _parse_ignore_list(document: TomlFile) -> _IgnoreList:
     def value(table: str, key: str, default: object) -> Any:
         values = document.data.get(table, {})
         return values.get(key, default) if isinstance(values, dict) else None
@@ -100,4 +105,4 @@ def _ignored(document: TomlFile) -> _Ignored:
     # An entry with no id names a yanked crate.
     named = (entry.get("id") if isinstance(entry, dict) else entry for entry in entries)
     ids = frozenset(id_ for id_ in named if isinstance(id_, str))
-    return _Ignored(ids, threshold, systems("os"), systems("arch"))
+    return _IgnoreList(ids, threshold, systems("os"), systems("arch"))
