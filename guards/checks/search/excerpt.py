@@ -1,4 +1,4 @@
-"""Text that is searched, and the way back from it to the file."""
+"""A piece of text to search, with a mapping from its offsets to those of its file."""
 
 import re
 from bisect import bisect_left
@@ -12,7 +12,7 @@ from guards.repo.text import TextFile
 class Excerpt(NamedTuple):
     file: TextFile
     text: str
-    # From an offset in `text` to one in the file.
+    # Converts an offset in `text` to an offset in the file.
     in_file: Callable[[int], int]
 
     def part(self, start: int, end: int) -> "Excerpt":
@@ -20,13 +20,13 @@ class Excerpt(NamedTuple):
 
 
 def whole(file: TextFile) -> Excerpt:
-    """With LF for every line end, so that a pattern's `$`, `.` and `\\n` always mean the same."""
+    """Return the file with LF line ends, so that `$`, `.` and `\\n` always mean the same."""
     if "\r" not in file.text:
-        return Excerpt(file, file.text, int)
+        return Excerpt(file, file.text, lambda at: at)
 
     @cache
-    def breaks() -> list[int]:
+    def crlf_offsets() -> list[int]:
         return [m.start() - n for n, m in enumerate(re.finditer("\r\n", file.text))]
 
     text = file.text.replace("\r\n", "\n").replace("\r", "\n")
-    return Excerpt(file, text, lambda at: at + bisect_left(breaks(), at))
+    return Excerpt(file, text, lambda at: at + bisect_left(crlf_offsets(), at))

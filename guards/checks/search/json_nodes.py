@@ -1,4 +1,4 @@
-"""Where each value stands in a JSON file, which may have comments and trailing commas."""
+"""Reading a JSON file's values with their offsets. Comments and trailing commas are allowed."""
 
 import json
 import re
@@ -16,11 +16,11 @@ _BARE_VALUE = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++
 
 
 def json_nodes(file: TextFile) -> Iterator[ValueNode]:
-    """Raises `Unreadable`."""
+    """Yield every value, with each container after its items. Raises `Unreadable`."""
     reader = _JsonReader(file)
     yield from reader.value((), 0)
     if reader.peek():
-        raise reader.fault("the end of the file")
+        raise reader.syntax_error("the end of the file")
 
 
 class _JsonReader:
@@ -35,7 +35,7 @@ class _JsonReader:
         self.at = blank.end()
         return self.text[self.at : self.at + 1]
 
-    def fault(self, wanted: str) -> Unreadable:
+    def syntax_error(self, wanted: str) -> Unreadable:
         if error := self.file.conflict() or self.file.nul_byte():
             return error
         rest = self.text[self.at : self.at + 40]
@@ -78,20 +78,20 @@ class _JsonReader:
             if self.peek() == ",":
                 self.at += 1
             elif self.peek() != closer:
-                raise self.fault(f"`,` or `{closer}`")
+                raise self.syntax_error(f"`,` or `{closer}`")
         self.at += 1
 
     def _name(self) -> str:
         name = self._string("a key in double quotes")
         if self.peek() != ":":
-            raise self.fault("`:`")
+            raise self.syntax_error("`:`")
         self.at += 1
         return name
 
     def _string(self, wanted: str) -> str:
         match = _STRING.match(self.text, self.at)
         if not match:
-            raise self.fault(wanted)
+            raise self.syntax_error(wanted)
         try:
             value: str = json.loads(match[0], strict=False) if "\\" in match[0] else match[0][1:-1]
         except json.JSONDecodeError as error:

@@ -8,7 +8,7 @@ from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 
 Format = Literal["toml", "json", "yaml"]
-# By a file's suffix, or the language of a code block.
+# The keys are file suffixes, which also serve as the languages of code blocks.
 FORMATS: dict[str, Format] = {
     "toml": "toml",
     "json": "json",
@@ -26,13 +26,13 @@ def format_by_name(path: str) -> Format | None:
 
 
 def format_of(file: TextFile) -> Format:
-    """Files such as `.cargo/config` and `.babelrc` have no suffix to go by."""
+    """Go by the suffix, or by the content for a file such as `.cargo/config` or `.babelrc`."""
     looks_like_json = file.text.lstrip().startswith(("{", "//", "/*"))
     return format_by_name(file.path) or ("json" if looks_like_json else "toml")
 
 
 def read_nodes(file: TextFile, kind: Format, key: DottedKey | None = None) -> list[ValueNode]:
-    """What the key names, or with no key all that is written. Raises `Unreadable`."""
+    """Return the values that the key names, or all values with no key. Raises `Unreadable`."""
     if kind == "yaml":
         # PyYAML is slow to import.
         from guards.checks.search.yaml_nodes import yaml_nodes

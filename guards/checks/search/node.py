@@ -1,4 +1,4 @@
-"""A value of a TOML, JSON or YAML file, where it stands, and the dotted key that names it."""
+"""A value of a TOML, JSON or YAML file, its offsets, and the dotted key that names it."""
 
 import re
 from bisect import bisect_right
@@ -9,8 +9,13 @@ from guards.repo.toml_spans import KeyPath
 
 _PART = r"""\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s."'\[\]]++))\s*+((?:\[(?:\d++|\*)\])*+)(\.|\Z)"""
 
+_QUOTES = r"""("{3}|'{3}|["']).*\1\Z"""
+_WORD = r"\S+"
+
 
 class DottedKey:
+    """A key such as `jobs.*.steps[0].uses`. Raises ValueError if the text is not one."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         # None stands for any key or item.
@@ -30,11 +35,11 @@ class DottedKey:
 
     @property
     def items(self) -> "DottedKey":
-        """The key for all that lies right below this one."""
+        """The key that names every direct child of this one."""
         return DottedKey(f"{self.text}.*")
 
     def may_be_in(self, text: str) -> bool:
-        """False if the text lacks a word that the key needs."""
+        """A quick test before parsing: false if the text lacks one of the key's names."""
         return all(part in text for part in self._parts if part and not part.isdigit())
 
     def leads_through(self, path: KeyPath) -> bool:
@@ -46,7 +51,7 @@ class DottedKey:
         return len(path) == len(self._parts) and self.leads_through(path)
 
     def paths_in(self, data: object) -> list[tuple[KeyPath, object]]:
-        """All that the key names in a parsed document."""
+        """Return the path and the value of everything that the key names in a parsed document."""
         level: list[tuple[KeyPath, object]] = [((), data)]
         for part in self._parts:
             level = [
@@ -59,20 +64,16 @@ class DottedKey:
         return level
 
 
-_QUOTES = r"""("{3}|'{3}|["']).*\1\Z"""
-_WORD = r"\S+"
-
-
 class ValueNode(NamedTuple):
     key: KeyPath
     # A string, or a number or boolean as it is spelled. None for a list, a table or null.
     value: str | None
-    # With a string's quotes.
+    # The span includes a string's quotes.
     start: int
     end: int
     # Where the last part of its key is written.
     name_start: int
-    # A YAML alias leads here, so the text belongs to another key.
+    # True if the value is reached through a YAML alias, so that its text belongs to another key.
     is_alias: bool = False
 
     def is_yaml_block(self, text: str) -> bool:
@@ -85,7 +86,10 @@ class ValueNode(NamedTuple):
 
 
 class Spelling:
-    """Where the file's text spells the parts of a node's value. Make one for all of its parts."""
+    """Maps parts of a node's value to the file, where escapes or indentation may shift them.
+
+    It caches its work, so use one instance for all the parts of a value.
+    """
 
     def __init__(self, node: ValueNode, text: str) -> None:
         self._value = node.value or ""
@@ -94,19 +98,19 @@ class Spelling:
         self._is_verbatim = self._written == self._value
         # A comment may follow the `|` of a YAML block.
         self._body = self._written.find("\n") + 1 if node.is_yaml_block(text) else 0
-        self._turns: dict[str, dict[int, int]] = {}
+        self._occurrences: dict[str, dict[int, int]] = {}
 
     def span_of(self, start: int, end: int) -> tuple[int, int]:
-        """Where `value[start:end]` stands; if unsure, all of the value."""
+        """Return the file's span for `value[start:end]`, or for the whole value if unsure."""
         part = self._value[start:end]
-        at = start if self._is_verbatim else self._by_word(start, part)
+        at = start if self._is_verbatim else self._offset_by_word(start, part)
         if at is None and part:
-            at = self._by_turn(part).get(start)
+            at = self._occurrence_offsets(part).get(start)
         if at is None:
             return self._first, self._last
         return self._first + at, self._first + at + len(part)
 
-    def _by_word(self, start: int, part: str) -> int | None:
+    def _offset_by_word(self, start: int, part: str) -> int | None:
         meant, written = self._word_starts
         index = bisect_right(meant, start) - 1
         if index < 0 or not part:
@@ -116,20 +120,20 @@ class Spelling:
 
     @cached_property
     def _word_starts(self) -> tuple[list[int], list[int]]:
-        """In the value and in the file, if the two differ only in white space, as a block does."""
+        """The offsets of the words in the value and in the file, if only white space differs."""
         if self._value.split() != self._written[self._body :].split():
             return [], []
         words = re.compile(_WORD)
         meant, written = words.finditer(self._value), words.finditer(self._written, self._body)
         return [word.start() for word in meant], [word.start() for word in written]
 
-    def _by_turn(self, part: str) -> dict[int, int]:
-        """Escapes shift the places of a part, but keep their order."""
-        if part not in self._turns:
+    def _occurrence_offsets(self, part: str) -> dict[int, int]:
+        """Map the nth occurrence of `part` in the value to its nth occurrence in the file."""
+        if part not in self._occurrences:
             ahead = re.compile(f"(?={re.escape(part)})")
             meant = [match.start() for match in ahead.finditer(self._value)]
             seen = [match.start() for match in ahead.finditer(self._written, self._body)]
-            self._turns[part] = (
+            self._occurrences[part] = (
                 dict(zip(meant, seen, strict=True)) if len(meant) == len(seen) else {}
             )
-        return self._turns[part]
+        return self._occurrences[part]

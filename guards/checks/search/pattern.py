@@ -1,4 +1,4 @@
-"""A regular expression from the config, which may run only for so long."""
+"""A regular expression from the config, with a limit on how long it may run."""
 
 import re
 import time
@@ -13,12 +13,12 @@ from guards.errors import CannotRun
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 
-# Of processor time. Each character that a pattern searches earns it a little more.
+# The limit is on processor time, and grows with the length of the text that is searched.
 LIMIT_SECONDS = 2.0
-_CHARACTERS_A_SECOND = 1_000_000
-# Patterns mean what they mean to Python's `re`. The engine that has a time limit would take `{e}`
-# for fuzzy matching, and an emoji's variation selector for a part of the next word.
-_DIFFERS = re.compile(r"\\N\{|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(?!\d*+,?\d*+\})", re.DOTALL)
+_CHARACTERS_PER_SECOND = 1_000_000
+# Patterns follow Python's `re`, but run on `regex` for its timeout. Untranslated, that would read
+# `{e}` as fuzzy matching, and an emoji's variation selector as a part of the next word.
+_TOKENS = re.compile(r"\\N\{|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(?!\d*+,?\d*+\})", re.DOTALL)
 _AS_IN_RE = {"{": r"\{", r"\b": r"(?:\b|(?<=\ufe0f)(?=\w))"}
 
 Match = regex.Match[str]
@@ -26,11 +26,11 @@ _Found = TypeVar("_Found")
 
 
 class Pattern:
-    """`path` is the file that `text` comes from, for the message when time runs out."""
+    """Each method takes the `path` of the searched text, only to name it if time runs out."""
 
     def __init__(self, text: str, flags: int, config: TomlFile, at: KeyPath) -> None:
         self.text = text
-        translated = _DIFFERS.sub(lambda token: _AS_IN_RE.get(token[0], token[0]), text)
+        translated = _TOKENS.sub(lambda token: _AS_IN_RE.get(token[0], token[0]), text)
         self._compiled = regex.compile(translated, flags | regex.MULTILINE)
         self._config, self._at = config, at
         self._seconds_left = LIMIT_SECONDS
@@ -47,12 +47,12 @@ class Pattern:
         return self._timed(lambda limit: list(islice(find(text, timeout=limit), most)), text, path)
 
     def values(self, text: str, path: str) -> list[Match]:
-        """The matches that have a value for `value_span`."""
+        """Return the non-empty matches in which a group took part, if the pattern has groups."""
         return [m for m in self.matches(text, path) if m[0] and (m.lastindex or not m.re.groups)]
 
     def _timed(self, search: Callable[[float], _Found], text: str, path: str) -> _Found:
-        # What is saved on one file can't be spent on another, but many slow files add up.
-        seconds = min(self._seconds_left, LIMIT_SECONDS) + len(text) / _CHARACTERS_A_SECOND
+        # Time saved on one file does not raise the limit, but many slow files use it up.
+        seconds = min(self._seconds_left, LIMIT_SECONDS) + len(text) / _CHARACTERS_PER_SECOND
         start = time.process_time()
         try:
             found = search(max(seconds, 0.001))
@@ -68,7 +68,7 @@ class Pattern:
 
 
 def value_span(match: Match) -> tuple[int, int]:
-    """Of group 1 or, in a pattern with alternatives, of the first group that took part."""
+    """Return the span of the first group that took part, or of the whole match if none did."""
     groups = range(1, match.re.groups + 1)
     group = next((group for group in groups if match.start(group) >= 0), 0)
     # `(.*)$` takes a line's trailing spaces too, which are no part of a value.
@@ -76,7 +76,7 @@ def value_span(match: Match) -> tuple[int, int]:
 
 
 class PatternShape(Shape[Pattern]):
-    """`^` and `$` match at each line."""
+    """Reads a config value as a `Pattern`, in which `^` and `$` match at each line."""
 
     def __init__(self, *, dot_crosses_lines: bool = False) -> None:
         self._flags = regex.DOTALL if dot_crosses_lines else 0

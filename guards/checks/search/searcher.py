@@ -1,4 +1,4 @@
-"""The files that one guard searches, and all that it could not look at."""
+"""Reading the files that one guard searches, and recording those that it could not search."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -34,7 +34,7 @@ class Searcher:
 
     @cached_property
     def folders(self) -> list[str]:
-        """Those with a checked file below them: as in git, there is no empty folder."""
+        """The folders with a checked file below them. As in git, an empty folder does not count."""
         parents = {paths.parent(path) for path in self.files.checked}
         return sorted(parents.union(*map(paths.ancestors, parents)) - {""})
 
@@ -44,28 +44,29 @@ class Searcher:
         return Outcome(self.findings, counts, self.reader.errors.values(), self.undecided)
 
     def no_match(self, section: Section, key: str, message: str) -> None:
-        """For a key of the config whose value finds nothing."""
+        """Report that the value of a config key matches nothing."""
         written = section.values[key]
         subject = getattr(written, "text", written)
         self.findings.append(no_match(section.location(key), subject, f"`{subject}` {message}"))
 
     def take(self, result: Parsed | Unreadable) -> Parsed | None:
-        """Keeps an error for the outcome."""
+        """Return the result or, if it is an error, record it for the outcome and return None."""
         if isinstance(result, Unreadable):
             self.missed.append(result.path)
         return self.reader.take(result)
 
     def select(self, section: Section) -> list[str]:
-        """The files of the section's `paths`."""
+        """Return the files that the section's `paths` covers, and report its unmatched patterns."""
         selected, idle = select(section, "paths", self.files.checked)
         self.findings += idle
         self.note_left_out(section.values["paths"])
         return selected
 
     def note_left_out(self, patterns: Patterns) -> None:
+        """Mark as undecided the matching files that are outside the sparse checkout."""
         for path in patterns.select(self.files.tree.left_out):
             if not self.files.exclude.covers(path):
-                self._leave(path, "the sparse checkout lacks it")
+                self._mark_undecided(path, "the sparse checkout lacks it")
 
     def texts(self, selected: Iterable[str]) -> Iterator[TextFile]:
         for path in selected:
@@ -77,8 +78,11 @@ class Searcher:
     def keyed(
         self, selected: Sequence[str], patterns: Sequence[str], *keys: DottedKey
     ) -> Iterator[tuple[TextFile, list[list[ValueNode]]]]:
-        """What each key names in each file. One of no known format must be asked for by name."""
-        named = _named_outright(patterns, selected)
+        """Yield each file with the values of each key in it.
+
+        A file with an unknown suffix is read only if a pattern names it, and not just its folder.
+        """
+        named = _matched_by_name(patterns, selected)
         for path in selected:
             if path not in named and not format_by_name(path):
                 continue
@@ -94,7 +98,7 @@ class Searcher:
             if not isinstance(nodes, Unreadable):
                 yield file, nodes
             elif is_stray_yaml and re.search(_TEMPLATE, file.text) and not file.conflict():
-                self._leave(path, "it is a template, so a key can't be found in it")
+                self._mark_undecided(path, "it is a template, so a key can't be found in it")
             else:
                 self.take(nodes)
 
@@ -114,12 +118,12 @@ class Searcher:
             reason = "it is a symlink that leads to no file in the repository"
             self.undecided.add(Undecided(path, 1, reason))
 
-    def _leave(self, path: str, reason: str) -> None:
+    def _mark_undecided(self, path: str, reason: str) -> None:
         self.undecided.add(Undecided(path, 1, reason))
         self.missed.append(path)
 
 
-def _named_outright(patterns: Sequence[str], selected: Sequence[str]) -> Collection[str]:
-    """The files that a pattern asks for by their name or a part of it, and not by their folder."""
+def _matched_by_name(patterns: Sequence[str], selected: Sequence[str]) -> Collection[str]:
+    """Return the files that a pattern matches by their name, and not just by their folder."""
     globs = [Glob(text) for text in patterns if paths.base_name(text).strip("*")]
     return {path for glob in globs for path in selected if glob.names(path)}

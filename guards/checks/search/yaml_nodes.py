@@ -1,4 +1,4 @@
-"""Where each value stands in a YAML file. Its scalars stay as they are spelled."""
+"""Reading a YAML file's values with their offsets. Scalars stay text, so 1.90 is not 1.9."""
 
 import re
 from collections.abc import Iterator
@@ -23,13 +23,13 @@ class _YamlValue(NamedTuple):
     value: str | None
     start: int
     end: int
-    # Each with where its name is written.
-    below: dict[str | int, tuple[int, "_YamlValue"]]
+    # Maps each key or index to the offset where it is written, and to its value.
+    children: dict[str | int, tuple[int, "_YamlValue"]]
     is_alias: bool = False
 
 
 def yaml_nodes(file: TextFile, key: DottedKey | None) -> list[ValueNode]:
-    """What the key names in each document, or with no key all that is written."""
+    """Return the values that the key names in each document, or all values with no key."""
     reader = _YamlReader(file)
     try:
         documents = reader.documents()
@@ -37,7 +37,7 @@ def yaml_nodes(file: TextFile, key: DottedKey | None) -> list[ValueNode]:
         at = error.problem_mark.index if error.problem_mark else 0
         cause = " ".join(filter(None, [error.problem, error.context]))
         raise file.conflict() or file.unreadable(
-            at, f"invalid YAML: {cause}{_hint(file, at)}"
+            at, f"invalid YAML: {cause}{_invisible_cause_hint(file, at)}"
         ) from None
     except yaml.YAMLError as error:
         control = re.search(r"[^\t\n\r -~\x85\xa0-\ufffd\U00010000-\U0010ffff]", file.text)
@@ -46,8 +46,8 @@ def yaml_nodes(file: TextFile, key: DottedKey | None) -> list[ValueNode]:
     return [node for top in documents for node in reader.walk(top, (), 0, key, False)]
 
 
-def _hint(file: TextFile, at: int) -> str:
-    """For what an editor does not show. YAML often stumbles a line after the cause."""
+def _invisible_cause_hint(file: TextFile, at: int) -> str:
+    """Name an easily missed cause of a syntax error. The parser often stops a line after it."""
     text = file.text
     if text.startswith("\t", at):
         return "; indent with spaces, not tabs"
@@ -58,7 +58,10 @@ def _hint(file: TextFile, at: int) -> str:
 
 
 def plain_type(text: str) -> str | None:
-    """What the text is without quotes: `str`, `number`, `bool` and so on. None if it needs them."""
+    """Return the type of the text as an unquoted scalar, such as `str`, `number` or `bool`.
+
+    Returns None if the text needs quotes.
+    """
     try:
         table: Any = yaml.compose(f"key: {text}", _LOADER)
     except (yaml.YAMLError, UnicodeError):
@@ -73,7 +76,7 @@ def plain_type(text: str) -> str | None:
 
 
 class _YamlReader:
-    """Works from events: PyYAML's own tree has no limit to its depth, and hides the aliases."""
+    """Reads parser events, because PyYAML's own tree has no depth limit and hides aliases."""
 
     def __init__(self, file: TextFile) -> None:
         self._file = file
@@ -100,12 +103,12 @@ class _YamlReader:
         elif depth >= MAX_NESTING:
             raise self._file.unreadable(start, f"values are nested more than {MAX_NESTING} deep")
         else:
-            item = _YamlValue(None, start, end, self._below(event, depth + 1))
+            item = _YamlValue(None, start, end, self._children(event, depth + 1))
         if event.anchor:
             self._anchors[event.anchor] = item
         return item
 
-    def _below(self, opener: Any, depth: int) -> dict[str | int, tuple[int, _YamlValue]]:
+    def _children(self, opener: Any, depth: int) -> dict[str | int, tuple[int, _YamlValue]]:
         items = []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             items.append((event.start_mark.index, self._item(event, depth)))
@@ -115,9 +118,12 @@ class _YamlReader:
         merged: dict[str | int, tuple[int, _YamlValue]] = {}
         for (at, name), (_, item) in zip(items[::2], items[1::2], strict=True):
             if name.value == "<<":
-                for _, table in item.below.values() if 0 in item.below else [(at, item)]:
-                    self._count_aliased(len(table.below), at)
-                    for step, (written, each) in table.below.items():
+                # A merge key takes one table or a list of them.
+                is_list = 0 in item.children
+                tables = [each for _, each in item.children.values()] if is_list else [item]
+                for table in tables:
+                    self._count_aliased(len(table.children), at)
+                    for step, (written, each) in table.children.items():
                         merged.setdefault(step, (written, each._replace(is_alias=True)))
             elif name.value in own:
                 raise self._error(at, f"the key `{name.value}` is given twice")
@@ -138,10 +144,10 @@ class _YamlReader:
             return
         if key is None or key.names(path):
             yield ValueNode(path, item.value, item.start, item.end, name_start, is_alias)
-        self._count_aliased(is_alias * len(item.below), name_start)
-        for step, (at, below) in item.below.items():
+        self._count_aliased(len(item.children) if is_alias else 0, name_start)
+        for step, (at, child) in item.children.items():
             if key is None or key.leads_through((*path, step)):
-                yield from self.walk(below, (*path, step), at, key, is_alias)
+                yield from self.walk(child, (*path, step), at, key, is_alias)
 
     def _count_aliased(self, more: int, at: int) -> None:
         self._aliased += more
