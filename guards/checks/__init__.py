@@ -1,1 +1,1 @@
-"""One folder a guard: its config and codes, its check, its fix and what `init` proposes."""
+"""The guards. Each is a module or a folder with its config, codes, check, fix and proposal."""

@@ -1,4 +1,4 @@
-"""The findings that belong to no one guard: about the files and about the config."""
+"""The findings that belong to no single guard: those about the files and about the config."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -47,6 +47,7 @@ CODES = (
 
 
 def record_findings(tree: Tree) -> Iterator[Finding]:
+    """Report the recovery record of a fix that was killed or is still writing."""
     record = attempt(lambda: read_record(tree))
     if isinstance(record, Unreadable):
         yield unreadable(record)
@@ -68,7 +69,7 @@ def record_findings(tree: Tree) -> Iterator[Finding]:
 
 
 def file_findings(files: Files, errors: Collection[Unreadable]) -> Iterator[Finding]:
-    """For the files that the guards could not read, and the folders that hide others from them."""
+    """Report the files that the guards could not read, and the folders that cannot be listed."""
     errors = [error for error in errors if error not in files.unlisted]
     yield from map(unreadable, errors)
     for folder in files.unlisted:
@@ -78,6 +79,7 @@ def file_findings(files: Files, errors: Collection[Unreadable]) -> Iterator[Find
 
 
 def config_findings(files: Files, config: Config) -> Iterator[Finding]:
+    """Report `exclude` patterns that match no file, and expired [[allow]] entries."""
     for index in config.exclude.sift(_known_paths(files.tree))[1]:
         text = config.exclude.texts[index]
         yield no_match(config.top.location("exclude", index), text, f"`{text}` matches no file")
@@ -95,7 +97,7 @@ def config_findings(files: Files, config: Config) -> Iterator[Finding]:
 def mistyped_allow_findings(
     tree: Tree, used: Iterable[Allow], found: Collection[Finding]
 ) -> Iterator[Finding]:
-    """For a path that matches nothing, in an exception whose other paths excuse something."""
+    """Report each path pattern that matches no file, in the [[allow]] entries that are in use."""
     known: list[str] = []
     for allow in used:
         if allow.paths:
@@ -106,20 +108,19 @@ def mistyped_allow_findings(
                 yield no_match(allow.location("paths", index), text, f"`{text}` matches no file")
 
 
-def takes_back_vendored(finding: Finding, files: Files) -> bool:
-    """Whether it only says that a pattern like `!vendor` has nothing left to take back."""
+def is_redundant_vendor_pattern(finding: Finding, files: Files) -> bool:
+    """Whether this is a `config/no-match` for a pattern like `!vendor` that names vendored files.
+
+    Those files are excluded already, so the pattern is redundant rather than mistyped.
+    """
     if finding.code != "config/no-match" or not finding.subject.startswith("!"):
         return False
     return any(map(files.exclude.is_vendored, Glob(finding.subject[1:]).select(files.tree.files)))
 
 
-def _known_paths(tree: Tree) -> list[str]:
-    return [*tree.files, *tree.left_out, *(folder.path for folder in tree.unlisted)]
-
-
 def unused_allow_findings(tree: Tree, unused: Iterable[Allow]) -> Iterator[Finding]:
     for allow in unused:
-        # What it excuses may lie in the part that a sparse checkout lacks.
+        # The finding that it excuses may be in a file outside the sparse checkout.
         if any(map(allow.covers, tree.left_out)):
             continue
         yield Finding(
@@ -129,3 +130,7 @@ def unused_allow_findings(tree: Tree, unused: Iterable[Allow]) -> Iterator[Findi
             "remove the [[allow]] entry",
             (allow.location(found=allow.reason),),
         )
+
+
+def _known_paths(tree: Tree) -> list[str]:
+    return [*tree.files, *tree.left_out, *(folder.path for folder in tree.unlisted)]

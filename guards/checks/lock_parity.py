@@ -22,6 +22,8 @@ from guards.policy.lock_groups import DRIFT, MAJORITY, Holders, LockGroup, LockP
 from guards.repo import paths
 from guards.words import command, count
 
+_SHOWN_DIGITS = 12
+
 GUARD = Guard(
     "lock-parity",
     "The locks of a group hold each crate at one version and source.",
@@ -55,45 +57,6 @@ GUARD = Guard(
 )
 
 
-_SHOWN_DIGITS = 12
-
-
-def checksum_findings(locks: Mapping[str, Lock]) -> Iterator[Finding]:
-    by_release: dict[tuple[object, ...], list[Package]] = {}
-    for package in set[Package]().union(*(lock.packages for lock in locks.values())):
-        if package.checksum:
-            by_release.setdefault((package.slot, package.pin), []).append(package)
-    for entries in by_release.values():
-        if len({entry.checksum for entry in entries}) > 1:
-            yield _finding(set(entries), locks.values())
-
-
-def _finding(entries: set[Package], locks: Iterable[Lock]) -> Finding:
-    release = next(iter(entries))
-    held = [(lock, p) for lock in locks for p in lock.named(release.name) if p in entries]
-    votes = Counter(package.checksum for _, package in held)
-    (usual, most), (_, second) = votes.most_common(2)
-    # With no majority, every lock is in doubt.
-    right = usual if most > second else None
-    is_short_enough = len({checksum[:_SHOWN_DIGITS] for checksum in votes}) == len(votes)
-    digits = _SHOWN_DIGITS if is_short_enough else 64
-    origin = "" if release.source == CRATES_IO else f" from {release.source}"
-    return Finding(
-        "lock-parity/checksum",
-        release.name,
-        f"{release.name} {release.version}{origin} is locked with {len(votes)} checksums",
-        "`cargo update --workspace --locked` fails where it is not the registry's; "
-        "find out how that lock came by it, and restore it from git",
-        tuple(
-            lock.location(p, "version", p.checksum[:digits])
-            for lock, p in held
-            if p.checksum != right
-        ),
-        expected=Expected(right[:digits], MAJORITY, most) if right else None,
-        release=release.version.text,
-    )
-
-
 def check(model: Model, config: Config) -> Outcome:
     findings: list[Finding] = []
     errors = [*model.read_errors.values()]
@@ -115,7 +78,7 @@ def check(model: Model, config: Config) -> Outcome:
         seen_locks |= locks
         references |= {reference.path: reference} if reference else {}
         seen_crates.update(slot.name for slot in slots)
-    findings += checksum_findings(references | seen_locks)
+    findings += _checksum_findings(references | seen_locks)
     counts = {"locks": len(seen_locks), "crates": len(seen_crates)}
     unseen = [each for each in unseen_files(model) if _is_compared(each.path, config)]
     return Outcome(findings, counts | counted(unseen), errors, unseen)
@@ -180,7 +143,11 @@ def _align_help(target: Package, holders: Holders, reason: str) -> str:
     highest = max(target.version, *(package.version for package in holders))
     up = sum(len(held) for package, held in holders.items() if package.version < target.version)
     down = sum(len(held) for package, held in holders.items() if package.version > target.version)
-    direction = " down" if not up else " up" if not down else ""
+    direction = ""
+    if not up:
+        direction = " down"
+    elif not down:
+        direction = " up"
     moves = f"moves {count(up + down, 'pin')}{direction} to {target.version}"
     if not down or reason != policy.MAJORITY:
         return f"`guards --align` {moves}"
@@ -218,9 +185,11 @@ def _source_findings(
         ]
         votes = Counter(voting or sets.values())
         reason = reference.path if reference and wanted else policy.MAJORITY
-        wanted = wanted or min(votes, key=lambda s: (-votes[s], s != {CRATES_IO}, _spell(s)))
+        wanted = wanted or min(votes, key=lambda s: (-votes[s], s != {CRATES_IO}, _sources_text(s)))
         locations = tuple(
-            locks[path].location(_oddest(held[path], wanted), "source", _spell(sources))
+            locks[path].location(
+                _entry_to_blame(held[path], wanted), "source", _sources_text(sources)
+            )
             for path, sources in sets.items()
             if sources != wanted
         )
@@ -232,16 +201,17 @@ def _source_findings(
                 f"{command('why', name)} shows who asks for each; "
                 f"{command('repin', name)} moves them",
                 locations,
-                expected=Expected(_spell(wanted), reason, votes[wanted]),
+                expected=Expected(_sources_text(wanted), reason, votes[wanted]),
                 release=range_,
             )
 
 
-def _spell(sources: frozenset[Source]) -> str:
+def _sources_text(sources: frozenset[Source]) -> str:
     return " and ".join(sorted(map(str, sources)))
 
 
-def _oddest(packages: list[Package], wanted: frozenset[Source]) -> Package:
+def _entry_to_blame(packages: list[Package], wanted: frozenset[Source]) -> Package:
+    """Return the lock entry to point at, preferring one from an unwanted source."""
     return min(packages, key=lambda package: (package.source in wanted, package.order))
 
 
@@ -265,6 +235,42 @@ def _duplicate_findings(model: Model, group: LockGroup) -> Iterator[Finding]:
             )
 
 
+def _checksum_findings(locks: Mapping[str, Lock]) -> Iterator[Finding]:
+    by_release: dict[tuple[object, ...], list[Package]] = {}
+    for package in set[Package]().union(*(lock.packages for lock in locks.values())):
+        if package.checksum:
+            by_release.setdefault((package.slot, package.pin), []).append(package)
+    for entries in by_release.values():
+        if len({entry.checksum for entry in entries}) > 1:
+            yield _checksum_finding(set(entries), locks.values())
+
+
+def _checksum_finding(entries: set[Package], locks: Iterable[Lock]) -> Finding:
+    release = next(iter(entries))
+    held = [(lock, p) for lock in locks for p in lock.named(release.name) if p in entries]
+    votes = Counter(package.checksum for _, package in held)
+    (usual, most), (_, second) = votes.most_common(2)
+    # With no majority, every lock is in doubt.
+    right = usual if most > second else None
+    is_short_enough = len({checksum[:_SHOWN_DIGITS] for checksum in votes}) == len(votes)
+    digits = _SHOWN_DIGITS if is_short_enough else 64
+    origin = "" if release.source == CRATES_IO else f" from {release.source}"
+    return Finding(
+        "lock-parity/checksum",
+        release.name,
+        f"{release.name} {release.version}{origin} is locked with {len(votes)} checksums",
+        "`cargo update --workspace --locked` fails where it is not the registry's; "
+        "find out how that lock came by it, and restore it from git",
+        tuple(
+            lock.location(p, "version", p.checksum[:digits])
+            for lock, p in held
+            if p.checksum != right
+        ),
+        expected=Expected(right[:digits], MAJORITY, most) if right else None,
+        release=release.version.text,
+    )
+
+
 def propose(trial: Trial) -> Iterator[Proposal]:
     model = trial.model
     locked = [w for w in model.workspaces if w.lock_path in model.lock_paths]
@@ -280,12 +286,12 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         comment = (
             f"These {len(members)} locks hold each crate at one version, so CI builds it once."
         )
-        entries.append(_group(comment, patterns))
+        entries.append(_group_proposal(comment, patterns))
     rest = [workspace for workspace in own if workspace not in grouped]
-    core = _linked(model, rest) or ([] if families else rest)
+    core = _sharing_root_crates(model, rest) or ([] if families else rest)
     if len(core) > 1:
         comment = f"These {len(core)} locks hold each crate at one version."
-        entry = _group(comment, _patterns(core, locked))
+        entry = _group_proposal(comment, _patterns(core, locked))
         drift = len(trial.findings(entry)) if families else 0
         if drift:
             comment = (
@@ -297,11 +303,12 @@ def propose(trial: Trial) -> Iterator[Proposal]:
             grouped.update(core)
         entries.append(entry)
     if not grouped:
-        # With no entry, all the locks would be one group, and a fixture's would follow a fix.
+        # With no entry all locks would form one group, and a fix would change the fixtures' locks
+        # too.
         chosen = own or locked
         patterns = ["**"] if chosen == locked else _patterns(chosen, locked)
         but = "" if chosen == locked else ", but for fixtures and vendored code"
-        yield _group(f"Every lock holds each crate at one version{but}.", patterns)
+        yield _group_proposal(f"Every lock holds each crate at one version{but}.", patterns)
         return
     yield from entries
     if left := len(locked) - len(grouped):
@@ -309,7 +316,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         yield Proposal("lock-parity", comment, None, is_active=False)
 
 
-def _group(comment: str, patterns: list[str]) -> Proposal:
+def _group_proposal(comment: str, patterns: list[str]) -> Proposal:
     remarks = {
         "prefer": "`guards --align` never moves a pin down: the newer may be a security fix."
     }
@@ -317,8 +324,8 @@ def _group(comment: str, patterns: list[str]) -> Proposal:
     return Proposal("lock-parity", comment, [entry], remarks=remarks)
 
 
-def _linked(model: Model, workspaces: list[Workspace]) -> list[Workspace]:
-    """The outermost workspace and those that build one of its crates, if there are any."""
+def _sharing_root_crates(model: Model, workspaces: list[Workspace]) -> list[Workspace]:
+    """Return the outermost workspace and all that share a local crate with it, if any do."""
     if not workspaces:
         return []
     first = min(workspaces, key=lambda workspace: nearest_root(workspace.folder))
@@ -328,12 +335,13 @@ def _linked(model: Model, workspaces: list[Workspace]) -> list[Workspace]:
 
 
 def _patterns(chosen: list[Workspace], locked: list[Workspace]) -> list[str]:
-    """The locks by name, or everything less the others if that is shorter."""
+    """Return the shorter list: the chosen locks by path, or `**` with the others negated."""
     listed = [pattern_for(workspace.lock_path) for workspace in chosen]
     kept = {folder for w in chosen for folder in (w.folder, *paths.ancestors(w.folder))}
-    others = {
-        next((f for f in [*paths.ancestors(w.lock_path)][::-1] if f not in kept), w.lock_path)
-        for w in set(locked).difference(chosen)
-    }
+    others = set()
+    for workspace in set(locked).difference(chosen):
+        # Negate the outermost folder that holds no chosen lock, or else the lock itself.
+        free = [folder for folder in paths.ancestors(workspace.lock_path) if folder not in kept]
+        others.add(free[-1] if free else workspace.lock_path)
     inverse = ["**", *(f"!{pattern_for(path)}" for path in sorted(others))]
     return min(inverse, listed, key=len)

@@ -20,6 +20,13 @@ from guards.words import command
 
 _REPIN = "Publish the in-tree version, then `guards repin CRATE --version VERSION`."
 
+_MESSAGES = {
+    "requirement": "{name} is {version} in the tree, but is required from another version",
+    "source": "{name} is taken from the tree or from git, not from the registry",
+    "lock-version": "{name} is {version} in the tree, but is locked at another version",
+    "lock-source": "{name} is locked from the tree or from git, not from the registry",
+}
+
 
 def _package_folder(text: str) -> str:
     path = repository_path(text)
@@ -65,14 +72,6 @@ GUARD = Guard(
 )
 
 
-_MESSAGES = {
-    "requirement": "{name} is {version} in the tree, but is required from another version",
-    "source": "{name} is taken from the tree or from git, not from the registry",
-    "lock-version": "{name} is {version} in the tree, but is locked at another version",
-    "lock-source": "{name} is locked from the tree or from git, not from the registry",
-}
-
-
 def check(model: Model, config: Config) -> Outcome:
     findings: list[Finding] = []
     names = set()
@@ -100,7 +99,10 @@ def check(model: Model, config: Config) -> Outcome:
 
 def _crate_findings(model: Model, crate: Crate, version: Version) -> Iterator[Finding]:
     wrong: dict[str, list[Location]] = {}
-    for kind, place in (*_declarations(model, crate, version), *_locks(model, crate, version)):
+    for kind, place in (
+        *_wrong_declarations(model, crate, version),
+        *_wrong_lock_entries(model, crate, version),
+    ):
         wrong.setdefault(kind, []).append(place)
     name = crate.name
     repin = command("repin", name, "--version", version)
@@ -119,7 +121,9 @@ def _crate_findings(model: Model, crate: Crate, version: Version) -> Iterator[Fi
         )
 
 
-def _declarations(model: Model, crate: Crate, version: Version) -> Iterator[tuple[str, Location]]:
+def _wrong_declarations(
+    model: Model, crate: Crate, version: Version
+) -> Iterator[tuple[str, Location]]:
     for declaration in model.pinning(crate.name):
         pin = declaration.pin
         if pin is None or is_own_folder(declaration):
@@ -132,9 +136,12 @@ def _declarations(model: Model, crate: Crate, version: Version) -> Iterator[tupl
                 yield "requirement", declaration.location(pin.requirement.text)
 
 
-def _locks(model: Model, crate: Crate, version: Version) -> Iterator[tuple[str, Location]]:
+def _wrong_lock_entries(
+    model: Model, crate: Crate, version: Version
+) -> Iterator[tuple[str, Location]]:
     for workspace, lock in model.live_locks.items():
-        # Its own workspace lists the member, which is right while no other member uses it.
+        # The crate's own workspace locks it as a member, which is fine unless another member uses
+        # it.
         for package in copies_in_use(workspace, lock, crate.name, [crate.name]):
             if not package.is_registry:
                 yield "lock-source", lock.location(package, "source", package.where_from)
@@ -152,7 +159,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
             "Mostly taken from the tree, but also as a release. If all should take the release:"
         )
         yield Proposal("published-crates", comment, [*map(_entry, mixed[:2])], is_active=False)
-    if needed := [crate for crate in _needed_by_shared_crates(trial) if crate not in found]:
+    if needed := [crate for crate in _used_by_shared_and_other_crates(trial) if crate not in found]:
         comment = (
             "Shared crates and other code both use these. Once `guards repin` moves the shared "
             "ones to a release, that may bring a second copy. To have all take the release then:"
@@ -160,8 +167,11 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         yield Proposal("published-crates", comment, [*map(_entry, needed)], is_active=False)
 
 
-def _needed_by_shared_crates(trial: Trial) -> list[Crate]:
-    """The path dependencies of each in-tree group that some lock already takes from outside."""
+def _used_by_shared_and_other_crates(trial: Trial) -> list[Crate]:
+    """Return the publishable path dependencies of both a shared crate and some other crate.
+
+    A shared crate counts only if some lock already takes its group from a registry or from git.
+    """
     model = trial.model
     groups = pin_groups(model, trial.config())
     leaving = {

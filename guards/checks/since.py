@@ -1,4 +1,4 @@
-"""`--since`: the part of a report that an earlier tree did not have."""
+"""`--since`: reducing a report to the findings that an earlier tree did not have."""
 
 from codecs import BOM_UTF8
 from collections import Counter
@@ -21,7 +21,7 @@ _NO_MATCH = "config/no-match"
 
 
 class _Identity(NamedTuple):
-    """What makes a place the same place. Its line is no part of that."""
+    """What identifies a finding's location in both trees. The line number may change."""
 
     code: str
     subject: str
@@ -42,19 +42,20 @@ def only_new(
     config_tree: Tree,
     guards: Sequence[Guard],
 ) -> Report:
+    """Run the guards on `base` too, and drop from the report the locations that it also has."""
     earlier = run_guards(build_model(base, config), config, guards).findings
     lines, old_lines = _line_reader(tree), _line_reader(base)
-    edited = set()
+    edited_config_lines = set()
     if any(finding.code == _NO_MATCH for finding in earlier):
         old_config = set(old_lines(config.path))
         config_lines = enumerate(_line_reader(config_tree)(config.path), 1)
-        edited = {number for number, line in config_lines if line not in old_config}
+        edited_config_lines = {number for number, line in config_lines if line not in old_config}
     known: dict[_Identity, list[Location]] = {}
-    # With no database, nobody can tell what the change has brought in.
+    # A missing advisory database is never old news, because it hides new advisories.
     for finding in (each for each in earlier if each.code != "advisories/no-database"):
         for at in finding.locations:
-            # Both sides run under today's config, so a new typo in it would pass for an old one.
-            if finding.code != _NO_MATCH or at.line not in edited:
+            # Both trees run under today's config, so a new typo in it would look like an old one.
+            if finding.code != _NO_MATCH or at.line not in edited_config_lines:
                 identity = _Identity(finding.code, finding.subject, at.path, at.found)
                 known.setdefault(identity, []).append(at)
 
@@ -65,19 +66,21 @@ def only_new(
             path = renames.get(at.path, at.path)
             identity = _Identity(finding.code, finding.subject, path, at.found)
             if identity not in known:
-                identity = identity._replace(subject=_as_it_was(finding.subject, at.path, path))
+                identity = identity._replace(
+                    subject=_subject_before_rename(finding.subject, at.path, path)
+                )
             present.setdefault(identity, []).append((number, at))
 
     new: dict[int, list[Location]] = {}
     for identity, places in present.items():
-        for number, at in _surplus(places, known.get(identity, []), lines, old_lines):
+        for number, at in _new_places(places, known.get(identity, []), lines, old_lines):
             new.setdefault(number, []).append(at)
     findings = [report.findings[n]._replace(locations=tuple(sorted(new[n]))) for n in sorted(new)]
-    return report._replace(findings=_lost_findings(base) or findings)
+    return report._replace(findings=_missing_base_findings(base) or findings)
 
 
-def _as_it_was(subject: str, path: str, old_path: str) -> str:
-    """A subject that names the renamed file, its folder or a file beside it, by its old name."""
+def _subject_before_rename(subject: str, path: str, old_path: str) -> str:
+    """Return the old name of a subject that is the renamed file, its folder or a sibling file."""
     if subject == path:
         return old_path
     folder, old_folder = paths.parent(path), paths.parent(old_path)
@@ -88,21 +91,26 @@ def _as_it_was(subject: str, path: str, old_path: str) -> str:
     return subject
 
 
-def _surplus(
+def _new_places(
     places: list[tuple[int, Location]], known: list[Location], lines: _Lines, old_lines: _Lines
 ) -> list[tuple[int, Location]]:
-    """The places beyond the known number: those whose text is least like a known one's."""
+    """Return as many places as there are more of them than at the base.
+
+    Places are paired with known ones by the lines around them, and those left over are new.
+    """
     if len(places) <= len(known):
         return []
-    for reach in (2, 1, 0) if known else ():
-        now = [_context(at, lines, reach) for _, at in places]
-        then = [_context(at, old_lines, reach) for at in known]
+    if not known:
+        return places
+    for radius in (2, 1, 0):
+        now = [_context(at, lines, radius) for _, at in places]
+        then = [_context(at, old_lines, radius) for at in known]
         places, known = _unmatched(places, now, then), _unmatched(known, then, now)
     return places[len(known) :]
 
 
 def _unmatched(items: list[_Item], own: list[_Context], others: list[_Context]) -> list[_Item]:
-    """The items that are left when each of `others` has taken one with its own context."""
+    """Return the items that are left after each of `others` cancels one with the same context."""
     spare = Counter(others)
     left = []
     for item, context in zip(items, own, strict=True):
@@ -112,8 +120,8 @@ def _unmatched(items: list[_Item], own: list[_Context], others: list[_Context]) 
     return left
 
 
-def _context(at: Location, lines: _Lines, reach: int) -> _Context:
-    return tuple(lines(at.path)[max(at.line - 1 - reach, 0) : at.line + reach])
+def _context(at: Location, lines: _Lines, radius: int) -> _Context:
+    return tuple(lines(at.path)[max(at.line - 1 - radius, 0) : at.line + radius])
 
 
 def _line_reader(tree: Tree) -> _Lines:
@@ -127,8 +135,8 @@ def _line_reader(tree: Tree) -> _Lines:
     return lines
 
 
-def _lost_findings(base: StoredTree) -> list[Finding]:
-    """Without one file of the base, nobody can tell which findings it had already."""
+def _missing_base_findings(base: StoredTree) -> list[Finding]:
+    """Report the files of the base that git lacks. Without them, its findings are not known."""
     cause = "git lacks these files of the merge base, so what is new cannot be told"
     return [
         unreadable(error)._replace(

@@ -13,7 +13,7 @@ BEHIND_LINK = "a file behind a symlink is never written"
 
 
 def searchable(reader: Reader, config: Config, selected: Iterable[str]) -> Iterator[TextFile]:
-    """The text files among these. The config spells out what is sought, so it is not one."""
+    """Yield the selected text files, except the config, whose patterns would match themselves."""
     for path in selected:
         if path not in (config.path, CONFIG_NAME):
             file = reader.take(reader.files.searched_text(path))
@@ -22,7 +22,7 @@ def searchable(reader: Reader, config: Config, selected: Iterable[str]) -> Itera
 
 
 def repeats_through_links(files: Files, found: Iterable[TextFile]) -> set[str]:
-    """The paths of the symlinks that only show another of these files again."""
+    """Return the paths of the symlinks that have the same text as another of these files."""
     by_path = {file.path: file for file in found}
     links = sorted(filter(files.tree.is_link, by_path))
     if not links:
@@ -39,7 +39,7 @@ def repeats_through_links(files: Files, found: Iterable[TextFile]) -> set[str]:
 def fix_advice(
     fixable: int, refusals: Iterable[str], verb: str = "rewrites", noun: str = "place"
 ) -> str:
-    """What `--fix` does, and why it leaves each of the other places."""
+    """Return help text on what `--fix` does, and why it leaves each of the other places."""
     done = [f"`guards --fix` {verb} {count(fixable, noun)}"] if fixable else []
     left = [f"`--fix` leaves {count(n, noun)}: {why}" for why, n in Counter(refusals).items()]
     return "; ".join(done + left)

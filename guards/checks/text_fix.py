@@ -1,4 +1,4 @@
-"""The fix of a guard whose findings carry their own edits."""
+"""Applying the edits that findings carry, and refusing those that change more than they should."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -20,14 +20,16 @@ from guards.repo.toml_spans import KeyPath
 from guards.repo.tree import Tree
 from guards.words import count
 
-# Edits that overlap take a pass each. The limit stops rules that undo each other.
-_MOST_PASSES = 16
+# Overlapping edits need one pass each. The limit stops rules that undo each other.
+_MAX_PASSES = 16
 
-# Each with the code and the subject of its finding.
+# Maps each location to the code and the subject of its finding.
 _Places = dict[Location, tuple[str, str]]
 
+_Values = Counter[tuple[KeyPath, str | None]]
 
-class _Result(NamedTuple):
+
+class _Staged(NamedTuple):
     taken: list[Location]
     failures: list[Note]
 
@@ -38,28 +40,28 @@ def apply_edits(
     check: Callable[[Model, Config], Outcome],
     wanted: Callable[[Finding], bool] = bool,
 ) -> list[Note]:
+    """Stage the edits of a guard's findings. If a file's edits fail, start again without it."""
+
     def places() -> _Places:
         findings = run.config.not_allowed(filter(wanted, check(run.model, run.config).findings))
         return {
             at: (finding.code, finding.subject)
             for finding in findings
             for at in finding.locations
-            if at.path not in left
+            if at.path not in skipped
         }
 
-    take_back = run.transaction.checkpoint()
-    left: dict[str, Note] = {}
-    while (result := _passes(run, guard, places)).failures:
-        take_back()
-        left |= {note.paths[0]: note for note in result.failures}
-    return [
-        *rewrote(run, guard, result.taken, "place", "file"),
-        *map(left.__getitem__, sorted(left)),
-    ]
+    roll_back = run.transaction.checkpoint()
+    skipped: dict[str, Note] = {}
+    while (result := _stage_until_stable(run, guard, places)).failures:
+        roll_back()
+        skipped |= {note.paths[0]: note for note in result.failures}
+    done = rewrote(run, guard, result.taken, "place", "file")
+    return done + [skipped[path] for path in sorted(skipped)]
 
 
 def stage_manifest_edits(run: FixRun, places: Iterable[Location]) -> list[Location]:
-    """Pins move together, so one manifest that cannot be edited stops the fix."""
+    """Stage edits of pins. They must move together, so one unsafe edit stops the whole fix."""
     before = run.transaction.tree
     taken = run.transaction.stage_edits(places)
     for path, effect in _side_effects(before, taken):
@@ -68,27 +70,31 @@ def stage_manifest_edits(run: FixRun, places: Iterable[Location]) -> list[Locati
 
 
 def rewrote(run: FixRun, label: str, places: list[Location], unit: str, kind: str) -> list[Note]:
-    """Such as `repin: rewrote 3 pins in 2 manifests`."""
+    """Return a note such as `repin: rewrote 3 pins in 2 manifests`, or none for no places."""
     extent = f"{count(len(places), unit)} in {count(len({at.path for at in places}), kind)}"
     message = f"{label}: {run.did('rewrite', 'rewrote')} {extent}"
     return [Note("done", message, subjects=(label,))] if places else []
 
 
-def _passes(run: FixRun, guard: str, places: Callable[[], _Places]) -> _Result:
-    """Stages edits until none is left, or until those of some file must be taken back."""
+def _stage_until_stable(run: FixRun, guard: str, places: Callable[[], _Places]) -> _Staged:
+    """Stage edits until none is left, or until the edits of some file must be rolled back."""
     every: list[Location] = []
     found = places()
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         before = run.transaction.tree
         taken = run.transaction.stage_edits(sorted(found))
         if run.transaction.tree is before:
-            return _Result(every, [])
+            return _Staged(every, [])
         every += taken
         earlier, found = found, places()
-        faults = dict.fromkeys(_uncured(earlier, taken, found), "it would not cure the finding")
+        faults = dict.fromkeys(
+            _files_not_improved(earlier, taken, found), "it would not cure the finding"
+        )
         if faults := faults | dict(_side_effects(before, taken)):
-            return _Result([], [_taken_back(guard, path, why) for path, why in faults.items()])
-    return _Result([], [_restless(guard, path) for path in {at.path for at in taken}])
+            return _Staged(
+                [], [_unsafe_edit_note(guard, path, why) for path, why in faults.items()]
+            )
+    return _Staged([], [_not_converged_note(guard, path) for path in {at.path for at in taken}])
 
 
 def _side_effects(before: Tree, taken: list[Location]) -> Iterator[tuple[str, str]]:
@@ -100,33 +106,36 @@ def _side_effects(before: Tree, taken: list[Location]) -> Iterator[tuple[str, st
             yield path, effect
 
 
-def _uncured(before: _Places, taken: list[Location], after: _Places) -> Iterator[str]:
-    """The files that have as many wrong places as before, for the one finding that was edited.
+def _files_not_improved(before: _Places, taken: list[Location], after: _Places) -> Iterator[str]:
+    """Yield the files where the edited finding has at least as many places as before.
 
-    Where there are several, the edit for one may make work for another.
+    A file with several edited findings is skipped, since the edit for one may add to another.
     """
-    old, new = (Counter((at.path, f) for at, f in each.items()) for each in (before, after))
+    old = Counter((at.path, finding) for at, finding in before.items())
+    new = Counter((at.path, finding) for at, finding in after.items())
     edited = {(at.path, before[at]) for at in taken}
     findings = Counter(path for path, _ in edited)
-    return (key[0] for key in edited if findings[key[0]] == 1 and new[key] >= old[key])
+    for path, finding in edited:
+        if findings[path] == 1 and new[path, finding] >= old[path, finding]:
+            yield path
 
 
-def _taken_back(guard: str, path: str, why: str) -> Note:
+def _unsafe_edit_note(guard: str, path: str, why: str) -> Note:
     message = f"{path} is left alone by the {guard} fix: {why}"
     return Note("unsafe-edit", message, (path,), help="correct it by hand")
 
 
-def _restless(guard: str, path: str) -> Note:
+def _not_converged_note(guard: str, path: str) -> Note:
     message = f"{path} is left alone: the {guard} fixes undo each other there"
     advice = "let only one entry cover each place"
     return Note("edits-undo-each-other", message, (path,), help=advice)
 
 
-_Values = Counter[tuple[KeyPath, str | None]]
-
-
 def side_effect(file: TextFile, edits: Iterable[Edit]) -> str:
-    """Blank if there is none, or if the file could not be parsed before, as a template cannot."""
+    """Say how the edits would break a TOML, JSON or YAML file, or change another of its values.
+
+    Returns "" if they would not, or if the file did not parse before either, as with a template.
+    """
     kind, ordered = format_by_name(file.path), sorted(set(edits))
     if kind is None or isinstance(old := attempt(lambda: read_nodes(file, kind)), Unreadable):
         return ""
@@ -139,8 +148,8 @@ def side_effect(file: TextFile, edits: Iterable[Edit]) -> str:
         (edit.start + shift, edit.start + shift + len(edit.text))
         for edit, shift in zip(ordered, shifts, strict=False)
     ]
-    lost = _values(_untouched(old, removed)) - _values(new)
-    gained = _values(_untouched(new, written)) - _values(old)
+    lost = _values(_untouched_leaves(old, removed)) - _values(new)
+    gained = _values(_untouched_leaves(new, written)) - _values(old)
     for key, _ in (*lost, *gained):
         return f"it would change `{'.'.join(map(str, key))}` too"
     return ""
@@ -150,8 +159,8 @@ def _values(nodes: Iterable[ValueNode]) -> _Values:
     return Counter((node.key, node.value) for node in nodes)
 
 
-def _untouched(nodes: list[ValueNode], spans: list[tuple[int, int]]) -> Iterable[ValueNode]:
-    """Of the values with nothing below them. An edit of a key touches its value too."""
+def _untouched_leaves(nodes: list[ValueNode], spans: list[tuple[int, int]]) -> Iterable[ValueNode]:
+    """Return the leaf values that no span overlaps. A span in a key counts for its value too."""
     parents = {node.key[:-1] for node in nodes}
     ends = [end for _, end in spans]
 
