@@ -157,7 +157,7 @@ def test_a_nul_byte_or_a_dead_link_hides_no_copy(tmp_path):
 def test_the_copies_in_a_yaml_block_are_placed_in_one_pass(tmp_path, monkeypatch, opener):
     passes, by_word = [], Spelling._word_starts.func
     monkeypatch.setattr(Spelling._word_starts, "func", lambda s: passes.append(1) or by_word(s))
-    monkeypatch.delattr(Spelling, "_by_turn")
+    monkeypatch.delattr(Spelling, "_occurrence_offsets")
     text = f"v: {opener}\n" + "".join(f"  use r-1.{n}\n" for n in range(200))
     folder = pinned(tmp_path, "1.900", f"{KEY}, {NUMBER}", "a.yml", text)
     places = [(at.line, at.column) for f in folder.check().findings for at in f.locations]
