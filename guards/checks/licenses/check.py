@@ -1,4 +1,4 @@
-"""One run of the guard: the inventory against the workspaces, and both against the policy."""
+"""Checking the inventory against the workspaces, and both against the policy."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +16,9 @@ from guards.config.config import Config
 from guards.finding import Finding, Undecided
 from guards.repo.files import Reader
 from guards.words import some_of
+
+# A longer chain of dependencies is shown without its middle.
+_ENDS_SHOWN = 8
 
 
 def check(model: Model, config: Config) -> Outcome:
@@ -37,7 +40,7 @@ def check(model: Model, config: Config) -> Outcome:
             message = f"the inventory {inventory.path} does not exist"
             absent = no_match(section.location("inventory"), inventory.path, message)
             results.append(absent._replace(help=f"`{FIX_COMMAND}` creates it", fixable=True))
-        results += missing_findings(inventory, usage, config)
+        results += _missing_findings(inventory, usage, config)
         results += license_findings(inventory, usage, policy)
         results += _unused_findings(inventory, usage)
         if stale_rows.checks_versions(section, inventory):
@@ -82,8 +85,8 @@ def _outdated_findings(
         held, locations = usage.known.held[key], []
         moved = False
         for row, _ in entries:
-            claim = stale_rows.StatedPin(inventory, row)
-            is_source = not any(map(claim.has_source_of, held))
+            stated = stale_rows.StatedPin(inventory, row)
+            is_source = not any(map(stated.has_source_of, held))
             role = "source" if is_source else roles[0]
             locations.append(inventory.location(row, role, inventory.cell(row, role)))
             moved = moved or is_source
@@ -104,11 +107,7 @@ def _outdated_findings(
         )
 
 
-# A longer chain of dependencies is shown without its middle.
-_ENDS_SHOWN = 8
-
-
-def missing_findings(inventory: Inventory, usage: Usage, config: Config) -> Iterator[Finding]:
+def _missing_findings(inventory: Inventory, usage: Usage, config: Config) -> Iterator[Finding]:
     every_use = usage.uses(inventory.by_name)
     counted = {
         name: [use for use in uses if not config.is_allowed(MISSING, name, use.path)] or uses
@@ -119,12 +118,13 @@ def missing_findings(inventory: Inventory, usage: Usage, config: Config) -> Iter
     for name, uses in counted.items():
         locked = [(usage.locks[u.workspace], u.package) for u in uses if u.package and not u.member]
         chain = chains(locked[0][0]).get(locked[0][1], ()) if locked else ()
-        # One new example brings dozens of crates, and so is the cause of them all.
+        # One new example can bring in dozens of crates, so group them under the file that brings
+        # most.
         widest = min((use.path for use in uses), key=lambda path: (-brought[path], path))
         yield Finding(
             MISSING,
             name,
-            f"{name} has no row in {inventory.path}; {_reason(uses, locked)}",
+            f"{name} has no row in {inventory.path}; {_why_needed(uses, locked)}",
             f"`{FIX_COMMAND}` adds the row",
             tuple(map(usage.location, every_use[name])),
             fixable=True,
@@ -133,7 +133,7 @@ def missing_findings(inventory: Inventory, usage: Usage, config: Config) -> Iter
         )
 
 
-def _reason(uses: list[Use], locked: list[tuple[Lock, Package]]) -> str:
+def _why_needed(uses: list[Use], locked: list[tuple[Lock, Package]]) -> str:
     askers = {use.member.name for use in uses if use.member and use.dependency}
     askers.update(asker.name for lock, package in locked for asker in lock.dependents(package))
     if askers:
@@ -142,7 +142,7 @@ def _reason(uses: list[Use], locked: list[tuple[Lock, Package]]) -> str:
 
 
 def _chains(lock: Lock) -> dict[Package, tuple[str, ...]]:
-    """For each package, the shortest way to it from one of the repository's own crates."""
+    """Map each package to the shortest dependency chain that leads to it from a local crate."""
     below = breadth_first((p for p in lock.packages if not p.source), lock.dependencies)
     chains: dict[Package, tuple[str, ...]] = {}
     for package, asker in below.items():

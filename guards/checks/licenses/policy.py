@@ -25,7 +25,7 @@ _LEVELS = ("allow", "warn", "deny")
 _GIT_SPECS = ("any", "branch", "tag", "rev")
 _HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
 _REMOVED_KEYS = ("allow-osi-fsf-free", "copyleft", "default", "deny", "unlicensed")
-# With those that are not used here, so that no valid key is searched for a typo.
+# These include the keys that the guard does not use, so that none is taken for a typo.
 _TABLES = ("advisories", "bans", "graph", "licenses", "output", "sources")
 _LICENSE_KEYS = (
     *("allow", "exceptions", "private", "clarify", "confidence-threshold", "include-build"),
@@ -38,15 +38,138 @@ _SOURCE_KEYS = (
 
 Item = TypeVar("Item")
 
+_EXCEPTION_FILES = ("deny.exceptions.toml", ".deny.exceptions.toml", ".cargo/deny.exceptions.toml")
+
 
 class Address(NamedTuple):
-    """What cargo-deny compares of a URL. Unlike cargo, it minds the case of the path."""
+    """The parts of a URL that cargo-deny compares. Unlike in cargo, the path is case-sensitive."""
 
     host: str
     path: str
 
 
-def address(url: str, *, is_git: bool) -> Address:
+class LicenseException(NamedTuple):
+    name: str
+    requirement: Requirement | None
+    allowed: list[Term]
+
+
+class Policy:
+    """`licenses` and `sources` are None where the table is absent or cannot be read."""
+
+    def __init__(self, reader: Reader, section: LicensesEntry, workspaces: list[Workspace]) -> None:
+        self.path = section.policy or ""
+        self.licenses: LicenseRules | None = None
+        self.sources: SourceRules | None = None
+        # The exceptions of each `deny.exceptions.toml`, by its path.
+        self._exceptions: dict[str, list[LicenseException]] = {}
+        self._listed = {p for p in reader.files.tree.files if p.endswith(_EXCEPTION_FILES[0])}
+        self.config_findings = list(self._read(reader, section)) if self.path else []
+        if self.licenses and self._listed:
+            folders = ("", *(workspace.folder for workspace in workspaces))
+            for path in set(map(self._nearest_file, folders)):
+                if path and (document := reader.toml(path)):
+                    self._exceptions[path] = (
+                        reader.attempt(partial(_read_exceptions, document)) or []
+                    )
+
+    def _read(self, reader: Reader, section: LicensesEntry) -> Iterator[Finding]:
+        document = reader.toml(self.path)
+        if document is None:
+            if self.path not in reader.errors:
+                message = f"the policy {self.path} does not exist"
+                yield no_match(section.location("policy"), self.path, message)
+            return
+        reader.attempt(lambda: _refuse_mistyped_tables(document))
+        if "licenses" in document.data:
+            self.licenses = reader.attempt(lambda: LicenseRules(document))
+        if "sources" in document.data:
+            self.sources = reader.attempt(lambda: SourceRules(document))
+        if not document.data.keys() & {"licenses", "sources"}:
+            message = f"the policy {self.path} has neither [licenses] nor [sources]"
+            yield no_match(section.location("policy"), self.path, message)
+
+    def _nearest_file(self, folder: str) -> str:
+        """cargo-deny looks from the manifest's folder upwards, wherever the policy lies."""
+        folders = (folder, *paths.ancestors(folder))
+        candidates = (paths.child(above, name) for above in folders for name in _EXCEPTION_FILES)
+        return next((path for path in candidates if path in self._listed), "")
+
+    def exceptions_for(self, folders: list[str]) -> list[list[LicenseException]]:
+        """Return the exceptions of each distinct file that applies to these workspace folders.
+
+        With no folders, return the exceptions of all files as one list.
+        """
+        if not (folders and self._exceptions):
+            return [[each for path in sorted(self._exceptions) for each in self._exceptions[path]]]
+        nearest = sorted(set(map(self._nearest_file, folders)))
+        return [self._exceptions.get(path, []) for path in nearest]
+
+
+class LicenseRules:
+    def __init__(self, document: TomlFile) -> None:
+        table = _DenyTable(document, (), document.data).table("licenses", _LICENSE_KEYS)
+        for key in _REMOVED_KEYS:
+            if key in table.values:
+                cause = f"cargo-deny has removed `{key}`; list each accepted license in `allow`"
+                raise document.unreadable(("licenses", key), cause)
+        self.allowed = table.each("allow", _parse_single_license)
+        self._exceptions = _exceptions(table)
+        private = table.table("private", ("ignore", "ignore-sources", "registries"))
+        self.ignores_private: bool = private.get("ignore", bool, False)
+        self._private_registries = private.each("registries", str)
+        self._private_sources = private.each("ignore-sources", _git_address)
+
+    def allowed_for(
+        self, name: str, version: Version | None, more: list[LicenseException]
+    ) -> list[Term]:
+        """Only the first exception that matches counts."""
+        for exception in (*self._exceptions, *more):
+            wanted = exception.requirement
+            if exception.name == name and (not wanted or (version and wanted.matches(version))):
+                return [*exception.allowed, *self.allowed]
+        return self.allowed
+
+    def is_private(self, held: Crate | Origin) -> bool:
+        if isinstance(held, Origin):
+            return any(_matches_origin(listed, held) for listed in self._private_sources)
+        publish = held.field("publish")
+        if isinstance(publish, list):
+            return all(registry in self._private_registries for registry in publish)
+        return publish is False or (publish is None and held.field("version") is None)
+
+
+class SourceRules:
+    def __init__(self, document: TomlFile) -> None:
+        table = _DenyTable(document, (), document.data).table("sources", _SOURCE_KEYS)
+        self._git_level = table.choice("unknown-git", _LEVELS, "warn")
+        self._registry_level = table.choice("unknown-registry", _LEVELS, "warn")
+        self.required_spec = table.choice("required-git-spec", _GIT_SPECS, "any")
+        self._listed = table.each("allow-registry", _plain_address, [CRATES_IO.url])
+        self._listed += table.each("allow-git", _git_address)
+        self._prefixes = table.each("private", _plain_address)
+        owners = table.table("allow-org", tuple(_HOSTS))
+        self._owners = {
+            (host, owner) for key, host in _HOSTS.items() for owner in owners.each(key, str.lower)
+        }
+
+    def denies(self, origin: Origin) -> bool:
+        """Whether the policy denies the source. One that cargo-deny only warns of passes."""
+        level = self._git_level if origin.source.is_git else self._registry_level
+        return level == "deny" and not (
+            any(_matches_origin(listed, origin) for listed in self._listed)
+            or any(_matches_origin(prefix, origin, as_prefix=True) for prefix in self._prefixes)
+            or (origin.source.is_git and _owner(origin) in self._owners)
+        )
+
+    def is_too_loose(self, origin: Origin) -> bool:
+        if not origin.source.is_git or self._git_level == self._registry_level == "allow":
+            return False
+        spec = origin.source.reference_kind or "any"
+        return _GIT_SPECS.index(spec) < _GIT_SPECS.index(self.required_spec)
+
+
+def _address(url: str, *, is_git: bool) -> Address:
     parts = urlsplit(url)
     if not parts.scheme:
         raise ValueError(f"`{url[:200]}` is not a URL")
@@ -54,13 +177,13 @@ def address(url: str, *, is_git: bool) -> Address:
     return Address(parts.hostname or "", quote(path, safe="/%:@!$&'()*+,;=[]|") or "/")
 
 
-def _names(listed: Address, origin: Origin, *, as_prefix: bool = False) -> bool:
+def _matches_origin(listed: Address, origin: Origin, *, as_prefix: bool = False) -> bool:
     if origin.source == CRATES_IO:
         # Either of its two indexes stands for crates.io.
         is_sparse = listed.host.endswith(".crates.io") and listed.path == "/"
-        return is_sparse or listed == address(CRATES_IO.url, is_git=False)
+        return is_sparse or listed == _address(CRATES_IO.url, is_git=False)
     try:
-        host, path = address(origin.url, is_git=origin.source.is_git)
+        host, path = _address(origin.url, is_git=origin.source.is_git)
     except ValueError:
         return False
     return host == listed.host and (
@@ -83,7 +206,7 @@ class _DenyTable:
         return table
 
     def refuse_typos(self, used: Sequence[str]) -> None:
-        """Keys that newer versions add are passed over, but not one that is nearly a used key."""
+        """Refuse a near miss of a known key. Other unknown keys may be from a newer cargo-deny."""
         for name in self.values:
             if name not in used and (hint := did_you_mean(name, used, cutoff=0.8)):
                 raise self.document.unreadable((*self.at, name), f"unknown key `{name}`{hint}")
@@ -108,59 +231,20 @@ class _DenyTable:
         return value
 
 
-def refuse_mistyped_tables(document: TomlFile) -> None:
+def _refuse_mistyped_tables(document: TomlFile) -> None:
     """With `[source]` for `[sources]`, half of the policy would go unenforced."""
     _DenyTable(document, (), document.data).refuse_typos(_TABLES)
 
 
-class LicenseException(NamedTuple):
-    name: str
-    requirement: Requirement | None
-    allowed: list[Term]
-
-
-class LicenseRules:
-    def __init__(self, document: TomlFile) -> None:
-        table = _DenyTable(document, (), document.data).table("licenses", _LICENSE_KEYS)
-        for key in _REMOVED_KEYS:
-            if key in table.values:
-                cause = f"cargo-deny has removed `{key}`; list each accepted license in `allow`"
-                raise document.unreadable(("licenses", key), cause)
-        self.allowed = table.each("allow", _licensee)
-        self._exceptions = _exceptions(table)
-        private = table.table("private", ("ignore", "ignore-sources", "registries"))
-        self.ignores_private: bool = private.get("ignore", bool, False)
-        self._private_registries = private.each("registries", str)
-        self._private_sources = private.each("ignore-sources", _git_address)
-
-    def allowed_for(
-        self, name: str, version: Version | None, more: list[LicenseException]
-    ) -> list[Term]:
-        """Only the first exception that matches counts."""
-        for exception in (*self._exceptions, *more):
-            wanted = exception.requirement
-            if exception.name == name and (not wanted or (version and wanted.matches(version))):
-                return [*exception.allowed, *self.allowed]
-        return self.allowed
-
-    def is_private(self, held: Crate | Origin) -> bool:
-        if isinstance(held, Origin):
-            return any(_names(listed, held) for listed in self._private_sources)
-        publish = held.field("publish")
-        if isinstance(publish, list):
-            return all(registry in self._private_registries for registry in publish)
-        return publish is False or (publish is None and held.field("version") is None)
-
-
-def _licensee(text: str) -> Term:
+def _parse_single_license(text: str) -> Term:
     term = parse_expression(text)
     if not isinstance(term, Term) or "+" in text:
         raise ValueError(f"`{text[:80]}` is not one license, such as `MIT` or `MIT WITH x`")
     return term
 
 
-def read_exceptions(document: TomlFile) -> list[LicenseException]:
-    """A `deny.exceptions.toml`."""
+def _read_exceptions(document: TomlFile) -> list[LicenseException]:
+    """Read a `deny.exceptions.toml`."""
     if "exceptions" not in document.data:
         raise document.file.unreadable(0, "it needs an `exceptions` list, outside any table")
     return _exceptions(_DenyTable(document, (), document.data))
@@ -186,45 +270,15 @@ def _exception(entry: _DenyTable) -> LicenseException:
     if not name or "allow" not in entry.values:
         raise entry.document.unreadable(entry.at, "an exception needs `crate` and `allow`")
     requirement = None if version is None else entry.convert(parse_requirement, version, key)
-    return LicenseException(name, requirement, entry.each("allow", _licensee))
+    return LicenseException(name, requirement, entry.each("allow", _parse_single_license))
 
 
 def _git_address(url: str) -> Address:
-    return address(url, is_git=True)
+    return _address(url, is_git=True)
 
 
 def _plain_address(url: str) -> Address:
-    return address(url, is_git=False)
-
-
-class SourceRules:
-    def __init__(self, document: TomlFile) -> None:
-        table = _DenyTable(document, (), document.data).table("sources", _SOURCE_KEYS)
-        self._git_level = table.choice("unknown-git", _LEVELS, "warn")
-        self._registry_level = table.choice("unknown-registry", _LEVELS, "warn")
-        self.required_spec = table.choice("required-git-spec", _GIT_SPECS, "any")
-        self._listed = table.each("allow-registry", _plain_address, [CRATES_IO.url])
-        self._listed += table.each("allow-git", _git_address)
-        self._prefixes = table.each("private", _plain_address)
-        owners = table.table("allow-org", tuple(_HOSTS))
-        self._owners = {
-            (host, owner) for key, host in _HOSTS.items() for owner in owners.each(key, str.lower)
-        }
-
-    def denies(self, origin: Origin) -> bool:
-        """What cargo-deny only warns of passes."""
-        level = self._git_level if origin.source.is_git else self._registry_level
-        return level == "deny" and not (
-            any(_names(listed, origin) for listed in self._listed)
-            or any(_names(prefix, origin, as_prefix=True) for prefix in self._prefixes)
-            or (origin.source.is_git and _owner(origin) in self._owners)
-        )
-
-    def is_too_loose(self, origin: Origin) -> bool:
-        if not origin.source.is_git or self._git_level == self._registry_level == "allow":
-            return False
-        spec = origin.source.reference_kind or "any"
-        return _GIT_SPECS.index(spec) < _GIT_SPECS.index(self.required_spec)
+    return _address(url, is_git=False)
 
 
 def _owner(origin: Origin) -> tuple[str, str] | None:
@@ -233,56 +287,3 @@ def _owner(origin: Origin) -> tuple[str, str] | None:
     except ValueError:
         return None
     return host, path.removeprefix("/").partition("/")[0].lower()
-
-
-_EXCEPTION_FILES = ("deny.exceptions.toml", ".deny.exceptions.toml", ".cargo/deny.exceptions.toml")
-
-
-class Policy:
-    """`licenses` and `sources` are None where the table is absent or cannot be read."""
-
-    def __init__(self, reader: Reader, section: LicensesEntry, workspaces: list[Workspace]) -> None:
-        self.path = section.policy or ""
-        self.licenses: LicenseRules | None = None
-        self.sources: SourceRules | None = None
-        # By path.
-        self._exceptions: dict[str, list[LicenseException]] = {}
-        self._listed = {p for p in reader.files.tree.files if p.endswith(_EXCEPTION_FILES[0])}
-        self.config_findings = list(self._read(reader, section)) if self.path else []
-        if self.licenses and self._listed:
-            for path in {
-                self._nearest_file(folder) for folder in ("", *(w.folder for w in workspaces))
-            }:
-                if path and (document := reader.toml(path)):
-                    self._exceptions[path] = (
-                        reader.attempt(partial(read_exceptions, document)) or []
-                    )
-
-    def _read(self, reader: Reader, section: LicensesEntry) -> Iterator[Finding]:
-        document = reader.toml(self.path)
-        if document is None:
-            if self.path not in reader.errors:
-                message = f"the policy {self.path} does not exist"
-                yield no_match(section.location("policy"), self.path, message)
-            return
-        reader.attempt(lambda: refuse_mistyped_tables(document))
-        if "licenses" in document.data:
-            self.licenses = reader.attempt(lambda: LicenseRules(document))
-        if "sources" in document.data:
-            self.sources = reader.attempt(lambda: SourceRules(document))
-        if not document.data.keys() & {"licenses", "sources"}:
-            message = f"the policy {self.path} has neither [licenses] nor [sources]"
-            yield no_match(section.location("policy"), self.path, message)
-
-    def _nearest_file(self, folder: str) -> str:
-        """cargo-deny looks from the manifest's folder upwards, wherever the policy lies."""
-        folders = (folder, *paths.ancestors(folder))
-        candidates = (paths.child(above, name) for above in folders for name in _EXCEPTION_FILES)
-        return next((path for path in candidates if path in self._listed), "")
-
-    def exceptions_for(self, folders: list[str]) -> list[list[LicenseException]]:
-        """What an exceptions file adds in each of these workspaces; with none, what any adds."""
-        if not (folders and self._exceptions):
-            return [[each for path in sorted(self._exceptions) for each in self._exceptions[path]]]
-        nearest = sorted(set(map(self._nearest_file, folders)))
-        return [self._exceptions.get(path, []) for path in nearest]

@@ -1,4 +1,4 @@
-"""The licenses that are not valid SPDX, and the licenses and sources that the policy refuses."""
+"""Reporting invalid SPDX expressions, and the licenses and sources that the policy refuses."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,8 @@ from guards.finding import Finding, Location, Undecided
 from guards.words import command, some_of
 
 _NO_LICENSE = "the cell is empty"
+
+_UNKNOWN_REGISTRY = "{} comes from a registry that no cargo config in the repository defines"
 
 
 def license_findings(
@@ -50,6 +52,31 @@ def license_findings(
             yield _not_allowed(name, some_of(sorted(blamed)), refused, policy.path)
 
 
+def source_findings(
+    usage: Usage, rules: SourceRules, policy: str
+) -> tuple[list[Finding | Undecided], int]:
+    """Return the findings, and the number of distinct sources that were checked."""
+    origins = {package.origin for package in usage.packages if package.origin}
+    stated = list(_declared_origins(usage))
+    declared = [(origin, name, at) for origin, name, at in stated if origin]
+    origins.update(origin for origin, _, _ in declared)
+    refused = {origin for origin in origins if rules.denies(origin) or rules.is_too_loose(origin)}
+    places = [(origin, name, at.location()) for origin, name, at in declared if origin in refused]
+    for _, lock, package in usage.holders({p for p in usage.packages if p.origin in refused}):
+        assert package.origin is not None
+        places.append((package.origin, package.name, lock.location(package, "source")))
+    by_url: dict[str, list[tuple[Origin, str, Location]]] = {}
+    for place in places:
+        by_url.setdefault(place[0].source.url, []).append(place)
+    findings = [_source_finding(group, rules, policy) for group in by_url.values()]
+    undecided = {
+        Undecided(at.path, at.location().line, _UNKNOWN_REGISTRY.format(name))
+        for origin, name, at in stated
+        if origin is None
+    }
+    return [*findings, *undecided], len({origin.source for origin in origins})
+
+
 def _invalid(name: str, causes: list[str], locations: list[Location]) -> Finding:
     message = f"the license of {name} is no SPDX expression: {some_of(causes)}"
     advice = "write an expression such as `MIT OR Apache-2.0`"
@@ -81,10 +108,15 @@ class _CrateRows:
         self._key = key
 
     def _packages(self, row: Record) -> list[Package]:
-        """Those that a row is about. It may be behind, or be the only row for several versions."""
+        """Return the packages that a row stands for, and those of the crate that have no row.
+
+        A row may be out of date, or be the only row for several versions.
+        """
         held = self._usage.known.held.get(self._key, [])
-        claims = [StatedPin(self._inventory, each) for each in self._inventory.by_name[self._key]]
-        covered = {package for claim in claims for package in claim.nearest(held)}
+        stated_pins = [
+            StatedPin(self._inventory, each) for each in self._inventory.by_name[self._key]
+        ]
+        covered = {package for stated_pin in stated_pins for package in stated_pin.nearest(held)}
         rowless = [p for p in held if p.source and p not in covered and self._usage.folders_with(p)]
         own = StatedPin(self._inventory, row).nearest(held)
         return own + rowless if own else held
@@ -123,43 +155,15 @@ class _CrateRows:
             name = name or self._inventory.cell(row, "name")
             verdicts = [verdict(name, version, folders) for version in stated]
             verdicts = verdicts or [verdict(name, None, folders)]
-        # Of several rows without versions, none can be tied to the version that lacks an exception.
+        # Rows without versions cannot be told apart, so the most lenient verdict counts for them.
         is_vague = not stated and len(self._inventory.by_name[self._key]) > 1
         return (
             min(verdicts, key=len, default=[]) if is_vague else max(verdicts, key=len, default=[])
         )
 
 
-_UNKNOWN_REGISTRY = "{} comes from a registry that no cargo config in the repository defines"
-
-
-def source_findings(
-    usage: Usage, rules: SourceRules, policy: str
-) -> tuple[list[Finding | Undecided], int]:
-    """The findings, and how many distinct sources were judged."""
-    origins = {package.origin for package in usage.packages if package.origin}
-    stated = list(_declared_origins(usage))
-    declared = [(origin, name, at) for origin, name, at in stated if origin]
-    origins.update(origin for origin, _, _ in declared)
-    refused = {origin for origin in origins if rules.denies(origin) or rules.is_too_loose(origin)}
-    places = [(origin, name, at.location()) for origin, name, at in declared if origin in refused]
-    for _, lock, package in usage.holders({p for p in usage.packages if p.origin in refused}):
-        assert package.origin is not None
-        places.append((package.origin, package.name, lock.location(package, "source")))
-    by_url: dict[str, list[tuple[Origin, str, Location]]] = {}
-    for place in places:
-        by_url.setdefault(place[0].source.url, []).append(place)
-    findings = [_source_finding(group, rules, policy) for group in by_url.values()]
-    undecided = {
-        Undecided(at.path, at.location().line, _UNKNOWN_REGISTRY.format(name))
-        for origin, name, at in stated
-        if origin is None
-    }
-    return [*findings, *undecided], len({origin.source for origin in origins})
-
-
 def _declared_origins(usage: Usage) -> Iterator[tuple[Origin | None, str, Declaration]]:
-    """For the workspaces that have no lock to tell. None for a registry that is not known."""
+    """Yield the sources that workspaces without a lock declare. None is an unknown registry."""
     for workspace in usage.workspaces:
         if workspace in usage.locks:
             continue
@@ -169,7 +173,7 @@ def _declared_origins(usage: Usage) -> Iterator[tuple[Origin | None, str, Declar
             origin = None
             if source := workspace.settings.source_of(pin):
                 # A sparse index always ends in a slash, which its canonical form has lost.
-                url = source.url + "/" * (source.kind == "sparse")
+                url = f"{source.url}/" if source.kind == "sparse" else source.url
                 origin = Origin(source, pin.url.removeprefix("sparse+") or url)
             yield origin, use.name, use.dependency.written
 

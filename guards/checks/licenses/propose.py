@@ -1,4 +1,4 @@
-"""`[licenses]`: the inventory and the policy, read in the way that the inventory was made."""
+"""Proposing `[licenses]`: finding the inventory and the policy, and the settings that fit them."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from guards.repo.toml import TomlFile
 
 _INVENTORY_NAME = re.compile(r"licen[sc]|third|3rd|depend|crates|notice|attribution|bom", re.I)
 _POLICY_NAMES = ("deny.toml", ".deny.toml", ".cargo/deny.toml", ".config/deny.toml")
-# A stricter reading of the inventory wins unless it asks for more rows than this.
+# Stricter settings win unless they leave this many more rows missing than the best ones do.
 _FEW_ROWS = 3
 
 
@@ -31,8 +31,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         **({"policy": policy} if policy else {}),
     }
     if inventory:
-        comment = "Every third-party crate has a row" + ", and meets the policy" * bool(policy)
-        readings = _readings(model, inventory)
+        comment = "Every third-party crate has a row" + (", and meets the policy" if policy else "")
         entries = [
             Proposal(
                 "licenses",
@@ -40,7 +39,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
                 keys | more,
                 remarks=dict.fromkeys(list(more)[:1], remark),
             )
-            for remark, more in readings
+            for remark, more in _candidate_settings(model, inventory)
         ]
         missing = [sum(f.code == MISSING for f in trial.findings(e)) for e in entries]
         yield entries[next(n for n, rows in enumerate(missing) if rows <= min(missing) + _FEW_ROWS)]
@@ -52,7 +51,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
 
 
 def _find_policy(model: Model, home: str) -> str | None:
-    """The nearest at or above the inventory's folder, else the outermost of the rest."""
+    """Return the nearest policy at or above `home`, or else the outermost one elsewhere."""
     above = (
         paths.child(f, name) for f in (home, *paths.ancestors(home), "") for name in _POLICY_NAMES
     )
@@ -62,7 +61,7 @@ def _find_policy(model: Model, home: str) -> str | None:
 
 
 def _governed_folder(model: Model, path: str) -> str:
-    """The folder whose workspaces a file is about. One in `ci/` or `legal/` is about all."""
+    """Return the folder whose workspaces a file applies to: the root, for a file in `ci/`."""
     folder = paths.parent(path)
     if paths.base_name(folder) in (".cargo", ".config"):
         folder = paths.parent(folder)
@@ -70,7 +69,7 @@ def _governed_folder(model: Model, path: str) -> str:
 
 
 def _is_policy(model: Model, path: str) -> bool:
-    """A deny.toml may hold only bans or advisories. One that is broken is for the guard to name."""
+    """Whether the file has [licenses] or [sources], or is broken, which the guard then reports."""
     if path not in model.files.checked:
         return False
     document = model.files.toml(path)
@@ -90,7 +89,7 @@ def _find_inventory(model: Model) -> Inventory | None:
 
 
 def _readable_part(file: TextFile) -> Inventory | None:
-    """An inventory with a broken row is still the inventory, and the guard names the fault."""
+    """Parse the file up to its first broken row, so that a damaged inventory is still found."""
     text = file.text
     for _ in range(2):
         try:
@@ -100,8 +99,10 @@ def _readable_part(file: TextFile) -> Inventory | None:
     return None
 
 
-def _readings(model: Model, inventory: Inventory) -> Iterator[tuple[str, dict[str, object]]]:
-    """The keys that say which crates need a row, strictest first, each with a remark."""
+def _candidate_settings(
+    model: Model, inventory: Inventory
+) -> Iterator[tuple[str, dict[str, object]]]:
+    """Yield the possible settings for which crates need a row, strictest first, with remarks."""
     own = [w for w in model.workspaces if is_own_code(w.folder) and not examples_folder(w.folder)]
     homes = (paths.parent(inventory.path), "")
     home = next((w for folder in homes for w in own if w.folder == folder), None)

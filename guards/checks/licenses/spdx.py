@@ -9,9 +9,9 @@ from guards.words import did_you_mean
 
 MAX_NESTING = 50
 MAX_LENGTH = 10_000
-_MOST_TERMS_COMPARED = 12
+_MAX_TERMS_COMPARED = 12
 
-# Most inventories have no others, and so never load the whole list.
+# Most inventories use only these, which saves importing the whole SPDX list.
 COMMON_LICENSES = (
     *("0BSD", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "BSL-1.0", "CC0-1.0", "ISC"),
     *("GPL-2.0-only", "GPL-3.0-only", "LGPL-2.1-or-later", "LGPL-3.0-or-later", "MIT", "MIT-0"),
@@ -36,7 +36,7 @@ class Term(NamedTuple):
 
     def __str__(self) -> str:
         exception = f" WITH {self.exception}" if self.exception else ""
-        return f"{self.license}{'+' * self.or_later}{exception}"
+        return f"{self.license}{'+' if self.or_later else ''}{exception}"
 
     def is_met_by(self, allowed: "Term") -> bool:
         if self.exception != allowed.exception:
@@ -58,6 +58,18 @@ class Compound(NamedTuple):
 Expression = Term | Compound
 
 
+@cache
+def parse_expression(text: str) -> Expression:
+    """Parse an SPDX expression. Raises ValueError with the cause."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
+    tokens = _TOKEN.findall(text)[::-1]
+    expression = _alternatives(tokens, 0)
+    if tokens:
+        raise _unexpected(tokens[-1], "AND or OR")
+    return expression
+
+
 def holds(expression: Expression, is_met: Callable[[Term], bool]) -> bool:
     if isinstance(expression, Term):
         return is_met(expression)
@@ -66,7 +78,7 @@ def holds(expression: Expression, is_met: Callable[[Term], bool]) -> bool:
 
 
 def unmet(expression: Expression, allowed: Collection[Term]) -> list[Term]:
-    """The terms to blame where the allowed licenses do not satisfy the expression; else none."""
+    """Return the terms that keep `allowed` from satisfying the expression, or none if it does."""
     if isinstance(expression, Term):
         return [] if any(map(expression.is_met_by, allowed)) else [expression]
     blamed = [unmet(part, allowed) for part in expression.parts]
@@ -86,25 +98,13 @@ def terms(expression: Expression) -> Iterator[Term]:
 def implies(stated: Expression, required: Expression) -> bool:
     """Whether each way to meet `stated` meets `required` too, as `MIT` does `MIT OR Zlib`."""
     names = list({*terms(stated), *terms(required)})
-    if len(names) > _MOST_TERMS_COMPARED:
+    if len(names) > _MAX_TERMS_COMPARED:
         return stated == required
     for choice in range(2 ** len(names)):
         is_met = {term for bit, term in enumerate(names) if choice >> bit & 1}.__contains__
         if holds(stated, is_met) and not holds(required, is_met):
             return False
     return True
-
-
-@cache
-def parse_expression(text: str) -> Expression:
-    """Raises ValueError with the cause."""
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
-    tokens = _TOKEN.findall(text)[::-1]
-    expression = _alternatives(tokens, 0)
-    if tokens:
-        raise _unexpected(tokens[-1], "AND or OR")
-    return expression
 
 
 def _alternatives(tokens: list[str], depth: int) -> Expression:
@@ -154,10 +154,10 @@ def _term(word: str) -> Term:
     ):
         return Term(word)
     bare = word.removesuffix("+")
-    name = _COMMON.get(bare.lower()) or _listed(bare, "")
+    name = _COMMON.get(bare.lower()) or _canonical_id(bare, "")
     if name and bare != word and name.startswith(_GNU):
         # The GNU licenses have identifiers of their own for "or later".
-        name = _listed(name.removesuffix("-only") + "-or-later", "")
+        name = _canonical_id(name.removesuffix("-only") + "-or-later", "")
         bare = word
     if not name:
         hint = did_you_mean(word, COMMON_LICENSES, cutoff=0.7)
@@ -168,14 +168,14 @@ def _term(word: str) -> Term:
 def _exception(word: str) -> str:
     if word == "LLVM-exception" or re.fullmatch(_REFERENCE.format("Addition"), word):
         return word
-    if name := _listed(word, "MIT WITH "):
+    if name := _canonical_id(word, "MIT WITH "):
         return name
     raise ValueError(f"`{word[:80]}` is no SPDX exception identifier")
 
 
 @cache
-def _listed(word: str, context: str) -> str | None:
-    """The identifier as the SPDX list spells it."""
+def _canonical_id(word: str, context: str) -> str | None:
+    """Return the SPDX list's spelling. For an exception, `context` is `MIT WITH `."""
     if not re.fullmatch(r"[A-Za-z0-9.-]+", word) or word.lower().startswith("licenseref-"):
         return None
     from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression

@@ -1,4 +1,4 @@
-"""Which rows have fallen behind the locks."""
+"""Finding the inventory rows that are unused, or that no longer match the locks."""
 
 import re
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class StatedPin:
         self.has_unknown_source = bool(source) and not (self._is_local or self._origin)
 
     def has_source_of(self, package: Package) -> bool:
-        """True too for a cell that is blank, or in words of people's own."""
+        """Whether the source cell fits the package. A blank or free-text cell fits any."""
         if self._origin is None:
             return package.origin is None or not self._is_local
         if package.origin is None:
@@ -56,7 +56,7 @@ class StatedPin:
         return is_stated and self.has_source_of(package)
 
     def nearest(self, held: list[Package]) -> list[Package]:
-        """The packages that it describes, or else those that are compatible with its versions."""
+        """Return the packages that the row describes, or else the semver-compatible ones."""
         ranges = {version.range for version in self.versions}
         exact = [package for package in held if self.describes(package)]
         return exact or [package for package in held if package.version.range in ranges]
@@ -73,12 +73,12 @@ def _spellings(package: Package) -> tuple[str, str]:
 
 class OutdatedRow(NamedTuple):
     row: Record
-    # What the row should state. None if other rows already state all that is held.
+    # The package that the row should state. None if other rows already cover every locked one.
     successor: Package | None
 
 
 def checks_versions(section: LicensesEntry, inventory: Inventory) -> bool:
-    """A row vouches for the license of the release that it states, and the next may differ."""
+    """Whether versions are checked. By default they are if the inventory has a version column."""
     stated = section.check_versions
     return "version" in inventory.columns if stated is None else stated
 
@@ -92,7 +92,7 @@ def crate_name(inventory: Inventory, known: KnownCrates, key: str) -> str:
 def unused_rows(
     inventory: Inventory, known: KnownCrates
 ) -> tuple[dict[str, list[Record]], list[Undecided]]:
-    """The unused rows by lowercase name, and those that may be."""
+    """Return the unused rows by lowercase name, and the rows for which that is undecided."""
     unnamed = {name: rows for name, rows in inventory.by_name.items() if not known.is_named(name)}
     unused = {name: rows for name, rows in unnamed.items() if not known.may_be_hidden(name)}
     doubtful = (row for name, rows in unnamed.items() if name not in unused for row in rows)
@@ -102,7 +102,7 @@ def unused_rows(
 def outdated_rows(
     inventory: Inventory, known: KnownCrates, is_preferred: Callable[[Package], bool] = bool
 ) -> tuple[dict[str, list[OutdatedRow]], list[Undecided]]:
-    """The outdated rows by lowercase name, and those that no lock can vouch for."""
+    """Return the outdated rows by lowercase name, and the rows for which that is undecided."""
     outdated: dict[str, list[OutdatedRow]] = {}
     doubtful: list[tuple[Record, str]] = []
     for name, rows in inventory.by_name.items():
@@ -110,31 +110,38 @@ def outdated_rows(
         if not held:
             doubtful += ((row, "no lock holds the crate") for row in rows if known.is_named(name))
             continue
-        claims = [StatedPin(inventory, row) for row in rows]
-        stale = [claim for claim in claims if not claim.is_current(held)]
-        worded = (claim for claim in claims if claim.has_unknown_source and claim not in stale)
-        doubtful += ((claim.row, "its source is not spelled as in a lock") for claim in worded)
+        stated_pins = [StatedPin(inventory, row) for row in rows]
+        stale = [stated for stated in stated_pins if not stated.is_current(held)]
+        worded = (
+            stated for stated in stated_pins if stated.has_unknown_source and stated not in stale
+        )
+        doubtful += ((stated.row, "its source is not spelled as in a lock") for stated in worded)
         if stale and known.may_be_hidden(name):
-            doubtful += ((claim.row, _HIDDEN) for claim in stale)
+            doubtful += ((stated.row, _HIDDEN) for stated in stale)
         elif stale:
-            current = set(claims).difference(stale)
-            free = [p for p in held if not any(claim.describes(p) for claim in current)]
-            outdated[name] = _pair(stale, {package: is_preferred(package) for package in free})
+            current = set(stated_pins).difference(stale)
+            free = [p for p in held if not any(stated.describes(p) for stated in current)]
+            outdated[name] = _assign_successors(
+                stale, {package: is_preferred(package) for package in free}
+            )
     return outdated, [inventory.undecided(row, "may be out of date", why) for row, why in doubtful]
 
 
-def _pair(stale: list[StatedPin], free: dict[Package, bool]) -> list[OutdatedRow]:
-    """Gives each package to the row that is most like it, whatever the order of the rows."""
+def _assign_successors(stale: list[StatedPin], free: dict[Package, bool]) -> list[OutdatedRow]:
+    """Give each package to the row that is most like it, whatever the order of the rows.
+
+    `free` holds the packages that no current row describes, each with whether it is preferred.
+    """
 
     def likeness(pair: tuple[StatedPin, Package]) -> tuple[object, ...]:
-        claim, package = pair
-        in_range = any(version.range == package.version.range for version in claim.versions)
-        fit = free[package], in_range, claim.has_source_of(package), not claim.describes(package)
-        return *fit, package.order, package.commit, claim.versions, claim.row.cells
+        stated, package = pair
+        in_range = any(version.range == package.version.range for version in stated.versions)
+        fit = free[package], in_range, stated.has_source_of(package), not stated.describes(package)
+        return *fit, package.order, package.commit, stated.versions, stated.row.cells
 
     successors: dict[StatedPin, Package] = {}
-    pairs = [(claim, package) for claim in stale for package in free]
-    for claim, package in sorted(pairs, key=likeness, reverse=True):
-        if claim not in successors and package not in successors.values():
-            successors[claim] = package
-    return [OutdatedRow(claim.row, successors.get(claim)) for claim in stale]
+    pairs = [(stated, package) for stated in stale for package in free]
+    for stated, package in sorted(pairs, key=likeness, reverse=True):
+        if stated not in successors and package not in successors.values():
+            successors[stated] = package
+    return [OutdatedRow(stated.row, successors.get(stated)) for stated in stale]

@@ -1,4 +1,4 @@
-"""What the workspaces use, which crates need a row, and the inventory that holds those rows."""
+"""Which crates the workspaces use and so need a row, and loading the inventory of those rows."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -13,14 +13,47 @@ from guards.cargo.pin import Pin
 from guards.cargo.workspace import LOCK, MANIFEST, Workspace
 from guards.checks.guard import no_match, select
 from guards.checks.licenses import LicensesEntry
-from guards.checks.licenses.inventory import Inventory, SheetFile, written
+from guards.checks.licenses.inventory import Inventory, SheetFile, csv_cell
 from guards.errors import Unreadable, attempt
 from guards.finding import Finding, Location, Undecided
 from guards.repo import paths
 from guards.repo.patterns import Glob
 
+_MAY_LACK = "crates may lack a row"
+
+_NEW_HEADERS = {
+    "name": "Package Name",
+    "version": "Version",
+    "license": "License (SPDX)",
+    "source": "Source",
+    "repository": "Repository URL",
+    "description": "Description",
+}
+
+
+class Use(NamedTuple):
+    """One reason for a row: a lock's entry, a member's dependency, or a member itself."""
+
+    name: str
+    workspace: Workspace
+    # The lock entry. None for a member, and for a dependency that no lock resolves.
+    package: Package | None
+    member: Crate | None = None
+    dependency: Dependency | None = None
+
+    @property
+    def path(self) -> str:
+        return self.member.manifest.path if self.member else self.workspace.lock_path
+
+
+class LoadedInventory(NamedTuple):
+    inventory: Inventory
+    exists: bool
+
 
 class KnownCrates:
+    """The crates that any lock or manifest names, whether or not the inventory covers it."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
 
@@ -35,9 +68,9 @@ class KnownCrates:
 
     @cached_property
     def held(self) -> dict[str, list[Package]]:
-        """By lowercase name, what any live lock holds, and each in-tree crate."""
+        """The entries of all live locks, and the in-tree crates, by lowercase name."""
         local = (Package(c.name, c.version) for c in self.model.crates if c.version)
-        distinct = {(p.order, p.commit): p for p in sorted({*self.locked, *local}, key=_spelling)}
+        distinct = {(p.order, p.commit): p for p in sorted({*self.locked, *local}, key=_origin_url)}
         by_name: dict[str, list[Package]] = {}
         for key in sorted(distinct):
             by_name.setdefault(distinct[key].name.lower(), []).append(distinct[key])
@@ -66,11 +99,14 @@ class KnownCrates:
         }
 
     def may_be_hidden(self, name: str) -> bool:
-        """Whether a lock or manifest that is not understood may name the crate."""
-        return self._hidden is None or name.replace("_", "-") in self._hidden
+        """Whether a lock or manifest that could not be read may name the crate."""
+        return (
+            self._words_in_unread_files is None
+            or name.replace("_", "-") in self._words_in_unread_files
+        )
 
     @cached_property
-    def _hidden(self) -> set[str] | None:
+    def _words_in_unread_files(self) -> set[str] | None:
         if self.model.left_out:
             return None
         words = self.words_in([*self.unread_locks, *self.broken_manifests])
@@ -85,7 +121,7 @@ class KnownCrates:
         return [path for path in self.model.files.named(MANIFEST) if path in self.model.read_errors]
 
     def words_in(self, files: Iterable[str]) -> set[str] | None:
-        """None if one of the files can't even be opened."""
+        """Return the lowercase words in the files, or None if one of them cannot be opened."""
         words: set[str] = set()
         for path in files:
             file = self.model.files.text(path)
@@ -95,29 +131,9 @@ class KnownCrates:
         return words
 
 
-def _spelling(package: Package) -> str:
-    return package.origin.url if package.origin else ""
-
-
-_MAY_LACK = "crates may lack a row"
-
-
-class Use(NamedTuple):
-    """One reason for a row: a lock's entry, a member's dependency, or a member itself."""
-
-    name: str
-    workspace: Workspace
-    # The lock's entry. None for a member, and for a dependency that no lock settles.
-    package: Package | None
-    member: Crate | None = None
-    dependency: Dependency | None = None
-
-    @property
-    def path(self) -> str:
-        return self.member.manifest.path if self.member else self.workspace.lock_path
-
-
 class Usage:
+    """What the workspaces that the inventory covers depend on."""
+
     def __init__(self, model: Model, section: LicensesEntry) -> None:
         self.model = model
         self.known = KnownCrates(model)
@@ -128,10 +144,10 @@ class Usage:
         self.workspaces = [w for w in model.workspaces if w.manifest.path in covered]
         self.locks = {w: lock for w in self.workspaces if (lock := model.live_locks.get(w))}
         self._direct = {w for w in self.workspaces if section.direct_only.names(w.folder)}
-        self.config_findings += self._idle_direct_only()
+        self.config_findings += self._unmatched_direct_only()
 
     def undecided(self) -> Iterator[Undecided]:
-        """The workspaces that may use more crates than can be seen."""
+        """Report the workspaces whose dependencies cannot all be seen."""
         for workspace in self.workspaces:
             manifest = workspace.manifest.path
             if workspace.lock_path in self.model.read_errors:
@@ -148,10 +164,9 @@ class Usage:
             if paths.base_name(path) == LOCK:
                 yield Undecided(path, 1, f"{_MAY_LACK}: the sparse checkout lacks this lock")
 
-    def _idle_direct_only(self) -> Iterator[Finding]:
-        folders = [w.folder for w in self.workspaces] + [
-            *map(paths.parent, self.known.broken_manifests)
-        ]
+    def _unmatched_direct_only(self) -> Iterator[Finding]:
+        folders = [workspace.folder for workspace in self.workspaces]
+        folders += map(paths.parent, self.known.broken_manifests)
         for index, text in enumerate(self._section.direct_only.texts):
             if not any(map(Glob(text.removeprefix("!")).names, folders)):
                 message = f"`{text}` is not the folder of a workspace that the inventory covers"
@@ -176,7 +191,7 @@ class Usage:
         return {p.name for p in self.packages if p.source}.union(*self._unlocked.values())
 
     def folders_with(self, package: Package) -> list[str]:
-        """Those of the covered workspaces that use the package."""
+        """Return the folders of the covered workspaces that use the package."""
         locked = (
             w
             for w, lock in self.locks.items()
@@ -190,12 +205,14 @@ class Usage:
         return [workspace.folder for workspace in (*locked, *unlocked)]
 
     def holders(self, packages: set[Package]) -> Iterator[tuple[Workspace, Lock, Package]]:
-        for workspace, lock in self.locks.items() if packages else ():
+        if not packages:
+            return
+        for workspace, lock in self.locks.items():
             for package in sorted(packages.intersection(lock.packages), key=lambda p: p.order):
                 yield workspace, lock, package
 
     def uses(self, recorded: Collection[str]) -> dict[str, list[Use]]:
-        """By crate, the uses of each that needs a row and whose lowercase name has none."""
+        """Return, by name, the uses of each crate that needs a row and is not in `recorded`."""
         unrecorded = {p for p in self.packages if p.source and p.name.lower() not in recorded}
         exempt = self._exempt()
         needed = {package for package in unrecorded if package.name.lower() not in exempt}
@@ -225,7 +242,7 @@ class Usage:
         """The third-party crates in the locks of the `direct-only` workspaces."""
         locks = [self.locks[workspace] for workspace in self._direct if workspace in self.locks]
         names = {p.name.lower() for lock in locks for p in lock.packages if p.source}
-        # One broken lock is one finding, not one more for each crate that it would excuse.
+        # Exempt the words in a broken lock too, or each crate in it would become a finding.
         is_direct = self._section.direct_only.names
         broken = {
             *self.known.broken_manifests,
@@ -238,7 +255,7 @@ class Usage:
     def declared(
         self, workspace: Workspace, kinds: Collection[str], skipped: Collection[str] = ()
     ) -> Iterator[Use]:
-        """The members' dependencies that have a source."""
+        """Yield the members' dependencies that come from a registry or from git."""
         lock = self.locks.get(workspace)
         for member in workspace.members:
             for dependency in member.dependencies:
@@ -247,16 +264,22 @@ class Usage:
                     continue
                 if dependency.pin.form == "path":
                     continue
-                package = _settled(lock, member, dependency) if lock else None
-                if package.source if package else self.pin(workspace, dependency).form != "path":
+                package = _locked_entry(lock, member, dependency) if lock else None
+                if package:
+                    is_third_party = package.source is not None
+                else:
+                    is_third_party = self.pin(workspace, dependency).form != "path"
+                if is_third_party:
                     yield Use(name, workspace, package, member, dependency)
 
     def pin(self, workspace: Workspace, dependency: Dependency) -> Pin:
         """The dependency's pin, or that of the `[patch]` entry that takes its place."""
         source = workspace.settings.source_of(dependency.pin)
-        for patch in workspace.patches if source else ():
-            is_aimed = source and workspace.settings.patched_url(patch) == source.url
-            if is_aimed and patch.pin and patch.crate == dependency.crate:
+        if source is None:
+            return dependency.pin
+        for patch in workspace.patches:
+            is_for_source = workspace.settings.patched_url(patch) == source.url
+            if is_for_source and patch.pin and patch.crate == dependency.crate:
                 crate = self.model.crate(patch.pin.folder) if patch.pin.form == "path" else None
                 version = crate.version if crate else None
                 if version is None or dependency.pin.accepts(version):
@@ -274,30 +297,57 @@ class Usage:
         return self.locks[use.workspace].location(use.package, "name", use.package.short_pin)
 
     def local_crates(self, package: Package) -> list[Crate]:
-        """The path crates that it may be: those that a covered workspace loads, or else any."""
+        """Return the path crates that match a lock entry, preferring covered workspaces."""
         holders = (
             w for w in self.workspaces if w not in self.locks or self.locks[w].named(package.name)
         )
         loaded = [crate for w in holders for crate in self._path_crates(w, package)]
-        return loaded or _alike(self.model.crates, package)
+        return loaded or _same_name_and_version(self.model.crates, package)
 
     def _path_crates(self, workspace: Workspace, package: Package) -> list[Crate]:
-        return _alike(path_closure(self.model, workspace)[0], package)
+        return _same_name_and_version(path_closure(self.model, workspace)[0], package)
 
     def declarers(self, key: str) -> tuple[str, list[str]]:
-        """For a crate that no lock holds: its name as declared, and the workspaces' folders."""
+        """For a crate in no lock, return its declared name and the workspaces' folders."""
         found = [
             (n, w.folder) for w, names in self._unlocked.items() for n in names if n.lower() == key
         ]
         return min(found)[0] if found else "", [folder for _, folder in found]
 
 
-def _alike(crates: Iterable[Crate], package: Package) -> list[Crate]:
+def load_inventory(usage: Usage, section: LicensesEntry) -> LoadedInventory | Unreadable:
+    """Read the inventory. A file that is missing or blank reads as a header with no rows."""
+    files, path = usage.model.files, section.inventory
+    headers, encoding = section.columns.by_role, section.encoding
+
+    def read() -> LoadedInventory:
+        data = files.tree.read(path)
+        if data is None and files.tree.is_link(path):
+            raise Unreadable(path, "it is behind a symlink that leads to no file within the root")
+        file = SheetFile(path, data or b"", encoding)
+        if data and file.text.strip():
+            inventory = Inventory(path, data, headers, encoding)
+            inventory.group_rows(usage.known.key_of)
+            return LoadedInventory(inventory, exists=True)
+        delimiter = "\t" if path.lower().endswith(".tsv") else ","
+        titles = [*(_NEW_HEADERS | headers).values(), "Notes"]
+        header = delimiter.join(map(csv_cell, titles)) + file.newline
+        bare = Inventory(path, file.encode(file.storable(header)), headers, encoding)
+        return LoadedInventory(bare, exists=data is not None)
+
+    return attempt(read)
+
+
+def _origin_url(package: Package) -> str:
+    return package.origin.url if package.origin else ""
+
+
+def _same_name_and_version(crates: Iterable[Crate], package: Package) -> list[Crate]:
     return [c for c in crates if c.name == package.name and c.version == package.version]
 
 
-def _settled(lock: Lock, member: Crate, dependency: Dependency) -> Package | None:
-    """The entry that the lock gives a member's dependency."""
+def _locked_entry(lock: Lock, member: Crate, dependency: Dependency) -> Package | None:
+    """Return the lock entry that a member's dependency resolves to."""
     own = [package for package in lock.named(member.name) if package.source is None]
     own.sort(key=lambda package: package.version != member.version)
     edges = lock.dependencies(own[0]) if own else []
@@ -306,41 +356,3 @@ def _settled(lock: Lock, member: Crate, dependency: Dependency) -> Package | Non
         fitting, key=lambda p: (p.source == dependency.pin.source, p.version), default=None
     )
     return lock.follow(package.replace) if package and package.replace else package
-
-
-_NEW_HEADERS = {
-    "name": "Package Name",
-    "version": "Version",
-    "license": "License (SPDX)",
-    "source": "Source",
-    "repository": "Repository URL",
-    "description": "Description",
-}
-
-
-class Loaded(NamedTuple):
-    inventory: Inventory
-    exists: bool
-
-
-def load_inventory(usage: Usage, section: LicensesEntry) -> Loaded | Unreadable:
-    """A file that is absent or blank reads as a bare header."""
-    files, path = usage.model.files, section.inventory
-    headers, encoding = section.columns.by_role, section.encoding
-
-    def read() -> Loaded:
-        data = files.tree.read(path)
-        if data is None and files.tree.is_link(path):
-            raise Unreadable(path, "it is behind a symlink that leads to no file within the root")
-        file = SheetFile(path, data or b"", encoding)
-        if data and file.text.strip():
-            inventory = Inventory(path, data, headers, encoding)
-            inventory.group_rows(usage.known.key_of)
-            return Loaded(inventory, exists=True)
-        delimiter = "\t" if path.lower().endswith(".tsv") else ","
-        titles = [*(_NEW_HEADERS | headers).values(), "Notes"]
-        header = delimiter.join(map(written, titles)) + file.newline
-        bare = Inventory(path, file.encode(file.storable(header)), headers, encoding)
-        return Loaded(bare, exists=data is not None)
-
-    return attempt(read)
