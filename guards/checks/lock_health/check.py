@@ -10,7 +10,7 @@ from guards.cargo.source import COMMIT
 from guards.checks.guard import Outcome, select, unseen_files
 from guards.checks.lock_health import LockHealthEntry
 from guards.checks.lock_health.manifests import Contradiction, contradictions_in, lost_roots
-from guards.checks.lock_health.staleness import Cause, Fit
+from guards.checks.lock_health.staleness import Cause, StalenessCheck
 from guards.checks.proposal import Proposal, Trial, allow, covered, lock_families
 from guards.config.config import Config
 from guards.errors import Unreadable
@@ -19,9 +19,14 @@ from guards.policy.folders import is_fixture, is_own_code
 from guards.repo import paths
 from guards.words import command, some_of
 
+_UNPINNED_GIT = "lock-health/unpinned-git"
+_FULL_HASH_LENGTH = 40
+
+_Entries = list[tuple[Lock, Package]]
+
 
 def check(model: Model, config: Config) -> Outcome:
-    findings, undecided = judge_git_pins(model)
+    findings, undecided = _git_pin_findings(model)
     undecided += unseen_files(model)
     stale: dict[str, list[tuple[Lock, Cause]]] = {}
     leftovers: dict[str, list[Location]] = {}
@@ -30,12 +35,12 @@ def check(model: Model, config: Config) -> Outcome:
         own = contradictions_in(model, workspace)
         contradictions.update(own)
         if lock := model.live_locks.get(workspace):
-            fit = Fit(model, workspace, lock)
-            causes = fit.causes()
-            if fit.doubts and not (causes or own):
-                undecided.append(Undecided(lock.path, 1, fit.doubts[0]))
+            staleness = StalenessCheck(model, workspace, lock)
+            causes = staleness.causes()
+            if staleness.doubts and not (causes or own):
+                undecided.append(Undecided(lock.path, 1, staleness.doubts[0]))
             if not (causes or own):
-                for package in fit.leftovers():
+                for package in staleness.leftovers():
                     leftovers.setdefault(package.name, []).append(lock.location(package))
             # No lock can fit until the manifests agree on the crate.
             disputed = {contradiction.subject for contradiction in own}
@@ -55,7 +60,7 @@ def check(model: Model, config: Config) -> Outcome:
 def _stale_finding(crate: str, causes: list[tuple[Lock, Cause]]) -> Finding:
     places: dict[str, Location] = {}
     for lock, cause in causes:
-        places.setdefault(lock.path, _place(lock, cause))
+        places.setdefault(lock.path, _cause_location(lock, cause))
     return Finding(
         "lock-health/stale",
         crate,
@@ -81,21 +86,21 @@ def _contradiction_findings(contradictions: Iterable[Contradiction]) -> Iterator
     alike: dict[tuple[str, str, bool], list[Contradiction]] = {}
     for each in contradictions:
         alike.setdefault((each.subject, each.folder, bool(each.who)), []).append(each)
-    # A repin is all or nothing, so the crates of a release in lockstep must move in one.
+    # A repin is all or nothing, so crates that are released together must move in one command.
     released = sorted(
-        (subject, folder) for subject, folder, is_of_version in alike if is_of_version
+        (subject, folder) for subject, folder, is_version_mismatch in alike if is_version_mismatch
     )
     are_names_distinct = len(dict(released)) == len(released)
     for_all = _repin_by_path(released) if released and are_names_distinct else ""
-    for (subject, folder, is_of_version), found in alike.items():
+    for (subject, folder, is_version_mismatch), found in alike.items():
         places = tuple({each.place for each in found})
-        if is_of_version:
+        if is_version_mismatch:
             message = _who_needs_what((each.who, each.what) for each in found)
             repin = for_all or _repin_by_path([(subject, folder)])
             advice = f"{repin} makes the requirements fit, and relocks"
             yield Finding("lock-health/stale", subject, message, advice, places)
         else:
-            message = _first_of(sorted({each.what for each in found}))
+            message = _first_three(sorted({each.what for each in found}))
             advice = (
                 "cargo fails here whatever the lock says: correct these lines, then `guards --fix`"
             )
@@ -112,7 +117,7 @@ def _who_needs_what(pairs: Iterable[tuple[str, str]]) -> str:
     who_by_what: dict[str, set[str]] = {}
     for who, what in pairs:
         who_by_what.setdefault(what, set()).add(who)
-    return _first_of(
+    return _first_three(
         [
             f"{some_of(sorted(who))} {what if len(who) == 1 else what.replace('needs', 'need', 1)}"
             for what, who in sorted(who_by_what.items())
@@ -120,11 +125,11 @@ def _who_needs_what(pairs: Iterable[tuple[str, str]]) -> str:
     )
 
 
-def _first_of(statements: list[str]) -> str:
+def _first_three(statements: list[str]) -> str:
     return "; ".join(statements[:3]) + ("; and more" if statements[3:] else "")
 
 
-def _place(lock: Lock, cause: Cause) -> Location:
+def _cause_location(lock: Lock, cause: Cause) -> Location:
     entry = cause.entry
     if entry is None:
         return Location(lock.path)
@@ -188,7 +193,7 @@ def _corrupt_findings(model: Model) -> Iterator[Finding]:
         yield Finding(
             "lock-health/corrupt",
             lock.path,
-            f"{lock.path} is corrupt: {_first_of([each.what for each in damage])}",
+            f"{lock.path} is corrupt: {_first_three([each.what for each in damage])}",
             f"{command('repin', split[0].name, '--precise', 'COMMIT')} puts it on one commit"
             if split
             else "`guards --fix` has cargo repair it",
@@ -197,32 +202,26 @@ def _corrupt_findings(model: Model) -> Iterator[Finding]:
         )
 
 
-_CODE = "lock-health/unpinned-git"
-_WHOLE_ID = 40
-
-_Entries = list[tuple[Lock, Package]]
-
-
-def judge_git_pins(model: Model) -> tuple[list[Finding], list[Undecided]]:
+def _git_pin_findings(model: Model) -> tuple[list[Finding], list[Undecided]]:
     entries = [(lock, p) for lock in model.live_locks.values() for p in lock.git_packages]
     commits = {package.commit.lower() for _, package in entries}
     wrong: dict[str, _Entries] = {}
     doubtful: dict[str, _Entries] = {}
     undecided = []
     for lock, package in entries:
-        rev = _other_id(package)
+        rev = _mismatched_rev(package)
         if not package.commit or (rev and any(commit.startswith(rev) for commit in commits)):
             wrong.setdefault(package.name, []).append((lock, package))
-        elif rev.isdigit() and len(rev) < _WHOLE_ID:
+        elif rev.isdigit() and len(rev) < _FULL_HASH_LENGTH:
             reason = f"{package.name}'s `rev`, {rev}, is a tag or is not the commit that is locked"
             undecided.append(Undecided(lock.path, lock.location(package, "source").line, reason))
         elif rev:
             doubtful.setdefault(package.name, []).append((lock, package))
-    return [*_errors(wrong), *_warnings(doubtful)], undecided
+    return [*_unpinned_git_errors(wrong), *_unpinned_git_warnings(doubtful)], undecided
 
 
-def _other_id(package: Package) -> str:
-    """Its `rev`, if that looks like an id and is not the commit. One like `refs/pull/7` is none."""
+def _mismatched_rev(package: Package) -> str:
+    """Return the `rev` if it looks like a hash other than the locked commit, else a blank."""
     assert package.source is not None
     _, _, kind, reference = package.source
     is_id = kind == "rev" and COMMIT.fullmatch(reference)
@@ -230,42 +229,45 @@ def _other_id(package: Package) -> str:
     return reference.lower() if is_other else ""
 
 
-def _errors(by_name: dict[str, _Entries]) -> Iterator[Finding]:
+def _unpinned_git_errors(by_name: dict[str, _Entries]) -> Iterator[Finding]:
     for name, entries in by_name.items():
-        contrary = [package for _, package in entries if package.commit]
-        faults = ["with no commit"] * (len(contrary) < len(entries))
-        faults += ["at a commit that is not its `rev`"] * bool(contrary)
+        mismatched = [package for _, package in entries if package.commit]
+        faults = []
+        if len(mismatched) < len(entries):
+            faults.append("with no commit")
+        if mismatched:
+            faults.append("at a commit that is not its `rev`")
         yield Finding(
-            _CODE,
+            _UNPINNED_GIT,
             name,
             f"{name} is locked from git {' or '.join(faults)}",
-            _repin_help(contrary[0])
-            if contrary
+            _repin_help(mismatched[0])
+            if mismatched
             else "`guards --fix` pins the commit that cargo would take today",
-            _places(entries),
-            fixable=not contrary,
+            _source_locations(entries),
+            fixable=not mismatched,
         )
 
 
-def _warnings(by_name: dict[str, _Entries]) -> Iterator[Finding]:
-    """Cargo locks an annotated tag's id as the tagged commit, and only the remote can tell."""
+def _unpinned_git_warnings(by_name: dict[str, _Entries]) -> Iterator[Finding]:
+    """These only warn: the `rev` may be an annotated tag's hash, which only the remote can tell."""
     for name, entries in by_name.items():
         yield Finding(
-            _CODE,
+            _UNPINNED_GIT,
             name,
             f"{name} is locked at a commit that is not its `rev`, unless that is a tag",
             _repin_help(entries[0][1]),
-            _places(entries),
+            _source_locations(entries),
             severity="warning",
         )
 
 
 def _repin_help(package: Package) -> str:
-    repin = command("repin", package.name, "--rev", _other_id(package))
+    repin = command("repin", package.name, "--rev", _mismatched_rev(package))
     return f"cargo builds the locked commit; {repin} locks the one that the manifests state"
 
 
-def _places(entries: _Entries) -> tuple[Location, ...]:
+def _source_locations(entries: _Entries) -> tuple[Location, ...]:
     return tuple(lock.location(p, "source", p.commit or "no commit") for lock, p in entries)
 
 
@@ -283,7 +285,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
 
 
 def _required_locks(trial: Trial) -> Iterator[Proposal]:
-    """Only where every workspace has a lock today: libraries often commit none."""
+    """Propose `require-locks` only where every workspace has a lock: libraries often have none."""
     model = trial.model
     everything = model.workspaces
     own = [w for w in everything if w.lock_path in model.lock_paths and is_own_code(w.folder)]

@@ -25,6 +25,8 @@ from guards.solve.left import unresolved
 from guards.solve.relock import refresh, relocked, would_relock
 from guards.words import in_locks
 
+_FORMAT_LINE = re.compile(r"^version = \d+", re.MULTILINE)
+
 
 def fix(run: FixRun) -> list[Note]:
     model = run.model
@@ -53,18 +55,8 @@ def fix(run: FixRun) -> list[Note]:
     return [*relocked(run, "lock-health", model), *unresolved(failures)]
 
 
-def _lock_goal(run: FixRun, workspace: Workspace, floating: set[tuple[str, str]]) -> LockGoal:
-    """A git entry with no commit is left out, so that it comes in as a new one would."""
-    nodes, unused = resolution_of(run.model.live_locks.get(workspace))
-    loose = {slot.source for slot in nodes if (workspace.lock_path, slot.name) in floating}
-    kept = {s: n for s, n in nodes.items() if not (n.is_git and s.source in loose and not n.commit)}
-    return LockGoal(workspace, Resolution(kept, unused), "repair")
-
-
-_FORMAT = re.compile(r"^version = \d+", re.MULTILINE)
-
-
 def merge_conflicted_locks(run: FixRun) -> list[Note]:
+    """Merge the two sides of each lock that git left in conflict, and relock the result."""
     model = run.model
     notes: list[Note] = []
     marked = {
@@ -72,7 +64,9 @@ def merge_conflicted_locks(run: FixRun) -> list[Note]:
         for p in model.read_errors
         if isinstance(f := model.files.text(p), TextFile) and f.conflict()
     }
-    locks = [path for path in marked if paths.base_name(path) == LOCK] + _unmarked(model)
+    locks = [
+        path for path in marked if paths.base_name(path) == LOCK
+    ] + _conflicted_without_markers(model)
     if not locks:
         return []
     manifests = [path for path in marked if path not in locks]
@@ -83,7 +77,7 @@ def merge_conflicted_locks(run: FixRun) -> list[Note]:
         if manifests and not (workspace and path_closure(model, workspace)[1]):
             near = (m for m in manifests if paths.is_within(m, paths.parent(path)))
             reason = f"{next(near, manifests[0])} is in conflict too"
-            notes.append(_stays(path, reason, "resolve that, then run this again"))
+            notes.append(_still_conflicted_note(path, reason, "resolve that, then run this again"))
             continue
         if workspace is None:
             continue
@@ -92,26 +86,38 @@ def merge_conflicted_locks(run: FixRun) -> list[Note]:
             old, other = (resolution_of(read_lock(f) if f else None) for f in (base, theirs))
         except Unreadable as error:
             reason = f"one side cannot be read: {error.cause}"
-            notes.append(_stays(path, reason, "resolve it by hand"))
+            notes.append(_still_conflicted_note(path, reason, "resolve it by hand"))
             continue
-        is_worse = partial(_is_worse, run, workspace)
+        is_worse = partial(_has_new_faults, run, workspace)
         resolution, rivals = merge_locks(old, resolution_of(lock), other, is_worse)
-        # The sides of the markers need not be whole locks.
+        # The text on either side of the markers may not parse as a lock.
         with suppress(Unreadable):
             if path in marked:
                 sides = map(partial(TextFile, path), sides_in(model.files.tree.read(path) or b""))
                 resolution = with_resolved(resolution, *map(resolution_of, map(read_lock, sides)))
         if rivals:
             advice = "take one side with `git checkout --ours` or `--theirs`, and `git add` it"
-            notes.append(_stays(path, f"each side moved {rivals[0]} to another commit", advice))
+            notes.append(
+                _still_conflicted_note(
+                    path, f"each side moved {rivals[0]} to another commit", advice
+                )
+            )
         else:
             merged[workspace] = _in_merged_format(ours, base, theirs), resolution
     if run.dry_run or not merged:
         return notes + would_relock("lock-health", [w.lock_path for w in merged])
-    return [*notes, *_settle(run, merged)]
+    return [*notes, *_resolve_merged(run, merged)]
 
 
-def _unmarked(model: Model) -> list[str]:
+def _lock_goal(run: FixRun, workspace: Workspace, floating: set[tuple[str, str]]) -> LockGoal:
+    """Drop the git entries that have no commit, so that cargo resolves them afresh."""
+    nodes, unused = resolution_of(run.model.live_locks.get(workspace))
+    loose = {slot.source for slot in nodes if (workspace.lock_path, slot.name) in floating}
+    kept = {s: n for s, n in nodes.items() if not (n.is_git and s.source in loose and not n.commit)}
+    return LockGoal(workspace, Resolution(kept, unused), "repair")
+
+
+def _conflicted_without_markers(model: Model) -> list[str]:
     """Where `.gitattributes` forbids a text merge, git stops with our side and no markers."""
     tree = model.files.tree
     if not enclosing_repository(tree.root) or not (stopped := unmerged_binaries(tree.root)):
@@ -130,18 +136,18 @@ def _unmarked(model: Model) -> list[str]:
 
 
 def _in_merged_format(ours: TextFile, base: TextFile | None, theirs: TextFile) -> TextFile:
-    """The line with the lock's format follows the side that changed it."""
-    mine, old, other = (each and _FORMAT.search(each.text) for each in (ours, base, theirs))
+    """Return our side, with their `version = N` line if only they changed the lock format."""
+    mine, old, other = (each and _FORMAT_LINE.search(each.text) for each in (ours, base, theirs))
     if not (mine and old and other) or mine[0] != old[0]:
         return ours
     return TextFile(ours.path, ours.edited([Edit(*mine.span(), other[0])]))
 
 
-def _stays(path: str, reason: str, advice: str) -> Note:
+def _still_conflicted_note(path: str, reason: str, advice: str) -> Note:
     return Note("conflict-stays", f"{path} stays in conflict: {reason}", (path,), help=advice)
 
 
-def _is_worse(run: FixRun, workspace: Workspace, higher: Node, lower: Node) -> bool:
+def _has_new_faults(run: FixRun, workspace: Workspace, higher: Node, lower: Node) -> bool:
     faults = partial(run.releases.faults, workspace)
     return not run.releases.is_lifted and not faults(higher) <= faults(lower)
 
@@ -149,9 +155,9 @@ def _is_worse(run: FixRun, workspace: Workspace, higher: Node, lower: Node) -> b
 def _sides(
     model: Model, locks: list[str]
 ) -> Iterator[tuple[str, TextFile, tuple[TextFile | None, TextFile]]]:
-    """From the index, or from the markers if the file has been added with them.
+    """Yield `(path, ours, (base, theirs))` from git's index, or else from the conflict markers.
 
-    Only git has the base. Without it, the higher pin wins wherever the sides differ.
+    Only the index has the base. Without it, the higher pin wins wherever the sides differ.
     """
     from guards.repo.git_store import GitStore
     from guards.repo.history import Conflicts
@@ -170,10 +176,12 @@ def _sides(
         yield path, TextFile(path, ours), (base, TextFile(path, theirs))
 
 
-def _settle(run: FixRun, merged: dict[Workspace, tuple[TextFile, Resolution]]) -> Iterator[Note]:
+def _resolve_merged(
+    run: FixRun, merged: dict[Workspace, tuple[TextFile, Resolution]]
+) -> Iterator[Note]:
     transaction = run.transaction
     ours = {file.path: file.encode(file.text) for file, _ in merged.values()}
-    # The report, and the filter, then see what the merge changes on our side.
+    # The report and the release filter then see what the merge changes from our side.
     transaction.compare_with(ours)
     run.releases.model = transaction.first_model
     transaction.stage(ours)

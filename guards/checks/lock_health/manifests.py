@@ -16,30 +16,30 @@ from guards.repo import paths
 
 
 class Contradiction(NamedTuple):
-    # The crate or member that is not as it is said to be, and its folder.
+    # The crate or member that does not match its declaration, and its folder.
     subject: str
     folder: str
     what: str
     place: Location
-    # Set where only the version is amiss: `who` then "needs k 0.1, but its path has 0.2.0".
+    # Set only for a version mismatch, to the subject of "needs k 0.1, but its path has 0.2.0".
     who: str = ""
 
 
 def contradictions_in(model: Model, workspace: Workspace) -> list[Contradiction]:
-    found = [*_listed_members(model, workspace.manifest), *_foreign_members(workspace)]
+    found = [*_missing_members(model, workspace.manifest), *_foreign_members(workspace)]
     for patch in workspace.patches:
-        found += _by_path(model, patch, f"the [patch] in {patch.path}", frozenset())
+        found += _path_contradictions(model, patch, f"the [patch] in {patch.path}", frozenset())
     lock = model.live_locks.get(workspace)
     patched = (
         [(c, frozenset[str]()) for c in patches_in_use(model, workspace, lock)] if lock else []
     )
     for crate, activation in activations(model, workspace, patched).items():
-        found += _dependencies(model, crate, activation)
+        found += _dependency_contradictions(model, crate, activation)
     return found
 
 
 def lost_roots(model: Model) -> Iterator[Contradiction]:
-    """The packages whose `workspace` key leads to no workspace."""
+    """Report the packages whose `workspace` key leads to no workspace."""
     for manifest in model.manifests:
         folder = manifest.root_pointer
         if folder is None or model.why_unseen(folder):
@@ -51,18 +51,21 @@ def lost_roots(model: Model) -> Iterator[Contradiction]:
             yield Contradiction(shown, folder, f"there is no workspace in {shown}", place)
 
 
-def _listed_members(model: Model, root: Manifest) -> Iterator[Contradiction]:
+def _missing_members(model: Model, root: Manifest) -> Iterator[Contradiction]:
     tree = model.files.tree
     for key in ("members", "default-members"):
         listed = (root.workspace or {}).get(key)
-        for index, written in enumerate(listed if isinstance(listed, list) else ()):
+        if not isinstance(listed, list):
+            continue
+        for index, written in enumerate(listed):
             entry = paths.resolve(root.folder, str(written))
             for folder in matched_folders(tree, root.folder, entry):
                 if folder == root.folder or root.excludes(folder):
                     continue
                 if model.crate(folder) or model.why_unseen(folder):
                     continue
-                # A matched folder that git knows nothing of is in no one else's checkout.
+                # Skip a glob's match that git has no files in, since other checkouts will not have
+                # it.
                 if folder == entry or has_files(tree, folder):
                     place = root.document.location(("workspace", key, index), str(written))
                     fault = (
@@ -86,15 +89,17 @@ def _foreign_members(workspace: Workspace) -> Iterator[Contradiction]:
 
 
 @cache
-def _dependencies(model: Model, crate: Crate, activation: Activation) -> list[Contradiction]:
+def _dependency_contradictions(
+    model: Model, crate: Crate, activation: Activation
+) -> list[Contradiction]:
     return [
         contradiction
         for dependency, features in activation.dependencies
-        for contradiction in _by_path(model, dependency.written, crate.name, features)
+        for contradiction in _path_contradictions(model, dependency.written, crate.name, features)
     ]
 
 
-def _by_path(
+def _path_contradictions(
     model: Model, written: Declaration, who: str, features: frozenset[str]
 ) -> Iterator[Contradiction]:
     name, pin = written.crate, written.pin
