@@ -17,7 +17,7 @@ from guards.config.shape import (
 from guards.finding import Code
 from guards.words import did_you_mean
 
-# Each way to get a list, and the other keys that it takes.
+# Maps each key that says where a list comes from to the other keys that may go with it.
 _SOURCES = {
     "members": set(),
     "locked-workspaces": set(),

@@ -1,4 +1,4 @@
-"""Reading one list: its names, and where each stands."""
+"""Reading the names of one configured list, and where each is written."""
 
 import re
 from bisect import bisect_left
@@ -26,11 +26,19 @@ from guards.repo.patterns import Patterns
 from guards.repo.text import TextFile
 from guards.words import did_you_mean, some_of
 
+_MAX_EXPANSIONS = 1000
+# Between `a` and `B`, and before the `S` of `HTTPServer`.
+_WORD_BREAK = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[-_\s]+"
+
+# Where a list starts, and the texts that are its names or that `pattern` searches.
+_Found = tuple[TextFile, int, list[Excerpt]]
+_WORD = re.compile(r"\S*")
+
 
 class Place(NamedTuple):
-    """Its line is worked out only if it is reported."""
+    """Where a name is written. The line number is computed only if the place is reported."""
 
-    # Text for a folder, and for a list that no one file holds.
+    # A string stands for a folder, or describes a list that no single file holds.
     file: TextFile | str
     offset: int = 0
 
@@ -51,24 +59,24 @@ class Part(NamedTuple):
     names: list[tuple[str, Place]]
 
 
-class Names(NamedTuple):
+class ListCopy(NamedTuple):
     """One list, or with `each` one of its copies."""
 
-    # Where a reader finds it.
+    # Where the list starts, for messages.
     start: Place
     places: dict[str, list[Place]]
 
 
-class Listed(NamedTuple):
-    copies: list[Names]
-    # If not, the run says why, and a name that the list lacks may lie in what was not read.
-    is_whole: bool
+class LoadedList(NamedTuple):
+    copies: list[ListCopy]
+    # False if a part could not be read, so that a name which seems missing may be there.
+    is_complete: bool
 
 
-def read_list(model: Model, searcher: Searcher, name: str, section: NameList) -> Listed:
+def read_list(model: Model, searcher: Searcher, name: str, section: NameList) -> LoadedList:
     missed, findings = len(searcher.missed), len(searcher.findings)
     if section.paths:
-        parts = parts_in_files(searcher, section, section.paths)
+        parts = _parts_in_files(searcher, section, section.paths)
     elif section.folders:
         parts = list(_folders(searcher, section, section.folders))
     elif section.locked_workspaces:
@@ -79,29 +87,30 @@ def read_list(model: Model, searcher: Searcher, name: str, section: NameList) ->
         parts = list(_members(model, searcher, section))
     filled = [part for part in parts if part.names]
     groups = [[part] for part in filled] if section.each or not filled else [filled]
-    copies = [_united(group, section, searcher) for group in groups]
+    copies = [_merge_parts(group, section, searcher) for group in groups]
 
-    is_whole = len(searcher.missed) == missed
-    is_explained = not is_whole or len(searcher.findings) > findings
+    is_complete = len(searcher.missed) == missed
+    is_explained = not is_complete or len(searcher.findings) > findings
     if not is_explained and (not filled or (section.each and filled != parts)):
         where = some_of(str(part.start) for part in parts if not part.names)
         message = f"the list `{name}` is empty: there is no name in {where or 'it'}"
         searcher.findings.append(no_match(section.location(section.source), name, message))
-    return Listed(copies, is_whole and bool(copies))
+    return LoadedList(copies, is_complete and bool(copies))
 
 
-def _united(parts: list[Part], section: NameList, searcher: Searcher) -> Names:
+def _merge_parts(parts: list[Part], section: NameList, searcher: Searcher) -> ListCopy:
     places: dict[str, list[Place]] = {}
     for written, place in (pair for part in parts for pair in part.names):
         try:
-            for name in expanded(written) if section.braces else [written]:
-                places.setdefault(in_case(name, section.case), []).append(place)
+            names = _expand_braces(written) if section.braces else [written]
+            for name in names:
+                places.setdefault(_convert_case(name, section.case), []).append(place)
         except ValueError as error:
             at = place.location()
             searcher.take(Unreadable(at.path, str(error), at.line, at.column))
     if section.paths and len({part.start.file for part in parts}) > 1:
-        return Names(Place(", ".join(section.paths.texts)), places)
-    return Names(parts[0].start, places)
+        return ListCopy(Place(", ".join(section.paths.texts)), places)
+    return ListCopy(parts[0].start, places)
 
 
 def _members(model: Model, searcher: Searcher, section: NameList) -> Iterator[Part]:
@@ -135,7 +144,7 @@ def _locked_workspaces(model: Model, searcher: Searcher, section: NameList) -> P
     chosen, idle = select(section, "locked-workspaces", list(by_path), "workspace")
     searcher.findings += idle
     locked = (by_path[path] for path in chosen if by_path[path].lock_path in model.lock_paths)
-    names = [(folder_name(each.folder), Place(each.manifest.path)) for each in locked]
+    names = [(_dependabot_name(each.folder), Place(each.manifest.path)) for each in locked]
     return Part(Place("the workspaces with a lock"), names)
 
 
@@ -143,7 +152,9 @@ def _dependabot(model: Model, searcher: Searcher, section: NameList, path: str) 
     if searcher.files.text(path) is None:
         searcher.no_match(section, "dependabot", "matches no file")
     elif file := searcher.take(searcher.files.text(path)):
-        yield from filter(None, [searcher.take(attempt(lambda: dependabot_folders(model, file)))])
+        part = searcher.take(attempt(lambda: dependabot_folders(model, file)))
+        if part:
+            yield part
 
 
 def _place_of_name(manifest: Manifest) -> Place:
@@ -157,7 +168,7 @@ def _folders(searcher: Searcher, section: NameList, patterns: Patterns) -> Itera
     searcher.note_left_out(patterns)
     names = []
     for folder in filter(patterns.names, covered):
-        # `0` is the character after `/`.
+        # The files are sorted and `0` follows `/` in ASCII, so this slice is the folder's content.
         below = files[bisect_left(files, f"{folder}/") : bisect_left(files, f"{folder}0")]
         if section.holding is None or _holds(searcher, folder, below, section.holding):
             manifest = paths.child(folder, MANIFEST)
@@ -179,36 +190,26 @@ def _holds(searcher: Searcher, folder: str, below: list[str], holding: FolderCon
     return any(holding.pattern.search(whole(file).text, file.path) for file in files)
 
 
-_MOST_EXPANSIONS = 1000
-# Between `a` and `B`, and before the `S` of `HTTPServer`.
-_WORD_BREAK = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[-_\s]+"
-
-
-def expanded(name: str) -> list[str]:
+def _expand_braces(name: str) -> list[str]:
     """`a_{b,c}` is `a_b` and `a_c`. Raises ValueError if there are too many."""
     pieces = re.split(r"\{([^{}]*+)\}", name)
     choices = [
         [choice.strip() for choice in piece.split(",")] if index % 2 else [piece]
         for index, piece in enumerate(pieces)
     ]
-    if prod(map(len, choices)) > _MOST_EXPANSIONS:
-        raise ValueError(f"the braces of a name stand for more than {_MOST_EXPANSIONS:,} names")
+    if prod(map(len, choices)) > _MAX_EXPANSIONS:
+        raise ValueError(f"the braces of a name stand for more than {_MAX_EXPANSIONS:,} names")
     return list(filter(None, map("".join, product(*choices))))
 
 
-def in_case(name: str, case: str | None) -> str:
+def _convert_case(name: str, case: str | None) -> str:
     if case is None:
         return name
     words = filter(None, re.split(_WORD_BREAK, name))
     return ("-" if case == "kebab" else "_").join(words).lower() or name
 
 
-# Where a list starts, and the texts that are its names or that `pattern` searches.
-_Found = tuple[TextFile, int, list[Excerpt]]
-_WORD = re.compile(r"\S*")
-
-
-def parts_in_files(searcher: Searcher, section: NameList, patterns: Patterns) -> list[Part]:
+def _parts_in_files(searcher: Searcher, section: NameList, patterns: Patterns) -> list[Part]:
     selected = searcher.select(section)
     titles: list[str] = []
     if section.key:
@@ -242,8 +243,10 @@ def parts_in_files(searcher: Searcher, section: NameList, patterns: Patterns) ->
 
 def _names(texts: list[Excerpt], pattern: Pattern | None) -> Iterator[tuple[str, Place]]:
     for text in texts:
-        matches = pattern.values(text.text, text.file.path) if pattern else None
-        for start, end in [(0, len(text.text))] if matches is None else map(value_span, matches):
+        spans = [(0, len(text.text))]
+        if pattern:
+            spans = [value_span(match) for match in pattern.values(text.text, text.file.path)]
+        for start, end in spans:
             if name := text.text[start:end].strip():
                 yield name, Place(text.file, text.in_file(text.text.index(name, start)))
 
@@ -258,14 +261,14 @@ def _by_within(files: Iterator[TextFile], within: Pattern | None) -> Iterator[_F
 
 
 def _by_table(files: Iterator[TextFile], title: str, titles: list[str]) -> Iterator[_Found]:
-    """Adds every heading that it meets to `titles`."""
+    """Yield the first column of the tables under `title`, and add every heading to `titles`."""
     wanted = {plain(title), plain(title.lstrip("#"))}
     for text in map(whole, files):
         every = headings(text.text)
         titles += (heading.text for heading in every)
         if named := [heading for heading in every if heading.text in wanted]:
             cells = dict.fromkeys(cell for heading in named for cell in heading.cells)
-            texts = [_at(text.file, cell.text, text.in_file(cell.offset)) for cell in cells]
+            texts = [_excerpt_at(text.file, cell.text, text.in_file(cell.offset)) for cell in cells]
             yield text.file, text.in_file(named[0].offset), texts
 
 
@@ -273,12 +276,12 @@ def _by_key(
     searcher: Searcher, selected: list[str], patterns: Patterns, key: DottedKey
 ) -> Iterator[_Found]:
     for file, (nodes, items) in searcher.keyed(selected, patterns.texts, key, key.items):
-        texts = [_value(file, node) for node in nodes if node.value is not None]
+        texts = [_value_excerpt(file, node) for node in nodes if node.value is not None]
         for item in items:
             if isinstance(name := item.key[-1], str):
-                texts.append(_at(file, name, item.name_start))
+                texts.append(_excerpt_at(file, name, item.name_start))
             elif item.value is not None:
-                texts.append(_value(file, item))
+                texts.append(_value_excerpt(file, item))
             else:
                 cause = f"an item of `{key.text}` is no name; for a table's field, add `[*].FIELD`"
                 searcher.take(file.unreadable(item.start, cause))
@@ -286,7 +289,7 @@ def _by_key(
             yield file, nodes[0].name_start, texts
 
 
-def _value(file: TextFile, node: ValueNode) -> Excerpt:
+def _value_excerpt(file: TextFile, node: ValueNode) -> Excerpt:
     value, spelling = node.value or "", Spelling(node, file.text)
 
     def in_file(at: int) -> int:
@@ -296,17 +299,17 @@ def _value(file: TextFile, node: ValueNode) -> Excerpt:
     return Excerpt(file, value, in_file)
 
 
-def _at(file: TextFile, text: str, offset: int) -> Excerpt:
+def _excerpt_at(file: TextFile, text: str, offset: int) -> Excerpt:
     return Excerpt(file, text, lambda _: offset)
 
 
-def folder_name(folder: str) -> str:
-    """As dependabot.yml spells it."""
+def _dependabot_name(folder: str) -> str:
+    """Return the folder as dependabot.yml spells it."""
     return f"/{folder}"
 
 
 def dependabot_folders(model: Model, file: TextFile) -> Part:
-    """Raises `Unreadable`."""
+    """Return the folders that dependabot.yml watches for cargo. Raises `Unreadable`."""
     nodes = [node for node in read_nodes(file, "yaml") if node.key[:1] == ("updates",)]
     for_cargo = {
         node.key[1]
@@ -314,7 +317,7 @@ def dependabot_folders(model: Model, file: TextFile) -> Part:
         if (node.key[2:], node.value) == (("package-ecosystem",), "cargo")
     }
     names = [
-        (folder_name(folder), Place(file, node.start))
+        (_dependabot_name(folder), Place(file, node.start))
         for node in nodes
         if node.value and node.key[2:3] in (("directory",), ("directories",))
         if node.key[1] in for_cargo
