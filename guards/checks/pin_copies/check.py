@@ -44,16 +44,21 @@ class _EntryCheck:
         # The value, or why it is not known.
         stated: Expected | str = ""
         if source:
-            stated = self._stated(source, source.file) if source.file else self._shared_pin(source)
+            stated = (
+                self._value_in_file(source, source.file)
+                if source.file
+                else self._shared_pin_version(source)
+            )
         self.copies = self._find_copies()
+        expects_expression = isinstance(stated, Expected) and "${{" in stated.value
         judged = []
         for copy in self.copies:
             if source and isinstance(stated, str):
-                self._leave(copy, stated)
-            elif "${{" in copy.value and not (
-                isinstance(stated, Expected) and "${{" in stated.value
-            ):
-                self._leave(copy, "it is an expression, whose value only the workflow's run knows")
+                self._mark_undecided(copy, stated)
+            elif "${{" in copy.value and not expects_expression:
+                self._mark_undecided(
+                    copy, "it is an expression, whose value only the workflow's run knows"
+                )
             else:
                 judged.append(copy)
         if judged:
@@ -61,12 +66,12 @@ class _EntryCheck:
                 judged, stated if isinstance(stated, Expected) else self._majority(judged)
             )
 
-    def _leave(self, copy: Copy, why: str) -> None:
+    def _mark_undecided(self, copy: Copy, why: str) -> None:
         line = copy.file.position(copy.start)[0]
         reason = f"`{copy.value}` is not compared with {self._name}: {why}"
         self._searcher.undecided.add(Undecided(copy.file.path, line, reason))
 
-    def _shared_pin(self, source: PinSource) -> Expected | str:
+    def _shared_pin_version(self, source: PinSource) -> Expected | str:
         crate = source.shared_pin or ""
         groups = pin_groups(self._model, self._config)
         group = next((group for group in groups if crate in group.crates), None)
@@ -85,7 +90,7 @@ class _EntryCheck:
         pin = f"the pin of {crate} in {authority}"
         return Expected(version, pin) if version else f"{pin} spells no version"
 
-    def _stated(self, source: PinSource, path: str) -> Expected | str:
+    def _value_in_file(self, source: PinSource, path: str) -> Expected | str:
         searcher = self._searcher
         found = list(copies_in(searcher, source, [path], [path]))
         self._source_places = {copy.place for copy in found}
@@ -94,11 +99,13 @@ class _EntryCheck:
             return Expected(values[0], f"{path}:{found[0].file.position(found[0].start)[0]}")
         if len(values) > 1:
             several = f"{len(values)} values in {path}, {some_of(values)}"
-            searcher.no_match(source, _finder(source), f"finds {several}; a source is one value")
+            searcher.no_match(
+                source, _finder_key(source), f"finds {several}; a source is one value"
+            )
         elif searcher.files.text(path) is None:
             searcher.no_match(source, "file", "matches no file")
         elif path not in searcher.reader.errors:
-            searcher.no_match(source, _finder(source), f"finds no value in {path}")
+            searcher.no_match(source, _finder_key(source), f"finds no value in {path}")
         return _NO_SOURCE
 
     def _find_copies(self) -> list[Copy]:
@@ -111,7 +118,7 @@ class _EntryCheck:
             if {copy.place for copy in found} <= self._source_places and not is_explained:
                 what = "only the source itself" if found else "no copy"
                 where = some_of(f"`{text}`" for text in finder.paths.texts)
-                searcher.no_match(finder, _finder(finder), f"finds {what} in {where}")
+                searcher.no_match(finder, _finder_key(finder), f"finds {what} in {where}")
             for copy in found:
                 places[copy.place] = max(places.get(copy.place, copy), copy, key=_rank)
         copies = [copy for place, copy in places.items() if place not in self._source_places]
@@ -167,14 +174,14 @@ class _EntryCheck:
 
 
 def _rank(copy: Copy) -> tuple[int, bool]:
-    """A pattern that reads only the start of a value must not hide the rest."""
+    """Of two copies at one place, prefer the longer value, and then the one that is no alias."""
     return len(copy.value), not (copy.node and copy.node.is_alias)
 
 
-def _finder(section: Finder) -> str:
+def _finder_key(section: Finder) -> str:
     return "pattern" if section.pattern else "key"
 
 
 def _natural_order(value: str) -> tuple[list[str], str]:
-    """12.10 is above 12.9."""
+    """A sort key under which 12.10 is above 12.9."""
     return [part.zfill(40) for part in re.split("([0-9]+)", value)], value

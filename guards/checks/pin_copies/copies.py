@@ -19,11 +19,14 @@ from guards.errors import Unreadable, attempt
 from guards.repo.fences import code_blocks
 from guards.repo.text import TextFile
 
+_FLOAT = r"-?[0-9]++(?=[.eE])(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
+_TEMPLATE_SUFFIX = r"\.(?:in|j2|jinja2?|tmpl|tpl|template|example|sample|liquid|hbs)$"
+
 
 class Copy(NamedTuple):
     file: TextFile
     value: str
-    # Where the file spells the value or, if escapes hide it, the whole of `node`'s text.
+    # The value's span in the file or, if escapes hide it, the span of the whole of `node`'s text.
     start: int
     end: int
     # The value that a key led to.
@@ -41,7 +44,7 @@ class Copy(NamedTuple):
 
     @property
     def place(self) -> tuple[str, int, int]:
-        """What two finders have in common if they find the same copy."""
+        """The copy's identity, which is the same whichever finder found it."""
         is_hidden = self.node and not self.is_verbatim
         return self.file.path, self.start, self.match.end() if is_hidden and self.match else 0
 
@@ -78,24 +81,20 @@ def _in_node(file: TextFile, node: ValueNode, pattern: Pattern | None) -> Iterat
         yield Copy(file, node.value[start:end], *span, node, pattern, match)
 
 
-_FLOAT = r"-?[0-9]++(?=[.eE])(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
-_TEMPLATE_SUFFIX = r"\.(?:in|j2|jinja2?|tmpl|tpl|template|example|sample|liquid|hbs)$"
-
-
 def as_number(text: str) -> str:
-    """What a program prints that has read the text as a float: 1.9 for 1.90. Other text stays."""
+    """Return the text as it reads back from a float: `1.90` becomes `1.9`. Other text stays."""
     return str(float(text)) if re.fullmatch(_FLOAT, text) else text
 
 
 class Scalar(NamedTuple):
     format: Format
-    # With its quotes, and without.
+    # `start` and `end` include the quotes, and `inside` does not.
     start: int
     end: int
     inside: tuple[int, int]
 
     def may_stay_bare(self, old: str, new: str) -> bool:
-        """Whether `new` reads back as it is spelled, and no string turns into something else."""
+        """Whether `new` can replace `old` unquoted, and read back with its spelling and type."""
         if as_number(new) != new or (re.fullmatch(r"0[0-9]+", new) and not old.startswith("0")):
             return False
         if self.format == "yaml":
@@ -121,7 +120,7 @@ class _Block(NamedTuple):
 
 
 class Scalars:
-    """Parses a file only when it is asked about it."""
+    """Finds the scalar that a copy lies in. Each file is parsed only when first needed."""
 
     def __init__(self) -> None:
         self._blocks: dict[str, list[_Block]] = {}
@@ -142,11 +141,14 @@ class Scalars:
         return scalars[index] if index >= 0 and copy.end <= scalars[index].end else None
 
     def as_read(self, copy: Copy) -> str:
-        """The copy's value, or the other number that it is for want of quotes."""
+        """Return the copy's value as a parser reads it: an unquoted `1.90` is the number 1.9."""
         if as_number(copy.value) == copy.value or copy.follows_quote:
             return copy.value
         scalar = self.around(copy)
-        is_bare = isinstance(scalar, Scalar) and scalar[1:3] == (copy.start, copy.end)
+        is_bare = isinstance(scalar, Scalar) and (scalar.start, scalar.end) == (
+            copy.start,
+            copy.end,
+        )
         return as_number(copy.value) if is_bare else copy.value
 
 

@@ -10,9 +10,19 @@ from guards.finding import Edit
 from guards.repo.toml import quote
 from guards.repo.tree import Tree
 
-# How much text around a match its pattern is taken to look at.
-_CONTEXT = 500
+# How many characters around a match are kept when its pattern is tried on the new value.
+_PATTERN_CONTEXT = 500
 _VARIABLE = r"\$[\w{(]|\{\{"
+
+# How many characters around a copy are searched for a digest.
+_DIGEST_CONTEXT = 1000
+# `rust:1.89-slim@sha256:...`
+_REST_OF_IMAGE = r"[\w.:/${}-]*+@sha(?:256|512):"
+# `uses: owner/action@<commit>  # v1.89`
+_COMMIT_AND_COMMENT = r"""\b[0-9a-f]{40}["']?[ \t]+#[^\n]*\Z"""
+# `digest: sha256:...` or `sha256 = "..."`, as a key beside the version's.
+_DIGEST_KEY = r"""(?i)["']?(?:digest|sha256|sha512|hash|checksum)["']? *[:=] *\S*[\w+/]{40}"""
+_ASSIGNMENT = r"""(\w+)[=:][ "']*[\w.:/-]*\Z"""
 
 
 def rewrite(copy: Copy, value: str, scalars: Scalars, tree: Tree) -> Edit | str:
@@ -22,9 +32,9 @@ def rewrite(copy: Copy, value: str, scalars: Scalars, tree: Tree) -> Edit | str:
         return "the value comes through a YAML alias; change its anchor, or add that to `copies`"
     if re.search(_VARIABLE, copy.value) and not re.search(_VARIABLE, value):
         return "the copy is a variable, not a value"
-    if is_tied_to_digest(copy):
+    if _is_tied_to_digest(copy):
         return "a digest or commit beside the value decides what is used; change both"
-    if lost := _lost(copy, value):
+    if lost := _why_unmatched(copy, value):
         return lost
     plain = Edit(copy.start, copy.end, value.replace("\n", copy.file.newline))
     scalar = scalars.around(copy)
@@ -78,47 +88,41 @@ def _without_quotes(scalar: Scalar, copy: Copy, plain: Edit) -> Edit | str:
     if scalar.format != "yaml" or "\n" in whole or not copy.is_verbatim:
         return f"`{whole}` can't stand without quotes"
     quoted = quote(whole)
-    if not copy.node and (quoted[1:-1] != whole or _lost(copy, plain.text, (len(head), len(tail)))):
+    if not copy.node and (
+        quoted[1:-1] != whole or _why_unmatched(copy, plain.text, (len(head), len(tail)))
+    ):
         return f"`{whole}` needs quotes in YAML, and the pattern would not match them; widen it"
     return Edit(scalar.start, scalar.end, quoted)
 
 
-def _lost(copy: Copy, value: str, quoted: tuple[int, int] | None = None) -> str:
-    """Why the value must not be written, if the pattern would not read it back.
+def _why_unmatched(copy: Copy, value: str, quoted: tuple[int, int] | None = None) -> str:
+    """Return a refusal if the pattern would not find the new value again, or else "".
 
-    `quoted` is how many characters before and after the value go into quotes with it.
+    `quoted` is how many characters before and after the value go into new quotes with it.
     """
     pattern, match = copy.pattern, copy.match
     if pattern is None or match is None:
         return ""
     start, end = value_span(match)
-    first = max(0, match.start() - _CONTEXT)
-    head, tail = match.string[first:start], match.string[end : match.end() + _CONTEXT]
+    first = max(0, match.start() - _PATTERN_CONTEXT)
+    head, tail = match.string[first:start], match.string[end : match.end() + _PATTERN_CONTEXT]
     if quoted:
         opens, closes = len(head) - quoted[0], quoted[1]
         head, tail = f'{head[:opens]}"{head[opens:]}', f'{tail[:closes]}"{tail[closes:]}'
     # A match that starts within the quotes has moved on by one.
-    for at in range(match.start() - first, match.start() - first + 1 + bool(quoted)):
+    offset = match.start() - first
+    starts = [offset, offset + 1] if quoted else [offset]
+    for at in starts:
         again = pattern.match(head + value + tail, at, copy.file.path)
         if again and value_span(again) == (len(head), len(head) + len(value)):
             return ""
     return f"the pattern `{pattern.text}` would not match `{value}`; widen it"
 
 
-_REACH = 1000
-# `rust:1.89-slim@sha256:...`
-_REST_OF_IMAGE = r"[\w.:/${}-]*+@sha(?:256|512):"
-# `uses: owner/action@<commit>  # v1.89`
-_COMMIT_AND_COMMENT = r"""\b[0-9a-f]{40}["']?[ \t]+#[^\n]*\Z"""
-# `digest: sha256:...` or `sha256 = "..."`, as a key beside the version's.
-_DIGEST_KEY = r"""(?i)["']?(?:digest|sha256|sha512|hash|checksum)["']? *[:=] *\S*[\w+/]{40}"""
-_ASSIGNMENT = r"""(\w+)[=:][ "']*[\w.:/-]*\Z"""
-
-
-def is_tied_to_digest(copy: Copy) -> bool:
+def _is_tied_to_digest(copy: Copy) -> bool:
     text = copy.file.text
-    *above, before = text[max(0, copy.start - _REACH) : copy.start].split("\n")
-    after, *below = text[copy.end : copy.end + _REACH].split("\n")
+    *above, before = text[max(0, copy.start - _DIGEST_CONTEXT) : copy.start].split("\n")
+    after, *below = text[copy.end : copy.end + _DIGEST_CONTEXT].split("\n")
     if re.match(_REST_OF_IMAGE, after) or re.search(_COMMIT_AND_COMMENT, before):
         return True
     # `ARG RUST=1.89`, and later `FROM rust:${RUST}@sha256:...`
