@@ -27,18 +27,23 @@ from guards.policy.pin_moves import edits_towards, is_own_folder, second_names, 
 from guards.repo import paths
 from guards.words import command, some_of
 
+_DIFFERENCES = {
+    "shared-pins/version": "at another version",
+    "shared-pins/source": "from another source",
+}
+
 
 def check(model: Model, config: Config) -> Outcome:
     findings: list[Finding] = []
     crates: set[str] = set()
     errors, undecided = [*model.read_errors.values()], unseen_files(model)
     for group in pin_groups(model, config):
-        # Half of an authority would give the wrong standard.
+        # An authority that is only partly readable could give the wrong pin.
         if error := model.error_in(paths.parent(group.section.authority)):
             errors.append(error)
         else:
             findings += _group_findings(model, config, group)
-            undecided += _doubts(model, group)
+            undecided += _undecided(model, group)
         crates.update(group.crates)
     locks = {workspace for crate in crates for workspace in model.locking(crate)}
     pins = sum(len(model.pinning(crate)) for crate in crates)
@@ -46,7 +51,7 @@ def check(model: Model, config: Config) -> Outcome:
     return Outcome(findings, counts | counted(undecided), errors, undecided)
 
 
-def _doubts(model: Model, group: PinGroup) -> Iterator[Undecided]:
+def _undecided(model: Model, group: PinGroup) -> Iterator[Undecided]:
     for crate in group.crates:
         standard = group.standard(crate)
         if standard is None:
@@ -80,10 +85,10 @@ def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[F
         elif standard is None:
             yield no_match(at, crate, f"the authority {authority} states no pin for `{crate}`")
         else:
-            yield from declaration_findings(model, group, crate, standard)
+            yield from _declaration_findings(model, group, crate, standard)
             yield from _lock_findings(model, config, group, crate, standard)
             if forbidden := section.forbid_features:
-                yield from feature_findings(model, crate, standard.in_effect, forbidden)
+                yield from _feature_findings(model, crate, standard.in_effect, forbidden)
 
 
 def _lock_findings(
@@ -91,7 +96,9 @@ def _lock_findings(
 ) -> Iterator[Finding]:
     pin, authority = standard.in_effect, group.section.authority
     expected, reason = expected_copy(model, config, group, crate, pin)
-    in_the_way = [d for d in declarations_ahead(model, crate, standard) if not _takes(d, expected)]
+    in_the_way = [
+        d for d in _declarations_ahead(model, crate, standard) if not _accepts(d, expected)
+    ]
     by_is_fixable: dict[bool, list[Location]] = {}
     agreeing = 0
     for workspace in model.locking(crate):
@@ -117,7 +124,7 @@ def _lock_findings(
         )
 
 
-def _takes(declaration: Declaration, copy: Destination) -> bool:
+def _accepts(declaration: Declaration, copy: Destination) -> bool:
     pin = declaration.pin
     return bool(
         pin and pin.has_source_of(copy.pin) and (not copy.version or pin.accepts(copy.version))
@@ -130,13 +137,7 @@ def _uses_any(model: Model, workspace: Workspace, declarations: list[Declaration
     return any(declaration in declarations for declaration in (*used, *workspace.overrides))
 
 
-_DIFFERENCES = {
-    "shared-pins/version": "at another version",
-    "shared-pins/source": "from another source",
-}
-
-
-def declaration_findings(
+def _declaration_findings(
     model: Model, group: PinGroup, crate: str, standard: Standard
 ) -> Iterator[Finding]:
     wrong: dict[str, list[Location]] = {}
@@ -146,24 +147,26 @@ def declaration_findings(
     for declaration in model.pinning(crate):
         pin = declaration.pin
         assert pin is not None
-        wanted = _wanted(declaration, standard)
+        wanted = _expected_pin(declaration, standard)
         if (
             wanted is None
             or pin.agrees_with(wanted)
-            or _is_among_retired(model, group, declaration, wanted)
+            or _is_path_within_group(model, group, declaration, wanted)
         ):
             agreeing += 1
             continue
         if would_lower(model, pin, wanted):
-            ahead.setdefault(_code(pin, wanted), []).append(declaration.location(str(pin)))
+            ahead.setdefault(_mismatch_code(pin, wanted), []).append(declaration.location(str(pin)))
             continue
         if wanted not in staying:
             staying[wanted] = second_names(model, crate, wanted)
         edits = [] if declaration in staying[wanted] else edits_towards(model, declaration, wanted)
-        wrong.setdefault(_code(pin, wanted), []).append(declaration.location(str(pin), edits))
+        wrong.setdefault(_mismatch_code(pin, wanted), []).append(
+            declaration.location(str(pin), edits)
+        )
 
     authority = group.section.authority
-    odd = _odd_one_out(group, crate)
+    odd = _authority_outlier(group, crate)
     if odd:
         code, place = odd
         # Which of the authority's pins is meant is for its owner to say.
@@ -201,31 +204,32 @@ def declaration_findings(
         )
 
 
-def declarations_ahead(model: Model, crate: str, standard: Standard) -> list[Declaration]:
-    """Those that require more than the authority does, and that a fix leaves alone."""
+def _declarations_ahead(model: Model, crate: str, standard: Standard) -> list[Declaration]:
+    """Return the declarations that need a higher version than the authority. A fix skips them."""
     return [
         declaration
         for declaration in model.pinning(crate)
-        if declaration.pin and (wanted := _wanted(declaration, standard))
+        if declaration.pin and (wanted := _expected_pin(declaration, standard))
         if not declaration.pin.agrees_with(wanted) and would_lower(model, declaration.pin, wanted)
     ]
 
 
-def _odd_one_out(group: PinGroup, crate: str) -> tuple[str, Location] | None:
+def _authority_outlier(group: PinGroup, crate: str) -> tuple[str, Location] | None:
+    """Return a code and a location if the authority pins this crate unlike its group."""
     stated, common = (group.dependencies or group.patches).get(crate), group.common_pin
     if not (stated and stated.pin and common):
         return None
     if stated.pin.form == "path" or stated.pin.agrees_with(common):
         return None
-    return _code(stated.pin, common), stated.location(str(stated.pin))
+    return _mismatch_code(stated.pin, common), stated.location(str(stated.pin))
 
 
-def _code(pin: Pin, wanted: Pin) -> str:
+def _mismatch_code(pin: Pin, wanted: Pin) -> str:
     return "shared-pins/version" if pin.has_source_of(wanted) else "shared-pins/source"
 
 
-def _wanted(declaration: Declaration, standard: Standard) -> Pin | None:
-    """None where the authority has no word on the declaration."""
+def _expected_pin(declaration: Declaration, standard: Standard) -> Pin | None:
+    """Return the pin that the declaration should have, or None if the authority does not say."""
     pin = declaration.pin
     assert pin is not None
     if is_own_folder(declaration):
@@ -238,8 +242,13 @@ def _wanted(declaration: Declaration, standard: Standard) -> Pin | None:
     return standard.dependency or (None if pin.form == "registry" else standard.patch)
 
 
-def _is_among_retired(model: Model, group: PinGroup, declaration: Declaration, wanted: Pin) -> bool:
-    """The in-tree crates that a release has replaced may go on using each other by path."""
+def _is_path_within_group(
+    model: Model, group: PinGroup, declaration: Declaration, wanted: Pin
+) -> bool:
+    """Whether one crate of the group takes another by path, while the authority takes it elsewhere.
+
+    That is allowed: in-tree crates that a release has replaced may still use each other.
+    """
     owner = model.manifest(declaration.folder)
     is_by_path = declaration.pin is not None and declaration.pin.form == "path"
     is_dependency = declaration.kind not in ("workspace", *OVERRIDE_KINDS)
@@ -247,7 +256,7 @@ def _is_among_retired(model: Model, group: PinGroup, declaration: Declaration, w
     return is_by_path and is_dependency and is_listed and wanted.form != "path"
 
 
-def feature_findings(
+def _feature_findings(
     model: Model, crate: str, in_effect: Pin, forbidden: Collection[str]
 ) -> Iterator[Finding]:
     turned_on: set[str] = set()
@@ -268,20 +277,21 @@ def feature_findings(
             note(feature, source_of(declaration.pin or in_effect), declaration.location())
     for user in model.crates:
         for dependency in (d for d in user.dependencies if d.crate == crate):
-            for feature, place in _requests(user, dependency):
+            for feature, place in _requested_features(user, dependency):
                 note(feature, source_of(dependency.pin), place)
     if places:
         names = some_of(f"`{name}`" for name in sorted(turned_on))
+        plural = "s" if len(turned_on) > 1 else ""
         yield Finding(
             "shared-pins/feature",
             crate,
-            f"{crate} is used with the forbidden feature{'s' * (len(turned_on) > 1)} {names}",
+            f"{crate} is used with the forbidden feature{plural} {names}",
             "take it out, or set `default-features = false` where the defaults bring it in",
             tuple(places),
         )
 
 
-def _requests(user: Crate, dependency: Dependency) -> Iterator[tuple[str, Location]]:
+def _requested_features(user: Crate, dependency: Dependency) -> Iterator[tuple[str, Location]]:
     """The features that a dependent asks for, beyond those listed where the pin is written."""
     declared, written = dependency.declared, dependency.written
     if declared is not written:

@@ -1,4 +1,4 @@
-"""Brings every manifest and lock to the authority's pin, version and commit."""
+"""`shared-pins --fix`: moves every manifest and lock to the authority's pin, version and commit."""
 
 from guards.checks.shared_pins.check import check
 from guards.checks.text_fix import rewrote, stage_manifest_edits
@@ -23,9 +23,9 @@ def fix(run: FixRun) -> list[Note]:
     before = run.model
     notes: list[Note] = []
     stuck: set[str] = set()
-    # A workspace that cargo cannot resolve keeps its manifests too, so the rest is done again.
+    # If cargo cannot resolve a workspace, roll back and retry without the edits to its manifests.
     while True:
-        take_back = run.transaction.checkpoint()
+        roll_back = run.transaction.checkpoint()
         edited = stage_manifest_edits(run, places)
         by_lock = _workspaces_to_relock(run, edited, stuck)
         if run.dry_run or not by_lock:
@@ -37,10 +37,10 @@ def fix(run: FixRun) -> list[Note]:
         stuck.update(workspace.folder for workspace in failed)
         kept = [at for at in places if not any(reads_any_of(model, w, {at.path}) for w in failed)]
         if len(kept) == len(places):
-            notes += _old_copies(run, by_lock, stuck)
+            notes += _old_copy_notes(run, by_lock, stuck)
             break
         places = kept
-        take_back()
+        roll_back()
     notes += rewrote(run, "shared-pins", edited, "pin", "manifest")
     if run.dry_run:
         return notes + would_relock("shared-pins", [w.lock_path for w in by_lock])
@@ -55,7 +55,7 @@ def _workspaces_to_relock(run: FixRun, edited: list[Location], stuck: set[str]) 
     model, config = run.model, run.config
     destinations = _destinations(run)
     manifests = {at.path for at in edited}
-    astray = {
+    wrong_locks = {
         at.path
         for finding in _findings(run)
         if finding.code == LOCK_CODE and finding.fixable
@@ -69,7 +69,7 @@ def _workspaces_to_relock(run: FixRun, edited: list[Location], stuck: set[str]) 
         }
         for workspace, lock in model.live_locks.items()
         if workspace.folder not in stuck
-        and (lock.path in astray or (manifests and reads_any_of(model, workspace, manifests)))
+        and (lock.path in wrong_locks or (manifests and reads_any_of(model, workspace, manifests)))
     }
 
 
@@ -83,7 +83,7 @@ def _destinations(run: FixRun) -> dict[str, Destination]:
     }
 
 
-def _old_copies(run: FixRun, by_lock: Moving, stuck: set[str]) -> list[Note]:
+def _old_copy_notes(run: FixRun, by_lock: Moving, stuck: set[str]) -> list[Note]:
     by_folder = {w.folder: moving for w, moving in by_lock.items() if w.folder not in stuck}
     found = [
         copy

@@ -1,4 +1,4 @@
-"""`[[shared-pins]]`: the crates whose pin is copied into many workspaces."""
+"""Proposing `[[shared-pins]]` for the crates whose pin is copied into many workspaces."""
 
 import re
 from collections import Counter
@@ -26,17 +26,23 @@ from guards.policy.published import published_crates
 from guards.repo import paths
 from guards.words import count
 
-# A pin is copied widely if it stands in this many workspaces, or in three that are a third of all.
+# A pin is widely copied if this many workspaces have it, or a third of all and at least three.
 _MANY_WORKSPACES = 10
-# The share of manifests, or of locks, that may differ before it looks meant. The root's word
-# carries more weight than a majority's.
-_MOST_DISSENT_FROM_ROOT = 1 / 3
-_MOST_DISSENT = 1 / 10
+# The share of manifests or locks that may differ before the difference looks deliberate. A pin in
+# the root manifest is trusted more than one that only a majority has.
+_MAX_DIFFERING_FROM_ROOT = 1 / 3
+_MAX_DIFFERING = 1 / 10
 # Examples often take a release of in-tree code on purpose, so few may depart from a path.
-_MOST_DISSENT_FROM_PATH = 1 / 50
+_MAX_DIFFERING_FROM_PATH = 1 / 50
 # Unrelated crates share such a version by chance.
 _ROUND_VERSION = re.compile(r"\d+(\.0)*|0\.1(\.0)?")
-_MOST_GROUPS = 3
+_MAX_GROUPS = 3
+
+_REASON = "Had another version or source when `guards init` ran."
+_WOULD_DOWNGRADE = (
+    "Some locks hold a newer release than the rest, and `guards --fix` would move them down. "
+    "Once `guards --align` or `guards bump` has made them agree, add:"
+)
 
 
 class _Candidate(NamedTuple):
@@ -46,10 +52,10 @@ class _Candidate(NamedTuple):
     # The manifests that state this pin, and how many workspaces they lie in.
     manifests: frozenset[str]
     workspaces: int
-    dissenters: frozenset[str]
+    differing: frozenset[str]
     # Whether a lock or a manifest takes the crate from a registry or from git.
     is_also_outside: bool
-    # Too many locks hold another release for this pin to start an entry.
+    # If too many locks hold another release, the crate may join a group but not start one.
     is_only_follower: bool
 
     @property
@@ -59,7 +65,7 @@ class _Candidate(NamedTuple):
             return self.pin.source
         prefix = self.crate.replace("_", "-").partition("-")[0]
         if self.pin.form == "path":
-            # `repin` moves a whole group, and must not send out what exists only in the tree.
+            # `repin` moves a whole group, so keep apart the crates that exist only in the tree.
             return prefix, "path", self.is_also_outside
         is_chance = _ROUND_VERSION.fullmatch(self.pin.spelled_version or "")
         return self.crate if is_chance else (prefix, str(self.pin))
@@ -74,22 +80,10 @@ class _Candidate(NamedTuple):
         return not is_roots, not (is_roots and self.pin.form == "git"), -self.workspaces, self.crate
 
 
-def _is_wide(family: list[_Candidate], workspaces: int) -> bool:
-    leader = family[0]
-    if leader.pin.form == "path":
-        dissenters = {path for member in family for path in member.dissenters}
-        if len(dissenters) > max(1, _MOST_DISSENT_FROM_PATH * leader.workspaces):
-            return False
-    # One more copy of the root's git pin is already a burden.
-    if leader.pin.form == "git" and leader.authority == MANIFEST:
-        return leader.workspaces > 1
-    return leader.workspaces >= min(_MANY_WORKSPACES, max(3, workspaces / 3))
-
-
 def propose(trial: Trial) -> Iterator[Proposal]:
     model = trial.model
     names = {d.crate for manifest in model.manifests for d in manifest.declarations if d.pin}
-    # Those have a guard of their own, which would say the same again.
+    # The `published-crates` guard already covers these.
     names -= {crate.name for crate, is_usual in published_crates(model) if is_usual}
     families: dict[Hashable, list[_Candidate]] = {}
     found = filter(None, (_candidate(model, name) for name in names))
@@ -97,15 +91,15 @@ def propose(trial: Trial) -> Iterator[Proposal]:
         if candidate.family in families or not candidate.is_only_follower:
             families.setdefault(candidate.family, []).append(candidate)
     workspaces = sum(is_own_code(workspace.folder) for workspace in model.workspaces)
-    wide = [family for family in families.values() if _is_wide(family, workspaces)]
+    wide = [family for family in families.values() if _is_widely_copied(family, workspaces)]
     lesser = [family for family in wide if family[0].is_only_in_tree][1:]
-    for leader, *others in [family for family in wide if family not in lesser][:_MOST_GROUPS]:
-        # A pin moves as a whole, but a path that few copy needs no guard.
+    for leader, *others in [family for family in wide if family not in lesser][:_MAX_GROUPS]:
+        # A family moves together, but an in-tree crate that few workspaces use is left out.
         stated = [
             other
             for other in others
             if leader.authority in other.manifests
-            and (not other.is_only_in_tree or _is_wide([other], workspaces))
+            and (not other.is_only_in_tree or _is_widely_copied([other], workspaces))
         ]
         entry: dict[str, object] = {"crates": sorted(each.crate for each in [leader, *stated])}
         if leader.authority != MANIFEST:
@@ -120,7 +114,19 @@ def propose(trial: Trial) -> Iterator[Proposal]:
                 f"This code also exists outside the tree, and the path to it {copied}. "
                 "`guards repin` moves them all to a release or to git."
             )
-        yield made_safe(trial, Proposal("shared-pins", comment, [entry], remarks=remarks))
+        yield _with_exceptions(trial, Proposal("shared-pins", comment, [entry], remarks=remarks))
+
+
+def _is_widely_copied(family: list[_Candidate], workspaces: int) -> bool:
+    leader = family[0]
+    if leader.pin.form == "path":
+        differing = {path for member in family for path in member.differing}
+        if len(differing) > max(1, _MAX_DIFFERING_FROM_PATH * leader.workspaces):
+            return False
+    # One more copy of the root's git pin is already a burden.
+    if leader.pin.form == "git" and leader.authority == MANIFEST:
+        return leader.workspaces > 1
+    return leader.workspaces >= min(_MANY_WORKSPACES, max(3, workspaces / 3))
 
 
 def _candidate(model: Model, crate: str) -> _Candidate | None:
@@ -136,16 +142,16 @@ def _candidate(model: Model, crate: str) -> _Candidate | None:
     if pin is None or (pin.form == "registry" and pin.spelled_version is None):
         return None
     agreeing = [d for d in declarations if d.pin and d.pin.agrees_with(pin)]
-    dissenters = frozenset(d.path for d in declarations if d.pin and not d.pin.agrees_with(pin))
-    most = _MOST_DISSENT_FROM_ROOT if at_root else _MOST_DISSENT
-    if len(dissenters) > most * len(declarations):
+    differing = frozenset(d.path for d in declarations if d.pin and not d.pin.agrees_with(pin))
+    most = _MAX_DIFFERING_FROM_ROOT if at_root else _MAX_DIFFERING
+    if len(differing) > most * len(declarations):
         return None
     # An exact pin still follows its family: left behind, it would keep the others from moving.
-    has_floated = _lock_dissent(model, crate, pin, is_exact=not at_root) > most
-    if has_floated and not is_exact_pin(pin):
+    has_floated = _share_of_differing_locks(model, crate, pin, is_exact=not at_root) > most
+    if has_floated and not _is_exact_pin(pin):
         return None
-    # `--fix` would rewrite a fixture or a template, whose pin is meant.
-    if not all(is_own_code(paths.parent(path)) for path in dissenters):
+    # `--fix` would rewrite a fixture or a template, whose pin differs on purpose.
+    if not all(is_own_code(paths.parent(path)) for path in differing):
         return None
     copies = [d for d in agreeing if is_own_code(paths.parent(d.path))]
     workspaces = {_workspace_folder(model, declaration) for declaration in copies}
@@ -153,7 +159,7 @@ def _candidate(model: Model, crate: str) -> _Candidate | None:
     is_declared_outside = any(d.pin and d.pin.form != "path" for d in declarations)
     is_outside = is_declared_outside or model.is_locked_from_outside(crate)
     return _Candidate(
-        crate, pin, authority.path, manifests, len(workspaces), dissenters, is_outside, has_floated
+        crate, pin, authority.path, manifests, len(workspaces), differing, is_outside, has_floated
     )
 
 
@@ -163,8 +169,11 @@ def _workspace_folder(model: Model, declaration: Declaration) -> str | None:
     return workspace.folder if workspace else None
 
 
-def _lock_dissent(model: Model, crate: str, pin: Pin, *, is_exact: bool) -> float:
-    """The share of locks with a copy that the pin rules out; if exact, with any but the usual."""
+def _share_of_differing_locks(model: Model, crate: str, pin: Pin, *, is_exact: bool) -> float:
+    """Return the share of locks with a copy that the pin rules out.
+
+    With `is_exact`, a lock also differs if it lacks the most common version or commit.
+    """
     held = model.locking(crate)
     fitting = Counter(
         copies[0].pin if is_exact else ""
@@ -174,15 +183,11 @@ def _lock_dissent(model: Model, crate: str, pin: Pin, *, is_exact: bool) -> floa
     return (len(held) - max(fitting.values(), default=0)) / max(len(held), 1)
 
 
-_REASON = "Had another version or source when `guards init` ran."
-_WOULD_DOWNGRADE = (
-    "Some locks hold a newer release than the rest, and `guards --fix` would move them down. "
-    "Once `guards --align` or `guards bump` has made them agree, add:"
-)
+def _with_exceptions(trial: Trial, proposal: Proposal) -> Proposal:
+    """Add [[allow]] entries, so that a first `--fix` makes only semver-compatible upgrades.
 
-
-def made_safe(trial: Trial, proposal: Proposal) -> Proposal:
-    """The entry under which a first `--fix` only raises pins within their range."""
+    The proposal becomes inactive if that fix would still downgrade a lock.
+    """
     model, config = trial.model, trial.config(proposal)
     [group] = pin_groups(model, config)
     findings = trial.findings(proposal)
@@ -196,14 +201,15 @@ def made_safe(trial: Trial, proposal: Proposal) -> Proposal:
         expected, _ = expected_copy(model, config, group, crate, standard.in_effect)
         manifests = _kept_manifests(model, own, crate, standard.dependency)
         kept = set(manifests)
-        astray = {at.path for f in own if f.code == LOCK_CODE for at in f.locations}
+        wrong_locks = {at.path for f in own if f.code == LOCK_CODE for at in f.locations}
         for workspace, lock in model.live_locks.items():
-            if lock.path not in astray:
+            if lock.path not in wrong_locks:
                 continue
             odd = [p for p in lock.named(crate) if not expected.is_reached_by(p, workspace)]
             stays = is_fixture(workspace.folder) or manifests & _manifests_of(model, workspace)
             if stays or any(
-                _is_meant(package, expected, workspace, lock, lock.path in stale) for package in odd
+                _looks_deliberate(package, expected, workspace, lock, lock.path in stale)
+                for package in odd
             ):
                 kept.add(lock.path)
             elif expected.version and any(_is_ahead(p, expected, workspace) for p in odd):
@@ -212,7 +218,7 @@ def made_safe(trial: Trial, proposal: Proposal) -> Proposal:
     return proposal._replace(allows=allows)
 
 
-def is_exact_pin(pin: Pin) -> bool:
+def _is_exact_pin(pin: Pin) -> bool:
     return pin.form == "registry" and str(pin).lstrip().startswith("=")
 
 
@@ -221,12 +227,15 @@ def _kept_manifests(model: Model, findings: list[Finding], crate: str, pin: Pin 
     return {
         declaration.path
         for declaration in model.pinning(crate)
-        if declaration.path in wrong and not _only_lags(declaration.pin, pin)
+        if declaration.path in wrong and not _is_compatible_raise(declaration.pin, pin)
     }
 
 
-def _only_lags(old: Pin | None, new: Pin | None) -> bool:
-    """`0.3` does behind `0.3.1`. `0.2`, `=0.3.0` and `0.3.2` each say something else."""
+def _is_compatible_raise(old: Pin | None, new: Pin | None) -> bool:
+    """Whether `new` only raises the lower bound of `old`, as `0.3.1` does for `0.3`.
+
+    That is not so for `0.2`, `=0.3.0` or `0.3.2`.
+    """
     if not (old and new and old.form == "registry" and old.has_source_of(new)):
         return False
     lowest, wanted = (pin.requirement and pin.requirement.lower_bound for pin in (old, new))
@@ -239,15 +248,16 @@ def _manifests_of(model: Model, workspace: Workspace) -> set[str]:
     return {workspace.manifest.path, *written}
 
 
-def _is_meant(
+def _looks_deliberate(
     package: Package, expected: Destination, workspace: Workspace, lock: Lock, is_stale: bool
 ) -> bool:
+    """Whether a lock entry that differs from the pin should be excused rather than fixed."""
     if is_from(package, expected.pin, workspace):
         # Nothing here tells which of two commits is the newer.
         if package.is_git and expected.pin.accepts(package.version):
             return True
         # No update can make the locks agree on a release above an exact pin.
-        if is_exact_pin(expected.pin) and _is_ahead(package, expected, workspace):
+        if _is_exact_pin(expected.pin) and _is_ahead(package, expected, workspace):
             return True
         if (
             not package.source
