@@ -51,7 +51,7 @@ def only_new(
         config_lines = enumerate(_line_reader(config_tree)(config.path), 1)
         edited_config_lines = {number for number, line in config_lines if line not in old_config}
     known: dict[_Identity, list[Location]] = {}
-    # A missing advisory database is never old news, because it hides new advisories.
+    # Always report a missing advisory database, because it hides any new advisory.
     for finding in (each for each in earlier if each.code != "advisories/no-database"):
         for at in finding.locations:
             # Both trees run under today's config, so a new typo in it would look like an old one.
