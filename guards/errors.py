@@ -1,4 +1,4 @@
-"""The two ways in which a run meets trouble."""
+"""The errors that end a run (`CannotRun`) or become a finding (`Unreadable`)."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -26,7 +26,7 @@ class InConflict(Unreadable):
 
 
 class LostObject(Unreadable):
-    """Git lists the file but lacks its bytes."""
+    """Git lists the file but does not have its content, as in a partial clone."""
 
     help = "`git fetch --refetch --no-filter` gets what a partial clone left out"
 
@@ -35,7 +35,7 @@ class LostObject(Unreadable):
 
 
 def attempt(read: Callable[[], Parsed]) -> Parsed | Unreadable:
-    """The result of `read`, or its error as a value."""
+    """Calls `read`, and returns an `Unreadable` error instead of raising it."""
     try:
         return read()
     except Unreadable as error:

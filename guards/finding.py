@@ -1,4 +1,4 @@
-"""What a check says: findings, their places, and the edits that fix them."""
+"""What a check returns: findings, their locations, and the edits that fix them."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -27,7 +27,7 @@ class Location(NamedTuple):
 
 
 class Expected(NamedTuple):
-    """The value that the wrong places should have, and why it stands."""
+    """The value that the wrong locations should have, why, and how many others have it."""
 
     value: str
     reason: str
@@ -50,7 +50,7 @@ class Finding(NamedTuple):
     cause: str = ""
     # For a finding on a locked crate, the compatible range or the version that it is about.
     release: str = ""
-    # Makes an error of a code that is otherwise a warning.
+    # Whether this finding is an error although its code is normally a warning.
     is_denied: bool = False
 
     @property
@@ -69,7 +69,7 @@ class Code(NamedTuple):
 
 
 class Undecided(NamedTuple):
-    """Something that a guard saw and could not judge. It never fails a run."""
+    """Something that a guard saw but could not judge. It never fails a run."""
 
     path: str
     line: int
@@ -92,7 +92,7 @@ class Baseline(NamedTuple):
     revision: str
     # The merge base. None before the first commit.
     commit: str | None
-    # How many wrong places it had too, which the report leaves out.
+    # How many wrong locations the merge base already had. The report leaves them out.
     known: int
 
     def __str__(self) -> str:

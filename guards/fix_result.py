@@ -1,4 +1,4 @@
-"""What a fix returns: a list of notes, each worded where it arises."""
+"""What a fix returns: notes on what it did or left undone, and the changes that it made."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -7,9 +7,9 @@ from guards.cargo.lock_diff import Change, LockDiff
 from guards.errors import Unreadable
 from guards.words import some_of
 
-# A preview does all but write. A dry run does not ask cargo either.
+# A preview does everything except write. A dry run does not run cargo either.
 Mode = Literal["write", "preview", "dry-run"]
-# The JSON report has these, so none is ever renamed.
+# Why something was left undone. These names appear in the JSON report, so never rename one.
 LeftKind = Literal[
     "allowed-not-bumped",
     "behind-symlink",
@@ -38,9 +38,10 @@ LeftKind = Literal[
 
 
 class Note(NamedTuple):
-    """A step that is `done`, a `remark`, or something that is left, which makes the status 1.
+    """One message from a fix: a step that is `done`, a `remark`, a `warning` or a `LeftKind`.
 
-    A `warning` needs a person too, but leaves the status as it is.
+    A `LeftKind` means that work was left undone, and makes the exit status 1. A `warning` also
+    needs a person's attention, but does not change the status.
     """
 
     kind: Literal["done", "remark", "warning"] | LeftKind
@@ -56,7 +57,7 @@ class Note(NamedTuple):
         return self.kind not in ("done", "remark", "warning")
 
     def as_warning(self) -> "Note":
-        """For something that is left, but is no reason to fail."""
+        """Turns a note on work left undone into a remark, so that it does not fail the run."""
         parts = f"warning: {self.message}", *self.details, self.help
         return Note("remark", "; ".join(filter(None, parts)), self.paths)
 
@@ -93,24 +94,24 @@ class AdvisoryChange(NamedTuple):
     kind: str
     title: str
     locks: tuple[str, ...]
-    # For one that is cleared, how many other locks still have it.
+    # For a cleared advisory, how many other locks are still affected.
     remaining: int
 
 
 class FixReport(NamedTuple):
-    """A whole run. `files` and `diff` are what was really written, or would be."""
+    """The result of a fix. `files` and `diff` hold what was written, or would be."""
 
     notes: list[Note]
     files: Mapping[str, FileChange]
     diff: LockDiff
     # The pins that a dry run would move.
     planned: list[Change]
-    # None where there is no database.
+    # None if there is no advisory database.
     advisories: list[AdvisoryChange] | None
     mode: Mode
-    # Whether the result was built, or else a note says that it was not.
+    # Whether the result was built or a note says that it was not, so no reminder is needed.
     tells_of_builds: bool = False
-    # Whether the notes tell what matters, so that the changes to the locks can be brief.
+    # Whether the notes already say what matters, so the lock changes can be abridged.
     is_brief: bool = False
 
     @property

@@ -14,7 +14,10 @@ def count(number: int, noun: str) -> str:
 
 
 def some_of(items: Iterable[str], most: int = 3, total: int | None = None) -> str:
-    """`a`, `a and b`, `a, b, c and 4 more`. Given their `total`, it reads only those it shows."""
+    """Lists items as `a`, `a and b` or `a, b, c and 4 more`.
+
+    If `total` is given, only the items that are shown are taken from the iterable.
+    """
     names = list(items if total is None else islice(items, most))
     if (more := (total or len(names)) - most) > 0:
         names[most:] = [f"{more:,} more"]

@@ -1,1 +1,1 @@
-"""What Cargo means by its files. No policy."""
+"""A model of Cargo's manifests, locks and config. It holds no policy."""

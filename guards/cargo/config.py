@@ -1,4 +1,8 @@
-"""Cargo's config files: those on this machine, and the repository's own as a check sees them."""
+"""Reads cargo's config files.
+
+`config_files` reads any on this machine. `SettingsReader` reads only those in the repository, so
+that a check gives the same result on every machine.
+"""
 
 import os
 from contextlib import suppress
@@ -16,6 +20,7 @@ from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 
 CONFIG_NAMES = ("config", "config.toml")
+_MAX_INCLUDE_DEPTH = 50
 
 
 class ConfigFile(NamedTuple):
@@ -28,7 +33,7 @@ def cargo_home() -> Path:
 
 
 def config_files(folder: Path) -> list[ConfigFile]:
-    """The config in a `.cargo` folder, and all that it includes. The first one wins."""
+    """The config in a `.cargo` folder and the files that it includes, highest precedence first."""
     found: dict[Path, ConfigFile] = {}
 
     def add(path: Path) -> None:
@@ -37,13 +42,15 @@ def config_files(folder: Path) -> list[ConfigFile]:
             for included in reversed(includes(file.data)):
                 add(path.parent / str(included.get("path")))
 
-    for path in [folder / name for name in CONFIG_NAMES if os.path.isfile(folder / name)][:1]:
-        add(path)
+    for name in CONFIG_NAMES:
+        if os.path.isfile(folder / name):
+            add(folder / name)
+            break
     return list(found.values())
 
 
 def includes(data: dict[str, Any]) -> list[dict[str, Any]]:
-    """Each as a table with a `path`, in whichever of cargo's forms it is written."""
+    """The config's `include` entries, each normalised to a table with a `path`."""
     listed = data.get("include", [])
     entries = listed if isinstance(listed, list) else [listed]
     return [entry if isinstance(entry, dict) else {"path": entry} for entry in entries]
@@ -53,25 +60,22 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         return TomlFile(TextFile(str(path), path.read_bytes())).data
     except (OSError, Unreadable):
-        # Cargo cannot read it either, and says so for each workspace that it bears on.
+        # Cargo cannot read it either, and reports that for each workspace that uses it.
         return {}
-
-
-_DEEPEST_INCLUDE = 50
 
 
 class Settings(NamedTuple):
     """What cargo's config says in one folder. Config outside the repository is not seen."""
 
-    # Nearest first.
+    # The config files that apply, nearest first.
     files: tuple[str, ...] = ()
     patches: tuple[Declaration, ...] = ()
     registries: tuple[tuple[str, Source], ...] = ()
     replaces_sources: bool = False
-    # The files that cargo loads and that are no part of the repository.
+    # The files that cargo loads but that are not part of the repository.
     unseen: tuple[str, ...] = ()
     errors: tuple[Unreadable, ...] = ()
-    # What `resolver.lockfile-path` names, from the root.
+    # The value of `resolver.lockfile-path`, relative to the repository root.
     lock_path: str = ""
 
     @property
@@ -82,7 +86,7 @@ class Settings(NamedTuple):
         return next((source for known, source in self.registries if known == name), None)
 
     def source_of(self, pin: Pin) -> Source | None:
-        """None for a path, or for a registry that the repository does not define."""
+        """The pin's source. None for a path, or a registry that the repository does not define."""
         return pin.source or self.registry(pin.registry)
 
     def patched_url(self, patch: Declaration) -> str | None:
@@ -94,6 +98,7 @@ class Settings(NamedTuple):
         return None
 
     def over(self, farther: "Settings") -> "Settings":
+        """Merges in settings of lower precedence."""
         return Settings(
             self.files + farther.files,
             self.patches + farther.patches,
@@ -109,7 +114,7 @@ class SettingsReader:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._by_folder: dict[str, Settings] = {}
-        # A `.cargo` that git lists is a symlink.
+        # Git lists no folders, so if `.cargo` itself is among these, it is a symlink.
         self._listed = {path for path in files.tree.files if ".cargo" in path}
 
     def at(self, folder: str) -> Settings:
@@ -143,18 +148,18 @@ class SettingsReader:
         self, document: TomlFile, including: tuple[str, ...], seen: set[str]
     ) -> Settings:
         settings = _settings_in(document)
-        for at, target, is_optional in reversed(_includes(document)):
+        for at, target, is_optional in reversed(_resolved_includes(document)):
             if target in including:
                 raise document.unreadable(at, f"`include` leads in a circle, back to {target}")
-            if len(including) > _DEEPEST_INCLUDE:
-                raise document.unreadable(at, f"includes nest more than {_DEEPEST_INCLUDE} deep")
+            if len(including) > _MAX_INCLUDE_DEPTH:
+                raise document.unreadable(at, f"includes nest more than {_MAX_INCLUDE_DEPTH} deep")
             if target in seen:
                 continue
             is_there = self._files.text(target) is not None
             if is_there and self._is_listed(target):
                 settings = settings.over(self._read(target, including, seen))
             elif is_optional:
-                # Absent, or one developer's own.
+                # The file is absent, or is a developer's own file that git ignores.
                 continue
             elif is_there or paths.leaves_root(target) or self._files.tree.is_link(target):
                 settings = settings.over(Settings(unseen=(target,)))
@@ -168,8 +173,8 @@ class SettingsReader:
         return not {path, *paths.ancestors(path)}.isdisjoint(self._files.tree.files)
 
 
-def _includes(document: TomlFile) -> list[tuple[KeyPath, str, bool]]:
-    """Where each is written, the file that it names, and whether that may be absent."""
+def _resolved_includes(document: TomlFile) -> list[tuple[KeyPath, str, bool]]:
+    """For each `include`: its key path, the file that it names, and whether it is optional."""
     found: list[tuple[KeyPath, str, bool]] = []
     for index, table in enumerate(includes(document.data)):
         at = "include", index
@@ -187,7 +192,7 @@ def _settings_in(document: TomlFile) -> Settings:
     for name in tables:
         at = ("registries", name)
         index = reader.get(reader.get(tables, at[:1], name, dict, {}), at, "index", str, "")
-        # Cargo takes a relative `file:` URL too, which names no one source.
+        # Cargo also accepts a relative `file:` URL, which has no canonical form. Skip it.
         with suppress(ValueError):
             registries.append((name, registry_source(index)))
     patches, replaces_sources = tuple(reader.read_patches()), "source" in document.data
@@ -199,8 +204,10 @@ def _settings_in(document: TomlFile) -> Settings:
 def _lock_path(reader: TomlReader) -> str:
     resolver = reader.get(reader.document.data, (), "resolver", dict, {})
     written = reader.get(resolver, ("resolver",), "lockfile-path", str, None)
-    path = "" if written is None else paths.resolve(reader.folder, written)
-    if written is not None and paths.base_name(path) != "Cargo.lock":
+    if written is None:
+        return ""
+    path = paths.resolve(reader.folder, written)
+    if paths.base_name(path) != "Cargo.lock":
         cause = "`lockfile-path` must end in Cargo.lock"
         raise reader.document.unreadable(("resolver", "lockfile-path"), cause)
     return path

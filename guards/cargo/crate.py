@@ -19,7 +19,8 @@ class Dependency(NamedTuple):
     optional: bool
     default_features: bool
     features: tuple[str, ...]
-    # The entry in the package's manifest, and the one that states the pin.
+    # `declared` is the entry in the package's manifest. `written` is the entry that states the pin,
+    # which is in `[workspace.dependencies]` if the dependency is inherited.
     declared: Declaration
     written: Declaration
 
@@ -53,12 +54,12 @@ class Crate:
 
     @property
     def library_name(self) -> str:
-        """What paths start with."""
+        """The name by which Rust code refers to the library, such as `serde_json`."""
         return str(self._library.get("name") or self.name).replace("-", "_")
 
     @property
     def library_path(self) -> str:
-        """The library's root file, if it has one."""
+        """The path of the library's root file. The file may not exist."""
         return paths.resolve(self.folder, str(self._library.get("path") or "src/lib.rs"))
 
     @property
@@ -74,7 +75,7 @@ class Crate:
 
     @cached_property
     def feature_names(self) -> frozenset[str]:
-        """An optional dependency is one too, unless a feature names it with `dep:`."""
+        """The crate's features. An optional dependency is one, unless `dep:` refers to it."""
         table = self.manifest.features
         named = {value for values in table.values() for value in values}
         optional = (d.key for d in self.dependencies if d.optional and f"dep:{d.key}" not in named)
@@ -100,8 +101,8 @@ class Crate:
             features = written.features + features
             # A member can turn the defaults back on, but off only from edition 2024.
             if declared.default_features is not True:
-                is_its_say = declared.default_features is False and self._edition >= "2024"
-                defaults = written.default_features is not False and not is_its_say
+                member_opts_out = declared.default_features is False and self._edition >= "2024"
+                defaults = written.default_features is not False and not member_opts_out
         assert written.pin is not None
         return Dependency(
             declared.key,

@@ -16,19 +16,19 @@ from guards.repo.files import Files
 from guards.repo.patterns import Patterns
 from guards.repo.worktree import WorkingTree
 
-# Cargo names a checkout for its commit, with at least so many digits.
+# Cargo names a checkout's folder after its commit, abbreviated to at least this many digits.
 _SHORTEST_ID = 7
-# One that is missing may come with any call to cargo, so only those that are there are kept.
-_found: dict[str, list[Path]] = {}
+# The checkouts of each commit. A miss is not cached, since any later cargo run may add one.
+_checkouts: dict[str, list[Path]] = {}
 
 
 def is_checked_out(commit: str) -> bool:
-    return bool(_folders_of(commit))
+    return bool(_checkout_folders(commit))
 
 
 def checked_out(package: Node) -> tuple[Model, Crate] | None:
     """The git package's repository and crate. None until cargo has checked its commit out."""
-    for model in map(_model_of, _folders_of(package.commit)):
+    for model in map(_model_of, _checkout_folders(package.commit)):
         for crate in model.crates:
             if (crate.name, crate.version) == (package.name, package.version):
                 return model, crate
@@ -48,12 +48,12 @@ def downloaded_versions(name: str) -> Iterator[Version]:
             yield parse_version(mark.parent.name[len(name) + 1 :])
 
 
-def _folders_of(commit: str) -> list[Path]:
-    if commit not in _found and COMMIT.fullmatch(commit):
+def _checkout_folders(commit: str) -> list[Path]:
+    if commit not in _checkouts and COMMIT.fullmatch(commit):
         done = cargo_home().glob(f"git/checkouts/*/{commit[:_SHORTEST_ID].lower()}*/.cargo-ok")
         if folders := [mark.parent for mark in done if commit.lower().startswith(mark.parent.name)]:
-            _found[commit] = folders
-    return _found.get(commit, [])
+            _checkouts[commit] = folders
+    return _checkouts.get(commit, [])
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What turning on some features of a crate leads to."""
+"""Feature resolution: which features and dependencies a set of features turns on."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
@@ -7,7 +7,7 @@ from guards.cargo.crate import Crate, Dependency
 
 
 class Activation:
-    """Compared by identity, which makes it a cheap key."""
+    """A crate's enabled features and dependencies. It hashes by identity, which is cheap."""
 
     def __init__(
         self, features: frozenset[str], dependencies: tuple[tuple[Dependency, frozenset[str]], ...]
@@ -18,14 +18,14 @@ class Activation:
 
 
 def split_feature(value: str) -> tuple[str, str]:
-    """The dependency and its feature in `dep/feature` or `dep?/feature`; else two blanks."""
+    """Splits `dep/feature` or `dep?/feature` in two. Any other value gives `("", "")`."""
     key, slash, feature = value.partition("/")
     return (key.removesuffix("?"), feature) if slash else ("", "")
 
 
 @cache
 def activate(crate: Crate, features: frozenset[str]) -> Activation:
-    """For a crate that is no member, whose dev-dependencies never count."""
+    """Turns on features of a crate that is not a member, so its dev-dependencies are ignored."""
     on, asked = _follow(crate, features)
     wanted = (
         dependency
@@ -36,7 +36,7 @@ def activate(crate: Crate, features: frozenset[str]) -> Activation:
 
 
 def activate_member(crate: Crate) -> Activation:
-    """A lock serves a member with all of its features on."""
+    """Turns on all of a member's features, as cargo does when it resolves a lock."""
     on, asked = _follow(crate, crate.manifest.features)
     return Activation(on, _with_features(crate.dependencies, asked))
 
@@ -49,7 +49,7 @@ def _follow(crate: Crate, features: Iterable[str]) -> tuple[frozenset[str], dict
 def follow_features(
     table: Mapping[str, list[str]], optional: Collection[str], features: Iterable[str]
 ) -> tuple[frozenset[str], dict[str, set[str]]]:
-    """The features that are then on, and by its key, those that are asked of each dependency."""
+    """Returns the features that end up on, and the features requested of each dependency key."""
     on: set[str] = set()
     asked: dict[str, set[str]] = {}
     pending = list(features)
@@ -76,16 +76,10 @@ def follow_features(
 def _with_features(
     dependencies: Iterable[Dependency], asked: dict[str, set[str]]
 ) -> tuple[tuple[Dependency, frozenset[str]], ...]:
-    return tuple(
-        (
-            dependency,
-            frozenset(
-                (
-                    *dependency.features,
-                    *asked.get(dependency.key, ()),
-                    *(("default",) if dependency.default_features else ()),
-                )
-            ),
-        )
-        for dependency in dependencies
-    )
+    pairs = []
+    for dependency in dependencies:
+        features = [*dependency.features, *asked.get(dependency.key, ())]
+        if dependency.default_features:
+            features.append("default")
+        pairs.append((dependency, frozenset(features)))
+    return tuple(pairs)

@@ -12,7 +12,7 @@ from guards.cargo.workspace import Workspace
 
 
 def override_crates(model: Model, workspace: Workspace) -> list[Crate | None]:
-    """What the path entries of `[patch]` and `[replace]` lead to. None for what can't be read."""
+    """The crates that `[patch]` and `[replace]` name by path. An unreadable one is None."""
     pins = (override.pin for override in workspace.overrides)
     return [model.crate(pin.folder) for pin in pins if pin and pin.form == "path"]
 
@@ -24,7 +24,7 @@ def patches_in_use(model: Model, workspace: Workspace, lock: Lock) -> list[Crate
 
 @cache
 def path_closure(model: Model, workspace: Workspace) -> tuple[Sequence[Crate], bool]:
-    """Every crate that cargo may load for the workspace, and whether that is all of them."""
+    """The in-tree crates that cargo may load for the workspace, and whether all could be read."""
     found = reached_by_path(model, [*workspace.members, *override_crates(model, workspace)])
     crates = [crate for crate in found if crate]
     is_whole = None not in found and all(crate.is_complete for crate in crates)
@@ -39,7 +39,10 @@ def reached_by_path(model: Model, starts: Sequence[Crate | None]) -> Collection[
 
 @cache
 def _reached_from(model: Model, folders: tuple[str, ...]) -> dict[Crate | None, None]:
-    """Most workspaces of a repository start from the same few folders."""
+    """The crates in the folders and their transitive path dependencies, as an ordered set.
+
+    It is cached because most workspaces of a repository start from the same few folders.
+    """
     found: dict[Crate | None, None] = {}
     pending = list(folders)
     for folder in pending:
@@ -65,13 +68,15 @@ def _activations(
 ) -> Mapping[Crate, Activation]:
     active = {member: activate_member(member) for member in workspace.members}
     requests = also.union(*(_path_requests(model, activation) for activation in active.values()))
-    # The other members do not bear on what is below, so workspaces can share that.
+    # Pass on only the members that the requests can reach, so that workspaces share a cache entry.
     below = _reached_from(model, tuple(sorted(crate.folder for crate, _ in requests)))
-    return active | _below_members(model, requests, frozenset(filter(below.__contains__, active)))
+    return active | _activate_non_members(
+        model, requests, frozenset(filter(below.__contains__, active))
+    )
 
 
 @cache
-def _below_members(
+def _activate_non_members(
     model: Model, requests: frozenset[tuple[Crate, frozenset[str]]], members: frozenset[Crate]
 ) -> dict[Crate, Activation]:
     active: dict[Crate, Activation] = {}
@@ -115,7 +120,7 @@ def local_crates_in_use(model: Model, workspaces: Iterable[Workspace]) -> list[C
 
 
 def git_sources(model: Model, workspace: Workspace) -> list[Source]:
-    """Those that the manifests name, and those that the lock holds."""
+    """The git sources that the workspace's manifests name or its lock holds."""
     lock = model.live_lock(workspace)
     crates, _ = path_closure(model, workspace)
     sources = [

@@ -17,9 +17,9 @@ _Node = TypeVar("_Node")
 
 
 class Slot(NamedTuple):
-    """A place that one package fills in a lock: cargo takes one version a name, range and source.
+    """A name, semver-compatible range and source. Cargo locks one version for each slot.
 
-    Local packages have no source and may share a range, so theirs is the whole version.
+    Path packages have no source and may share a range, so their `range` is the whole version.
     """
 
     name: str
@@ -28,7 +28,7 @@ class Slot(NamedTuple):
 
 
 class Package:
-    """One entry of a lock. Never changed once made: equal entries of many locks are one object."""
+    """One lock entry. Never modify one: equal entries of different locks are the same object."""
 
     __slots__ = (
         "checksum",
@@ -64,11 +64,11 @@ class Package:
         self.source = origin.source if origin else None
         self.is_git = origin is not None and origin.source.is_git
         self.is_registry = origin is not None and not self.is_git
-        # What it leads to, its `[replace]` stand-in included.
+        # Its dependency edges, and the edge to its `[replace]` substitute.
         self.links = (*edges, replace) if replace else edges
         self.commit = origin.commit if origin else ""
         self.slot = Slot(name, version.range if origin else version.text, self.source)
-        # What fills the slot, in words. Two packages of one slot agree if this is equal.
+        # The version, and for git the commit. Two packages of one slot agree if this is equal.
         self.pin = f"{version}#{self.commit}" if self.commit else version.text
 
     def __repr__(self) -> str:
@@ -94,7 +94,7 @@ class Package:
 
 
 def lock_order(slot: Slot, version: Version) -> tuple[Any, ...]:
-    """A package's place in a lock."""
+    """The key by which cargo sorts the entries of a lock."""
     return slot.name, version, slot.source.order if slot.source else ()
 
 
@@ -103,26 +103,6 @@ def by_name(packages: Iterable[Package]) -> dict[str, list[Package]]:
     for package in packages:
         named.setdefault(package.name, []).append(package)
     return named
-
-
-def _split_by_name(
-    packages: Sequence[Package],
-) -> tuple[dict[str, Package], dict[str, list[Package]]]:
-    """The packages that have a name to themselves, and the few that share one."""
-    names = list(map(_NAME, packages))
-    sole = dict(zip(names, packages, strict=True))
-    if len(sole) == len(packages):
-        return sole, {}
-    shared = {name for name, following in pairwise(sorted(names)) if name == following}
-    for name in shared:
-        del sole[name]
-    return sole, by_name([package for package in packages if package.name in shared])
-
-
-@lru_cache(maxsize=256)
-def _edges_of(packages: tuple[Package, ...]) -> frozenset[str]:
-    """Many locks of a repository hold the very same third-party entries."""
-    return frozenset[str]().union(*[package.links for package in packages])
 
 
 class Edge(NamedTuple):
@@ -138,18 +118,6 @@ def parse_edge(text: str) -> Edge:
     if source and not (source.startswith("(") and source.endswith(")")):
         raise ValueError(f"`{text[:200]}` is not a dependency such as `name 1.0.0 (source)`")
     return Edge(name, version, parse_origin(source[1:-1]).source if source else None)
-
-
-class _Edges(dict[str, Package | None]):
-    """Nearly every edge is a name that one package has, so that is a plain look-up."""
-
-    def __init__(self, find: Callable[[str], Package | None], sole: dict[str, Package]) -> None:
-        super().__init__(sole)
-        self._find = find
-
-    def __missing__(self, edge: str) -> Package | None:
-        found = self[edge] = self._find(edge)
-        return found
 
 
 class Lock:
@@ -169,19 +137,19 @@ class Lock:
         self.local_packages = tuple(filterfalse(_SOURCE, packages))
         self.git_packages = [package for package in packages if package.is_git]
         self.unused_patches = unused_patches
-        # Without format 1's checksums, which are on the packages.
+        # The `[metadata]` table without format 1's checksums, which are moved to the packages.
         self.metadata = metadata or {}
         # The package that the oldest locks keep in a `[root]` table. It is in `packages` too.
         self.root = root
         self._position = position
-        self._releases: dict[str, dict[str, list[Package]]] = {}
+        self._versions: dict[str, dict[str, list[Package]]] = {}
         self._sole, self.namesakes = _split_by_name(packages)
         # The package that an edge names. None for a dangling one, which cargo ignores.
-        self.follow = _Edges(self._follow_slowly, self._sole).__getitem__
+        self.follow = _EdgeCache(self._follow_slowly, self._sole).__getitem__
 
     @cached_property
     def edge_targets(self) -> set[Package | None]:
-        """What any edge leads to. None stands for those that name no package, or several."""
+        """The packages that any edge leads to. Includes None if one is dangling or ambiguous."""
         return self.third_party_targets.union(map(self.follow, _edges_of(self.local_packages)))
 
     @cached_property
@@ -192,7 +160,7 @@ class Lock:
         return (self._sole[name],) if name in self._sole else self.namesakes.get(name, ())
 
     def local(self, name: str, version: Version | None) -> Package | None:
-        """The entry of a path package. Any version will do if it is not known."""
+        """The entry of a path package. If `version` is None, any version matches."""
         for package in self.named(name):
             if package.source is None and version in (None, package.version):
                 return package
@@ -202,15 +170,15 @@ class Lock:
         name, version, source = parse_edge(edge)
         held = self.named(name)
         if version and held:
-            held = self._by_release(name).get(version, [])
+            held = self._by_version(name).get(version, [])
         return self._pick(held, source)
 
-    def _by_release(self, name: str) -> dict[str, list[Package]]:
-        if name not in self._releases:
-            self._releases[name] = {}
+    def _by_version(self, name: str) -> dict[str, list[Package]]:
+        if name not in self._versions:
+            self._versions[name] = {}
             for package in self.named(name):
-                self._releases[name].setdefault(package.version.text, []).append(package)
-        return self._releases[name]
+                self._versions[name].setdefault(package.version.text, []).append(package)
+        return self._versions[name]
 
     def _pick(self, held: Sequence[Package], source: Source | None) -> Package | None:
         if not held or any(package.version != held[0].version for package in held):
@@ -240,7 +208,7 @@ class Lock:
 
     @property
     def third_party(self) -> frozenset[tuple[Slot, str]]:
-        """Equal for two locks that build the same packages from registries and git."""
+        """The registry and git pins. Two locks build the same such packages if this is equal."""
         return frozenset((p.slot, p.pin) for p in self.packages if p.source)
 
     def reachable(
@@ -265,10 +233,42 @@ class Lock:
         return Location(self.path, *self._position(self._indexes[package], field), found)
 
 
+def _split_by_name(
+    packages: Sequence[Package],
+) -> tuple[dict[str, Package], dict[str, list[Package]]]:
+    """Splits the packages into those with a unique name and those that share a name."""
+    names = list(map(_NAME, packages))
+    sole = dict(zip(names, packages, strict=True))
+    if len(sole) == len(packages):
+        return sole, {}
+    shared = {name for name, following in pairwise(sorted(names)) if name == following}
+    for name in shared:
+        del sole[name]
+    return sole, by_name([package for package in packages if package.name in shared])
+
+
+@lru_cache(maxsize=256)
+def _edges_of(packages: tuple[Package, ...]) -> frozenset[str]:
+    """All edges of the packages. Cached, since many locks hold the same third-party entries."""
+    return frozenset[str]().union(*[package.links for package in packages])
+
+
+class _EdgeCache(dict[str, Package | None]):
+    """Maps an edge to its package. Most edges are a unique name; `find` resolves the others."""
+
+    def __init__(self, find: Callable[[str], Package | None], sole: dict[str, Package]) -> None:
+        super().__init__(sole)
+        self._find = find
+
+    def __missing__(self, edge: str) -> Package | None:
+        found = self[edge] = self._find(edge)
+        return found
+
+
 def breadth_first(
     starts: Iterable[_Node], step: Callable[[_Node], Iterable[_Node]]
 ) -> dict[_Node, _Node | None]:
-    """All that the starts lead to, nearest first, each with the node from which it was reached."""
+    """Maps each reachable node to its predecessor (None for a start), nearest nodes first."""
     came_from: dict[_Node, _Node | None] = dict.fromkeys(starts)
     pending = list(came_from)
     for node in pending:
@@ -280,7 +280,7 @@ def breadth_first(
 
 
 def way_back(came_from: Mapping[_Node, _Node | None], node: _Node) -> list[_Node]:
-    """The node, and then each on the shortest way back to a start of `breadth_first`."""
+    """The shortest path from the node back to a start, given the result of `breadth_first`."""
     way = [node]
     while (previous := came_from.get(way[-1])) is not None:
         way.append(previous)

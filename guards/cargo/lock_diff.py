@@ -1,4 +1,4 @@
-"""What differs between two sets of locks, as a few facts. It reads nothing and runs nothing."""
+"""Compares two sets of locks, and groups equal changes. It does no I/O."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
@@ -9,25 +9,27 @@ from guards.cargo.lock import Lock, Package, by_name
 Kind = Literal[
     "added", "removed", "upgraded", "downgraded", "source", "commit", "checksum", "edges"
 ]
+# The `kind`, `old`, `new`, `before` and `after` of a `Change` in a single lock.
+_EntryChange = tuple[Kind, str | None, str | None, Package | None, Package | None]
 
 
 class Change(NamedTuple):
-    """One fact, with every lock that it is true of."""
+    """One change to one crate, with every lock in which it occurs."""
 
     kind: Kind
     name: str
-    # Versions; or sources, commits, checksums, or the dependencies lost and gained.
+    # Depending on `kind`: versions, sources, commits, checksums, or dependencies lost and gained.
     old: str | None
     new: str | None
     is_local: bool
     locks: tuple[str, ...]
-    # The entries as one of those locks had and has them.
+    # The old and new entry in the first of those locks.
     before: Package | None = None
     after: Package | None = None
 
 
 class LockDiff(NamedTuple):
-    # By path: all the locks of each side, changed or not.
+    # All the locks of each side by path, changed or not.
     before: Mapping[str, Lock]
     after: Mapping[str, Lock]
     changes: list[Change]
@@ -42,19 +44,16 @@ class LockDiff(NamedTuple):
 
     @property
     def updated(self) -> list[str]:
-        """The locks of both sides that differ."""
+        """The locks that exist on both sides and differ."""
         changed = {path for change in self.changes for path in change.locks}
         return sorted(changed & self.before.keys() & self.after.keys())
-
-
-_Fact = tuple[Kind, str | None, str | None, Package | None, Package | None]
 
 
 def diff_locks(before: Mapping[str, Lock], after: Mapping[str, Lock]) -> LockDiff:
     first: dict[tuple[str, str, str, str, bool], Change] = {}
     locks: dict[tuple[str, str, str, str, bool], dict[str, None]] = {}
     for path in sorted({*before, *after}):
-        for kind, old, new, was, now in _facts(before.get(path), after.get(path)):
+        for kind, old, new, was, now in _entry_changes(before.get(path), after.get(path)):
             package = now or was
             assert package is not None
             is_local = not any(each and each.source for each in (was, now))
@@ -66,7 +65,7 @@ def diff_locks(before: Mapping[str, Lock], after: Mapping[str, Lock]) -> LockDif
     return LockDiff(before, after, changes)
 
 
-def _facts(old: Lock | None, new: Lock | None) -> Iterator[_Fact]:
+def _entry_changes(old: Lock | None, new: Lock | None) -> Iterator[_EntryChange]:
     # Equal entries of all locks are one object, so most cancel out here.
     had, has = (set(lock.packages if lock else ()) for lock in (old, new))
     gone, come = by_name(had - has), by_name(has - had)
@@ -78,20 +77,24 @@ def _facts(old: Lock | None, new: Lock | None) -> Iterator[_Fact]:
     successors = {was: now for was, now in pairs if was and now}
     for was, now in pairs:
         yield from _differences(was, now)
-        if was and now and old and new and (was.pin == now.pin or not now.source):
-            needed = {successors.get(target, target) for target in old.dependencies(was)}
-            needs = set(new.dependencies(now))
-            if needed != needs:
-                lost, gained = needed - needs, needs - needed
-                yield "edges", _edges(lost, gained), _edges(gained, lost), was, now
-                if not now.source:
-                    # From the entries that it had: a successor in another range is only a guess.
-                    left = {t for t in old.dependencies(was) if successors.get(t, t) in lost}
-                    yield from _changes_of_range(left, gained)
+        if not (was and now and old and new and (was.pin == now.pin or not now.source)):
+            continue
+        needed = {successors.get(target, target) for target in old.dependencies(was)}
+        needs = set(new.dependencies(now))
+        if needed != needs:
+            lost, gained = needed - needs, needs - needed
+            yield "edges", _edge_names(lost, gained), _edge_names(gained, lost), was, now
+            if not now.source:
+                # Compare the old entries themselves: a successor in another range is only a guess.
+                left = {t for t in old.dependencies(was) if successors.get(t, t) in lost}
+                yield from _changes_of_range(left, gained)
 
 
-def _changes_of_range(lost: set[Package], gained: set[Package]) -> Iterator[_Fact]:
-    """A member may move to another range while the lock keeps the old, or has had the new."""
+def _changes_of_range(lost: set[Package], gained: set[Package]) -> Iterator[_EntryChange]:
+    """Finds the dependencies of a path crate that moved to another semver-compatible range.
+
+    Comparing entries misses these if the lock keeps the old version or already had the new one.
+    """
     gone, come = by_name(lost), by_name(gained)
     for name in sorted(gone.keys() & come.keys()):
         for was, now in _pairs(gone[name], come[name]):
@@ -102,9 +105,9 @@ def _changes_of_range(lost: set[Package], gained: set[Package]) -> Iterator[_Fac
 def _pairs(
     gone: list[Package], come: list[Package]
 ) -> Iterator[tuple[Package | None, Package | None]]:
-    """Of namesakes, each old entry with the new one that is most likely to stand for it."""
+    """Pairs each removed entry with the added entry of that name that most likely replaces it."""
     gone, come = (sorted(side, key=lambda p: p.order, reverse=True) for side in (gone, come))
-    for part in (
+    for match_key in (
         lambda p: (p.slot, p.version),
         lambda p: p.slot,
         lambda p: p.version.range,
@@ -112,7 +115,7 @@ def _pairs(
         lambda p: None,
     ):
         for was in gone[:]:
-            if now := next((p for p in come if part(p) == part(was)), None):
+            if now := next((p for p in come if match_key(p) == match_key(was)), None):
                 gone.remove(was)
                 come.remove(now)
                 yield was, now
@@ -121,30 +124,30 @@ def _pairs(
 
 
 @cache
-def _differences(was: Package | None, now: Package | None) -> list[_Fact]:
+def _differences(was: Package | None, now: Package | None) -> list[_EntryChange]:
     if was is None or now is None:
-        old, new = (_release(package) if package else None for package in (was, now))
+        old, new = (_version_and_source(package) if package else None for package in (was, now))
         return [("removed" if was else "added", old, new, was, now)]
-    facts: list[_Fact] = []
+    found: list[_EntryChange] = []
     if was.source != now.source:
-        facts.append(("source", was.where_from, now.where_from, was, now))
+        found.append(("source", was.where_from, now.where_from, was, now))
     elif was.commit != now.commit:
-        facts.append(("commit", was.commit or None, now.commit or None, was, now))
+        found.append(("commit", was.commit or None, now.commit or None, was, now))
     elif was.version == now.version and was.checksum != now.checksum:
-        facts.append(("checksum", was.checksum or None, now.checksum or None, was, now))
+        found.append(("checksum", was.checksum or None, now.checksum or None, was, now))
     if was.version != now.version:
         kind: Kind = "upgraded" if now.version > was.version else "downgraded"
-        facts.append((kind, was.version.text, now.version.text, was, now))
-    return facts
+        found.append((kind, was.version.text, now.version.text, was, now))
+    return found
 
 
-def _release(package: Package) -> str:
-    """With its source, unless that is crates.io or the repository itself."""
+def _version_and_source(package: Package) -> str:
+    """The version, followed by the source unless that is crates.io or a path."""
     return package.described if package.source else package.version.text
 
 
-def _edges(targets: Iterable[Package], others: Iterable[Package]) -> str | None:
-    """Names, with the version where an edge has only moved to a namesake."""
+def _edge_names(targets: Iterable[Package], others: Iterable[Package]) -> str | None:
+    """Lists the targets by name, adding the version if `others` has a crate of the same name."""
     moved = {package.name for package in others}
-    names = (f"{p.name} {_release(p)}" if p.name in moved else p.name for p in targets)
+    names = (f"{p.name} {_version_and_source(p)}" if p.name in moved else p.name for p in targets)
     return ", ".join(sorted(names)) or None

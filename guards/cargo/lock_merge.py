@@ -1,4 +1,4 @@
-"""A three-way merge of locks, pin by pin. Cargo settles what it leaves inconsistent."""
+"""A three-way merge of locks, pin by pin. Cargo then repairs any inconsistency that is left."""
 
 import re
 from collections.abc import Callable
@@ -16,46 +16,48 @@ _CONFLICT = re.compile(
 
 class Merged(NamedTuple):
     resolution: Resolution
-    # Git crates that each side moved to another commit: neither commit is the higher.
+    # Git crates that the two sides moved to different commits. Commits have no order to choose by.
     rivals: list[str]
 
 
 def sides_in(data: bytes) -> tuple[bytes, bytes]:
-    """Ours and theirs, from the conflict markers alone."""
+    """Splits a file with conflict markers into our version and theirs."""
     return _CONFLICT.sub(rb"\1", data), _CONFLICT.sub(rb"\3", data)
 
 
 def merge_locks(
     base: Resolution, ours: Resolution, theirs: Resolution, is_worse: Callable[[Node, Node], bool]
 ) -> Merged:
-    """Keeps each side's changes, and where both changed a pin the higher, unless that `is_worse`.
+    """Keeps each side's changes. If both changed a pin, the higher wins unless it `is_worse`.
 
-    What one side dropped stays, since the other may now need it. Cargo drops what nothing needs.
+    An entry that one side dropped stays, since the other may now need it. Cargo later drops the
+    entries that nothing needs.
     """
     nodes = {**theirs.nodes, **ours.nodes}
     for slot in ours.nodes.keys() & theirs.nodes.keys():
         old, mine, other = base.nodes.get(slot), ours.nodes[slot], theirs.nodes[slot]
         if _pin(mine) == _pin(other):
-            needs = _merged(old.needs if old else frozenset(), mine.needs, other.needs)
+            needs = _merge_sets(old.needs if old else frozenset(), mine.needs, other.needs)
             nodes[slot] = mine._replace(
-                needs=needs - _outranked(needs & mine.needs, needs & other.needs, nodes)
+                needs=needs - _superseded_edges(needs & mine.needs, needs & other.needs, nodes)
             )
         elif old and _pin(old) in (_pin(mine), _pin(other)):
             nodes[slot] = other if _pin(old) == _pin(mine) else mine
         else:
             lower, higher = sorted((mine, other), key=lambda node: node.version)
             nodes[slot] = lower if is_worse(higher, lower) else higher
-    unused = _merged(*(frozenset(side.unused_patches) for side in (base, ours, theirs)))
+    unused = _merge_sets(*(frozenset(side.unused_patches) for side in (base, ours, theirs)))
     patches = dict.fromkeys(
         p for p in (*ours.unused_patches, *theirs.unused_patches) if p in unused
     )
     return Merged(
-        Resolution(_one_commit_a_source(nodes, base), tuple(patches)), _rivals(base, ours, theirs)
+        Resolution(_without_stale_commits(nodes, base), tuple(patches)),
+        _conflicting_git_crates(base, ours, theirs),
     )
 
 
 def with_resolved(merged: Resolution, ours: Resolution, theirs: Resolution) -> Resolution:
-    """Where the two sides of the markers agree on a pin, a person may have chosen it."""
+    """Keeps the pins on which both sides of the markers agree: a person may have chosen them."""
     chosen = {
         slot: node._replace(checksum="")
         for slot, node in ours.nodes.items()
@@ -65,8 +67,13 @@ def with_resolved(merged: Resolution, ours: Resolution, theirs: Resolution) -> R
     return merged._replace(nodes={**merged.nodes, **chosen})
 
 
-def _outranked(mine: frozenset[Slot], other: frozenset[Slot], nodes: dict[Slot, Node]) -> set[Slot]:
-    """Under a wide requirement, each side may have chosen another range of one crate."""
+def _superseded_edges(
+    mine: frozenset[Slot], other: frozenset[Slot], nodes: dict[Slot, Node]
+) -> set[Slot]:
+    """The edges to the lower version, where the sides chose different ranges of one crate.
+
+    That can happen under a requirement that spans several ranges, such as `>=0.5, <0.7`.
+    """
     return {
         min(one, two, key=lambda slot: nodes[slot].version)
         for one in mine - other
@@ -75,7 +82,7 @@ def _outranked(mine: frozenset[Slot], other: frozenset[Slot], nodes: dict[Slot, 
     }
 
 
-def _rivals(base: Resolution, ours: Resolution, theirs: Resolution) -> list[str]:
+def _conflicting_git_crates(base: Resolution, ours: Resolution, theirs: Resolution) -> list[str]:
     old, mine, other = (
         {node.slot.source: node.commit for node in side.nodes.values() if node.is_git}
         for side in (base, ours, theirs)
@@ -88,14 +95,18 @@ def _pin(node: Node) -> tuple[object, str]:
     return node.version, node.commit
 
 
-def _merged(
+def _merge_sets(
     base: frozenset[_Item], ours: frozenset[_Item], theirs: frozenset[_Item]
 ) -> frozenset[_Item]:
     return (ours & theirs) | ((ours | theirs) - base)
 
 
-def _one_commit_a_source(nodes: dict[Slot, Node], base: Resolution) -> dict[Slot, Node]:
-    """One side may add a crate of a git source that the other moves on. Cargo finds it there."""
+def _without_stale_commits(nodes: dict[Slot, Node], base: Resolution) -> dict[Slot, Node]:
+    """Drops the crates left at the old commit of a git source that has moved.
+
+    One side may add a crate from a source that the other side moves. Cargo locks the dropped crate
+    again at the new commit.
+    """
     old = {(node.slot.source, node.commit) for node in base.nodes.values()}
     moved = {
         n.slot.source for n in nodes.values() if n.is_git and (n.slot.source, n.commit) not in old

@@ -1,4 +1,8 @@
-"""Reading a lock: quickly if it is just as cargo wrote it, else with the TOML parser."""
+"""Parses a lock, and finds the damage in it, such as a dangling edge.
+
+A lock that is formatted exactly as cargo writes it takes a fast path of regular expressions. Any
+other goes through the TOML parser.
+"""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +35,7 @@ def read_lock(file: TextFile) -> Lock:
 
 
 def read_as_cargo_wrote(file: TextFile) -> Lock | None:
-    """None unless every character is recognised. Each distinct entry is parsed once a run."""
+    """The fast path, which parses each distinct entry once per run. None for any other format."""
     text = file.text.replace("\r\n", "\n") if "\r" in file.text else file.text
     head, *blocks = text.split(_SEPARATOR)
     header = _HEAD.fullmatch(head)
@@ -55,7 +59,7 @@ def read_as_cargo_wrote(file: TextFile) -> Lock | None:
 
 @cache
 def _entry(block: str) -> tuple[Package, int]:
-    """The package, and how many lines it is from the next."""
+    """Parses one entry. Also returns the number of lines from its start to that of the next."""
     match = _ENTRY.fullmatch(block)
     if not match:
         raise ValueError("not as cargo writes an entry")
@@ -68,7 +72,7 @@ def _entry(block: str) -> tuple[Package, int]:
 
 
 def _unmarked_format(packages: tuple[Package, ...] | list[Package]) -> int:
-    """Format 2 shows in an inline checksum or a shortened edge."""
+    """A lock without `version` is format 2 if it has an inline checksum or a short edge."""
     for package in packages:
         if package.checksum or any(" " not in edge for edge in package.edges):
             return 2
@@ -176,28 +180,34 @@ def _take_checksums(document: TomlFile, metadata: dict[str, str], packages: list
 class Damage(NamedTuple):
     what: str
     entries: list[Package]
-    # The field of the entries that shows it.
+    # The field of the entries that a finding should point at.
     field: str
     # False where only a person can say what was meant.
     can_cargo_repair: bool = True
 
 
 def damage_in(lock: Lock) -> list[Damage]:
-    return [*_broken_edges(lock), *_crowded_ranges(lock), *_split_sources(lock)]
+    return [
+        *_broken_edges(lock),
+        *_duplicates_in_range(lock),
+        *_git_sources_at_several_commits(lock),
+    ]
 
 
 def _broken_edges(lock: Lock) -> Iterator[Damage]:
-    for package in lock.packages if None in lock.edge_targets else ():
+    if None not in lock.edge_targets:
+        return
+    for package in lock.packages:
         for edge in filterfalse(lock.follow, package.links):
             name, version, source = parse_edge(edge)
             fitting = [p for p in lock.named(name) if version in ("", p.version.text)]
-            is_vague = len(fitting) > 1 and not (version and source)
-            fault = f"fits {len(fitting)} entries" if is_vague else "has no entry"
+            is_ambiguous = len(fitting) > 1 and not (version and source)
+            fault = f"fits {len(fitting)} entries" if is_ambiguous else "has no entry"
             what = f"{package.name} {package.version} depends on `{edge[:200]}`, which {fault}"
             yield Damage(what, [package], "name")
 
 
-def _crowded_ranges(lock: Lock) -> Iterator[Damage]:
+def _duplicates_in_range(lock: Lock) -> Iterator[Damage]:
     for name, namesakes in lock.namesakes.items():
         by_slot: dict[Slot, list[Package]] = {}
         for package in namesakes:
@@ -209,8 +219,8 @@ def _crowded_ranges(lock: Lock) -> Iterator[Damage]:
                 yield Damage(what, rivals, "version")
 
 
-def _split_sources(lock: Lock) -> Iterator[Damage]:
-    """Cargo builds all the crates of a git source from one of its commits, without a word."""
+def _git_sources_at_several_commits(lock: Lock) -> Iterator[Damage]:
+    """Cargo silently builds all the crates of such a source from just one of the commits."""
     by_source: dict[Source | None, dict[str, Package]] = {}
     for package in lock.git_packages:
         if package.commit:

@@ -16,7 +16,7 @@ _CODE_AND_COMMENT = re.compile(r"""((?:[^"'#]++|"(?:[^"\\]|\\.)*+"|'[^']*+')*+)(
 
 
 def render_lock(resolution: Resolution, lock_format: int, like: Lock | None = None) -> str:
-    """The lock from its format marker on. Edges to packages that it lacks are left out."""
+    """The lock's text without the header comment. Edges to missing packages are left out."""
     lock_format = _format_for(resolution, lock_format)
     marker = f"version = {lock_format}\n\n" if lock_format > 2 else ""
     return marker + _body(resolution, lock_format, like)
@@ -31,7 +31,8 @@ def rewrite_lock(file: TextFile, lock: Lock, resolution: Resolution) -> bytes:
     lock_format = _format_for(resolution, lock.format)
     if lock_format != lock.format:
         head, found = re.subn(r"(?m)^([ \t]*version[ \t]*=[ \t]*)3", r"\g<1>4", head)
-        head += "" if found else "version = 4\n\n"
+        if not found:
+            head += "version = 4\n\n"
     body = _body(resolution, lock_format, lock)
     if re.search(r"(?:^|[\s,\]\"'])#", old[start:]):
         body = _with_comments(body, old[start:])
@@ -40,7 +41,7 @@ def rewrite_lock(file: TextFile, lock: Lock, resolution: Resolution) -> bytes:
 
 
 def _format_for(resolution: Resolution, wanted: int) -> int:
-    """Formats before 4 do not escape a git ref, so cargo would read some back as another."""
+    """Returns `wanted`, or 4 if a git ref needs the escaping that only format 4 has."""
     nodes = (*resolution.nodes.values(), *resolution.unused_patches)
     references = (node.slot.source.reference for node in nodes if node.slot.source)
     return 4 if any(re.search("[+&#]|%[0-9A-Fa-f]{2}", text) for text in references) else wanted
@@ -73,7 +74,7 @@ def _body(resolution: Resolution, lock_format: int, like: Lock | None) -> str:
 
 
 def _edges(nodes: list[Node], lock_format: int) -> dict[Slot | None, tuple[tuple[Any, ...], str]]:
-    """How an edge to each node sorts, and how it is spelled: as briefly as is unambiguous."""
+    """For each slot, the sort key of an edge to it and the edge's shortest unambiguous text."""
     names = Counter(node.slot.name for node in nodes)
     releases = Counter((node.slot.name, node.version.text) for node in nodes)
     edges: dict[Slot | None, tuple[tuple[Any, ...], str]] = {}
@@ -111,17 +112,17 @@ def _key(text: str) -> str:
 
 
 def _with_comments(body: str, old_body: str) -> str:
-    """Cargo drops the comments among the entries. Each goes back on or above its line."""
+    """Copies the old body's comments, which cargo would drop, to the matching new lines."""
     comments: dict[tuple[str, int, str], tuple[list[str], str]] = {}
     waiting: list[str] = []
-    for anchor, code, comment in _anchored(old_body):
+    for anchor, code, comment in _keyed_lines(old_body):
         if not code.strip():
             waiting += [code + comment] if comment else []
         elif waiting or comment:
             comments[anchor] = waiting, (code[len(code.rstrip()) :] + comment if comment else "")
             waiting = []
     lines = []
-    for anchor, code, _ in _anchored(body):
+    for anchor, code, _ in _keyed_lines(body):
         over, behind = comments.pop(anchor, ([], "")) if code.strip() else ([], "")
         lines += [*over, code + behind]
     text = "\n".join(lines)
@@ -130,8 +131,8 @@ def _with_comments(body: str, old_body: str) -> str:
     return text + "".join(f"{line}\n" for line in (*stranded, *waiting) if line)
 
 
-def _anchored(body: str) -> Iterator[tuple[tuple[str, int, str], str, str]]:
-    """Each line's code and comment, with a key that outlasts a change of version."""
+def _keyed_lines(body: str) -> Iterator[tuple[tuple[str, int, str], str, str]]:
+    """Yields each line as (key, code, comment). The key is stable when a version changes."""
     seen: Counter[str] = Counter()
     for table in re.split(r"\n(?=[ \t]*\[[\[a-z])", body):
         named = re.search(r"""^\s*name\s*=\s*["'](.*?)["']""", table, re.MULTILINE)

@@ -11,7 +11,7 @@ from guards.repo import paths
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 
-# Each kind's table names. The first that is present counts.
+# The table names for each kind of dependency. Cargo uses the first that is present.
 DEPENDENCY_TABLES = {
     "normal": ("dependencies",),
     "dev": ("dev-dependencies", "dev_dependencies"),
@@ -45,14 +45,13 @@ class Declaration(NamedTuple):
 
     @property
     def names_its_range(self) -> bool:
-        """Whether it is renamed after a version, as `http02` is."""
+        """Whether the dependency is renamed after its version, as `http02` is for `http` 0.2."""
         lowest = self.pin.requirement.lower_bound if self.pin and self.pin.requirement else None
-        key, crate, range_ = (
+        key_digits, crate_digits, range_digits = (
             re.sub(r"\D", "", s) for s in (self.key, self.crate, lowest.range if lowest else "")
         )
-        return len(key) > len(crate) and key.removeprefix(crate).lstrip("0").startswith(
-            range_.lstrip("0")
-        )
+        added = key_digits.removeprefix(crate_digits).lstrip("0")
+        return len(key_digits) > len(crate_digits) and added.startswith(range_digits.lstrip("0"))
 
     def location(self, found: str = "", edits: Iterable[Edit] = ()) -> Location:
         return self.document.location(self.at, found, edits)
@@ -128,7 +127,7 @@ def replaced_package(specification: str) -> tuple[str, str]:
 
 class Manifest(TomlReader):
     def __init__(self, document: TomlFile, folder: str | None = None) -> None:
-        """`folder` is where cargo finds it, if that is by way of a symlink."""
+        """Give `folder` if cargo reaches the manifest through a symlink in that folder."""
         super().__init__(document, paths.parent(document.path) if folder is None else folder)
         data = document.data
         self.package_key = "project" if "project" in data and "package" not in data else "package"
@@ -204,7 +203,10 @@ class Manifest(TomlReader):
                         break
 
     def excludes(self, folder: str) -> bool:
-        """`exclude` is a prefix, not a glob, and loses to a literal member."""
+        """Whether `exclude` covers the folder. As in cargo, a literal `members` entry wins.
+
+        Entries of `exclude` are path prefixes, not globs.
+        """
         if not self.exclude:
             return False
         prefixes = (folder, *paths.ancestors(folder))

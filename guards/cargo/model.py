@@ -1,7 +1,7 @@
-"""The repository as cargo sees it. Built once a run, and only as far as it is asked for.
+"""The repository as cargo sees it. The model is built lazily, once per run.
 
-`read_lock`, `read_manifest` and `read_crate` return the error of what cannot be read. `lock`,
-`manifest` and `crate` give None for it, and a guard that uses them returns `read_errors`.
+`read_lock`, `read_manifest` and `read_crate` return the error if a file cannot be read. `lock`,
+`manifest` and `crate` return None instead, and a guard that uses them reports `read_errors`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,16 +39,19 @@ class Model(Packages):
 
     @cached_property
     def _folders(self) -> list[str]:
-        """Those of the checked manifests. A member by a symlink alone counts where the link is."""
+        """The folders of the checked manifests.
+
+        A package that is a workspace member only through a symlink is listed at the link's path.
+        """
         views = filter(None, map(self.manifest, sorted(self._loaded_from_listed, reverse=True)))
         links = {paths.parent(m.path): m.folder for m in views if paths.parent(m.path) != m.folder}
-        moved = {real: link for real, link in links.items() if self._is_homeless(real)}
+        moved = {real: link for real, link in links.items() if self._has_no_workspace_or_lock(real)}
         return list(
             dict.fromkeys(moved.get(folder, folder) for folder in self.listed_manifest_folders)
         )
 
-    def _is_homeless(self, folder: str) -> bool:
-        """Whether nothing but a link says which workspace the folder's package belongs to."""
+    def _has_no_workspace_or_lock(self, folder: str) -> bool:
+        """Whether the package, at its real path, is in no workspace and has no lock of its own."""
         manifest = self.manifest(folder)
         if manifest is None or manifest.workspace is not None:
             return False
@@ -61,7 +64,7 @@ class Model(Packages):
         return [crate for manifest in self.manifests if (crate := self.crate(manifest.folder))]
 
     def pinning(self, crate: str) -> list[Declaration]:
-        """Where the checked manifests state a pin for the crate, under whatever name."""
+        """The declarations in checked manifests that pin the crate, renamed ones included."""
         return self._pins_by_crate.get(crate, [])
 
     @cached_property
@@ -74,7 +77,7 @@ class Model(Packages):
         return pins
 
     def package_folders(self, name: str) -> list[str]:
-        """Where the tree has a package of that name. An excluded one counts if no other does."""
+        """The folders of the packages of that name. Excluded ones count only if no other exists."""
         checked = [crate.folder for crate in self.crates if crate.name == name]
         every = (path for path in self.files.tree.files if paths.base_name(path) == MANIFEST)
         ours = (path for path in every if not self.files.exclude.is_vendored(path))
@@ -104,7 +107,7 @@ class Model(Packages):
 
     @cached_property
     def live_locks(self) -> dict[Workspace, Lock]:
-        """The readable locks that sit beside a workspace root and are no symlinks."""
+        """The readable locks of the workspace roots, except those behind a symlink."""
         found = ((workspace, self.live_lock(workspace)) for workspace in self.workspaces)
         return {workspace: lock for workspace, lock in found if lock}
 
@@ -125,21 +128,21 @@ class Model(Packages):
 
     def live_lock(self, workspace: Workspace) -> Lock | None:
         path = workspace.lock_path
-        return self.lock(path) if path in self._unlinked_locks else None
+        return self.lock(path) if path in self._non_symlink_locks else None
 
     @cached_property
-    def _unlinked_locks(self) -> set[str]:
+    def _non_symlink_locks(self) -> set[str]:
         return {path for path in self.lock_paths if not self.files.tree.is_link(path)}
 
     @cached_property
     def read_errors(self) -> dict[str, Unreadable]:
-        """By path, what cargo would load and cannot be read, less the excluded files."""
+        """The errors in the files that cargo would load, by path. Excluded files are left out."""
         is_as_listed = self._folders == self.listed_manifest_folders
-        loaded = self._loaded_from_listed if is_as_listed else self._loaded(self._folders)
+        loaded = self._loaded_from_listed if is_as_listed else self._loaded_folders(self._folders)
         results: list[object] = [self.read_crate(folder) for folder in sorted(loaded)]
         for workspace in self.workspaces:
             results += workspace.settings.errors
-            if workspace.lock_path in self._unlinked_locks:
+            if workspace.lock_path in self._non_symlink_locks:
                 results.append(self.read_lock(workspace.lock_path))
         errors = {result.path: result for result in results if isinstance(result, Unreadable)}
         for folder in self.files.unlisted:
@@ -151,10 +154,10 @@ class Model(Packages):
 
     @cached_property
     def _loaded_from_listed(self) -> set[str]:
-        return self._loaded(self.listed_manifest_folders)
+        return self._loaded_folders(self.listed_manifest_folders)
 
-    def _loaded(self, folders: list[str]) -> set[str]:
-        """The folders, and those of the members and path dependencies that git does not list."""
+    def _loaded_folders(self, folders: list[str]) -> set[str]:
+        """The folders plus those of their members and path dependencies, listed by git or not."""
         pending = folders.copy()
         for workspace in self._rooted_in(filter(None, map(self.manifest, folders))):
             pending += self.member_folders(workspace.manifest)
@@ -165,11 +168,12 @@ class Model(Packages):
                 seen.add(folder)
                 if crate := self.crate(folder):
                     pending += crate.path_folders
-                    pending += paths.ancestors(crate.folder) if crate.root is None else ()
+                    if crate.root is None:
+                        pending += paths.ancestors(crate.folder)
         return seen
 
     def lacks_lock(self, workspace: Workspace) -> bool:
-        """Whether a lock could be made for it: there is none, not even one that git ignores."""
+        """Whether a lock could be created: none exists, even git-ignored, and none is excluded."""
         path, files = workspace.lock_path, self.files
         if path in self.lock_paths or files.exclude.covers(path) or files.tree.is_link(path):
             return False
@@ -191,13 +195,14 @@ class Model(Packages):
         """The workspace that the manifest is the root or a member of, if that can be told."""
         root = self.root_of(manifest)
         if root is None:
-            # A lock beside it is the best sign that it stands alone.
+            # The root cannot be read. A lock beside the manifest suggests that it stands alone.
             has_lock = paths.child(manifest.folder, LOCK) in self.lock_paths
             return self._workspace(manifest, is_certain=False) if has_lock else None
         workspace = self._workspace(root)
         if root is manifest or manifest.folder in self.member_folders(root):
             return workspace
-        # Cargo refuses an unlisted package where it lies, but fixtures are built elsewhere.
+        # Cargo refuses a package that is not a member of the workspace above it. Treat it as its
+        # own workspace, since such a package is usually a fixture that is built elsewhere.
         return self._workspace(manifest)
 
     def _workspace(self, root: Manifest, is_certain: bool = True) -> Workspace:
@@ -213,7 +218,10 @@ class Model(Packages):
         return self._workspaces[root.folder]
 
     def _lock_path(self, root: Manifest, named: str) -> str:
-        """Cargo before 1.97 reads the lock beside the manifest, whatever its config names."""
+        """The workspace's lock: `named` by `resolver.lockfile-path`, or beside the manifest.
+
+        Cargo before 1.97 ignores that setting, so a lock that exists only beside the manifest wins.
+        """
         beside = paths.child(root.folder, LOCK)
         if not named or self._owner_by_named_lock.get(named) is not root:
             return beside
@@ -223,7 +231,7 @@ class Model(Packages):
 
     @cached_property
     def _owner_by_named_lock(self) -> dict[str, Manifest]:
-        """A config names one lock for all the workspaces below it. It serves the outermost."""
+        """Maps each `lockfile-path` to the outermost of the workspace roots that it applies to."""
         listed = filter(None, map(self.manifest, self.listed_manifest_folders))
         roots = [manifest for manifest in listed if self.root_of(manifest) is manifest]
         roots.sort(key=lambda root: (root.path.count("/"), root.path), reverse=True)

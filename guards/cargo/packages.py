@@ -29,14 +29,14 @@ class Packages:
             if within != folder:
                 self._manifests[folder] = self.read_manifest(within)
             else:
-                toml = self.files.toml(self._behind_links(paths.child(folder, MANIFEST)))
+                toml = self.files.toml(self._real_path_if_checked(paths.child(folder, MANIFEST)))
                 self._manifests[folder] = (
                     attempt(lambda: Manifest(toml, folder)) if isinstance(toml, TomlFile) else toml
                 )
         return self._manifests[folder]
 
-    def _behind_links(self, path: str) -> str:
-        """Findings and edits belong to the file itself, if that is a checked one."""
+    def _real_path_if_checked(self, path: str) -> str:
+        """Follows symlinks to a checked file, so that findings and edits go to the file itself."""
         real = None if paths.leaves_root(path) else self.files.tree.real_path(path)
         return real if real and real != path and real in self.files.checked else path
 
@@ -45,7 +45,7 @@ class Packages:
         return manifest if isinstance(manifest, Manifest) else None
 
     def within_root(self, folder: str) -> str:
-        """A path that is absolute, or goes out and comes back in, as a path from the root."""
+        """Makes a path root-relative if it is absolute, or leaves the root and comes back in."""
         if not paths.leaves_root(folder):
             return folder
         root = self.files.tree.root.as_posix()
@@ -72,7 +72,7 @@ class Packages:
         return crate if isinstance(crate, Crate) else None
 
     def error_in(self, folder: str) -> Unreadable | None:
-        """What keeps the folder's manifest from being read whole, excluded or not."""
+        """The error in the folder's manifest or in the root that it inherits from, if any."""
         crate = self.read_crate(folder)
         if not isinstance(crate, Crate):
             return crate
@@ -86,7 +86,7 @@ class Packages:
         return manifest.document.unreadable((manifest.package_key, "workspace"), cause)
 
     def why_unseen(self, folder: str) -> str:
-        """Why the folder may hold a package though none is read there. Blank if it holds none."""
+        """Why a package in the folder could not be seen, or "" if there is certainly none."""
         folder, tree = self.within_root(folder), self.files.tree
         path = paths.child(folder, MANIFEST)
         if isinstance(error := self.read_crate(folder), Unreadable):
@@ -98,18 +98,16 @@ class Packages:
         if path in tree.left_out:
             return f"{path} is not in the sparse checkout"
         real = tree.real_path(path) or path
-        around = next((s for s in tree.submodules if paths.is_within(real, s)), None)
-        return (
-            f"{folder} is in the submodule {around}, which may not be checked out" if around else ""
-        )
+        for submodule in tree.submodules:
+            if paths.is_within(real, submodule):
+                return f"{folder} is in the submodule {submodule}, which may not be checked out"
+        return ""
 
     def root_of(self, manifest: Manifest) -> Manifest | None:
         """The manifest that cargo takes as the root: itself, if there is no other."""
-        return (
-            manifest
-            if manifest.workspace is not None
-            else self.manifest(self._root_folder(manifest))
-        )
+        if manifest.workspace is not None:
+            return manifest
+        return self.manifest(self._root_folder(manifest))
 
     def _root_folder(self, manifest: Manifest) -> str:
         if manifest.root_pointer is not None:
@@ -128,7 +126,7 @@ class Packages:
         return manifest.folder
 
     def member_folders(self, root: Manifest) -> set[str]:
-        """The folders that are listed or that join by path, whatever they hold."""
+        """The folders of listed members and of path dependencies that join, readable or not."""
         if root not in self._members:
             self._members[root] = self._find_members(root)
         return self._members[root]
@@ -165,7 +163,10 @@ class Packages:
 
 
 def member_folders(tree: Tree, root: str, entry: str) -> list[str]:
-    """Less the matched folders in which git sees files, and no manifest among them."""
+    """The folders that a `members` entry matches.
+
+    A glob's match is dropped if git lists files in it but no manifest.
+    """
     return [
         folder
         for folder in matched_folders(tree, root, entry)
@@ -174,19 +175,19 @@ def member_folders(tree: Tree, root: str, entry: str) -> list[str]:
 
 
 def matched_folders(tree: Tree, root: str, entry: str) -> list[str]:
-    """Cargo looks at the disk, so a glob also finds submodules, symlinks and ignored folders."""
+    """Expands a `members` glob. As in cargo, it matches submodules, links and ignored folders."""
     start = root if paths.is_within(entry, root) else ""
     written = entry[len(start) :].lstrip("/")
     if not WILDCARD.search(written) or paths.leaves_root(entry):
         return [entry]
-    # What a sparse checkout lacks is a member for everyone else.
+    # A member that this sparse checkout lacks is still a member.
     manifests = (path for path in tree.left_out if paths.base_name(path) == MANIFEST)
     left_out = {folder for path in manifests for folder in paths.ancestors(path) if folder}
     level = parents = {start}
     for part in written.split("/"):
         parents = level
         if part == "**":
-            level = _with_all_below(tree, level)
+            level = _with_descendants(tree, level)
         else:
             below = (paths.child(f, name) for f in level for name in tree.subfolders(f))
             absent = (folder for folder in left_out if paths.parent(folder) in level)
@@ -198,7 +199,7 @@ def matched_folders(tree: Tree, root: str, entry: str) -> list[str]:
     return [] if any(fnmatchcase(name, paths.base_name(entry)) for name in names) else [entry]
 
 
-def _with_all_below(tree: Tree, folders: set[str]) -> set[str]:
+def _with_descendants(tree: Tree, folders: set[str]) -> set[str]:
     found, pending = set(folders), list(folders)
     while pending:
         folder = pending.pop()
@@ -210,14 +211,14 @@ def _with_all_below(tree: Tree, folders: set[str]) -> set[str]:
 
 def has_files(tree: Tree, folder: str) -> bool:
     prefix = paths.child(folder, "")
-    return _first_from(tree, prefix).startswith(prefix)
+    return _first_file_at_or_after(tree, prefix).startswith(prefix)
 
 
 def _has_manifest(tree: Tree, folder: str) -> bool:
     manifest = paths.child(folder, MANIFEST)
-    return _first_from(tree, manifest) == manifest
+    return _first_file_at_or_after(tree, manifest) == manifest
 
 
-def _first_from(tree: Tree, prefix: str) -> str:
+def _first_file_at_or_after(tree: Tree, prefix: str) -> str:
     index = bisect_left(tree.files, prefix)
     return tree.files[index] if index < len(tree.files) else ""

@@ -10,21 +10,21 @@ from guards.repo import paths
 
 # The keys of a dependency that make up its pin.
 PIN_KEYS = ("version", "git", *GIT_REFERENCES, "path", "registry", "registry-index")
-# A requirement that takes the version which it names, and has no wildcard.
+# Matches a requirement that accepts the version that it names and has no wildcard.
 _STATED = r"(?:[\^~=]|>=)? *([0-9]+(?:\.[0-9]+)*(?:[-+].*)?)"
 _TAGGED = r"[0-9]+\.[0-9]+\.[0-9].*"
 
 
 class Pin(NamedTuple):
     form: Literal["registry", "git", "path"]
-    # Beside git or a path it must match too, but it is not the source.
+    # For a git or path dependency, this is the extra `version` that the package must match.
     requirement: Requirement | None = None
-    # None for a path, and for a registry that goes by a name from cargo's config.
+    # None for a path, and for a registry that is named in cargo's config.
     source: Source | None = None
-    # As spelled: the git URL, or the registry's index.
+    # The git URL or registry index, as it is written.
     url: str = ""
     registry: str = ""
-    # From the repository's root.
+    # The folder of a path dependency, relative to the repository root.
     folder: str = ""
 
     def __str__(self) -> str:
@@ -58,13 +58,13 @@ class Pin(NamedTuple):
 
     @property
     def spelled_version(self) -> str | None:
-        """The version that a reader sees in it: 0.3.1 in `^0.3.1` or the tag `v0.3.1`."""
+        """The version that is written in the pin: 0.3.1 for `^0.3.1` or for the tag `v0.3.1`."""
         if self.form == "registry" and self.requirement:
             first = self.requirement.text.partition(",")[0].strip()
             stated = re.fullmatch(_STATED, first)
             return stated[1] if stated else None
         if self.source and self.source.reference_kind == "tag":
-            # From its first run of three numbers on: v1.2.3.4 does not spell 2.3.4.
+            # Match from the first three numbers to the end, so that v1.2.3.4 does not give 2.3.4.
             tagged = re.search(_TAGGED, self.source.reference[:200])
             with suppress(ValueError):
                 return parse_version(tagged[0]).text if tagged else None

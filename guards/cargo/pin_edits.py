@@ -14,7 +14,10 @@ _LATE_COMMA = re.compile(r"(?:\s++|#[^\n]*+)*+(,)")
 
 
 def pin_edits(declaration: Declaration, pin: Pin) -> list[Edit]:
-    """Beside git or a path, the new pin's requirement is written only if it has one."""
+    """The edits that make the declaration state `pin`, keeping its other keys and its style.
+
+    A git or path dependency gets a `version` key only if `pin` has a requirement.
+    """
     document, at = declaration.document, declaration.at
     text = document.file.text
     fields = _fields(pin, declaration.folder)
@@ -32,13 +35,11 @@ def pin_edits(declaration: Declaration, pin: Pin) -> list[Edit]:
     if path and paths.resolve(declaration.folder, path) == pin.folder:
         fields["path"] = path
     quotes = text[next(iter(old.values())).value_start]
-    is_bare = len(old) == len(written) and list(fields) == ["version"] != list(old)
-    if (
-        whole
-        and opener == "{"
-        and is_bare
-        and "\n" not in text[whole.value_start : whole.value_end]
-    ):
+    # A one-line table that would be left with only `version` becomes a plain string.
+    has_only_pin_keys = len(old) == len(written)
+    becomes_bare = has_only_pin_keys and list(fields) == ["version"] and list(old) != ["version"]
+    is_one_line = whole and "\n" not in text[whole.value_start : whole.value_end]
+    if whole and opener == "{" and becomes_bare and is_one_line:
         return [Edit(whole.value_start, whole.value_end, quote(fields["version"], quotes))]
 
     kept = [key for key in old if key in fields]
@@ -48,10 +49,12 @@ def pin_edits(declaration: Declaration, pin: Pin) -> list[Edit]:
     last = old[kept[-1]] if kept else None
     while spare and new:
         key, last = new.pop(0), old[spare.pop(0)]
-        edits.append(Edit(last.name_start, last.value_end, _renamed(text, last, key, fields[key])))
+        edits.append(
+            Edit(last.name_start, last.value_end, _pair_styled_like(text, last, key, fields[key]))
+        )
     is_inline = any(text[span.value_start] == "{" for span in _enclosing(declaration))
     if new and last:
-        pairs_text = [_renamed(text, last, key, fields[key]) for key in new]
+        pairs_text = [_pair_styled_like(text, last, key, fields[key]) for key in new]
         edits.append(_insertion(text, last, pairs_text, is_inline, document.file.newline))
     return edits + _removals(text, [old[key] for key in spare], is_inline)
 
@@ -91,8 +94,8 @@ def _enclosing(declaration: Declaration) -> list[Span]:
     return [spans[at[:length]] for length in range(1, len(at) + 1) if at[:length] in spans]
 
 
-def _renamed(text: str, like: Span, key: str, value: str) -> str:
-    """`key = value`, spaced and quoted like another pair, whose aligned `=` stays in its column."""
+def _pair_styled_like(text: str, like: Span, key: str, value: str) -> str:
+    """Writes `key = value` with the spacing and quotes of `like`. An aligned `=` stays so."""
     gap, _, after = text[like.name_end : like.value_start].partition("=")
     width = like.name_end - like.name_start + len(gap)
     name = f"{key} ".ljust(width) if len(gap) > 1 else key + gap
@@ -119,7 +122,7 @@ def _removals(text: str, spans: list[Span], is_inline: bool) -> list[Edit]:
         line_start = text.rfind("\n", 0, span.start) + 1
         start, end = span.start, rest.start(2) if comment else rest.end()
         if line_end is not None and not comment:
-            # The line goes with the pair, unless something stands before it.
+            # Remove the whole line, unless something precedes the pair on it.
             is_alone = not text[line_start:start].strip()
             start, end = (line_start, end) if is_alone else (start, rest.start(3))
         if is_inline and not comma:
@@ -128,13 +131,13 @@ def _removals(text: str, spans: list[Span], is_inline: bool) -> list[Edit]:
             else:
                 start, end = _with_comma_before(text, cuts, span, (start, end))
         cuts.append((start, end))
-    return [Edit(start, end, "") for start, end in _merged(cuts)]
+    return [Edit(start, end, "") for start, end in _merge_overlapping(cuts)]
 
 
 def _with_comma_before(
     text: str, cuts: list[tuple[int, int]], last: Span, cut: tuple[int, int]
 ) -> tuple[int, int]:
-    """The last pair of an inline table: TOML 1.0 allows no comma to be left behind it."""
+    """Extends the cut of an inline table's last pair, since TOML 1.0 allows no trailing comma."""
     start = last.start
     for earlier_start, earlier_end in reversed(cuts):
         start = earlier_start if earlier_end == start else start
@@ -142,7 +145,7 @@ def _with_comma_before(
     return (len(before) - 1, last.value_end) if before.endswith(",") else cut
 
 
-def _merged(cuts: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _merge_overlapping(cuts: list[tuple[int, int]]) -> list[tuple[int, int]]:
     merged: list[tuple[int, int]] = []
     for start, end in sorted(cuts):
         if merged and start <= merged[-1][1]:

@@ -1,4 +1,7 @@
-"""A lock's content as a graph, free of its format. Edges name slots, so they follow a moved pin."""
+"""A lock's content as a graph, independent of the lock format.
+
+Edges name slots rather than versions, so they stay valid when a pin moves within its range.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -60,5 +63,5 @@ def resolution_of(lock: Lock | None) -> Resolution:
 
 
 def with_dependents(nodes: Nodes, slots: Iterable[Slot]) -> Iterable[Slot]:
-    """The slots, and all that depends on them, directly or not."""
+    """The slots and their transitive dependents."""
     return breadth_first(slots, lambda below: (s for s, n in nodes.items() if below in n.needs))

@@ -42,7 +42,7 @@ class Version(NamedTuple):
         return self.pre != RELEASE
 
     def is_same_release(self, other: "Version") -> bool:
-        """Equal but for build metadata."""
+        """Whether the two are equal apart from build metadata."""
         return self[:4] == other[:4]
 
 
@@ -96,7 +96,7 @@ class Comparator(NamedTuple):
         )
 
     def _fixed_parts(self) -> int:
-        """How many leading numbers a caret or a tilde holds still."""
+        """How many leading numbers a caret or tilde keeps fixed: 1 for `^1.2`, 2 for `~1.2`."""
         if self.operator == "~":
             return min(len(self.numbers), 2)
         return next((at + 1 for at, part in enumerate(self.numbers) if part), len(self.numbers))
@@ -129,11 +129,11 @@ class Requirement(NamedTuple):
         return _matches(self, version)
 
     def means_the_same_as(self, other: "Requirement") -> bool:
-        """`0.3.1`, `^0.3.1`, `~0.3.1` and `>=0.3.1, <0.4` all do."""
+        """Whether both accept the same versions, as `0.3.1`, `~0.3.1` and `>=0.3.1, <0.4` do."""
         return self.text == other.text or self._limits() == other._limits()
 
     def is_within(self, other: "Requirement") -> bool:
-        """Whether the other takes every version that this one does."""
+        """Whether `other` accepts every version that this requirement accepts."""
         return Requirement(self.comparators + other.comparators, "")._limits() == self._limits()
 
     def _limits(self) -> set[tuple[str, tuple[int, ...], Identifiers]]:
@@ -145,7 +145,7 @@ class Requirement(NamedTuple):
 
     @property
     def lower_bound(self) -> Version | None:
-        """The lowest version that it can take: 0.2.0 for `0.2`. None if it names no such limit."""
+        """The lowest version that it accepts, such as 0.2.0 for `0.2`. None if it sets none."""
         floors = [
             ".".join(map(str, numbers))
             + ("" if pre == RELEASE else "-" + ".".join(part for _, _, part in pre))
@@ -157,7 +157,7 @@ class Requirement(NamedTuple):
 
     @property
     def only_range(self) -> str:
-        """The compatible range of all that it takes. Blank if that may be more than one."""
+        """The semver-compatible range of all versions that it accepts, or "" if it spans more."""
         lowest = self.lower_bound
         uppers = [numbers for operator, numbers, _ in self._limits() if operator in "<="]
         if lowest is None or not uppers:
@@ -219,9 +219,10 @@ def _comparator(part: str, whole: str) -> Comparator:
 def raised_requirement(
     old: Requirement, version: Version, *, excludes_older: bool = False
 ) -> Requirement:
-    """The requirement on this version that has the old one's operators and precision.
+    """Rewrites `old` to require `version`, keeping its operators and number of parts.
 
-    With `excludes_older`, it gets as many more parts as it takes: `0.4` becomes `0.4.1`.
+    With `excludes_older`, parts are added until older versions no longer match: `0.4` becomes
+    `0.4.1`.
     """
     last = max((at + 1 for at, number in enumerate(version[:3]) if number), default=1)
 
@@ -230,7 +231,7 @@ def raised_requirement(
         if match is None:
             return part
         operator, parts = match[1], len(_comparator(match[0], part).numbers)
-        # `0` or `0.0` would take other ranges too.
+        # Keep the parts up to the first that is not zero, since `0` or `0.0` spans several ranges.
         fixed = next((at + 1 for at, number in enumerate(version[:3]) if number), 3)
         numbers, parts = list(version[:3]), max(parts, fixed)
         wildcard = next((each for each in match.group(3, 7) if each in _WILDCARDS), "")
@@ -243,9 +244,9 @@ def raised_requirement(
             text = version.text.partition("+")[0]
         elif wildcard:
             text += f".{wildcard}"
-        head = (
-            part[: match.start(2)].replace(">", ">=") if operator == ">" else part[: match.start(2)]
-        )
+        head = part[: match.start(2)]
+        if operator == ">":
+            head = head.replace(">", ">=")
         return head + text + part[match.end() :]
 
     new = parse_requirement(",".join(map(raised, old.text.split(","))))

@@ -33,7 +33,7 @@ class Source(NamedTuple):
 
     @property
     def order(self) -> tuple[int, int, str, str]:
-        """Its place in a lock, among packages of one name and version."""
+        """The key by which a lock sorts packages that have the same name and version."""
         references = (*GIT_REFERENCES, "")
         kind = ("registry", "sparse", "git").index(self.kind)
         return kind, references.index(self.reference_kind), self.reference, self.url
@@ -46,7 +46,7 @@ class Origin(NamedTuple):
     """A source as a lock states it."""
 
     source: Source
-    # As spelled, without the query and the commit.
+    # The URL as it is written, without the query and the commit.
     url: str
     commit: str = ""
 
@@ -74,7 +74,7 @@ def canonical_url(url: str) -> str:
 
 
 def _without_dot_segments(path: str) -> str:
-    """Unlike in a file's path, an empty segment counts."""
+    """Resolves `.` and `..` in a URL's path. Unlike in a file path, empty segments are kept."""
     kept: list[str] = []
     for segment in path.split("/")[1:]:
         dots = segment.lower().replace("%2e", ".")
@@ -86,7 +86,7 @@ def _without_dot_segments(path: str) -> str:
 
 
 def _percent_encoded(path: str) -> str:
-    """A manifest may hold a space or an accent where the lock holds its escape."""
+    """Escapes the path as a lock does. A manifest may hold a raw space or non-ASCII letter."""
     return re.sub(
         r'[^!-~]|["<>`{}]',
         lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode(errors="replace")),

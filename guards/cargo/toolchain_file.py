@@ -15,12 +15,12 @@ TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
 RUST_VERSION = re.compile(r"\d+\.\d+(?:\.\d+)?")
 _DATED = re.compile(r"(stable|beta|nightly)-(\d{4}-\d\d-\d\d)")
 # Since Rust 1.5, a release has come out every six weeks.
-_RUST_1_5, _DAYS_A_RELEASE = date(2015, 12, 10), 42
+_RUST_1_5, _DAYS_PER_RELEASE = date(2015, 12, 10), 42
 
 
 @cache
 def rust_numbers(rust_version: str) -> tuple[int, ...]:
-    """For comparing. A blank is the lowest."""
+    """The version as three numbers, for comparing. An empty string sorts lowest."""
     return (*map(int, re.findall(r"\d{1,9}", rust_version)), 0, 0, 0)[:3]
 
 
@@ -40,16 +40,16 @@ def channel_in(files: Files, path: str) -> str:
 
 
 def version_of(channel: str, days_early: int = 0) -> str:
-    """Blank for a channel that moves, such as `stable`.
+    """The Rust version of a channel, or "" for one that moves, such as `stable`.
 
     Nightly takes its next number a few days before a release, which `days_early` allows for.
     """
     if numbered := RUST_VERSION.match(channel):
-        # `1.82` is the last 1.82.x, but no crate asks for more than the one that it names.
+        # Rustup reads `1.82` as the latest 1.82.x, but a crate's MSRV rarely names a patch release.
         return numbered[0]
     with suppress(ValueError):
         if dated := _DATED.match(channel):
             days = (date.fromisoformat(dated[2]) - _RUST_1_5).days + days_early
             ahead = ("stable", "beta", "nightly").index(dated[1])
-            return f"1.{5 + days // _DAYS_A_RELEASE + ahead}"
+            return f"1.{5 + days // _DAYS_PER_RELEASE + ahead}"
     return ""

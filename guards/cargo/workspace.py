@@ -35,7 +35,7 @@ class Workspace:
 
     @cached_property
     def patches(self) -> list[Declaration]:
-        """The `[patch]` entries that count: the root's, where cargo's config has none."""
+        """The `[patch]` entries in effect. One in cargo's config overrides the root's own."""
         by_key: dict[object, Declaration] = {}
         for patch in (*self.settings.patches, *self.manifest.patches):
             by_key.setdefault(patch.at, patch)

@@ -28,6 +28,12 @@ from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 
 
+def _rust_version(text: str) -> str:
+    if not re.fullmatch(r"\d{1,9}\.\d{1,9}(\.\d{1,9})?", text):
+        raise ValueError(f"`{text[:80]}` is not a Rust version such as 1.82")
+    return text
+
+
 class Allow(Section):
     table = "allow"
 
@@ -46,6 +52,7 @@ class Allow(Section):
         return self.expires is not None and self.expires < date.today()
 
     def concerns(self, code: str, subject: str) -> bool:
+        """Whether the exception is unexpired and matches the code and subject."""
         if self.is_expired or self.code not in (code, code.partition("/")[0]):
             return False
         return self.subject is None or self.subject == subject or fnmatchcase(subject, self.subject)
@@ -61,7 +68,10 @@ class Allow(Section):
 
 
 class CodeName(Shape[str]):
-    """One of the codes, or a guard's name. Listing them all would load every guard."""
+    """A finding code or a guard's name.
+
+    Listing the codes imports every guard, so that is done only for an error or the schema.
+    """
 
     def __init__(self, codes: Collection[str], guards: Collection[str]) -> None:
         self._codes = codes
@@ -77,27 +87,6 @@ class CodeName(Shape[str]):
     def _choice(self) -> Choice:
         names = {name for code in self._codes for name in (code, code.partition("/")[0])}
         return Choice(*sorted(names))
-
-
-def excuse(
-    findings: Iterable[Finding], allows: list[Allow]
-) -> Iterator[tuple[Finding | None, set[Allow]]]:
-    """What is left of each finding, and the exceptions that took the rest."""
-    for finding in findings:
-        concerned = [allow for allow in allows if allow.concerns(finding.code, finding.subject)]
-        if not concerned:
-            yield finding, set()
-            continue
-        places = finding.locations
-        used = {allow for allow in concerned if any(allow.covers(at.path) for at in places)}
-        left = tuple(at for at in places if not any(allow.covers(at.path) for allow in used))
-        yield finding._replace(locations=left) if left else None, used
-
-
-def _rust_version(text: str) -> str:
-    if not re.fullmatch(r"\d{1,9}\.\d{1,9}(\.\d{1,9})?", text):
-        raise ValueError(f"`{text[:80]}` is not a Rust version such as 1.82")
-    return text
 
 
 class Releases(Section):
@@ -136,7 +125,8 @@ def config_shape(guards: Mapping[str, Key[Any]], codes: Collection[str]) -> Tabl
 class Config:
     def __init__(self, shape: Table[Top], path: str = CONFIG_NAME, data: bytes = b"") -> None:
         self.path = path
-        # With no config file, a check uses an advisory database that is on the machine.
+        # Set when there is no config file. A check then uses an advisory database if one is on the
+        # machine.
         self.audits_unasked = False
         try:
             document = TomlFile(TextFile(path, data))
@@ -153,7 +143,7 @@ class Config:
         return bool(self.top.values.get(guard))
 
     def entries(self, kind: type[Entry]) -> list[Entry]:
-        """Any number for `[[table]]`, at most one for `[table]`."""
+        """The sections of a kind: any number for `[[table]]`, at most one for `[table]`."""
         value = self.top.values.get(kind.table)
         return value if isinstance(value, list) else [value] if value else []
 
@@ -162,3 +152,18 @@ class Config:
 
     def not_allowed(self, findings: Iterable[Finding]) -> list[Finding]:
         return [left for left, _ in excuse(findings, self.allows) if left]
+
+
+def excuse(
+    findings: Iterable[Finding], allows: list[Allow]
+) -> Iterator[tuple[Finding | None, set[Allow]]]:
+    """Applies the exceptions. Yields what is left of each finding, and the exceptions used."""
+    for finding in findings:
+        concerned = [allow for allow in allows if allow.concerns(finding.code, finding.subject)]
+        if not concerned:
+            yield finding, set()
+            continue
+        places = finding.locations
+        used = {allow for allow in concerned if any(allow.covers(at.path) for at in places)}
+        left = tuple(at for at in places if not any(allow.covers(at.path) for allow in used))
+        yield finding._replace(locations=left) if left else None, used

@@ -9,9 +9,11 @@ from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
 from guards.words import did_you_mean
 
+Entry = TypeVar("Entry", bound="Section")
+
 
 class Key(Generic[Value]):
-    """`default` is as it would be written. A key that has none is `required` or `optional`."""
+    """One key of a section. `default` is given as TOML data; see also `required` and `optional`."""
 
     def __init__(self, shape: Shape[Value], description: str, default: object) -> None:
         self.shape = shape
@@ -20,7 +22,7 @@ class Key(Generic[Value]):
         self.is_required = False
 
     def __set_name__(self, owner: type, name: str) -> None:
-        # `in_` stands for `in`, which Python keeps for itself.
+        # The attribute `in_` stands for the key `in`, which is a Python keyword.
         self.name = name.rstrip("_").replace("_", "-")
 
     def __get__(self, section: "Section", owner: type) -> Value:
@@ -40,7 +42,7 @@ def optional(shape: Shape[Value], description: str) -> Key[Value | None]:
 
 
 class Section:
-    """With its defaults filled in. It knows where it is written."""
+    """One table of the config, with its defaults filled in and its location in the file."""
 
     # For a table at the top of the config, its name there.
     table: ClassVar[str]
@@ -63,11 +65,8 @@ class Section:
         return Invalid((*self.at, *key), cause)
 
 
-Entry = TypeVar("Entry", bound=Section)
-
-
 class Table(Shape[Entry]):
-    """`more` are keys that are looked at only where they are written."""
+    """The shape of a `Section` class. The extra keys in `more` are read only if present."""
 
     def __init__(self, kind: type[Entry], more: Mapping[str, Key[Any]] | None = None) -> None:
         self._kind = kind
@@ -108,6 +107,8 @@ class Table(Shape[Entry]):
 
 
 class NamedEntries(ListOf[Entry]):
+    """A list of tables whose `name` keys must be unique."""
+
     def read(self, value: Any, document: TomlFile, at: KeyPath) -> list[Entry]:
         entries = super().read(value, document, at)
         first: dict[str, Entry] = {}

@@ -137,7 +137,7 @@ class PatternList(Shape[Patterns]):
 
 
 class MapOf(Shape[dict[str, Value]]):
-    """A table whose keys are the user's. `check_key` may raise ValueError with the cause."""
+    """A table with keys of the user's choice. `check_key` may raise ValueError with the cause."""
 
     def __init__(self, item: Shape[Value], check_key: Callable[[str], object] = str) -> None:
         self._item = item
