@@ -1,4 +1,4 @@
-"""What every fix is handed."""
+"""The context that every fix receives."""
 
 from dataclasses import dataclass, field
 
@@ -21,9 +21,10 @@ class FixRun:
     mode: Mode = "write"
     # Whether a fix may delete what nothing uses.
     prune: bool = False
-    # Whether the edits outside locks are ours, and so yield to a new error; or the user's.
+    # Whether guards, not the user, chose the edits outside the locks. If so, an edit that adds an
+    # error or breaks the build is left out.
     chooses_edits: bool = False
-    # None where nothing is built.
+    # None if the result is not to be built.
     builder: Builder | None = None
     # By path, the locks as a dry run expects them to become.
     planned: dict[str, Lock] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""One fix at a time in a repository. The system frees the lock however the process ends."""
+"""Allows one fix at a time in a repository. The system frees the lock when the process ends."""
 
 import os
 import sys
@@ -24,12 +24,12 @@ def is_fix_running(root: Path) -> bool:
 
 
 def _take_lock(root: Path, stack: ExitStack) -> bool:
-    """The lock is on the root folder itself, so every shell, user and container meets the same."""
+    """Locks the root folder itself, so that all shells, users and containers share one lock."""
     try:
         if sys.platform == "win32":
             from filelock import FileLock
 
-            # Windows cannot lock a folder. Unlike TEMP, this one is the same in every shell.
+            # Windows cannot lock a folder. Unlike TEMP, LOCALAPPDATA is the same in every shell.
             file = Path(os.environ["LOCALAPPDATA"], f"{scratch_prefix(root)}lock")
             stack.enter_context(FileLock(file, blocking=False))
         else:

@@ -1,4 +1,4 @@
-"""Ctrl-C and its kin, for code that must clean up after itself."""
+"""Handles SIGINT, SIGTERM and SIGHUP for code that must clean up after itself."""
 
 import signal
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 
-_STOPS = [
+_STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 
@@ -33,7 +33,7 @@ def uninterrupted() -> Iterator[None]:
 def _handled_by(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
     is_main = threading.current_thread() is threading.main_thread()
     # Under `nohup`, a hangup stays ignored.
-    stops = [n for n in _STOPS if is_main and not (n.name == "SIGHUP" and _is_ignored(n))]
+    stops = [n for n in _STOP_SIGNALS if is_main and not (n.name == "SIGHUP" and _is_ignored(n))]
     previous = {number: signal.signal(number, handler) for number in stops}
     try:
         yield

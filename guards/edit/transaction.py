@@ -20,7 +20,7 @@ class Transaction:
         # The repository as it was.
         self.first_model = Model(Files(self.tree, exclude))
         self._model: Model | None = self.first_model
-        # Files that take no change.
+        # The files that must stay as they are. Changes to them are ignored.
         self.kept: set[str] = set()
 
     @property
@@ -31,7 +31,7 @@ class Transaction:
         return self._model
 
     def compare_with(self, files: Mapping[str, bytes]) -> None:
-        """For files that could not be read as they were: what stands for them in `first_model`."""
+        """Puts `files` in `first_model` in place of originals that could not be parsed."""
         self.first_model = Model(
             Files(Overlay(self.tree.without(self.tree.changes), files), self._exclude)
         )
@@ -46,16 +46,16 @@ class Transaction:
             self.tree, self._model = self.tree.without(paths), None
 
     def stage_edits(self, locations: Iterable[Location]) -> list[Location]:
-        """Stages the edits of these places, and returns the places that it took.
+        """Stages the edits of the locations, and returns the locations that were staged.
 
-        A place whose edits overlap another's is left for a later pass.
+        A location whose edits overlap another's is left for a later pass.
         """
         taken = []
         edits: dict[str, set[Edit]] = {}
         touched: dict[str, set[int]] = {}
         for location in locations:
-            is_open = location.edits and location.path not in self.kept
-            if not is_open or not is_writable(self.tree, location.path):
+            is_editable = location.edits and location.path not in self.kept
+            if not is_editable or not is_writable(self.tree, location.path):
                 continue
             new = set(location.edits) - edits.setdefault(location.path, set())
             offsets = {
@@ -70,7 +70,7 @@ class Transaction:
         return taken
 
     def checkpoint(self) -> Callable[[], None]:
-        """A function that takes back all that is staged from now on."""
+        """Returns a function that rolls the transaction back to its present state."""
         tree, model = self.tree, self._model
 
         def take_back() -> None:
@@ -82,7 +82,7 @@ class Transaction:
     def changes(self) -> dict[str, FileChange]:
         tree = self.tree
         pairs = {path: FileChange(tree.original(path), data) for path, data in tree.changes.items()}
-        return {path: pairs[path] for path in sorted(pairs) if len(set(pairs[path])) == 2}
+        return {path: pair for path, pair in sorted(pairs.items()) if pair.before != pair.after}
 
     def changed_on_disk(self) -> list[str]:
         """The staged files that someone has edited since they were read."""

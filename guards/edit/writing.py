@@ -33,7 +33,7 @@ from guards.repo.tree import Tree
 
 class Recovery(NamedTuple):
     restored: list[str]
-    # Edited since the broken run, and so left as they are.
+    # The files that were edited since the killed run, and so are left as they are.
     kept: list[str]
 
 
@@ -49,10 +49,10 @@ def write_all(disk: Tree, changes: Mapping[str, FileChange]) -> None:
     ]
     path, is_finished = RECORD_PATH, False
     try:
-        _keep_record(disk, record, changes)
+        _write_record(disk, record, changes)
         for path, change in changes.items():
             _refuse_unless_writable(disk, path)
-            _prepare(disk, path, change.after)
+            _write_pending(disk, path, change.after)
         for path, change in changes.items():
             if disk.read(path) != change.before:
                 raise CannotRun(f"{path} changed while the fix ran, so nothing was written")
@@ -86,9 +86,12 @@ def _undo(disk: Tree, record: list[RecordEntry]) -> Recovery:
     recovery = Recovery([], [])
     record = [entry for entry in record if is_writable(disk, entry.path)]
     try:
-        # These go first: on a full disk, that makes room for the rest.
+        # Delete the pending files first: on a full disk, that makes room for the rest.
         for entry in record:
-            for pending in (_pending(disk, entry.path), _beside(_file(disk, entry.path))):
+            for pending in (
+                _pending_file(disk, entry.path),
+                _pending_sibling(_disk_path(disk, entry.path)),
+            ):
                 if os.path.lexists(pending):
                     pending.unlink()
         for entry in record:
@@ -107,18 +110,18 @@ def _undo(disk: Tree, record: list[RecordEntry]) -> Recovery:
 
 def _restore(disk: Tree, entry: RecordEntry) -> None:
     if entry.before is None:
-        _file(disk, entry.path).unlink()
+        _disk_path(disk, entry.path).unlink()
         return
     copy = f"{RECORD_FOLDER}/{entry.before}"
     old = disk.read(copy)
     if old is None or _digest(old) != entry.before:
         advice = f"look over the files that {RECORD_PATH} lists, then delete its folder"
         raise CannotRun(f"cannot put {entry.path} back: {copy} is damaged; {advice}")
-    _prepare(disk, entry.path, old)
+    _write_pending(disk, entry.path, old)
     _put_in_place(disk, entry.path)
 
 
-def _keep_record(disk: Tree, record: list[RecordEntry], changes: Mapping[str, FileChange]) -> None:
+def _write_record(disk: Tree, record: list[RecordEntry], changes: Mapping[str, FileChange]) -> None:
     folder = disk.root / RECORD_FOLDER
     folder.mkdir(mode=0o700)
     # Git never lists a file named `.git`, so it sees nothing here even if this write is cut short.
@@ -127,7 +130,7 @@ def _keep_record(disk: Tree, record: list[RecordEntry], changes: Mapping[str, Fi
     for name, old in {entry.before: changes[entry.path].before for entry in record}.items():
         if name and old is not None:
             _write_new(folder / name, old)
-    _prepare(disk, RECORD_PATH, encode_record(record))
+    _write_pending(disk, RECORD_PATH, encode_record(record))
     _put_in_place(disk, RECORD_PATH)
 
 
@@ -147,42 +150,43 @@ def _refuse_unless_writable(disk: Tree, path: str) -> None:
         raise CannotRun(f"refusing to write {path}: it is behind a symlink or outside the root")
 
 
-def _file(disk: Tree, path: str) -> Path:
+def _disk_path(disk: Tree, path: str) -> Path:
     return Path(on_disk(disk.root, path))
 
 
-def _pending(disk: Tree, path: str) -> Path:
-    """In the record's folder, where git does not see what a killed run leaves."""
+def _pending_file(disk: Tree, path: str) -> Path:
+    """Where a file's new bytes wait: in the record's folder, which git ignores."""
     return disk.root / RECORD_FOLDER / f"{_digest(path.encode(errors='surrogateescape'))}.new"
 
 
-def _beside(target: Path) -> Path:
+def _pending_sibling(target: Path) -> Path:
     return target.with_name(f".{target.name}.guards-new")
 
 
-def _prepare(disk: Tree, path: str, data: bytes) -> None:
-    _write_like(_file(disk, path), _pending(disk, path), data)
+def _write_pending(disk: Tree, path: str, data: bytes) -> None:
+    _write_like(_disk_path(disk, path), _pending_file(disk, path), data)
 
 
 def _put_in_place(disk: Tree, path: str) -> None:
-    target, pending = _file(disk, path), _pending(disk, path)
+    target, pending = _disk_path(disk, path), _pending_file(disk, path)
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         _replace(pending, target)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        # No rename reaches into a mounted folder.
-        _write_like(target, _beside(target), pending.read_bytes())
-        os.replace(_beside(target), target)
+        # The target is on another file system, which a rename cannot cross.
+        _write_like(target, _pending_sibling(target), pending.read_bytes())
+        os.replace(_pending_sibling(target), target)
 
 
 def _replace(source: Path, target: Path) -> None:
-    """Windows refuses while a virus scanner or an editor has either file open for a moment."""
-    for pause in (0.05, 0.1, 0.25, 0.5, 1) if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            return os.replace(source, target)
-        time.sleep(pause)
+    """Like `os.replace`, but retries on Windows, where a virus scanner may hold a file open."""
+    if sys.platform == "win32":
+        for pause in (0.05, 0.1, 0.25, 0.5, 1):
+            with suppress(PermissionError):
+                return os.replace(source, target)
+            time.sleep(pause)
     return os.replace(source, target)
 
 

@@ -1,1 +1,1 @@
-"""Where bytes come from, and how they become text."""
+"""Reads a repository's files from the disk or from git, and decodes them as text or TOML."""

@@ -1,4 +1,4 @@
-"""A local copy of someone else's repository, kept as cargo-audit keeps its database."""
+"""Clones and updates a remote repository, in the way that cargo-audit keeps its database."""
 
 import os
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from guards.repo import git
 from guards.repo.git_store import open_git
 
 _LOCK_SECONDS = 300
-# Credential helpers and ssh agents still answer. Nobody is asked, and a stalled transfer ends.
+# Git never prompts, and a stalled transfer ends. Credential helpers and ssh agents still work.
 _UNATTENDED = {
     "GCM_INTERACTIVE": "never",
     "GIT_ASKPASS": "",
@@ -40,7 +40,7 @@ def head_of(folder: Path) -> Head | None:
     """
     if not (folder / ".git").exists():
         return None
-    # Named, so that git takes neither a repository above it, nor offence at another owner.
+    # With `GIT_DIR` set, git neither searches parent folders nor refuses another user's clone.
     own = {"GIT_DIR": ".git"}
     call = git.Call(folder, "rev-list", "-1", "--timestamp", "HEAD", "--", variables=own)
     status, answer, complaint = call.answer()
@@ -51,7 +51,7 @@ def head_of(folder: Path) -> Head | None:
 
 
 def lost_files(folder: Path) -> list[str]:
-    """Those of the clone's commit that are not on the disk."""
+    """The clone's tracked files that are missing from the disk."""
     if not (folder / ".git").exists():
         return []
     call = git.Call(folder, "ls-files", "--deleted", "-z", variables={"GIT_DIR": ".git"})
@@ -59,11 +59,11 @@ def lost_files(folder: Path) -> list[str]:
 
 
 def origin_of(folder: Path) -> str:
-    """Where the clone came from. Blank if it is no clone, or does not say."""
+    """The URL of the clone's `origin`, or "" if it has none or is not a clone."""
     if not (folder / ".git").exists():
         return ""
     call = git.Call(folder, "config", "--local", "remote.origin.url", variables={"GIT_DIR": ".git"})
-    return os.fsdecode(call.answer()[1]).strip()
+    return os.fsdecode(call.answer().output).strip()
 
 
 def clone_or_update(url: str, folder: Path) -> Fetched:
@@ -71,7 +71,7 @@ def clone_or_update(url: str, folder: Path) -> Fetched:
     from filelock import FileLock, Timeout
 
     url = os.path.abspath(url) if os.path.exists(url) else url
-    # The lock that cargo-audit takes, with its two dots.
+    # This is the lock file that cargo-audit uses. Its name really has two dots.
     lock = folder.absolute().with_name(f"{folder.absolute().stem}..lock")
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -93,7 +93,7 @@ def _create(url: str, folder: Path) -> None:
 
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise CannotRun(f"{folder} is no git clone, and is left as it is; move it away first")
-    # Made beside its place, so that half a clone is never taken for a whole one.
+    # Clone into a sibling folder and rename it, so that a partial clone never looks complete.
     with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
         new = Path(scratch, "clone")
         new.mkdir()
@@ -110,8 +110,8 @@ class _GitClone:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         git_dir = folder / ".git"
-        # The files that an update is about to change.
-        self._under_way = git_dir / "guards-update"
+        # This file exists during an update, and lists the files that the update changes.
+        self._journal = git_dir / "guards-update"
         self._git = open_git(folder, work_tree=folder, git_dir=git_dir, common_dir=git_dir)
         self._git.update_environment(**_UNATTENDED)
 
@@ -120,28 +120,28 @@ class _GitClone:
         self.run("cannot fetch", "fetch", "--quiet", "--no-tags", "--", url, "HEAD")
         failure = f"cannot update {self._folder}"
         is_behind = not self._attempt("merge_base", "--is-ancestor", "HEAD", "FETCH_HEAD")[0]
-        # With nothing of anyone's in the way, all that a failed merge leaves behind is its own.
+        # The tree is clean, so `_repair` may safely delete whatever a failed merge leaves behind.
         if is_behind and not self.run(failure, "status", "-z"):
             flags = "--name-only", "--no-renames", "-z"
             changing = self.run(failure, "diff", *flags, "HEAD", "FETCH_HEAD")
-            self._under_way.write_bytes(os.fsencode(changing))
+            self._journal.write_bytes(os.fsencode(changing))
         self.run(
             f"{self._folder} is left as it is: it has changes of its own or another history, or "
             "cannot be written; move it away to get a new clone",
             *("merge", "--quiet", "--ff-only", "--no-autostash", "FETCH_HEAD"),
         )
-        self._under_way.unlink(missing_ok=True)
+        self._journal.unlink(missing_ok=True)
 
     def _repair(self) -> None:
         """Takes back an update that failed halfway, and restores the files that are gone."""
-        if self._under_way.exists():
-            for path in (".git/index.lock", *os.fsdecode(self._under_way.read_bytes()).split("\0")):
+        if self._journal.exists():
+            for path in (".git/index.lock", *os.fsdecode(self._journal.read_bytes()).split("\0")):
                 if path:
                     (self._folder / path).unlink(missing_ok=True)
         if lost_files(self._folder):
             # Without `--force` it overwrites nothing, and fails for each file that it skips.
             self._attempt("checkout_index", "--all", "--quiet", "--index")
-        self._under_way.unlink(missing_ok=True)
+        self._journal.unlink(missing_ok=True)
 
     def _attempt(self, command: str, *arguments: str) -> tuple[int, str, str]:
         options = {"with_extended_output": True, "with_exceptions": False}

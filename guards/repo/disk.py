@@ -1,4 +1,4 @@
-"""Between repository paths and the system's own names.
+"""Converts between repository paths and the operating system's file names.
 
 Git and cargo take file names as UTF-8 in any locale, and so does a repository path.
 """
@@ -8,7 +8,7 @@ import stat
 import sys
 from pathlib import Path
 
-# Windows refuses a longer name of a folder, unless it has the prefix that `_extended` gives it.
+# Windows refuses a longer folder name unless it has the prefix that `_extended` adds.
 _LONGEST_PLAIN_NAME = 247
 # Set in the reparse tags of symlinks and junctions, but not in those of a cloud drive's files.
 _NAME_SURROGATE = 0x20000000
@@ -23,7 +23,10 @@ def on_disk(root: Path, path: str) -> str:
 
 
 def joined(root: Path, path: str) -> Path:
-    """For another program, which takes no long name. An absolute path stands for itself."""
+    """Like `on_disk`, but without Windows's long-path prefix, which other programs may refuse.
+
+    An absolute `path` is not joined to the root.
+    """
     return root / os.fsdecode(path.encode(errors="surrogateescape"))
 
 
@@ -42,13 +45,13 @@ def resolved(root: Path, path: str) -> str | None:
 
 
 def is_link(status: os.stat_result) -> bool:
-    """A junction of Windows leads elsewhere too, though `os.path.islink` denies it."""
+    """Whether it is a symlink or a Windows junction. `os.path.islink` misses junctions."""
     tag = getattr(status, "st_reparse_tag", 0)
     return stat.S_ISLNK(status.st_mode) or bool(tag & _NAME_SURROGATE)
 
 
 def is_impossible_name(error: OSError) -> bool:
-    """Windows has no file with `*` or `?` in its name, and says so with an error of its own."""
+    """Whether Windows refused the file name itself, as it does one with `*` or `?`."""
     return getattr(error, "winerror", None) == _ERROR_INVALID_NAME
 
 

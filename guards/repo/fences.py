@@ -14,7 +14,7 @@ _LANGUAGE = re.compile(r"[ \t{]*+([\w-]*+)")
 class CodeBlock(NamedTuple):
     # In lower case. None for an HTML comment.
     language: str | None
-    # Of its inside.
+    # The offsets of its content, without the fences.
     start: int
     end: int
     # All that follows the opening mark, such as `rust,no_run`.
@@ -22,7 +22,7 @@ class CodeBlock(NamedTuple):
 
 
 def code_blocks(text: str, start: int = 0, end: int | None = None) -> Iterator[CodeBlock]:
-    """The fences, and the HTML comments that start a line. Lines must end in LF."""
+    """Yields the fenced blocks, and the HTML comments that start a line. Lines must end in LF."""
     at, end = start, len(text) if end is None else end
     while opener := _OPENER.search(text, at, end):
         mark, info = opener["mark"], opener["info"] or ""

@@ -29,13 +29,15 @@ class Excluded:
         return bool(vendored) and not vendored.isdisjoint((path, *paths.ancestors(path)))
 
     def others(self, candidates: Sequence[str]) -> list[str]:
+        """The candidates that are not excluded."""
         covered = set(self._patterns.select(candidates))
-        covered.update(filter(self.is_vendored, candidates) if self.vendored else ())
+        if self.vendored:
+            covered.update(filter(self.is_vendored, candidates))
         return [path for path in candidates if path not in covered]
 
 
 class Files:
-    """A read gives the file, the error that it met, or None if there is no such file."""
+    """Cached reads. Each returns the file, an `Unreadable`, or None if there is no such file."""
 
     def __init__(self, tree: Tree, exclude: Patterns) -> None:
         self.tree = tree
@@ -58,7 +60,7 @@ class Files:
         return self._texts[path]
 
     def text_once(self, path: str) -> TextFile | Unreadable | None:
-        """Like `text`, but not kept in memory: for a file that is parsed and then let go."""
+        """Like `text`, but not cached. Use it for a file whose text is not needed after parsing."""
         try:
             data = self.tree.read(path)
             return None if data is None else TextFile(path, data)
@@ -66,7 +68,7 @@ class Files:
             return error
 
     def searched_text(self, path: str) -> TextFile | Unreadable | None:
-        """For the guards that search many files: kept for the next one while there is room."""
+        """Like `text`, but cached only up to a total size, for guards that search many files."""
         if path in self._texts:
             return self._texts[path]
         file = self.text_once(path)
@@ -85,7 +87,7 @@ class Files:
 
 
 class Reader:
-    """For one check that reads many files and goes on past a bad one. It returns `errors`."""
+    """Reads files for one check. A bad file gives None, and its error is collected in `errors`."""
 
     def __init__(self, files: Files) -> None:
         self.files = files

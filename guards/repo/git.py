@@ -30,7 +30,7 @@ _REPOSITORY_VARIABLES = frozenset(
 LINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
 
-# A file monitor is a program that the repository's config names.
+# `core.fsmonitor` is off because it would run a program that the repository's config names.
 SETTINGS = ("core.fsmonitor=false", "core.longpaths=true")
 READ_ONLY_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -43,17 +43,17 @@ READ_ONLY_VARIABLES = {
 
 class GitOutput(NamedTuple):
     status: int
-    # Without its last line end.
+    # Standard output, without its final newline.
     output: bytes
     complaint: str
 
 
 class Call:
-    """Git at work, while the caller goes on until it asks for the answer."""
+    """A git command that runs in the background until `answer` waits for its result."""
 
     def __init__(self, folder: Path, *arguments: str, variables: dict[str, str] | None = None):
         if variables is None:
-            variables = _named_repository(folder)
+            variables = _repository_from_environment(folder)
         self._process = subprocess.Popen(
             [program(), *(word for setting in SETTINGS for word in ("-c", setting)), *arguments],
             cwd=folder,
@@ -62,23 +62,23 @@ class Call:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
-        # Unless its output is read meanwhile, git stands still once the pipe is full.
-        self._listener = Thread(target=self._listen, daemon=True)
-        self._listener.start()
+        # Read the output in a thread, or git would block once the pipe is full.
+        self._reader = Thread(target=self._read_output, daemon=True)
+        self._reader.start()
 
-    def _listen(self) -> None:
-        self._heard = self._process.communicate()
+    def _read_output(self) -> None:
+        self._streams = self._process.communicate()
 
     def answer(self) -> GitOutput:
-        self._listener.join()
-        output, complaint = self._heard
+        self._reader.join()
+        output, complaint = self._streams
         said = complaint.decode(errors="surrogateescape").strip()
         return GitOutput(self._process.returncode, output.removesuffix(b"\n"), said)
 
 
 def enclosing_repository(folder: Path) -> Path | None:
     """The top of the working tree that holds the folder."""
-    named = _named_repository(folder)
+    named = _repository_from_environment(folder)
     return Path(named["GIT_WORK_TREE"]) if named else _nearest_dot_git(folder)
 
 
@@ -86,10 +86,11 @@ def _nearest_dot_git(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
 
 
-def _named_repository(folder: Path) -> dict[str, str]:
-    """`GIT_DIR` and `GIT_WORK_TREE` as absolute paths, if the folder needs them to find its own.
+def _repository_from_environment(folder: Path) -> dict[str, str]:
+    """`GIT_DIR` and `GIT_WORK_TREE` as absolute paths, if they locate the folder's repository.
 
-    A hook's may be those of another repository, or be right only in the hook's first folder.
+    Otherwise the result is empty. In a hook they may belong to another repository, or be relative
+    to the folder in which the hook started.
     """
     given = {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
     if "GIT_DIR" not in given:
@@ -129,7 +130,10 @@ def find_program(name: str) -> str | None:
 
 
 def away_from_the_tree() -> AbstractContextManager[None]:
-    """Windows, and a `.` in PATH, seek programs in the current folder, the checked tree."""
+    """Leaves the current folder, so that no program in the checked tree is found and run.
+
+    Windows searches the current folder for programs, and so does a `.` in PATH.
+    """
     return chdir(sys.base_prefix)
 
 

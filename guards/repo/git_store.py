@@ -18,35 +18,6 @@ if TYPE_CHECKING:
     from git import Git
 
 
-def open_git(folder: Path, *, work_tree: Path, git_dir: Path, common_dir: Path) -> "Git":
-    """It runs in `folder`. `common_dir` is the `git_dir` of the main working tree."""
-    commands = _load()(folder)
-    commands.set_persistent_git_options(c=list(git.SETTINGS))
-    commands.update_environment(GIT_DIR=str(git_dir), GIT_WORK_TREE=str(work_tree))
-    # GitPython cannot leave a variable out, so each that a hook has set gets its right value.
-    right = {
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES": "",
-        "GIT_COMMON_DIR": str(common_dir),
-        "GIT_INDEX_FILE": str(git_dir / "index"),
-        "GIT_OBJECT_DIRECTORY": str(common_dir / "objects"),
-    }
-    commands.update_environment(**{name: right[name] for name in right if name in os.environ})
-    return commands
-
-
-@cache
-def _load() -> "type[Git]":
-    program = git.program()
-    # GitPython seeks git, and runs it, as it is imported.
-    with git.away_from_the_tree():
-        try:
-            from git import Git
-        except ImportError as error:
-            raise CannotRun(f"cannot load GitPython: {error}") from None
-    Git.refresh(program)
-    return Git
-
-
 _QUARANTINE_VARIABLES = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
 
 
@@ -59,20 +30,20 @@ class TreeEntry(NamedTuple):
 class GitStore:
     def __init__(self, root: Path) -> None:
         self.root = root
-        facts = self._locate("--is-inside-work-tree", "--is-shallow-repository", "--show-cdup")
+        facts = self._rev_parse("--is-inside-work-tree", "--is-shallow-repository", "--show-cdup")
         inside, shallow, way_up, *_ = [*facts.split("\n"), ""]
         self.has_work_tree, self.is_shallow = inside == "true", shallow == "true"
         self._top = (root / way_up).resolve()
-        self._git_dir = Path(self._locate("--absolute-git-dir")).resolve()
-        common_dir = (root / self._locate("--git-common-dir")).resolve()
+        self._git_dir = Path(self._rev_parse("--absolute-git-dir")).resolve()
+        common_dir = (root / self._rev_parse("--git-common-dir")).resolve()
         self._git = open_git(
             root, work_tree=self._top, git_dir=self._git_dir, common_dir=common_dir
         )
-        self._git.update_environment(**git.READ_ONLY_VARIABLES, **self._quarantine())
+        self._git.update_environment(**git.READ_ONLY_VARIABLES, **self._quarantine_variables())
         self._reader: Any = None
 
     def ask(self, command: str, *arguments: str) -> str | None:
-        """Git's answer, or None for its "no", which is exit status 1."""
+        """Git's output, or None if it exits with status 1, which means "no" or "not found"."""
         status, answer, complaint = self._run(command, *arguments)
         if status not in (0, 1):
             raise CannotRun(f"git {command} failed in {self.root}:\n{complaint.strip()}")
@@ -83,9 +54,9 @@ class GitStore:
             listing = self._require(f"list the files of {commit[:10]}", "ls-tree", "-rz", commit)
         except CannotRun as error:
             is_partial = self.ask("config", "--get-regexp", r"^remote\..*\.promisor$")
-            raise (
-                CannotRun(f"{error}\n  help: {LostObject.help}") if is_partial else error
-            ) from None
+            if is_partial:
+                raise CannotRun(f"{error}\n  help: {LostObject.help}") from None
+            raise
         entries = {}
         for row in listing.split("\0")[:-1]:
             facts, _, path = row.partition("\t")
@@ -94,15 +65,15 @@ class GitStore:
         return entries
 
     def index_entries(self) -> dict[str, TreeEntry]:
-        """What a commit would hold. `ls-files` would list what is only meant to be added too."""
+        """What a commit would hold. Unlike `ls-files`, it omits `git add --intent-to-add` files."""
         if not self.has_work_tree:
             raise CannotRun(f"{self.root} has no working tree, so nothing is staged; use --rev")
-        self._git.update_environment(**self._hook_index())
-        nothing = self._require("read the index", "hash-object", "-t", "tree", "--stdin")
+        self._git.update_environment(**self._hook_index_variables())
+        empty_tree = self._require("read the index", "hash-object", "-t", "tree", "--stdin")
         fields = self._require(
             "read the index",
             *("diff-index", "--cached", "--ita-invisible-in-index", "--ignore-submodules=none"),
-            *("--raw", "-z", "--no-abbrev", "--no-renames", "--relative", nothing, "--"),
+            *("--raw", "-z", "--no-abbrev", "--no-renames", "--relative", empty_tree, "--"),
         ).split("\0")[:-1]
         entries = {}
         for facts, path in zip(fields[::2], fields[1::2], strict=True):
@@ -146,7 +117,7 @@ class GitStore:
         # GitPython ends the process when its handle is let go.
         self._reader = None
 
-    def _locate(self, *questions: str) -> str:
+    def _rev_parse(self, *questions: str) -> str:
         status, answer, complaint = git.Call(self.root, "rev-parse", *questions).answer()
         if status:
             raise CannotRun(f"git cannot find a repository in {self.root}:\n{complaint}")
@@ -164,7 +135,7 @@ class GitStore:
         )
         return status, paths.decode(answer), complaint
 
-    def _hook_index(self) -> dict[str, str]:
+    def _hook_index_variables(self) -> dict[str, str]:
         """`git commit -a` and `git commit PATH` give their hooks an index of their own."""
         named = os.environ.get("GIT_INDEX_FILE")
         if not named or named == ".git/index":
@@ -178,9 +149,38 @@ class GitStore:
                 raise CannotRun(f"GIT_INDEX_FILE names {index}, which is no file")
         return {"GIT_INDEX_FILE": str(index)}
 
-    def _quarantine(self) -> dict[str, str]:
-        """A pre-receive hook finds the pushed objects in a folder apart."""
+    def _quarantine_variables(self) -> dict[str, str]:
+        """Keeps the variables by which a pre-receive hook finds the objects being pushed."""
         folder = os.environ.get(_QUARANTINE_VARIABLES[0])
         if not folder or not Path(folder).resolve().is_relative_to(self._git_dir):
             return {}
         return {name: os.environ[name] for name in _QUARANTINE_VARIABLES if name in os.environ}
+
+
+def open_git(folder: Path, *, work_tree: Path, git_dir: Path, common_dir: Path) -> "Git":
+    """A GitPython handle that runs in `folder`. `common_dir` is the main worktree's `git_dir`."""
+    commands = _import_gitpython()(folder)
+    commands.set_persistent_git_options(c=list(git.SETTINGS))
+    commands.update_environment(GIT_DIR=str(git_dir), GIT_WORK_TREE=str(work_tree))
+    # GitPython cannot unset a variable, so override each one that a hook has set.
+    right = {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": "",
+        "GIT_COMMON_DIR": str(common_dir),
+        "GIT_INDEX_FILE": str(git_dir / "index"),
+        "GIT_OBJECT_DIRECTORY": str(common_dir / "objects"),
+    }
+    commands.update_environment(**{name: right[name] for name in right if name in os.environ})
+    return commands
+
+
+@cache
+def _import_gitpython() -> "type[Git]":
+    program = git.program()
+    # GitPython looks for git, and runs it, on import.
+    with git.away_from_the_tree():
+        try:
+            from git import Git
+        except ImportError as error:
+            raise CannotRun(f"cannot load GitPython: {error}") from None
+    Git.refresh(program)
+    return Git

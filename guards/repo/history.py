@@ -1,4 +1,4 @@
-"""The commits that users name, and the sides of a merge that is under way."""
+"""Resolves revisions and merge bases, and reads the sides of a merge conflict."""
 
 import re
 from shlex import quote
@@ -40,35 +40,35 @@ class Conflicts:
 
 
 def find_commit(store: GitStore, revision: str) -> str:
-    if commit := _commit(store, revision):
+    if commit := _resolve_commit(store, revision):
         return commit
     problem = f"`{revision}` is no commit of this repository"
-    if _commit(store, f"origin/{revision}"):
+    if _resolve_commit(store, f"origin/{revision}"):
         raise CannotRun(f"{problem}; did you mean `origin/{revision}`?")
     if store.is_shallow:
-        raise CannotRun(f"{problem}, which is a shallow clone\n{_what_to_fetch(store, revision)}")
+        raise CannotRun(f"{problem}, which is a shallow clone\n{_fetch_advice(store, revision)}")
     raise CannotRun(problem)
 
 
 def merge_base(store: GitStore, revision: str, tip: str | None) -> str | None:
-    """Where `tip`, or else the work in hand, parted from the revision.
+    """The merge base of `revision` and `tip`, which defaults to the working tree's parents.
 
-    None for `HEAD` before the first commit, when everything is new.
+    It is None for `HEAD` before the first commit, when everything is new.
     """
-    # During a merge, the work in hand descends from both sides.
-    heads = [tip] if tip else [_commit(store, "HEAD"), _commit(store, "MERGE_HEAD")]
+    # During a merge, the working tree descends from both sides.
+    heads = [tip] if tip else [_resolve_commit(store, "HEAD"), _resolve_commit(store, "MERGE_HEAD")]
     if not heads[0] and revision == "HEAD":
         return None
     if base := store.ask("merge-base", find_commit(store, revision), *filter(None, heads)):
         return base
     if store.is_shallow:
         problem = f"this shallow clone does not reach back to the merge base with `{revision}`"
-        raise CannotRun(f"{problem}\n{_what_to_fetch(store, revision)}")
+        raise CannotRun(f"{problem}\n{_fetch_advice(store, revision)}")
     raise CannotRun(f"`{revision}` shares no history with {tip[:10] if tip else 'HEAD'}")
 
 
 def changed_files(tree: Tree, revision: str) -> list[str]:
-    """What differs from the merge base, committed or not. A renamed file has both its names."""
+    """The files changed since the merge base, committed or not. A rename gives both names."""
     base = merge_base(GitStore(tree.root), revision, None)
     if base is None:
         return tree.files
@@ -84,20 +84,20 @@ def changed_files(tree: Tree, revision: str) -> list[str]:
     return paths.decode(b"".join(answer.output for answer in answers)).split("\0")[:-1]
 
 
-def _commit(store: GitStore, revision: str) -> str | None:
+def _resolve_commit(store: GitStore, revision: str) -> str | None:
     verify = ("rev-parse", "--quiet", "--verify", "--end-of-options")
-    # In two steps, since `:/text` would take the suffix for part of its text.
+    # Resolve in two steps, since `:/text` would read `^{commit}` as part of its text.
     named = store.ask(*verify, revision)
     return store.ask(*verify, f"{named}^{{commit}}") if named and named.isalnum() else None
 
 
-def _what_to_fetch(store: GitStore, revision: str) -> str:
+def _fetch_advice(store: GitStore, revision: str) -> str:
     remotes = (store.ask("remote") or "origin").split("\n")
     name = re.split(r"[~^]|@\{", revision)[0].removeprefix("refs/remotes/")
     remote, _, branch = name.partition("/")
     if remote in remotes and branch:
         wanted = [remote, f"+{branch}:refs/remotes/{name}"]
-    elif not name or _commit(store, name):
+    elif not name or _resolve_commit(store, name):
         wanted = []
     else:
         is_commit_id = re.fullmatch("[0-9a-f]{7,}", name)

@@ -8,6 +8,7 @@ from functools import cache
 from guards.repo import paths
 
 WILDCARD = re.compile(r"[*?\[]")
+# The match state of a path that lies under a folder which the whole pattern matches.
 _BELOW = -1
 
 
@@ -23,12 +24,12 @@ class Glob:
             for part in parts
             for piece in (("**", part[1:]) if part.startswith("**") and part != "**" else (part,))
         ]
-        # A folder stands for all below it anyway.
+        # A trailing `**` adds nothing, since a folder covers everything below it.
         stem = "/".join(parts[:-1] if parts[-1:] == ["**"] else parts)
         self._folder = None if WILDCARD.search(stem) else stem
-        # Text that every covered path has in it, which spares most paths the matching.
+        # A substring of every covered path. Testing for it first rules out most paths cheaply.
         self._fragment = "" if "[" in stem else max(re.split("[*?/]", stem), key=len)
-        # Past the last part, and then `_BELOW` for all that lies under such a path.
+        # The match states in which a path is covered.
         self._ends = frozenset({len(self._parts), _BELOW})
         self._states: dict[str, frozenset[int]] = {"": self._past_globstars({0})}
 
@@ -50,7 +51,10 @@ class Glob:
         ]
 
     def _state(self, path: str) -> frozenset[int]:
-        """The parts that may come next after `path`. Tracking them all avoids backtracking."""
+        """The indexes of the parts that may match next after `path`, as in an NFA.
+
+        Tracking all of them at once avoids backtracking.
+        """
         unseen = []
         while path not in self._states:
             unseen.append(path)
@@ -82,12 +86,12 @@ def _name_matcher(part: str) -> re.Pattern[str]:
 
 
 class Patterns:
-    """A list of patterns. A folder stands for all below it, `!` takes back, and the last wins."""
+    """A list of patterns. A folder covers all below it, `!` negates, and the last match wins."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = tuple(texts)
         self._rules = [(not text.startswith("!"), _glob(text.removeprefix("!"))) for text in texts]
-        # A list that opens by taking back starts from everything.
+        # If the first pattern is negated, every path is covered to begin with.
         self._default = bool(self._rules) and not self._rules[0][0]
 
     def covers(self, path: str) -> bool:
@@ -101,15 +105,15 @@ class Patterns:
         return self.sift(candidates)[0]
 
     def sift(self, candidates: Sequence[str]) -> tuple[list[str], list[int]]:
-        """The covered candidates in their order, and the index of each pattern that met none."""
+        """The covered candidates in order, and the indexes of the patterns that match none."""
         chosen = set(candidates) if self._default else set()
-        idle = []
+        unmatched = []
         for index, (on, glob) in enumerate(self._rules):
-            met = glob.select(candidates)
-            if not met:
-                idle.append(index)
+            matched = glob.select(candidates)
+            if not matched:
+                unmatched.append(index)
             if on:
-                chosen.update(met)
+                chosen.update(matched)
             else:
-                chosen.difference_update(met)
-        return [path for path in candidates if path in chosen], idle
+                chosen.difference_update(matched)
+        return [path for path in candidates if path in chosen], unmatched

@@ -1,6 +1,6 @@
-"""Which files of one tree are files of another under a new name.
+"""Detects the files that were renamed between two trees.
 
-Git can tell this for the working tree only by running the repository's filters.
+Git could do this for the working tree only by running the repository's filters.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -10,48 +10,49 @@ from guards.errors import Unreadable
 from guards.repo.tree import Tree
 
 # As in git, a file that keeps half of its lines is the same file.
-_LEAST_LIKENESS = 0.5
+_MIN_SIMILARITY = 0.5
 _MOST_COMPARISONS = 100_000
 
 _Lines = frozenset[bytes]
 
 
 def find_renames(before: Tree, after: Tree, of_interest: Iterable[str]) -> dict[str, str]:
-    """The old path for each new one, among files of the same kinds as those of interest."""
+    """Maps new paths to old ones, for files with the extension of a new file `of_interest`."""
     old_paths, new_paths = set(before.files), set(after.files)
-    kinds = {splitext(path)[1] for path in of_interest if path not in old_paths}
-    gone = _contents(before, old_paths - new_paths, kinds)
-    come = _contents(after, new_paths - old_paths, kinds) if gone else {}
+    extensions = {splitext(path)[1] for path in of_interest if path not in old_paths}
+    removed = _contents(before, old_paths - new_paths, extensions)
+    added = _contents(after, new_paths - old_paths, extensions) if removed else {}
     renames: dict[str, str] = {}
 
     def pair(new: str, old: str) -> None:
-        if new in come and old in gone and _likeness(come[new], gone[old]) >= _LEAST_LIKENESS:
+        is_unpaired = new in added and old in removed
+        if is_unpaired and _similarity(added[new], removed[old]) >= _MIN_SIMILARITY:
             renames[new] = old
-            del come[new], gone[old]
+            del added[new], removed[old]
 
-    # Locks look much alike, so a kept folder name says more than likeness does.
-    signs: tuple[Callable[[str, _Lines], Hashable], ...] = (
-        lambda path, lines: (_ending(path), lines),
+    # Locks are all much alike, so an unchanged folder name is better evidence than similarity.
+    match_keys: tuple[Callable[[str, _Lines], Hashable], ...] = (
+        lambda path, lines: (_folder_and_name(path), lines),
         lambda path, lines: lines,
-        lambda path, lines: _ending(path),
+        lambda path, lines: _folder_and_name(path),
     )
-    for sign in signs:
+    for match_key in match_keys:
         waiting: dict[Hashable, list[str]] = {}
-        for old in reversed(gone):
-            waiting.setdefault(sign(old, gone[old]), []).append(old)
-        for new in list(come):
-            if candidates := waiting.get(sign(new, come[new])):
+        for old in reversed(removed):
+            waiting.setdefault(match_key(old, removed[old]), []).append(old)
+        for new in list(added):
+            if candidates := waiting.get(match_key(new, added[new])):
                 pair(new, candidates.pop())
-    if len(gone) * len(come) <= _MOST_COMPARISONS:
-        ranked = sorted((-_likeness(come[n], gone[o]), n, o) for n in come for o in gone)
+    if len(removed) * len(added) <= _MOST_COMPARISONS:
+        ranked = sorted((-_similarity(added[n], removed[o]), n, o) for n in added for o in removed)
         for _, new, old in ranked:
             pair(new, old)
     return renames
 
 
-def _contents(tree: Tree, paths: set[str], kinds: set[str]) -> dict[str, _Lines]:
+def _contents(tree: Tree, paths: set[str], extensions: set[str]) -> dict[str, _Lines]:
     contents = {}
-    for path in sorted(path for path in paths if splitext(path)[1] in kinds):
+    for path in sorted(path for path in paths if splitext(path)[1] in extensions):
         try:
             data = tree.read(path)
         except Unreadable:
@@ -61,9 +62,9 @@ def _contents(tree: Tree, paths: set[str], kinds: set[str]) -> dict[str, _Lines]
     return contents
 
 
-def _ending(path: str) -> tuple[str, ...]:
+def _folder_and_name(path: str) -> tuple[str, ...]:
     return tuple(path.split("/")[-2:])
 
 
-def _likeness(one: _Lines, other: _Lines) -> float:
+def _similarity(one: _Lines, other: _Lines) -> float:
     return len(one & other) / max(len(one), len(other)) if one or other else 1

@@ -16,7 +16,7 @@ class StoredTree(Tree):
         self.root = store.root
         self.files = sorted(path for path in entries if entries[path].mode != SUBMODULE_MODE)
         self.submodules = [path for path in entries if entries[path].mode == SUBMODULE_MODE]
-        # The files that were asked for, and whose bytes git lacks.
+        # The files that were read but whose content git does not have.
         self.lost: dict[str, LostObject] = {}
         self._store = store
         self._entries = entries
@@ -40,7 +40,7 @@ class StoredTree(Tree):
             raise
 
     def is_link(self, path: str) -> bool:
-        return self._links.lie_on(path)
+        return self._links.any_on_path(path)
 
     def subfolders(self, folder: str) -> set[str]:
         target = self.real_path(folder)
@@ -63,7 +63,7 @@ class StoredTree(Tree):
 
     @cached_property
     def _folders(self) -> dict[str, set[str]]:
-        """Each folder, with the names of those in it. A submodule is one too."""
+        """Maps each folder to the names of its subfolders. A submodule counts as a folder."""
         folders: dict[str, set[str]] = {"": set()}
         for path, entry in self._entries.items():
             folder = path if entry.mode == SUBMODULE_MODE else paths.parent(path)
@@ -102,7 +102,7 @@ class StoredTree(Tree):
         return None, ""
 
     def _open_submodule(self, folder: str, commit: str) -> "StoredTree | None":
-        """None where it is not set up or lacks the commit, just as its folder would be empty."""
+        """None if the submodule is not initialised or lacks the commit. It then reads as empty."""
         on_disk = Path(disk.on_disk(self.root, folder))
         if disk.resolved(self.root, folder) != folder or not os.path.exists(on_disk / ".git"):
             return None
@@ -120,7 +120,7 @@ class IndexTree(StoredTree):
 
 
 class RevisionTree(StoredTree):
-    """The files of a commit. None stands for the time before the first."""
+    """The files of a commit. A commit of None gives the empty tree."""
 
     def __init__(self, store: GitStore, commit: str | None) -> None:
         super().__init__(store, store.revision_entries(commit) if commit else {})

@@ -32,7 +32,7 @@ class TextFile:
             self.text, used = webencodings.decode(data, encoding, "surrogateescape")
             self.encoding = used.name
             if self.encoding.startswith("utf-16"):
-                # Here a stray byte could not be written back.
+                # Refuse invalid UTF-16 now, since it could not be written back.
                 self.text.encode()
         except UnicodeError as error:
             raise Unreadable(path, "it starts as UTF-16, but does not go on as UTF-16") from error
@@ -52,7 +52,7 @@ class TextFile:
         return self.text.find("\n", 0, nul) < 0 or bool(re.search(_CONTROL_CHARACTER, self.text))
 
     def nul_byte(self) -> Unreadable | None:
-        """The error, if the text has one: a shell that appends UTF-16 to a file leaves them."""
+        """An error for the first NUL byte, if any. A shell that appends UTF-16 leaves these."""
         cause = "it has a NUL byte, as a binary file or UTF-16 does; save it as text in UTF-8"
         return None if self._first_nul < 0 else self.unreadable(self._first_nul, cause)
 
@@ -75,7 +75,10 @@ class TextFile:
             raise self.unreadable(offset, "this is not UTF-8; save it as UTF-8")
 
     def conflict(self, code: str | None = None) -> Unreadable | None:
-        """The error, if a merge left its markers. `code` is the text with its comments blanked."""
+        """An error for the first conflict marker, if any.
+
+        If given, `code` is searched instead: it is the text with its comments blanked.
+        """
         text = self.text if code is None else code
         marker = re.search(_CONFLICT, text) if "<<<<<<<" in text or ">>>>>>>" in text else None
         if marker is None:

@@ -23,7 +23,7 @@ class TomlFile:
         try:
             self.data: dict[str, Any] = tomli.loads(file.text)
         except tomli.TOMLDecodeError as error:
-            raise _explain(file, error) from None
+            raise _syntax_error(file, error) from None
         except RecursionError:
             raise _too_deep(file) from None
         except ValueError as error:
@@ -37,7 +37,7 @@ class TomlFile:
 
     @cached_property
     def _starts(self) -> dict[KeyPath, int]:
-        """Also for implied tables, which start where their first key does."""
+        """The offset of each key. An implicit table starts where its first key does."""
         starts: dict[KeyPath, int] = {}
         for key, span in self.spans.items():
             starts[key] = span.start
@@ -79,14 +79,14 @@ def quote(value: str, like: str = '"') -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _explain(file: TextFile, error: tomli.TOMLDecodeError) -> Unreadable:
+def _syntax_error(file: TextFile, error: tomli.TOMLDecodeError) -> Unreadable:
     if conflict := file.conflict():
         return conflict
     line = file.text.split("\n", error.lineno)[error.lineno - 1].removesuffix("\r")
     hint = "; the line looks like a template" if "{{" in line or "{%" in line else ""
     if line.startswith("```"):
         hint = "; the line is a Markdown fence, so remove it"
-    # What an editor does not show, such as a no-break space or a lone carriage return.
+    # Name a character that editors do not show, such as a no-break space or a lone CR.
     if not (found := line[error.colno - 1 : error.colno].strip(" \t")).isprintable():
         hint = f"; there is an invisible character here, U+{ord(found):04X}"
     cause = f"invalid TOML: {error.msg[:1].lower()}{error.msg[1:200]}{hint}"

@@ -9,6 +9,16 @@ from typing import NamedTuple
 import tomli
 
 KeyPath = tuple[str | int, ...]
+_BLANK = re.compile(r"(?:[ \t\r\n]++|#[^\n]*+)*+")
+_KEY_PART = re.compile(r"""[ \t]*+([\w-]++|"(?:[^"\\]++|\\.)*+"|'[^']*+')[ \t]*+""")
+_SCALAR = re.compile(
+    r'"""(?:[^"\\]++|\\.|"{1,2}+(?!"))*+"{3,5}'
+    r"|'''(?:[^']++|'{1,2}+(?!'))*+'{3,5}"
+    r'|"(?:[^"\\]++|\\.)*+"'
+    r"|'[^']*+'"
+    r"|[^\s,\]}#]++(?: \d[^\s,\]}#]*+)?",
+    re.DOTALL,
+)
 
 
 class Span(NamedTuple):
@@ -22,20 +32,8 @@ class Span(NamedTuple):
     value_end: int
 
 
-_BLANK = re.compile(r"(?:[ \t\r\n]++|#[^\n]*+)*+")
-_KEY_PART = re.compile(r"""[ \t]*+([\w-]++|"(?:[^"\\]++|\\.)*+"|'[^']*+')[ \t]*+""")
-_SCALAR = re.compile(
-    r'"""(?:[^"\\]++|\\.|"{1,2}+(?!"))*+"{3,5}'
-    r"|'''(?:[^']++|'{1,2}+(?!'))*+'{3,5}"
-    r'|"(?:[^"\\]++|\\.)*+"'
-    r"|'[^']*+'"
-    r"|[^\s,\]}#]++(?: \d[^\s,\]}#]*+)?",
-    re.DOTALL,
-)
-
-
 def scan(text: str) -> dict[KeyPath, Span]:
-    """The span of all that is written. A table that only dotted keys imply has none."""
+    """The span of every key, array item and table header. An implicit table has none."""
     return _Scanner(text).document()
 
 
@@ -66,7 +64,7 @@ class _Scanner:
         return self.text[self.at : self.at + 1]
 
     def _key(self) -> tuple[list[str], tuple[int, int]]:
-        """Reads a dotted key, and steps over the `=` or `]` behind it."""
+        """Reads a dotted key, and steps over the `=` or `]` after it."""
         parts = []
         while True:
             match = self._take(_KEY_PART)
@@ -79,9 +77,10 @@ class _Scanner:
     def _header(self) -> KeyPath:
         start = self.at
         is_array = self.text.startswith("[[", start)
-        self.at += 1 + is_array
+        self.at += 2 if is_array else 1
         parts, name = self._key()
-        self.at += is_array
+        if is_array:
+            self.at += 1
         path: KeyPath = ()
         for part in parts:
             if path in self.array_lengths:

@@ -1,4 +1,4 @@
-"""A set of files to check, wherever their bytes are kept."""
+"""`Tree` is a set of files to check, on the disk or in git. `Overlay` adds changes to one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
@@ -8,6 +8,7 @@ from guards.errors import Unreadable
 from guards.repo import paths
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
+_MOST_LINKS = 40
 
 
 class Tree(ABC):
@@ -16,7 +17,7 @@ class Tree(ABC):
     files: list[str]
     # Tracked files that a sparse checkout keeps off the disk.
     left_out: Sequence[str] = ()
-    # Their folders, checked out or not.
+    # The folders of the submodules, checked out or not.
     submodules: Sequence[str] = ()
     # The symlinks that git tracks, in a working tree.
     links: Sequence[str] = ()
@@ -40,13 +41,7 @@ class Tree(ABC):
 
     @abstractmethod
     def subfolders(self, folder: str) -> Collection[str]:
-        """The names of the folders in it, also of those whose files are not listed."""
-
-
-def refuse_if_too_large(path: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        limit = MAX_FILE_BYTES // 2**20
-        raise Unreadable(path, f"the file has {size:,} bytes; the limit is {limit} MiB")
+        """The names of its subfolders, including those whose files are not listed."""
 
 
 class Overlay(Tree):
@@ -92,27 +87,20 @@ class Overlay(Tree):
         return self._base.subfolders(folder)
 
 
-_MOST_LINKS = 40
-
-
-def symlink_loop(path: str) -> Unreadable:
-    return Unreadable(path, "cannot open the file: it is a symlink loop")
-
-
 class Links:
-    """`content` gives the bytes of one of the `links`, which are the path that it leads to."""
+    """Follows symlinks without the operating system's help. `content` reads a link's target."""
 
     def __init__(self, root: Path, links: Set[str], content: Callable[[str], bytes]) -> None:
         self.paths = links
         self._top = list(root.parts)
         self._content = content
 
-    def lie_on(self, path: str) -> bool:
+    def any_on_path(self, path: str) -> bool:
         return bool(self.paths) and not self.paths.isdisjoint((path, *paths.ancestors(path)))
 
     def follow(self, path: str) -> str | None:
         """Where the path leads. None if that is outside the root. Raises `Unreadable`."""
-        if not self.lie_on(path):
+        if not self.any_on_path(path):
             return path
         top = self._top
         reached, ahead, followed = top.copy(), path.split("/")[::-1], 0
@@ -131,3 +119,13 @@ class Links:
                 reached = [] if target.anchor else reached[:-1]
                 ahead += target.parts[::-1]
         return "/".join(reached[len(top) :]) if reached[: len(top)] == top else None
+
+
+def refuse_if_too_large(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        limit = MAX_FILE_BYTES // 2**20
+        raise Unreadable(path, f"the file has {size:,} bytes; the limit is {limit} MiB")
+
+
+def symlink_loop(path: str) -> Unreadable:
+    return Unreadable(path, "cannot open the file: it is a symlink loop")

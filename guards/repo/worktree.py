@@ -1,4 +1,4 @@
-"""The files on disk. Git lists them, or outside git a walk of the folders does."""
+"""The files on disk, as git lists them. Outside a git repository, the folders are walked."""
 
 import errno
 import os
@@ -13,15 +13,29 @@ from guards.errors import CannotRun, Unreadable
 from guards.repo import disk, git, paths
 from guards.repo.tree import Links, Tree, refuse_if_too_large, symlink_loop
 
+# Git only warns about a folder that it cannot open, and goes on.
+_UNREADABLE_FOLDER = r"(?m)^warning: could not open directory '(.*?)/?': (.*)$"
+
+
+class Listing(NamedTuple):
+    files: list[str]
+    unlisted: Sequence[Unreadable]
+    left_out: Sequence[str] = ()
+    submodules: Sequence[str] = ()
+    # Under `core.symlinks=false`, git checks a symlink out as a file that holds its target.
+    text_links: Set[str] = frozenset()
+    # The symlinks that git tracks.
+    links: Sequence[str] = ()
+
 
 class WorkingTree(Tree):
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self._plain_folders = {"": True}
-        self._finish_listing = start_listing(self.root)
+        self._link_free_folders = {"": True}
+        self._finish_listing = _start_listing(self.root)
 
     @cached_property
-    def _listing(self) -> "Listing":
+    def _listing(self) -> Listing:
         return self._finish_listing()
 
     @property
@@ -52,8 +66,9 @@ class WorkingTree(Tree):
         if paths.leaves_root(path) or "\0" in path:
             return None
         data = self._bytes(path)
-        # A link's text has no line end. That lets the config be read while git is still listing.
-        if (data and b"\n" in data) or not self._text_links.lie_on(path):
+        # A symlink checked out as text holds no newline. Testing for one first avoids waiting for
+        # git's listing, so the config can be read while git still runs.
+        if (data and b"\n" in data) or not self._text_links.any_on_path(path):
             return data
         target = self._text_links.follow(path)
         return None if target is None else self._bytes(target)
@@ -61,7 +76,7 @@ class WorkingTree(Tree):
     def _bytes(self, path: str) -> bytes | None:
         name = disk.on_disk(self.root, path)
         try:
-            status = os.lstat(name) if self._is_plain(paths.parent(path)) else None
+            status = os.lstat(name) if self._is_link_free(paths.parent(path)) else None
             if status is None or disk.is_link(status):
                 if disk.resolved(self.root, path) is None:
                     return None
@@ -84,8 +99,9 @@ class WorkingTree(Tree):
             raise Unreadable(path, f"cannot open the file: {error.strerror}") from error
 
     def is_link(self, path: str) -> bool:
-        is_behind_one = self._text_links.lie_on(path) or not self._is_plain(paths.parent(path))
-        return is_behind_one or self._is_system_link(path)
+        if self._text_links.any_on_path(path):
+            return True
+        return not self._is_link_free(paths.parent(path)) or self._is_system_link(path)
 
     def real_path(self, path: str) -> str | None:
         if not self.is_link(path):
@@ -110,19 +126,19 @@ class WorkingTree(Tree):
         return [n for n in names if n != ".git" and self._is_folder(paths.child(real, n))]
 
     def _is_folder(self, path: str) -> bool:
-        target = self.real_path(path) if self._text_links.lie_on(path) else path
+        target = self.real_path(path) if self._text_links.any_on_path(path) else path
         return target is not None and os.path.isdir(disk.on_disk(self.root, target))
 
-    def _is_plain(self, folder: str) -> bool:
-        """Whether the system has no link on the way to the folder."""
+    def _is_link_free(self, folder: str) -> bool:
+        """Whether neither the folder nor any folder above it is a link on the disk."""
         unseen = []
-        while folder not in self._plain_folders:
+        while folder not in self._link_free_folders:
             unseen.append(folder)
             folder = paths.parent(folder)
-        plain = self._plain_folders[folder]
+        is_free = self._link_free_folders[folder]
         for below in reversed(unseen):
-            plain = self._plain_folders[below] = plain and not self._is_system_link(below)
-        return plain
+            is_free = self._link_free_folders[below] = is_free and not self._is_system_link(below)
+        return is_free
 
     def _is_system_link(self, path: str) -> bool:
         try:
@@ -132,23 +148,8 @@ class WorkingTree(Tree):
             return False
 
 
-# Git only warns of such a folder, and goes on.
-_CLOSED_FOLDER = r"(?m)^warning: could not open directory '(.*?)/?': (.*)$"
-
-
-class Listing(NamedTuple):
-    files: list[str]
-    unlisted: Sequence[Unreadable]
-    left_out: Sequence[str] = ()
-    submodules: Sequence[str] = ()
-    # Under `core.symlinks=false`, git checks a symlink out as a file that holds its target.
-    text_links: Set[str] = frozenset()
-    # The symlinks that git tracks.
-    links: Sequence[str] = ()
-
-
-def start_listing(root: Path) -> Callable[[], Listing]:
-    """Git lists the files while the caller goes on, until it calls for them."""
+def _start_listing(root: Path) -> Callable[[], Listing]:
+    """Starts listing the files in the background, and returns a function that waits for them."""
     if git.enclosing_repository(root) is None:
         return lambda: _walk(root)
     call = git.Call(root, "ls-files", "-ztscod", "--exclude-standard")
@@ -158,7 +159,7 @@ def start_listing(root: Path) -> Callable[[], Listing]:
 def _from_git(root: Path, answer: git.GitOutput) -> Listing:
     if answer.status:
         raise CannotRun(f"git cannot list the files of {root}:\n{answer.complaint}")
-    # In git's order, which is nearly the sorted one.
+    # An ordered set. Git's order is nearly sorted, which makes the final sort fast.
     present: dict[str, None] = {}
     deleted, left_out, submodules, links, tracked_links = set(), [], [], set(), []
     for row in paths.decode(answer.output).split("\0")[:-1]:
@@ -169,8 +170,9 @@ def _from_git(root: Path, answer: git.GitOutput) -> Listing:
             continue
         path, mode = row.partition("\t")[2], row[2:8]
         if row[0] == "R":
-            # Git calls a file deleted that it merely may not look at.
-            deleted.update([path] if _is_absent(root, path) else [])
+            # Git also reports a file as deleted if it lacks the permission to look at it.
+            if _is_absent(root, path):
+                deleted.add(path)
         elif mode == git.SUBMODULE_MODE:
             submodules.append(path)
         elif row[0] == "S" and _is_absent(root, path):
@@ -179,10 +181,11 @@ def _from_git(root: Path, answer: git.GitOutput) -> Listing:
             present[path] = None
             if mode == git.LINK_MODE:
                 tracked_links.append(path)
-                links.update([] if os.path.islink(disk.on_disk(root, path)) else [path])
+                if not os.path.islink(disk.on_disk(root, path)):
+                    links.add(path)
     if not present and git.Call(root, "check-ignore", "-q", ".").answer().status == 0:
         return _walk(root)
-    # Where git does make symlinks, someone has put a real file in the link's place.
+    # If git does create symlinks here, these are real files that someone put in a link's place.
     if links and git.Call(root, "config", "--bool", "core.symlinks").answer().output != b"false":
         links.clear()
     files = sorted(path for path in present if path not in deleted)
@@ -209,11 +212,11 @@ def _unlisted(root: Path, complaint: str) -> list[Unreadable]:
         return []
     # These paths start at the top of the repository.
     start = disk.from_disk(git.folder_in_repository(root))
-    closed = re.findall(_CLOSED_FOLDER, complaint)
-    return [_closed(paths.relative(folder, start), cause) for folder, cause in closed]
+    closed = re.findall(_UNREADABLE_FOLDER, complaint)
+    return [_cannot_list(paths.relative(folder, start), cause) for folder, cause in closed]
 
 
-def _closed(folder: str, cause: str | None) -> Unreadable:
+def _cannot_list(folder: str, cause: str | None) -> Unreadable:
     return Unreadable(paths.shown(folder), f"cannot list the folder: {cause}")
 
 
@@ -225,12 +228,11 @@ def _walk(root: Path) -> Listing:
             with os.scandir(disk.on_disk(root, folder)) as found:
                 entries = {disk.from_disk(entry.name): entry for entry in found}
         except OSError as error:
-            unlisted.append(_closed(folder, error.strerror))
+            unlisted.append(_cannot_list(folder, error.strerror))
             continue
         for name, entry in entries.items():
-            if not entry.is_dir(follow_symlinks=False) or disk.is_link(
-                entry.stat(follow_symlinks=False)
-            ):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if not is_folder or disk.is_link(entry.stat(follow_symlinks=False)):
                 files.append(paths.child(folder, name))
             elif name != ".git" and not _is_cargo_output(entry, "Cargo.toml" in entries):
                 pending.append(paths.child(folder, name))
