@@ -1,4 +1,4 @@
-"""Who holds a crate, at which versions, and by which routes."""
+"""The data behind `guards why`: which workspaces lock a crate, and by which dependency chains."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,16 +11,17 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import Workspace
 from guards.repo import paths
 
-# The kind of route of a lock's entry that no member leads to.
+# The `Route.kind` of a lock entry that no member depends on, directly or transitively.
 UNREACHED = "unreached"
 
 
 class Route(NamedTuple):
-    """A way to hold a crate. Workspaces that differ only in their own names share one."""
+    """A dependency chain to a crate. It omits the member, so many workspaces can share one."""
 
     # The crates after the member, down to the crate itself. Empty where that is the member.
     chain: tuple[str, ...]
-    # What the last link asks for. A lock does not say it for a third-party crate.
+    # The requirement on the crate. It is empty if the dependent is a third-party crate, since a
+    # lock does not record requirements.
     requirement: str = ""
     # normal, dev or build; or UNREACHED
     kind: str = "normal"
@@ -28,8 +29,8 @@ class Route(NamedTuple):
     override: str = ""
 
 
-class Takers:
-    """Those that take one route. The dictionaries are ordered sets."""
+class RouteUsers:
+    """The workspaces, members and declarations on one route. Dicts of None are ordered sets."""
 
     def __init__(self) -> None:
         self.workspaces: dict[Workspace, None] = {}
@@ -45,7 +46,7 @@ class Holding:
         self.package = package
         self.source = source
         self.workspaces: dict[Workspace, None] = {}
-        self.routes: dict[Route, Takers] = {}
+        self.routes: dict[Route, RouteUsers] = {}
         # The third-party crates that depend on it directly.
         self.dependents: set[str] = set()
 
@@ -64,17 +65,17 @@ class Holding:
         )
         if not chain and self.package:
             route = Route((self.package.name,), kind=UNREACHED)
-        takers = self.routes.setdefault(route, Takers())
-        self.workspaces[workspace] = takers.workspaces[workspace] = None
-        takers.members.update(dict.fromkeys(chain[:1]))
+        users = self.routes.setdefault(route, RouteUsers())
+        self.workspaces[workspace] = users.workspaces[workspace] = None
+        users.members.update(dict.fromkeys(chain[:1]))
         if asked:
-            takers.requirements[asked.written.path, asked.written.at] = asked.written
+            users.requirements[asked.written.path, asked.written.at] = asked.written
         if override:
-            takers.overrides[override.path, override.at] = override
+            users.overrides[override.path, override.at] = override
 
 
 def holdings(model: Model, name: str) -> list[Holding]:
-    """The most widely held first, and last what no lock holds."""
+    """The crate's versions, those in the most workspaces first. What is not locked comes last."""
     found: dict[tuple[str, str], Holding] = {}
     unlocked = Holding(None, "")
     for workspace in model.workspaces:
@@ -119,11 +120,15 @@ class _LockRoutes:
         self._parents = breadth_first(reached, lock.dependencies)
 
     def trace(self, package: Package, holding: Holding) -> None:
-        """Adds a route for each local crate that asks for the package, or else the shortest."""
+        """Adds a route for each path crate that depends on the package, or else the shortest."""
         dependents = [p for p in self._lock.dependents(package) if p in self._parents]
         holding.dependents.update(p.name for p in dependents if p.source)
         override = self._override(package)
-        asking = [(p, asked) for p in dependents for asked in self._requests(p, package, override)]
+        asking = [
+            (p, asked)
+            for p in dependents
+            for asked in self._declared_dependencies(p, package, override)
+        ]
         for dependent, asked in asking:
             holding.add(self._workspace, [*self._chain(dependent), package.name], asked, override)
         if not asking or package in self._members:
@@ -137,7 +142,7 @@ class _LockRoutes:
             link = self._parents[link]
         return chain[::-1]
 
-    def _requests(
+    def _declared_dependencies(
         self, dependent: Package, package: Package, override: Declaration | None
     ) -> Iterator[Dependency]:
         crate = self.crates.get(dependent)
@@ -146,7 +151,8 @@ class _LockRoutes:
             for asked in (crate.dependencies if crate else ())
             if asked.crate == package.name and (asked.kind != "dev" or dependent in self._members)
         ]
-        # One crate may take two versions or sources under two names. In a stale lock none fits.
+        # A crate may depend on two versions or sources under two names. If the lock is stale, none
+        # of them may fit.
         fitting = [asked for asked in named if asked.pin.accepts(package.version)] or named
         exact = [asked for asked in fitting if asked.pin.source == package.source]
         yield from fitting if override else exact or fitting

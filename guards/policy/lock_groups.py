@@ -15,7 +15,7 @@ MAJORITY = "majority"
 HIGHEST = "highest"
 DRIFT = "lock-parity/version"
 
-# Who holds what in one slot: for each distinct entry, the paths of its locks.
+# Maps each distinct entry in one slot to the paths of the locks that hold it.
 Holders = dict[Package, list[str]]
 
 
@@ -28,7 +28,7 @@ class LockParityEntry(Section):
 
 
 class LockGroup(NamedTuple):
-    # With or without a lock.
+    # Includes the workspaces that have no lock.
     workspaces: list[Workspace]
     # MAJORITY, HIGHEST or a lock's path.
     prefer: str = HIGHEST
@@ -55,7 +55,10 @@ def lock_groups(model: Model, config: Config) -> list[LockGroup]:
 
 
 def joined_groups(model: Model, config: Config) -> list[LockGroup]:
-    """Groups that share a lock, or follow one, move as one. A workspace in no group moves alone."""
+    """Merges the groups that share a lock or a reference lock, so that they move together.
+
+    A workspace that is in no group gets a group of its own.
+    """
     owners = {lock.path: workspace for workspace, lock in model.live_locks.items()}
     joined: list[tuple[set[Workspace], str]] = []
     for group in lock_groups(model, config):
@@ -70,7 +73,7 @@ def joined_groups(model: Model, config: Config) -> list[LockGroup]:
 
 
 def census(locks: Mapping[str, Iterable[Package]]) -> dict[Slot, Holders]:
-    """Who holds what, for the packages that have a source."""
+    """For each slot of a registry or git package, which locks hold which entry."""
     holders: Holders = defaultdict(list)
     for path, packages in locks.items():
         for package in packages:
@@ -83,7 +86,7 @@ def census(locks: Mapping[str, Iterable[Package]]) -> dict[Slot, Holders]:
 
 
 def voters(holders: Holders, is_allowed: Callable[[str], bool]) -> Holders:
-    """The holders less those that an [[allow]] excuses. If it excuses all, all of them."""
+    """Drops the locks that an `[[allow]]` excuses, unless that would drop them all."""
     left = {p: [path for path in paths if not is_allowed(path)] for p, paths in holders.items()}
     return {package: paths for package, paths in left.items() if paths} or holders
 
@@ -103,7 +106,7 @@ def tally(holders: Holders) -> Counter[str]:
 
 
 def majority(holders: Holders) -> Package:
-    """Ties go to the highest version. A git source with no commit never wins one."""
+    """The entry that most locks hold. Ties go to the highest version, then to one with a commit."""
     if len(holders) == 1:
         return next(iter(holders))
     votes = tally(holders)
@@ -117,10 +120,11 @@ class Preference(NamedTuple):
 
 
 def preferred(slot: Slot, holders: Holders, prefer: str, reference: Lock | None) -> Preference:
-    """Where the reference lock lacks the crate, the majority stands."""
-    for package in reference.named(slot.name) if reference else ():
-        if package.slot == slot:
-            return Preference(package, prefer)
+    """The entry that `prefer` selects. If the reference lock lacks the slot, the majority wins."""
+    if reference:
+        for package in reference.named(slot.name):
+            if package.slot == slot:
+                return Preference(package, prefer)
     if prefer == HIGHEST:
         top = max(package.version for package in holders)
         return Preference(majority({p: h for p, h in holders.items() if p.version == top}), prefer)

@@ -1,4 +1,8 @@
-"""Crates that carry one pin everywhere: what their authority says, and what the locks hold."""
+"""The crates of a `[[shared-pins]]` entry, which must have the same pin everywhere.
+
+The authority is the manifest that states the pin. `PinGroup` reads it, and `expected_copy` says
+which version or commit the locks should then hold.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -17,6 +21,7 @@ from guards.policy.lock_groups import MAJORITY, Holders, majority, voters
 from guards.repo import paths
 
 OVERRIDE_KINDS = ("patch", "replace")
+LOCK_CODE = "shared-pins/lock"
 
 
 def _manifest_path(text: str) -> str:
@@ -33,7 +38,7 @@ class SharedPinsEntry(Section):
 
 
 class Standard(NamedTuple):
-    """The authority's word on one crate: its dependency, its `[patch]`, or both."""
+    """What the authority states for one crate: its dependency, its `[patch]`, or both."""
 
     dependency: Pin | None
     patch: Pin | None
@@ -55,7 +60,7 @@ class PinGroup:
         self.dependencies: dict[str, Declaration] = {}
         self.patches: dict[str, Declaration] = {}
         stated = list(_stated_by(model, self.authority)) if self.authority else []
-        # Beside `k`, an `old = { package = "k" }` is not the pin.
+        # Prefer the dependency `k` to a renamed one such as `old = { package = "k" }`.
         stated.sort(key=lambda declaration: declaration.key != declaration.crate)
         for name in self.crates:
             for declaration in (d for d in stated if d.crate == name):
@@ -71,7 +76,7 @@ class PinGroup:
         return max(pins, key=lambda pin: sum(map(pin.agrees_with, pins)), default=None)
 
     def standard(self, crate: str) -> Standard | None:
-        """A crate that the authority leaves out follows the others."""
+        """The crate's required pin. A crate that the authority omits follows the group's others."""
         dependency, patch = self.dependencies.get(crate), self.patches.get(crate)
         if dependency or patch:
             return Standard(dependency.pin if dependency else None, patch.pin if patch else None)
@@ -96,13 +101,10 @@ def _stated_by(model: Model, manifest: Manifest) -> Iterator[Declaration]:
     yield from manifest.replacements
 
 
-LOCK_CODE = "shared-pins/lock"
-
-
 def copies_in_use(
     workspace: Workspace, lock: Lock, crate: str, siblings: Collection[str]
 ) -> Sequence[Package]:
-    """The crate's entries, less a retired member: one that only it and its `siblings` lead to."""
+    """The crate's lock entries, without a member that only it and its `siblings` use."""
     copies = lock.named(crate)
     if crate not in workspace.member_names:
         return copies
@@ -124,7 +126,7 @@ class Destination(NamedTuple):
     """Where a crate is to come from in every lock."""
 
     pin: Pin
-    # With no version or commit, any that the pin allows will do.
+    # If neither is given, any version or commit that the pin allows will do.
     version: Version | None = None
     commit: str = ""
 
@@ -145,9 +147,9 @@ class Destination(NamedTuple):
 def expected_copy(
     model: Model, config: Config, group: PinGroup, crate: str, pin: Pin
 ) -> tuple[Destination, str]:
-    """What the locks should hold, and who says so: the authority's lock, or else the majority."""
+    """What the locks should hold, and why: the authority's lock decides, or else the majority."""
     in_tree = model.crate(pin.folder) if pin.form == "path" else None
-    # One commit serves all the crates of a git source, so any of them can tell it.
+    # All crates of a git source share one commit, so any crate of the group shows it.
     witnesses = group.crates if pin.form == "git" else [crate]
     holders: Holders = {}
     for workspace, held in (pair for name in witnesses for pair in model.locking(name).items()):
@@ -162,10 +164,8 @@ def expected_copy(
         chosen, reason = max(own, key=lambda package: package.version), home.lock_path
     else:
         voting = voters(holders, lambda path: config.is_allowed(LOCK_CODE, crate, path))
-        chosen, reason = (
-            _commonest_commit(voting) if pin.form == "git" else majority(voting),
-            MAJORITY,
-        )
+        chosen = _commonest_commit(voting) if pin.form == "git" else majority(voting)
+        reason = MAJORITY
     return Destination(pin, None if chosen.is_git else chosen.version, chosen.commit), reason
 
 

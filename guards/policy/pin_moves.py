@@ -13,11 +13,12 @@ def edits_towards(model: Model, declaration: Declaration, pin: Pin) -> list[Edit
     old = declaration.pin
     assert old is not None
     if pin.form == "registry":
-        # A registry cannot patch itself, so the fork is given up.
+        # A registry cannot patch itself, so remove the `[patch]` or `[replace]` entry.
         if declaration.kind in OVERRIDE_KINDS and old.form != "registry":
             return removal_edits(declaration)
         return pin_edits(declaration, pin)
-    # A version beside git or a path is there for publishing, so it stays, and stays true.
+    # The `version` of a git or path dependency is needed for publishing. Keep it, and update it if
+    # it no longer matches.
     requirement = old.requirement if old.form != "registry" else None
     version = _version_at(model, pin)
     if requirement and version and not requirement.matches(version):
@@ -28,7 +29,7 @@ def edits_towards(model: Model, declaration: Declaration, pin: Pin) -> list[Edit
 
 
 def would_lower(model: Model, old: Pin, new: Pin) -> bool:
-    """Whether the old pin's requirement asks for more than the new pin promises."""
+    """Whether the new pin's version is below the old pin's minimum version."""
     floor = old.requirement.lower_bound if old.requirement else None
     if floor is None:
         return False
@@ -49,7 +50,7 @@ def _version_at(model: Model, pin: Pin) -> Version | None:
 
 
 def is_own_folder(declaration: Declaration) -> bool:
-    """A crate may depend on itself by path, to turn features on in its tests."""
+    """Whether it is a crate's dev-dependency on itself, which turns features on for its tests."""
     pin = declaration.pin
     if pin is None or pin.form != "path" or declaration.kind != "dev":
         return False
@@ -57,9 +58,10 @@ def is_own_folder(declaration: Declaration) -> bool:
 
 
 def second_names(model: Model, crate: str, pin: Pin) -> list[Declaration]:
-    """Where a manifest takes two copies of the crate under two names, those that must stay.
+    """The declarations that must not move to `pin`, as they name a second copy of the crate.
 
-    Cargo locks one package under two names without a word, and then refuses to build it.
+    If a manifest depends on two copies under two names, only the one closest to `pin` moves. Cargo
+    would lock one package under both names without complaint, and then refuse to build it.
     """
     if len({declaration.key for declaration in model.pinning(crate)}) < 2:
         return []
@@ -69,12 +71,14 @@ def second_names(model: Model, crate: str, pin: Pin) -> list[Declaration]:
     for table in tables:
         pins = [(d, d.pin) for d in table if d.crate == crate and d.pin]
         if pins:
-            first, its_pin = max(pins, key=lambda pair: _nearness(pair[0], pair[1], pin))
+            first, its_pin = max(pins, key=lambda pair: _closeness_to_pin(pair[0], pair[1], pin))
             staying += [d for d, old in pins if d.key != first.key and not old.agrees_with(its_pin)]
     return staying
 
 
-def _nearness(declaration: Declaration, old: Pin, new: Pin) -> tuple[bool, bool, bool, Version]:
+def _closeness_to_pin(
+    declaration: Declaration, old: Pin, new: Pin
+) -> tuple[bool, bool, bool, Version]:
     lowest, wanted = (p.requirement.lower_bound if p.requirement else None for p in (old, new))
     return (
         old.agrees_with(new),

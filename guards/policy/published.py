@@ -21,7 +21,7 @@ def publishable_crates(model: Model) -> Iterator[Crate]:
 
 
 def published_crates(model: Model) -> Iterator[tuple[Crate, bool]]:
-    """Each crate that is taken from a registry, and whether that is the usual way to take it."""
+    """Each in-tree crate that is also used from a registry, and whether that is its usual use."""
     for crate in publishable_crates(model):
         name, version = crate.name, crate.version
         if not version:
@@ -35,10 +35,11 @@ def published_crates(model: Model) -> Iterator[tuple[Crate, bool]]:
         required = [p.requirement for p in pins if p.form == "registry" and p.requirement]
         releases = [copy.version for copy in locked if copy.is_registry]
         releases += [bound for requirement in required if (bound := requirement.lower_bound)]
-        # A release that is ahead of the tree belongs to a stranger of the same name.
+        # A release newer than the tree's version must be an unrelated crate of the same name.
         if not releases or max(releases) > version:
             continue
-        # What only third parties ask for is their choice, unless most locks hold nothing else.
+        # A release that only third-party crates depend on was not this repository's choice, unless
+        # most locks hold no other copy.
         only_released = sum(
             bool(copies) and all(c.is_registry and c.version.range == version.range for c in copies)
             for copies in by_lock

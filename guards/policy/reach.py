@@ -1,4 +1,4 @@
-"""The workspaces that a change to some files reaches: those that cargo would build differently."""
+"""Finds the workspaces whose build is affected by a change to some files."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -18,15 +18,17 @@ _TARGET_TABLES = ("lib", "bin", "example", "test", "bench")
 
 
 def reached_workspaces(model: Model, changed: Iterable[str]) -> dict[Workspace, set[str]]:
-    """Each with the changed files that reach it. A deleted file or a submodule may be one."""
+    """Maps each affected workspace to the changed paths, deleted files and submodules included."""
     by_folder: dict[str, set[str]] = {}
     by_file: dict[str, set[str]] = {}
-    for path, alias in _with_links(model, changed):
+    for path, alias in _with_aliases(model, changed):
         by_file.setdefault(alias, set()).add(path)
-        for folder in _owners(model, alias):
+        for folder in _owning_folders(model, alias):
             by_folder.setdefault(folder, set()).add(path)
+    if not by_file:
+        return {}
     reached = {}
-    for workspace in model.workspaces if by_file else ():
+    for workspace in model.workspaces:
         folders, files = _inputs(model, workspace)
         found = {path for file in files & by_file.keys() for path in by_file[file]}
         found.update(*(by_folder[folder] for folder in folders & by_folder.keys()))
@@ -37,8 +39,8 @@ def reached_workspaces(model: Model, changed: Iterable[str]) -> dict[Workspace, 
     return reached
 
 
-def _with_links(model: Model, changed: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each path with itself, and with every other name that a symlink gives it."""
+def _with_aliases(model: Model, changed: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yields (path, alias) for the path itself and each other name that a symlink gives it."""
     tree = model.files.tree
     targets = {link: target for link in tree.links if (target := tree.real_path(link))}
     for path in changed:
@@ -48,9 +50,10 @@ def _with_links(model: Model, changed: Iterable[str]) -> Iterator[tuple[str, str
                 yield path, link + path[len(target) :]
 
 
-def _owners(model: Model, path: str) -> Iterator[str]:
+def _owning_folders(model: Model, path: str) -> Iterator[str]:
     """The folders above the file, up to the package or workspace that it lies in."""
-    # Only its own workspace reads a lock or a config, and that names the file itself.
+    # A lock, config or toolchain file affects only the workspaces that read it, and `_inputs` lists
+    # it for those by name.
     is_setting = paths.base_name(path) in (LOCK, *TOOLCHAIN_FILES) or path.endswith(_CARGO_CONFIGS)
     for folder in paths.ancestors(path):
         if not is_setting:
@@ -68,14 +71,15 @@ def _named_in_configs(model: Model, configs: tuple[str, ...]) -> set[str]:
     """The files and folders that cargo's config points to, such as a target's JSON or `vendor`."""
     named = set()
     for document in map(model.files.toml, configs):
-        pending: list[object] = [document.data] if isinstance(document, TomlFile) else []
+        if not isinstance(document, TomlFile):
+            continue
+        base = paths.resolve(paths.parent(document.path), "..")
+        pending: list[object] = [document.data]
         for value in pending:
             if isinstance(value, dict | list):
                 pending += value.values() if isinstance(value, dict) else value
-            elif isinstance(value, str) and isinstance(document, TomlFile):
-                base = paths.resolve(paths.parent(document.path), "..")
-                path = paths.resolve(base, value or ".")
-                named.update([path] if path != base else [])
+            elif isinstance(value, str) and (path := paths.resolve(base, value or ".")) != base:
+                named.add(path)
     return named
 
 
@@ -86,14 +90,14 @@ def _inputs(model: Model, workspace: Workspace) -> tuple[set[str], set[str]]:
     folders.update(o.pin.folder for o in workspace.overrides if o.pin and o.pin.form == "path")
     files = {workspace.lock_path, *workspace.settings.files, *_settings_above(model, workspace)}
     for crate in filter(None, {*local_crates_in_use(model, [workspace]), *patches}):
-        own_folders, own_files = _inputs_of(model, crate)
+        own_folders, own_files = _crate_inputs(model, crate)
         folders |= own_folders
         files |= own_files
     return folders, files
 
 
 @cache
-def _inputs_of(model: Model, crate: Crate) -> tuple[set[str], set[str]]:
+def _crate_inputs(model: Model, crate: Crate) -> tuple[set[str], set[str]]:
     data, package = crate.manifest.document.data, crate.manifest.package or {}
     # A path dependency that cannot be read may be the very thing that has changed.
     folders = {*source_folders(crate), *(f for f in crate.path_folders if model.crate(f) is None)}
@@ -110,7 +114,7 @@ def _inputs_of(model: Model, crate: Crate) -> tuple[set[str], set[str]]:
 
 
 def source_folders(crate: Crate) -> set[str]:
-    """Its own folder, and those of any targets that lie elsewhere."""
+    """The crate's folder, and the folders of any targets or build script outside it."""
     listed = (crate.manifest.document.data.get(name) for name in _TARGET_TABLES)
     targets = (t for each in listed for t in (each if isinstance(each, list) else [each]))
     sources = [crate.field("build"), *(t.get("path") for t in targets if isinstance(t, dict))]

@@ -1,1 +1,1 @@
-"""Findings as text, JSON, GitHub annotations and SARIF."""
+"""Renders findings, fixes and lock changes as text, Markdown, JSON, annotations and SARIF."""

@@ -11,17 +11,17 @@ from guards.report.json_report import SCHEMA_VERSION
 
 
 def render_review_json(review: Review) -> str:
-    left = [_left(cannot_read(error)) for error in review.errors]
+    left = [_note_fields(cannot_read(error)) for error in review.errors]
     return as_document(
-        _changes(review.diff.changes, review.advisories)
+        _change_fields(review.diff.changes, review.advisories)
         | {"left": left, "excluded": review.excluded}
     )
 
 
 def fix_fields(report: FixReport) -> dict[str, Any]:
-    return _changes([*report.diff.changes, *report.planned], report.advisories) | {
-        "left": list(map(_left, left_in(report.notes))),
-        "warnings": list(map(_left, report.warnings)),
+    return _change_fields([*report.diff.changes, *report.planned], report.advisories) | {
+        "left": list(map(_note_fields, left_in(report.notes))),
+        "warnings": list(map(_note_fields, report.warnings)),
         "notes": report.messages("remark"),
         "files": list(report.files),
         "mode": report.mode,
@@ -32,7 +32,9 @@ def as_document(fields: dict[str, Any]) -> str:
     return json.dumps({"schema": SCHEMA_VERSION} | fields) + "\n"
 
 
-def _changes(changes: Iterable[Change], advisories: list[AdvisoryChange] | None) -> dict[str, Any]:
+def _change_fields(
+    changes: Iterable[Change], advisories: list[AdvisoryChange] | None
+) -> dict[str, Any]:
     def listed(is_gained: bool) -> list[dict[str, Any]]:
         return [
             {"id": a.id, "name": a.crate, "kind": a.kind, "title": a.title, "locks": a.locks}
@@ -40,6 +42,7 @@ def _changes(changes: Iterable[Change], advisories: list[AdvisoryChange] | None)
             if a.is_gained == is_gained
         ]
 
+    by_effect = {"gained": listed(True), "lost": listed(False)}
     return {
         "changes": [
             {
@@ -52,11 +55,9 @@ def _changes(changes: Iterable[Change], advisories: list[AdvisoryChange] | None)
             }
             for c in changes
         ],
-        "advisories": None
-        if advisories is None
-        else {"gained": listed(True), "lost": listed(False)},
+        "advisories": None if advisories is None else by_effect,
     }
 
 
-def _left(note: Note) -> dict[str, Any]:
+def _note_fields(note: Note) -> dict[str, Any]:
     return {key: getattr(note, key) for key in ("kind", "message", "paths", "details", "help")}

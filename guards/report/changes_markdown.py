@@ -6,7 +6,7 @@ from guards.commands.diff import Review
 from guards.fix_result import FixReport, Note, cannot_read, left_in
 from guards.releases.advisories import NO_DATABASE
 from guards.report import markdown
-from guards.report.changes_text import MODE_LINES, briefly, not_covered, steps_and_totals
+from guards.report.changes_text import MODE_LINES, essential_sections, not_covered, steps_and_totals
 from guards.report.lock_changes import (
     ChangeRow,
     ChangeSection,
@@ -27,7 +27,8 @@ def render_review_markdown(review: Review, show_all: bool) -> str:
     diff = review.diff
     notes = [NO_DATABASE] if review.advisories is None and diff.changes else []
     notes += not_covered(review)
-    notes += [_ONLY_LOCKS] if diff.changes else []
+    if diff.changes:
+        notes.append(_ONLY_LOCKS)
     blocks = [f"## {count(changed_locks(diff), 'lock')} changed", _bullets([*totals(diff), *notes])]
     blocks += _problems("Left out", map(cannot_read, review.errors))
     return markdown.within_limit([*blocks, *_sections(sections(diff, review.advisories), show_all)])
@@ -38,7 +39,7 @@ def fix_blocks(command: str, report: FixReport) -> list[str]:
     lines = [*steps_and_totals(report), *report.messages("remark"), *MODE_LINES[report.mode]]
     found = sections(report.diff, report.advisories)
     if report.is_brief:
-        found = [each._replace(is_folded=not briefly([each])) for each in found]
+        found = [each._replace(is_folded=not essential_sections([each])) for each in found]
     return [
         f"## {code(f'guards {command}')} {verb} {count(len(report.files), 'file')}",
         _bullets(lines),
@@ -70,7 +71,7 @@ def _problems(title: str, problems: Iterable[Note]) -> list[str]:
 def _sections(
     found: list[ChangeSection], show_all: bool, *, has_lead: bool = False
 ) -> Iterator[str]:
-    # With nothing above it, the first of the rest is what there is to see.
+    # If nothing else is shown unfolded, the first section is, even if it would be folded.
     has_lead = has_lead or not all(section.is_folded for section in found)
     for number, (title, rows, is_folded) in enumerate(found):
         items = [_item(row, show_all) for row in rows]

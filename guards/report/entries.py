@@ -1,4 +1,7 @@
-"""What the reports for people make of findings: one entry for each cause, and their order."""
+"""Groups, ranks and describes findings, for all the report formats that people read.
+
+An entry is a list of findings that share a code and a cause, and is shown as one finding.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,8 +13,9 @@ from guards.report.terminal import clipped, plain
 from guards.words import count, some_of
 
 _MOST_SUBJECTS = 8
+_MOST_NOTES = 4
 _UNSAFE = ("advisories/vulnerable", "advisories/unsound")
-# Each of these locks builds as it is. They only differ from each other.
+# These rank last among errors: each lock still builds, and they only differ from each other.
 _DRIFT = ("lock-parity/version", "lock-parity/source")
 
 # The findings of one code that have one cause.
@@ -19,7 +23,7 @@ Entry = list[Finding]
 
 
 def entries_by_code(findings: Iterable[Finding], apart: bool = False) -> dict[str, list[Entry]]:
-    """With `apart`, each finding is an entry, whatever its cause."""
+    """Groups the findings by code and then by cause. With `apart`, each is its own entry."""
     grouped: dict[str, dict[str | int, Entry]] = {}
     for number, finding in enumerate(findings):
         key = finding.cause if finding.cause and not apart else number
@@ -28,21 +32,27 @@ def entries_by_code(findings: Iterable[Finding], apart: bool = False) -> dict[st
 
 
 def worst_first(by_code: dict[str, list[Entry]]) -> list[list[Entry]]:
-    """Each code's entries, the widest first: what is unsafe, broken or drifting, then warnings."""
+    """Sorts the codes: security first, then other errors, drift between locks, and warnings.
+
+    Within a code, the entries with the most locations come first.
+    """
 
     def rank(code: str) -> tuple[bool, str, bool]:
         return code not in _UNSAFE, by_code[code][0][0].severity, code in _DRIFT
 
     codes = sorted(by_code, key=rank)
-    return [sorted(by_code[code], key=lambda entry: -width(entry)) for code in codes]
+    return [sorted(by_code[code], key=lambda entry: -location_count(entry)) for code in codes]
 
 
-def width(entry: Entry) -> int:
+def location_count(entry: Entry) -> int:
     return sum(len(finding.locations) for finding in entry)
 
 
-def as_one(entry: Entry) -> Finding:
-    """The entry as a finding that states the cause, with one place a file, the fullest first."""
+def merge_entry(entry: Entry) -> Finding:
+    """Merges an entry into one finding that states the cause.
+
+    It has one location for each file, and the files with the most findings come first.
+    """
     first = entry[0]
     if len(entry) == 1:
         return first
@@ -71,17 +81,18 @@ def by_value(finding: Finding) -> list[tuple[str, list[Location]]]:
 
 
 def unit_of(finding: Finding) -> str:
-    """What the finding's places are counted in."""
+    """The noun in which the finding's locations are counted: `lock` or `place`."""
     files = {at.path for at in finding.locations}
     is_one_a_file = len(files) == len(finding.locations)
     return "lock" if is_one_a_file and all(f.endswith("Cargo.lock") for f in files) else "place"
 
 
-_MOST_NOTES = 4
-
-
 def most_useful_first(findings: Iterable[Finding]) -> Iterator[tuple[Finding, Location]]:
-    """Errors come first. Every code gets a turn before any gets a second; so does every finding."""
+    """Orders all locations for a format that can show only the first few.
+
+    Errors come before warnings. Within each, it goes round-robin over the codes and the findings,
+    so that every finding gets one location before any gets a second.
+    """
     by_severity: dict[str, dict[str, list[Finding]]] = {"error": {}, "warning": {}}
     for finding in findings:
         by_severity[finding.severity].setdefault(finding.code, []).append(finding)
@@ -95,7 +106,7 @@ def most_useful_first(findings: Iterable[Finding]) -> Iterator[tuple[Finding, Lo
 
 
 def describe(finding: Finding, at: Location) -> list[str]:
-    """The finding as it reads at one of its places, a line an item."""
+    """The lines that describe the finding at one of its locations."""
     values = [f"found {clipped(at.found)}"] if at.found else []
     if expected := finding.expected:
         values.append(f"expected {clipped(expected.value)} ({expected.reason})")
@@ -105,5 +116,5 @@ def describe(finding: Finding, at: Location) -> list[str]:
 
 
 def path_from_top(folder: str, path: str) -> str:
-    """GitHub counts paths from the top of the repository, and the root may be a `folder` in it."""
+    """The path from the top of the git repository, as GitHub needs. The root is at `folder`."""
     return paths.resolve(folder, path) if paths.leaves_root(path) else paths.child(folder, path)

@@ -33,7 +33,7 @@ def render_guard(name: str, terminal: Terminal) -> str:
     if name in GUARDS:
         schema = GUARDS[name].config.schema()
         header = f"[[{name}]]" if "items" in schema else f"[{name}]"
-        keys = list(_keys(schema, ""))
+        keys = list(_key_descriptions(schema, ""))
         width = max((len(key) for key, _ in keys), default=0)
         lines += ["", f"{terminal.paint(header, 'bold')} in guards.toml"]
         lines += [f"  {k:<{width}}  {terminal.fold(t, width + 4, width + 4)}" for k, t in keys]
@@ -63,10 +63,10 @@ def _labelled(label: str, text: str, terminal: Terminal) -> str:
     return f"  {terminal.paint(label, 'help')}: {terminal.fold(text, indent, indent)}"
 
 
-def _keys(schema: Schema, prefix: str) -> Iterator[tuple[str, str]]:
+def _key_descriptions(schema: Schema, prefix: str) -> Iterator[tuple[str, str]]:
     table = schema.get("items", schema)
     for name, key in table.get("properties", {}).items():
         default = f" (default: {json.dumps(key['default'])})" if "default" in key else ""
         need = " (required)" if name in table.get("required", ()) else default
         yield prefix + name, key["description"] + need
-        yield from _keys(key, f"{prefix}{name}.")
+        yield from _key_descriptions(key, f"{prefix}{name}.")

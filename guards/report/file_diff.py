@@ -14,7 +14,8 @@ def unified_diff(path: str, change: FileChange) -> Iterator[str]:
     yield "--- /dev/null" if change.before is None else f"--- a/{path}"
     yield f"+++ b/{path}"
     for hunk in _Matcher(before, after).get_grouped_opcodes():
-        yield f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@"
+        first, last = hunk[0], hunk[-1]
+        yield f"@@ -{_hunk_range(first[1], last[2])} +{_hunk_range(first[3], last[4])} @@"
         for kind, start, end, new_start, new_end in hunk:
             yield from ((" " if kind == "equal" else "-") + line for line in before[start:end])
             yield from ("+" + line for line in after[new_start:new_end] if kind != "equal")
@@ -24,12 +25,15 @@ def _lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
-def _span(start: int, end: int) -> str:
-    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+def _hunk_range(start: int, end: int) -> str:
+    """As in a hunk's header: lines count from 1, and an empty range names the line before it."""
+    length = end - start
+    first = start + 1 if length else start
+    return str(first) if length == 1 else f"{first},{length}"
 
 
 class _Matcher(SequenceMatcher[str]):
-    """A fix never reorders lines, so those that both sides have just once tie them together."""
+    """Anchors on the lines that occur exactly once on each side, since a fix never reorders."""
 
     def __init__(self, before: list[str], after: list[str]) -> None:
         super().__init__(None, before, after)
@@ -59,14 +63,19 @@ class _Matcher(SequenceMatcher[str]):
         yield from self._between(range(old, len(before)), range(new, len(after)))
 
     def _between(self, olds: range, news: range) -> Iterator[tuple[int, int]]:
-        """Line by line where nothing was added or removed, else in from both ends."""
+        """Pairs the equal lines between two anchors.
+
+        Ranges of equal length are compared line by line. Others match by common prefix and suffix.
+        """
 
         def is_equal(pair: tuple[int, int]) -> bool:
             return self._before[pair[0]] == self._after[pair[1]]
 
         pairs = zip(olds, news, strict=False)
-        head = list((filter if len(olds) == len(news) else takewhile)(is_equal, pairs))
-        yield from head
-        if len(olds) != len(news):
+        if len(olds) == len(news):
+            yield from filter(is_equal, pairs)
+        else:
+            head = list(takewhile(is_equal, pairs))
+            yield from head
             ends = zip(olds[len(head) :][::-1], news[len(head) :][::-1], strict=False)
             yield from list(takewhile(is_equal, ends))[::-1]

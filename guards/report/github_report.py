@@ -7,9 +7,9 @@ from itertools import chain
 from guards.finding import Baseline, Finding, Location, Report
 from guards.repo import paths
 from guards.report.entries import (
-    as_one,
     describe,
     entries_by_code,
+    merge_entry,
     most_useful_first,
     path_from_top,
     worst_first,
@@ -22,7 +22,7 @@ from guards.words import count
 # GitHub keeps the first ten errors and ten warnings of a step, and cuts a longer message.
 MOST_ANNOTATIONS = 10
 LONGEST_MESSAGE = 4096
-# It drops a larger summary whole.
+# GitHub drops a larger summary entirely.
 MOST_SUMMARY_BYTES = 1024 * 1024
 _ROOM_FOR_THE_END = 200
 
@@ -52,14 +52,14 @@ def _annotation(finding: Finding, at: Location, folder: str) -> str:
     path = path_from_top(folder, at.path)
     place = {} if paths.leaves_root(path) else {"file": path, "line": at.line, "col": at.column}
     properties = ",".join(
-        f"{name}={_data(plain(str(value))).replace(':', '%3A').replace(',', '%2C')}"
+        f"{name}={_escape(plain(str(value))).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in (place | {"title": finding.code}).items()
     )
     message = clipped("\n".join(lines), LONGEST_MESSAGE)
-    return f"::{finding.severity} {properties}::{_data(message)}"
+    return f"::{finding.severity} {properties}::{_escape(message)}"
 
 
-def _data(text: str) -> str:
+def _escape(text: str) -> str:
     return text.replace("%", "%25").replace("\n", "%0A")
 
 
@@ -73,7 +73,7 @@ def render_summary(report: Report, baseline: Baseline | None, room: int) -> byte
         return b""
     left_out = 0
     for entry in chain.from_iterable(worst_first(entries_by_code(report.findings))):
-        block = _fenced(render_finding(as_one(entry), Terminal()))
+        block = _fenced(render_finding(merge_entry(entry), Terminal()))
         if len(block) <= room:
             pieces.append(block)
             room -= len(block)

@@ -1,4 +1,4 @@
-"""What changed in the locks, as a few facts in the order in which a reviewer needs them."""
+"""Arranges lock changes into sections and rows, in the order in which a reviewer needs them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,7 +38,7 @@ def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Ch
     added = of_kind("added")
     held = {p for lock in diff.before.values() for p in lock.packages} if added else set()
     known, pins = {(p.name, p.source) for p in held}, {(p.slot, p.pin, p.checksum) for p in held}
-    new, spread, seeded = [], [], []
+    new, in_more_locks, copied_to_new_locks = [], [], []
     for change, package in ((c, c.after) for c in added if c.after):
         if (package.name, package.source) not in known:
             new.append(change)
@@ -46,30 +46,34 @@ def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Ch
             created.issuperset(change.locks)
             and (package.slot, package.pin, package.checksum) in pins
         ):
-            seeded.append(change)
+            copied_to_new_locks.append(change)
         else:
-            spread.append(change)
+            in_more_locks.append(change)
     local = [c for c in diff.changes if c.is_local and c.kind != "edges"]
-    # With a database, what a downgrade undoes is known, and stands above.
+    # With an advisory database, any security fix that is undone shows under "advisories gained".
     warning = " (one may undo a security fix)" if advisories is None else ""
-    sourced = {(change.before, change.after) for change in of_kind("source")}
-    upgrades = [c for c in of_kind("upgraded") if (c.before, c.after) not in sourced]
+    changed_source = {(change.before, change.after) for change in of_kind("source")}
+    upgrades = [c for c in of_kind("upgraded") if (c.before, c.after) not in changed_source]
     breaking = [change for change in upgrades if _is_breaking(change)]
     every = [
         ChangeSection("advisories gained", _advisory_rows(advisories, is_gained=True)),
         ChangeSection("changed sources", _source_rows(of_kind("source"))),
         ChangeSection("new third-party crates", [_added_row(diff, change) for change in new]),
-        ChangeSection("changed checksums", _alike(of_kind("checksum"), _hashes)),
-        ChangeSection("changed commits", _alike(of_kind("commit"), _hashes)),
+        ChangeSection("changed checksums", _group_rows(of_kind("checksum"), _hash_text)),
+        ChangeSection("changed commits", _group_rows(of_kind("commit"), _hash_text)),
         ChangeSection(f"downgrades{warning}", move_rows(of_kind("downgraded"), diff)),
         ChangeSection("breaking upgrades", move_rows(breaking, diff)),
         ChangeSection("advisories cleared", _advisory_rows(advisories, is_gained=False)),
-        ChangeSection("third-party crates that more locks now hold", _by_locks(spread, diff)),
+        ChangeSection(
+            "third-party crates that more locks now hold", _rows_by_locks(in_more_locks, diff)
+        ),
         ChangeSection("upgrades", move_rows([c for c in upgrades if not _is_breaking(c)]), True),
-        ChangeSection("dropped", _by_locks(of_kind("removed")), True),
-        ChangeSection("in the new locks, as in others", _by_locks(seeded), True),
-        ChangeSection("in-tree crates", _alike(local, _local), True),
-        ChangeSection("changed dependencies", _alike(of_kind("edges", diff.changes), _edges), True),
+        ChangeSection("dropped", _rows_by_locks(of_kind("removed")), True),
+        ChangeSection("in the new locks, as in others", _rows_by_locks(copied_to_new_locks), True),
+        ChangeSection("in-tree crates", _group_rows(local, _local_text), True),
+        ChangeSection(
+            "changed dependencies", _group_rows(of_kind("edges", diff.changes), _edges_text), True
+        ),
     ]
     return [section for section in every if section.rows]
 
@@ -77,11 +81,9 @@ def sections(diff: LockDiff, advisories: list[AdvisoryChange] | None) -> list[Ch
 def totals(diff: LockDiff, *, asks_for_a_build: bool = True) -> Iterator[str]:
     moves = [c for c in diff.changes if c.kind in ("upgraded", "downgraded") and not c.is_local]
     yield from move_totals(moves, "moved")
-    yield from (
-        f"{verb} {some_of(ps, 5)}"
-        for verb, ps in (("created", diff.created), ("deleted", diff.deleted))
-        if ps
-    )
+    for verb, locks in (("created", diff.created), ("deleted", diff.deleted)):
+        if locks:
+            yield f"{verb} {some_of(locks, 5)}"
     if asks_for_a_build and _needs_a_build(diff):
         yield "a direct dependency changed incompatibly, and nothing was built: build it"
     elif asks_for_a_build and any(move.kind == "downgraded" for move in moves):
@@ -117,14 +119,14 @@ def where(locks: Sequence[str], *, every: bool = False) -> str:
 
 
 def move_rows(moves: list[Change], diff: LockDiff | None = None) -> list[ChangeRow]:
-    """With `diff`, a move to another range says who asks for that."""
+    """One row for each crate and new version. With `diff`, a breaking move names dependents."""
     by_target: dict[tuple[str, str], list[Change]] = {}
     for move in moves:
         by_target.setdefault((move.name, str(move.new)), []).append(move)
     rows = []
     for (crate, new), alike in sorted(by_target.items()):
         olds = ", ".join(sorted({str(move.old) for move in alike}, key=parse_version))
-        cause = _for_whom(diff, list(filter(_is_breaking, alike))) if diff else ""
+        cause = _dependents_remark(diff, list(filter(_is_breaking, alike))) if diff else ""
         rows.append(ChangeRow([crate], f"{olds} → {new}", _locks(alike), cause))
     return rows
 
@@ -135,7 +137,7 @@ def _is_breaking(change: Change) -> bool:
 
 
 def _needs_a_build(diff: LockDiff) -> bool:
-    """Whether a crate that the repository's own code uses has gone to another range."""
+    """Whether a direct dependency has moved to a semver-incompatible version."""
     return any(
         dependent.source is None
         for change in diff.changes
@@ -150,22 +152,26 @@ def _locks(changes: Iterable[Change]) -> list[str]:
 
 def _advisory_rows(advisories: list[AdvisoryChange] | None, *, is_gained: bool) -> list[ChangeRow]:
     return [
-        ChangeRow([each.crate], each.id, each.locks, f"{each.kind}: {each.title}{_still(each)}")
+        ChangeRow(
+            [each.crate], each.id, each.locks, f"{each.kind}: {each.title}{_remaining_remark(each)}"
+        )
         for each in advisories or ()
         if each.is_gained == is_gained
     ]
 
 
-def _still(advisory: AdvisoryChange) -> str:
+def _remaining_remark(advisory: AdvisoryChange) -> str:
     return f"; still in {count(advisory.remaining, 'other lock')}" if advisory.remaining else ""
 
 
 def _added_row(diff: LockDiff, change: Change) -> ChangeRow:
-    return ChangeRow([change.name], str(change.new), change.locks, _for_whom(diff, [change]))
+    return ChangeRow(
+        [change.name], str(change.new), change.locks, _dependents_remark(diff, [change])
+    )
 
 
-def _for_whom(diff: LockDiff, changes: list[Change]) -> str:
-    """The other crates that depend on these, those of the most locks first."""
+def _dependents_remark(diff: LockDiff, changes: list[Change]) -> str:
+    """`for a and b`: the other crates that depend on these, those in the most locks first."""
     own = {change.name for change in changes}
     names = Counter(d.name for c in changes for d in _dependents(diff, c) if d.name not in own)
     return f"for {some_of(sorted(names, key=lambda name: (-names[name], name)))}" if names else ""
@@ -184,14 +190,14 @@ def _source_rows(changes: list[Change]) -> list[ChangeRow]:
         was, now = (each.version if each else "" for each in (change.before, change.after))
         text = f"{was} from {change.old} → {now} from {change.new}"
         grouped.setdefault((text, change.locks), []).append(change.name)
-    return _widest_first(ChangeRow(names, *key) for key, names in grouped.items())
+    return _most_locks_first(ChangeRow(names, *key) for key, names in grouped.items())
 
 
-def _widest_first(rows: Iterable[ChangeRow]) -> list[ChangeRow]:
+def _most_locks_first(rows: Iterable[ChangeRow]) -> list[ChangeRow]:
     return sorted(rows, key=lambda row: -len(row.locks))
 
 
-def _alike(changes: list[Change], describe: Callable[[Change], str]) -> list[ChangeRow]:
+def _group_rows(changes: list[Change], describe: Callable[[Change], str]) -> list[ChangeRow]:
     """One row for the crates that changed in the same way, those of the most locks first."""
     grouped: dict[str, list[Change]] = {}
     for change in changes:
@@ -200,39 +206,35 @@ def _alike(changes: list[Change], describe: Callable[[Change], str]) -> list[Cha
         ChangeRow(sorted({c.name for c in same}), text, _locks(same))
         for text, same in grouped.items()
     )
-    return _widest_first(rows)
+    return _most_locks_first(rows)
 
 
-def _by_locks(changes: list[Change], diff: LockDiff | None = None) -> list[ChangeRow]:
+def _rows_by_locks(changes: list[Change], diff: LockDiff | None = None) -> list[ChangeRow]:
     """One row for the crates that came or went in the same locks."""
     grouped: dict[tuple[str, ...], list[Change]] = {}
     for change in changes:
         grouped.setdefault(change.locks, []).append(change)
-    return _widest_first(
+    return _most_locks_first(
         ChangeRow(
             [f"{c.name} {c.new or c.old}" for c in same],
             "",
             locks,
-            _for_whom(diff, same) if diff else "",
+            _dependents_remark(diff, same) if diff else "",
         )
         for locks, same in grouped.items()
     )
 
 
-def _arrow(change: Change) -> str:
-    return f"{change.old} → {change.new}"
-
-
-def _hashes(change: Change) -> str:
+def _hash_text(change: Change) -> str:
     old, new = change.old or "none", change.new or "none"
     length = 10 if old[:10] != new[:10] else None
     return f"{old[:length]} → {new[:length]}"
 
 
-def _local(change: Change) -> str:
-    return _arrow(change) if change.old and change.new else change.kind
+def _local_text(change: Change) -> str:
+    return f"{change.old} → {change.new}" if change.old and change.new else change.kind
 
 
-def _edges(change: Change) -> str:
+def _edges_text(change: Change) -> str:
     parts = (("now needs", change.new), ("no longer needs", change.old))
     return "; ".join(f"{verb} {names}" for verb, names in parts if names)

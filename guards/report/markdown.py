@@ -1,4 +1,4 @@
-"""Markdown for GitHub in which repository text stays text, and which fits in a comment."""
+"""Builds GitHub Markdown that fits in a comment, escaping any text from the repository."""
 
 import html
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from guards.report.terminal import clipped, plain
 from guards.words import count
 
-# GitHub counts characters. Bytes are never fewer, however it counts those outside ASCII.
+# GitHub's limit is in characters. Counting bytes is safe, since there are never fewer.
 MOST_BYTES = 65_536
 _ROOM_FOR_THE_END = 100
 _LONGEST_TEXT = 2000
@@ -22,7 +22,7 @@ _MARKUP = re.compile(r"[\\*_\[\]<>&|~#]|^[-+=:]|(?<=\d)[.)]$")
 
 def code(text: str) -> str:
     """An inline code span, for prose or a table cell."""
-    # Within a span, `\|` is a bar only in a table. Between spans it is one anywhere.
+    # In a code span, `\|` shows as `|` only inside a table. Between spans it does so anywhere.
     return r"\|".join(map(_span, plain(clipped(text, _LONGEST_TEXT)).split("|")))
 
 
@@ -33,7 +33,7 @@ def _span(text: str) -> str:
 
 
 def text(text: str) -> str:
-    """One line of prose. What is in backticks stays code, as does what GitHub would link."""
+    """Escapes a line of prose. Text in backticks, and what GitHub would link, becomes code."""
     return " ".join(
         _MARKUP.sub(r"\\\g<0>", before) + code(quoted) + after
         for before, quoted, after in _words(text)
@@ -41,7 +41,7 @@ def text(text: str) -> str:
 
 
 def _words(text: str) -> Iterator[tuple[str, str, str]]:
-    """Each word as prose, code, and the punctuation after the code."""
+    """Splits each word into (prose, code, punctuation after the code)."""
     for word in _WORD.findall(plain(clipped(text, _LONGEST_TEXT))):
         if quoted := _QUOTED.fullmatch(word):
             yield quoted[1], quoted[2], quoted[3]
@@ -67,7 +67,7 @@ def details(summary: str, lines: Iterable[str]) -> str:
 
 
 def within_limit(blocks: Iterable[str]) -> str:
-    """The blocks as one document, less those at the end that a comment has no room for."""
+    """Joins the blocks, dropping those at the end that do not fit in a comment."""
     every = [block for block in blocks if block]
     kept = _fitting(every, MOST_BYTES)
     if left := len(every) - len(kept):

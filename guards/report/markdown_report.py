@@ -5,7 +5,14 @@ from itertools import accumulate, chain
 
 from guards.finding import Baseline, Finding, Location, Report
 from guards.report import markdown
-from guards.report.entries import Entry, as_one, by_value, entries_by_code, unit_of, worst_first
+from guards.report.entries import (
+    Entry,
+    by_value,
+    entries_by_code,
+    merge_entry,
+    unit_of,
+    worst_first,
+)
 from guards.report.markdown import code, text
 from guards.report.terminal import clipped
 from guards.report.text_report import by_guard, looked_at, place, verdict
@@ -14,7 +21,7 @@ from guards.words import count, some_of
 _MOST_UNFOLDED = 3
 _MOST_ROWS = 6
 _MOST_PLACES_A_ROW = 2
-# A section's heading, its fold and its last line.
+# The room to reserve for a section's heading, `<details>` tags and last line.
 _FRAME_BYTES = 400
 _MOST_BYTES_A_CODE = markdown.MOST_BYTES // 2 - _FRAME_BYTES
 
@@ -22,24 +29,27 @@ _MOST_BYTES_A_CODE = markdown.MOST_BYTES // 2 - _FRAME_BYTES
 def render_markdown(
     report: Report, baseline: Baseline | None, show_all: bool, before: Sequence[str] = ()
 ) -> str:
-    """`before` are the blocks of a fix, which this check follows."""
+    """`before` holds the blocks of a fix's report, if the check ran after a fix."""
     blocks = [*before, "\n".join(heading(report)), text(str(baseline)) if baseline else ""]
     codes = worst_first(entries_by_code(report.findings, apart=show_all))
-    items = [[_item(as_one(entry), show_all) for entry in same] for same in codes]
+    items = [[_item(merge_entry(entry), show_all) for entry in same] for same in codes]
     if show_all and _size(*chain(*items)) > _MOST_BYTES_A_CODE:
-        # More findings say more than more places.
-        items = [[_item(as_one(entry), False) for entry in same] for same in codes]
+        # If not everything fits, show more findings rather than every location of a few.
+        items = [[_item(merge_entry(entry), False) for entry in same] for same in codes]
     # No code crowds out another: each has an equal share, and passes on what it does not need.
     room = markdown.MOST_BYTES - _size(*blocks) - _FRAME_BYTES * (len(codes) + 1)
     for done, same in enumerate(sorted(items, key=lambda same: _size(*same))):
         share = min(room // (len(codes) - done), _MOST_BYTES_A_CODE)
-        del same[sum(size <= share for size in accumulate(map(_size, same))) :]
+        within_share = sum(size <= share for size in accumulate(map(_size, same)))
+        del same[within_share:]
         room -= _size(*same)
     for entries, fitting in zip(codes, items, strict=True):
         blocks += _section(entries, fitting)
-    for guard, listed in report.undecided.items() if show_all else ():
-        rows = [f"- {code(f'{each.path}:{each.line}')} {text(each.reason)}" for each in listed]
-        blocks += [markdown.details(f"{guard}: {len(rows):,} undecided", rows)] if rows else []
+    if show_all:
+        for guard, listed in report.undecided.items():
+            rows = [f"- {code(f'{each.path}:{each.line}')} {text(each.reason)}" for each in listed]
+            if rows:
+                blocks.append(markdown.details(f"{guard}: {len(rows):,} undecided", rows))
     return markdown.within_limit(blocks)
 
 
@@ -62,7 +72,7 @@ def _size(*pieces: str) -> int:
 
 
 def _section(entries: list[Entry], items: list[str]) -> Iterator[str]:
-    """One code. `items` are the first of its entries, in Markdown."""
+    """The blocks for one code. `items` is the Markdown of those of its entries that fit."""
     findings = [finding for entry in entries for finding in entry]
     yield f"### {code(findings[0].code)}: {verdict(findings)}"
     yield "\n".join(items[:_MOST_UNFOLDED])
@@ -86,7 +96,8 @@ def _item(finding: Finding, every_place: bool) -> str:
         rows.append(f"and {count(hidden, f'more {unit}')}")
     # Notes may be aligned with each other, or quote source code.
     rows += [text(note) if "`" in note else code(note) for note in finding.notes]
-    rows += [f"help: {text(finding.help)}"] if finding.help else []
+    if finding.help:
+        rows.append(f"help: {text(finding.help)}")
     return "\n".join([f"- {text(finding.message)}", *(f"  - {row}" for row in rows)])
 
 

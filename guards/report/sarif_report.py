@@ -64,7 +64,7 @@ def _rule(code: Code) -> dict[str, Any]:
 def _result(
     finding: Finding, rule_index: int, at: Location, folder: str, seen: Counter[str]
 ) -> dict[str, Any]:
-    # With no line and no count in it, the fingerprint outlasts edits elsewhere.
+    # The identity has no line number, so the fingerprint survives edits elsewhere in the file.
     identity = json.dumps([finding.code, finding.subject, at.path, at.found])
     seen[identity] += 1
     fingerprint = f"{sha256(identity.encode()).hexdigest()[:32]}:{seen[identity]}"
@@ -84,7 +84,7 @@ def _result(
 
 def _artifact(path: str) -> dict[str, str]:
     if paths.is_absolute(path):
-        # Only a config that lies outside the repository.
+        # Only a config file outside the repository has an absolute path.
         return {"uri": "file:///" + quote(path.lstrip("/"), "/:", errors="surrogateescape")}
     return {"uri": quote(path, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}
 

@@ -1,4 +1,4 @@
-"""Text on its way out: colour, width, and neither control characters nor passwords."""
+"""Prepares text for output: colours and wraps it, and hides control characters and passwords."""
 
 import re
 from typing import NamedTuple
@@ -15,10 +15,12 @@ _STYLES = {
     "added": "32",
     "removed": "31",
 }
+# In an HTTP URL the user name may be a token, so it is hidden too.
+_CREDENTIALS = re.compile(r"""(?i)(https?://|://(?=[^\s/@:"`\\]*+:))[^\s/?#"`\\]+@""")
 
 
 def plain(text: str) -> str:
-    """One line that can neither move the cursor nor pass for another line."""
+    """Escapes control characters, so that the text cannot move the cursor or start a new line."""
     if text.isascii() and text.isprintable():
         return text
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
@@ -29,13 +31,17 @@ def clipped(text: str, most: int = 500) -> str:
 
 
 def inert_in_workflows(text: str) -> str:
-    """GitHub's runner obeys a line that starts with `::`, and `##[` anywhere in one."""
+    """Escapes GitHub's workflow commands: `::` at the start of a line, and `##[` anywhere."""
     return re.sub(r"(?m)^([^\S\n]*)::", r"\1\\::", text).replace("##[", "##\\[")
+
+
+def without_passwords(text: str) -> str:
+    return _CREDENTIALS.sub(r"\1***@", text)
 
 
 class Terminal(NamedTuple):
     colour: bool = False
-    # None where the output is no terminal, and lines are never folded.
+    # None if the output is not a terminal. Lines are then never wrapped.
     width: int | None = None
     show_all: bool = False
 
@@ -46,7 +52,7 @@ class Terminal(NamedTuple):
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and text else text
 
     def fold(self, text: str, first: int, indent: int) -> str:
-        """`text` folded to the width, where it starts in column `first`. Commands stay whole."""
+        """Wraps text that starts in column `first`. A command in backticks is never split."""
         if self.width is None or first + len(text) <= self.width:
             return text
         lines, room = [""], self.width - first
@@ -57,11 +63,3 @@ class Terminal(NamedTuple):
                 room = self.width - indent
             lines[-1] += f" {word}" if lines[-1] else word
         return ("\n" + " " * indent).join(lines)
-
-
-# Over HTTP a token may stand in place of the user's name, so that goes too.
-_CREDENTIALS = re.compile(r"""(?i)(https?://|://(?=[^\s/@:"`\\]*+:))[^\s/?#"`\\]+@""")
-
-
-def without_passwords(text: str) -> str:
-    return _CREDENTIALS.sub(r"\1***@", text)

@@ -8,11 +8,11 @@ from guards.config import CONFIG_NAME
 from guards.finding import Baseline, Finding, Location, Report
 from guards.report.entries import (
     Entry,
-    as_one,
     by_value,
     entries_by_code,
+    location_count,
+    merge_entry,
     unit_of,
-    width,
     worst_first,
 )
 from guards.report.terminal import Terminal, clipped, plain
@@ -23,34 +23,52 @@ _MOST_ROWS = 6
 _MOST_PLACES_A_ROW = 2
 _WIDEST_VALUE = 24
 _LONGEST_SENTENCE = 2000
+MOST_LINES = 40
+_FIRST_SCREEN_ROWS = 3
+_INIT_ADVICE = f"There is no {CONFIG_NAME}. `guards init` writes one that fits this repository."
 
 
 def render_text(report: Report, terminal: Terminal, baseline: Baseline | None = None) -> str:
     blocks = []
     for same in entries_by_code(report.findings, apart=terminal.show_all).values():
-        shown, hidden = (same, []) if terminal.show_all else _widest(same)
-        blocks += [render_finding(as_one(entry), terminal) for entry in shown]
-        blocks += [left_out(hidden, terminal)] if hidden else []
-    for guard, listed in report.undecided.items() if terminal.show_all else ():
-        rows = [f"  {plain(each.path)}:{each.line}  {_sentence(each.reason)}" for each in listed]
-        blocks += ["\n".join([terminal.paint(f"undecided[{guard}]", "bold"), *rows])] * bool(rows)
+        shown, hidden = (same, []) if terminal.show_all else _split_shown_and_hidden(same)
+        blocks += [render_finding(merge_entry(entry), terminal) for entry in shown]
+        if hidden:
+            blocks.append(_hidden_line(hidden, terminal))
+    if terminal.show_all:
+        for guard, listed in report.undecided.items():
+            rows = [f"  {plain(u.path)}:{u.line}  {_sentence(u.reason)}" for u in listed]
+            if rows:
+                blocks.append("\n".join([terminal.paint(f"undecided[{guard}]", "bold"), *rows]))
     ending = list(summary(report, terminal))
     if baseline:
         ending.append(terminal.paint(terminal.fold(plain(str(baseline)), 0, 2), "dim"))
     return "\n\n".join([*blocks, "\n".join(ending)]) + "\n"
 
 
-def _widest(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """Those with the most places, in the order that they had, and the rest."""
-    ranked = sorted(range(len(entries)), key=lambda index: -width(entries[index]))
-    shown, hidden = sorted(ranked[:_MOST_ENTRIES_A_CODE]), ranked[_MOST_ENTRIES_A_CODE:]
-    return [entries[index] for index in shown], [entries[index] for index in hidden]
+def render_first_screen(report: Report, terminal: Terminal) -> str:
+    """The report for a repository with no config, shortened to about `MOST_LINES` lines."""
+    codes = worst_first(entries_by_code(report.findings))
+    ending = ["\n".join(summary(report, terminal)), terminal.fold(_INIT_ADVICE, 0, 0)]
+    if len(report.findings) < MOST_LINES:
+        whole = [render_finding(merge_entry(entry), terminal) for same in codes for entry in same]
+        if _height(whole + ending) <= MOST_LINES:
+            return _joined(whole + ending)
 
+    def screen(listed: list[int]) -> list[str]:
+        return [
+            _code_block(same, n, terminal) for same, n in zip(codes, listed, strict=True)
+        ] + ending
 
-def left_out(hidden: list[Entry], terminal: Terminal, indent: int = 0) -> str:
-    findings = count(sum(map(len, hidden)), f"more {hidden[0][0].code} finding")
-    said = terminal.fold(f"... and {findings}; `--all` shows them", indent, indent + 4)
-    return " " * indent + terminal.paint(said, "dim")
+    # Share the remaining lines among the codes, round-robin.
+    listed = [0] * len(codes)
+    turns = zip_longest(*([n] * len(same[1:MOST_LINES]) for n, same in enumerate(codes)))
+    for number in (number for turn in turns for number in turn if number is not None):
+        listed[number] += 1
+        if _height(screen(listed)) > MOST_LINES:
+            listed[number] -= 1
+            break
+    return _joined(screen(listed))
 
 
 def render_finding(finding: Finding, terminal: Terminal, most_rows: int = _MOST_ROWS) -> str:
@@ -64,6 +82,19 @@ def render_finding(finding: Finding, terminal: Terminal, most_rows: int = _MOST_
         advice = terminal.fold(_sentence(finding.help), 8, 8)
         lines.append(f"  {terminal.paint('help', 'help')}: {advice}")
     return "\n".join(lines)
+
+
+def _split_shown_and_hidden(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The entries with the most locations, in their original order, and the rest."""
+    ranked = sorted(range(len(entries)), key=lambda index: -location_count(entries[index]))
+    shown, hidden = sorted(ranked[:_MOST_ENTRIES_A_CODE]), ranked[_MOST_ENTRIES_A_CODE:]
+    return [entries[index] for index in shown], [entries[index] for index in hidden]
+
+
+def _hidden_line(hidden: list[Entry], terminal: Terminal, indent: int = 0) -> str:
+    findings = count(sum(map(len, hidden)), f"more {hidden[0][0].code} finding")
+    said = terminal.fold(f"... and {findings}; `--all` shows them", indent, indent + 4)
+    return " " * indent + terminal.paint(said, "dim")
 
 
 def _sentence(text: str) -> str:
@@ -85,7 +116,10 @@ def _rows(finding: Finding, terminal: Terminal, most_rows: int) -> Iterator[str]
     is_counted = any(row[1] > 1 for row in rows)
     for value, number, places in rows:
         amount = " " * (digits - len(f"{number:,}")) + count(number, unit) if number else ""
-        cells = [value.ljust(value_width), amount.ljust(digits + len(unit) + 2) * is_counted]
+        cells = [
+            value.ljust(value_width),
+            amount.ljust(digits + len(unit) + 2) if is_counted else "",
+        ]
         head = "".join(f"  {cell}" for cell in cells if cell)
         if is_counted and len(value) > _WIDEST_VALUE and not terminal.fits(f"{head}  {places[0]}"):
             yield "  " + terminal.fold(value, 2, 2)
@@ -101,13 +135,16 @@ def place(at: Location) -> str:
 
 
 def row(head: str, items: list[str], terminal: Terminal) -> Iterator[str]:
-    """An indented head and as many of its items as fit. A path is never cut, so that it opens."""
+    """An indented head and as many items as fit. A path is never cut, so it stays clickable."""
     is_short = len(items) <= _MOST_PLACES_A_ROW + 1
     lengths = range(len(items) if is_short else _MOST_PLACES_A_ROW, 0, -1)
-    lists = [
-        ", ".join(items[:n]) + (f", and {len(items) - n:,} more" if items[n:] else "")
-        for n in (() if terminal.show_all and items[1:] else lengths)
-    ]
+    # The ways to list the items on one line, longest first. `--all` gives each its own line.
+    lists = []
+    if not terminal.show_all or len(items) == 1:
+        lists = [
+            ", ".join(items[:n]) + (f", and {len(items) - n:,} more" if items[n:] else "")
+            for n in lengths
+        ]
     if beside := [f"{head}  {text}" for text in lists if terminal.fits(f"{head}  {text}")]:
         yield beside[0]
         return
@@ -162,43 +199,16 @@ def summary(report: Report, terminal: Terminal) -> Iterator[str]:
         yield f"{name:<{name_width}}  {terminal.paint(said, style)}{padding}  {seen}".rstrip()
 
 
-MOST_LINES = 40
-_FIRST_SCREEN_ROWS = 3
-_ADVICE = f"There is no {CONFIG_NAME}. `guards init` writes one that fits this repository."
-
-
-def render_first_screen(report: Report, terminal: Terminal) -> str:
-    codes = worst_first(entries_by_code(report.findings))
-    ending = ["\n".join(summary(report, terminal)), terminal.fold(_ADVICE, 0, 0)]
-    if len(report.findings) < MOST_LINES:
-        whole = [render_finding(as_one(entry), terminal) for same in codes for entry in same]
-        if _height(whole + ending) <= MOST_LINES:
-            return _joined(whole + ending)
-
-    def screen(listed: list[int]) -> list[str]:
-        return [_block(same, n, terminal) for same, n in zip(codes, listed, strict=True)] + ending
-
-    # The codes take turns at the lines that are left.
-    listed = [0] * len(codes)
-    turns = zip_longest(*([n] * len(same[1:MOST_LINES]) for n, same in enumerate(codes)))
-    for number in (number for turn in turns for number in turn if number is not None):
-        listed[number] += 1
-        if _height(screen(listed)) > MOST_LINES:
-            listed[number] -= 1
-            break
-    return _joined(screen(listed))
-
-
-def _block(same: list[Entry], listed: int, terminal: Terminal) -> str:
-    """The widest entry of a code in full, and a line for each of the next `listed`."""
-    lines = [render_finding(as_one(same[0]), terminal, _FIRST_SCREEN_ROWS)]
-    lines += [_line(as_one(entry), terminal) for entry in same[1 : listed + 1]]
+def _code_block(same: list[Entry], listed: int, terminal: Terminal) -> str:
+    """A code's first entry in full, and one line for each of the next `listed` entries."""
+    lines = [render_finding(merge_entry(same[0]), terminal, _FIRST_SCREEN_ROWS)]
+    lines += [_one_line_finding(merge_entry(entry), terminal) for entry in same[1 : listed + 1]]
     if hidden := same[listed + 1 :]:
-        lines.append(left_out(hidden, terminal, 2))
+        lines.append(_hidden_line(hidden, terminal, 2))
     return "\n".join(lines)
 
 
-def _line(finding: Finding, terminal: Terminal) -> str:
+def _one_line_finding(finding: Finding, terminal: Terminal) -> str:
     places = finding.locations
     where = place(places[0]) if len(places) == 1 else count(len(places), unit_of(finding))
     said = terminal.fold(f"{plain(clipped(finding.message))} ({where})", 8, 8)
