@@ -10,7 +10,7 @@
 
 - id: guards-fix
   name: guards --fix
-  description: Fix what needs no judgment. It may run cargo, and it never aligns.
+  description: Fix what needs no judgment. It may run cargo, and leaves existing drift to `guards align`.
   entry: guards --fix
   language: python
   pass_filenames: false

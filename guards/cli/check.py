@@ -39,7 +39,7 @@ def _guard_names(context: click.Context, _: click.Parameter, start: str) -> list
 @click.option("--staged", is_flag=True, help="Check what would be committed.")
 @click.option("--rev", metavar="REV", help="Check a commit, with no checkout.")
 @click.option("--since", metavar="REV", help="Report what is new since the merge base with REV.")
-@click.option("--fix", is_flag=True, help="Fix what needs no judgment. It never aligns.")
+@click.option("--fix", is_flag=True, help="Fix what needs no judgment. Drift is for `align`.")
 @click.option("--prune", is_flag=True, help="With --fix: remove unused inventory rows.")
 @cargo_options
 @project_options

@@ -1,5 +1,6 @@
 """`guards moves`: the API paths in use that a crate's new source has moved or dropped."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -13,14 +14,14 @@ from guards.cargo.workspace import Workspace
 from guards.checks.api_paths.check import RuleSearch
 from guards.checks.api_paths.rules import MOVED, Rules
 from guards.checks.api_paths.sites import Site
-from guards.checks.api_paths.unresolved import package_around
+from guards.checks.api_paths.unresolved import history_in, package_around
 from guards.checks.guard import Outcome
 from guards.checks.text_files import searchable
 from guards.checks.text_fix import apply_edits
 from guards.commands.selection import select_crates
 from guards.config.config import Config
 from guards.edit.fix_run import FixRun
-from guards.errors import CannotRun
+from guards.errors import CannotRun, Unreadable, attempt
 from guards.finding import Finding
 from guards.fix_result import Note
 from guards.policy.folders import is_history
@@ -28,11 +29,14 @@ from guards.repo import paths
 from guards.repo.files import Files, Reader
 from guards.repo.text import TextFile
 from guards.rust import RustPath, spell
+from guards.rust.fragments import Sought, read_trees
 from guards.rust.moves import Move, moves_between
 from guards.rust.sources import CrateSource, Sources, in_tree
 from guards.toolchain.cargo_errors import root_cause
 from guards.toolchain.stand_in import download
 from guards.words import command, count, some_of
+
+_BARE_NAME = re.compile(r"(?<![\w.])(?<!::)(?<!fn )(?<!let )\w+")
 
 
 class SourceChange(NamedTuple):
@@ -178,31 +182,37 @@ class Comparison:
         others = {spell(path): "" for path in moves if spell(path) not in moved}
         return Rules(moved, others)
 
+    def _files_in_scope(self, reader: Reader) -> Iterator[tuple[_ChangeInFile, TextFile]]:
+        for file in searchable(reader, self._run.config, reader.files.checked):
+            if "::" not in file.text or is_history(file.path):
+                continue
+            for scope in self._scopes(file):
+                if f"{scope.root}::" in file.text or f"use {scope.root} " in file.text:
+                    yield scope, file
+
     def _search(self, model: Model, config: Config) -> dict[_ChangeInFile, RuleSearch]:
         reader = Reader(model.files)
         searches: dict[_ChangeInFile, RuleSearch] = {}
-        for file in searchable(reader, config, model.files.checked):
-            for scope in (
-                self._scopes(file) if "::" in file.text and not is_history(file.path) else ()
-            ):
-                if f"{scope.root}::" in file.text or f"use {scope.root} " in file.text:
-                    if scope not in searches:
-                        searches[scope] = RuleSearch(model, config, reader)
-                    rules = self._rules(scope.change, scope.root)
-                    searches[scope].add(file, rules, self._is_as_before(scope, file))
+        for scope, file in self._files_in_scope(reader):
+            if scope not in searches:
+                searches[scope] = RuleSearch(model, config, reader)
+            rules = self._rules(scope.change, scope.root)
+            searches[scope].add(file, rules, self._means_old_item(scope, file))
         return searches
 
-    def _is_as_before(self, scope: _ChangeInFile, file: TextFile) -> Callable[[Site], bool]:
+    def _means_old_item(self, scope: _ChangeInFile, file: TextFile) -> Callable[[Site], bool]:
         """Where an old path now names another item, a line that is new means that other item."""
+        history = cache(partial(history_in, file))
 
         @cache
         def lines() -> tuple[set[str], list[str]]:
             old = self._old.model.files.text(file.path)
-            return set(old.text.split("\n") if isinstance(old, TextFile) else ()), file.text.split(
-                "\n"
-            )
+            old_text = old.text if isinstance(old, TextFile) else ""
+            return set(old_text.split("\n")), file.text.split("\n")
 
         def is_meant(site: Site) -> bool:
+            if any(start <= site.offset < end for start, end in history()):
+                return False
             if not self._moves(scope.change)[site.rule.old[1:]].is_reused:
                 return True
             old, new = lines()
@@ -211,13 +221,42 @@ class Comparison:
         return is_meant
 
     def used_moves(self) -> list[UsedMove]:
-        used = []
-        for scope, search in self._search(self._run.model, self._run.config).items():
-            for finding in self._run.config.not_allowed(search.findings()):
-                old = tuple(finding.subject.split("::"))
+        model, config = self._run.model, self._run.config
+        searches = self._search(model, config).items()
+        found = [(scope, finding) for scope, search in searches for finding in search.findings()]
+        for scope, file in self._files_in_scope(Reader(model.files)):
+            found += ((scope, finding) for finding in self._behind_globs(scope, file))
+        used: dict[tuple[_ChangeInFile, RustPath], UsedMove] = {}
+        for scope, finding in found:
+            for each in config.not_allowed([finding]):
+                old = tuple(each.subject.split("::"))
+                if earlier := used.get((scope, old)):
+                    each = each._replace(locations=earlier.finding.locations + each.locations)
                 move = self._moves(scope.change)[old[1:]]
-                used.append(UsedMove(scope.change, old, move, finding, scope.is_in_use))
-        return sorted(used, key=lambda each: (str(each.change), each.old))
+                used[scope, old] = UsedMove(scope.change, old, move, each, scope.is_in_use)
+        return sorted(used.values(), key=lambda each: (str(each.change), each.old))
+
+    def _behind_globs(self, scope: _ChangeInFile, file: TextFile) -> Iterator[Finding]:
+        """The moved items that a file names bare, after `use gpu::*`. No rewrite reaches those."""
+        if "*" not in file.text:
+            return
+        trees = attempt(lambda: list(read_trees(file, Sought.every_path_from({scope.root}))))
+        if isinstance(trees, Unreadable):
+            return
+        leaves = [leaf for tree in trees if tree.keyword for leaf in tree.root.leaves()]
+        globs = {leaf.path: leaf for leaf in leaves if leaf.is_glob}
+        if not globs:
+            return
+        bare = set(_BARE_NAME.findall(file.text)) - {leaf.path[-1] for leaf in leaves if leaf.path}
+        for path, move in self._moves(scope.change).items():
+            glob, new_home = globs.get((scope.root, *path[:-1])), (scope.root, *move.new[:-1])
+            is_imported = bool(move.new) and new_home in globs
+            if glob and path[-1] in bare and not (is_imported or move.is_reused):
+                old = spell((scope.root, *path))
+                advice = (
+                    f"`{spell(glob.path)}::*` no longer brings it in; import it by its new path"
+                )
+                yield Finding(MOVED, old, "", advice, (file.location(glob.start),))
 
     def exceptions(self, used: UsedMove) -> list[RustPath]:
         """The paths below a moved module that have not gone with it."""
@@ -300,8 +339,9 @@ def _needs_a_person(used: UsedMove) -> Note:
         return Note(
             "still-found", f"`{old}` has moved to `{new}`", files, (where,), used.finding.help
         )
-    if used.move.kind == "gone":
-        return Note("warning", f"`{old}` is gone from {used.change.new}", files, (where,))
+    if not used.move.new:
+        fate = "is gone" if used.move.kind == "gone" else "may be gone"
+        return Note("warning", f"`{old}` {fate} from {used.change.new}", files, (where,))
     doubt = "may have moved" if used.is_in_use else "has moved, but the old release is in use too,"
     return Note("warning", f"`{old}` {doubt} to `{new}`", files, (where,))
 

@@ -28,7 +28,8 @@ from guards.fix_result import Note, behind_symlink, left_in
 from guards.policy.folders import is_own_code
 from guards.policy.pin_moves import is_own_folder
 from guards.repo import paths
-from guards.repo.files import Reader
+from guards.repo.files import Files, Reader
+from guards.repo.patterns import Patterns
 from guards.repo.text import TextFile
 from guards.repo.toml import TomlFile
 from guards.repo.toml_spans import KeyPath
@@ -62,7 +63,8 @@ def set_version(run: FixRun, wanted: str, names: Sequence[str]) -> list[Note]:
     linked = sorted({at.path for at in (*places, *requirements) if at not in taken})
     notes = [*unread_files(run), *map(behind_symlink, linked)]
     notes += rewrote(run, "set-version", requirements, "requirement", "manifest")
-    notes += [] if left_in(notes) else _relock(run, model, released)
+    if not left_in(notes):
+        notes += [*_relock(run, model, released), *_patches_lost_without_a_lock(run, released)]
     notes += [*carry_copies(run), *_raise_snippets(run, released), *update_inventory(run)]
     if left := left_in(notes):
         take_back()
@@ -72,6 +74,7 @@ def set_version(run: FixRun, wanted: str, names: Sequence[str]) -> list[Note]:
     return [
         *_what_was_set(run, released, named),
         *notes,
+        *_broken_but_excluded(run, released),
         *next_step(run, {crate.name for crate in released}),
         *_after_publishing(run, released, from_registry),
     ]
@@ -107,10 +110,13 @@ def _root(model: Model) -> _Place:
     if error := model.read_errors.get(MANIFEST):
         raise error
     manifest, crate = model.manifest(""), model.crate("")
+    own = crate.place_of("version") if crate and crate.field("version") else None
     if manifest and manifest.shared_version:
-        return manifest.document, _SHARED_VERSION
-    if crate and crate.field("version"):
-        return crate.place_of("version")
+        shared = manifest.document, _SHARED_VERSION
+        is_inherited = any(each.place_of("version") == shared for each in model.crates)
+        return shared if is_inherited else own or shared
+    if own:
+        return own
     raise CannotRun("the root has no `version` in [workspace.package]; name the crates")
 
 
@@ -158,9 +164,8 @@ def _requirements(model: Model, released: _Released) -> tuple[list[Location], li
             target = model.crate(pin.folder) if pin.form == "path" else patched.get(declaration)
             if target and target.manifest.path == crate.manifest.path:
                 new = raised_requirement(pin.requirement, version, excludes_older=True)
-                if changes := pin_edits(declaration, pin._replace(requirement=new)) * (
-                    new != pin.requirement
-                ):
+                if new != pin.requirement:
+                    changes = pin_edits(declaration, pin._replace(requirement=new))
                     edits.append(declaration.location(edits=changes))
             elif pin.form == "registry":
                 from_registry.append(declaration)
@@ -266,15 +271,55 @@ def _settle_patches(run: FixRun, before: Model, locks: set[str]) -> Iterator[Not
     old, new = before.locks_by_path, run.model.locks_by_path
     gained = {path: new[path].third_party - old[path].third_party for path in sorted(locks)}
     if (moved := [path for path in gained if gained[path]]) and not run.releases.is_lifted:
-        names = some_of(sorted({slot.name for path in moved for slot, _ in gained[path]}))
-        message = f"the [patch] would no longer serve all, and {names} would come from outside"
-        advice = "raise the requirements that it no longer meets; `--force` writes it all the same"
-        yield Note("refused", message, tuple(moved), (f"in {in_locks(moved)}",), advice)
+        names = {slot.name for path in moved for slot, _ in gained[path]}
+        yield _patch_lost(names, moved, f"in {in_locks(moved)}")
+
+
+def _patches_lost_without_a_lock(run: FixRun, released: _Released) -> Iterator[Note]:
+    """With no lock to compare, the manifests tell whether a patch still fits."""
+    model, old_versions = run.model, {crate.folder: crate.version for crate in released}
+    unlocked = [w for w in model.workspaces if w.overrides and w not in model.live_locks]
+    unmet: dict[str, set[str]] = {}
+    for workspace in unlocked:
+        declared = [d for crate in path_closure(model, workspace)[0] for d in crate.dependencies]
+        for patch in filter(None, override_crates(model, workspace)):
+            old, new = old_versions.get(patch.folder), patch.version
+            for each in (d for d in declared if d.crate == patch.name and d.pin.form != "path"):
+                if old and new and each.pin.accepts(old) and not each.pin.accepts(new):
+                    unmet.setdefault(each.written.location().path, set()).add(patch.name)
+    if unmet and not run.releases.is_lifted:
+        manifests = sorted(unmet)
+        yield _patch_lost(set().union(*unmet.values()), manifests, f"for {some_of(manifests)}")
+
+
+def _patch_lost(crates: set[str], files: list[str], where: str) -> Note:
+    names = some_of(sorted(crates))
+    message = f"the [patch] would no longer serve all, and {names} would come from outside"
+    advice = "raise the requirements that it no longer meets; `--force` writes it all the same"
+    return Note("refused", message, tuple(files), (where,), advice)
+
+
+def _broken_but_excluded(run: FixRun, released: _Released) -> Iterator[Note]:
+    """An excluded manifest is never written, though its requirement may no longer be met."""
+    if not run.config.exclude.texts:
+        return
+    files = run.model.files
+    whole = Model(Files(files.tree, Patterns([])))
+    broken = {
+        declaration.location().path
+        for crate, version in released.items()
+        for declaration in whole.pinning(crate.name)
+        if (pin := declaration.pin) and pin.form == "path" and pin.folder == crate.folder
+        if crate.version and pin.accepts(crate.version) and not pin.accepts(version)
+    }
+    if excluded := sorted(filter(files.exclude.covers, broken)):
+        message = f"`exclude` keeps the old requirement in {some_of(excluded)}, which cargo refuses"
+        yield Note("warning", message, tuple(excluded), help="raise it by hand")
 
 
 def _raise_snippets(run: FixRun, released: _Released) -> list[Note]:
-    """After a compatible release too, as far as their precision shows it."""
-    model, folders = run.model, {crate.folder for crate in released}
+    """They follow a compatible release too, as far as their precision shows, and a step down."""
+    model, old_versions = run.model, {crate.folder: crate.version for crate in released}
     places = set()
     for section in run.config.entries(ManifestParityEntry):
         selected = section.paths.select(model.files.checked)
@@ -282,14 +327,20 @@ def _raise_snippets(run: FixRun, released: _Released) -> list[Note]:
         for snippet in snippets_in(Reader(model.files), selected, crates):
             crate, at = snippet.crate, snippet.raised()
             is_allowed = run.config.is_allowed("manifest-parity/snippet", crate.name, at.path)
-            is_changed = snippet.may_rise and at.edits[0].text != at.found
-            if crate.folder in folders and is_changed and not is_allowed:
+            if (old := old_versions.get(crate.folder)) is None or is_allowed:
+                continue
+            goes_down = snippet.version < old and snippet.requirement.matches(old)
+            if (snippet.may_rise or goes_down) and at.edits[0].text != at.found:
                 places.add(at)
     taken = run.transaction.stage_edits(sorted(places))
     return rewrote(run, "set-version", taken, "snippet", "file")
 
 
 def _what_was_set(run: FixRun, released: _Released, named: list[Crate]) -> Iterator[Note]:
+    if not released:
+        yield Note(
+            "done", f"{run.did('set', 'set')} the workspace's version, which no crate inherits"
+        )
     by_move: dict[tuple[Version | None, Version], list[str]] = {}
     for crate, version in released.items():
         by_move.setdefault((crate.version, version), []).append(crate.name)

@@ -9,20 +9,38 @@ _EXAMPLES = {"examples", "example", "demos", "samples", "listings", "tutorials"}
 _FIXTURE = {"fixture", "fixtures", "testdata", "invalid", "broken", "malformed", "corrupt"}
 _FIXTURE_HOLDERS = {"test", "tests", "testing", "testsuite", "checks", "templates", "data"}
 _VENDORED = {"vendor", "vendored", "third_party", "third-party", "node_modules"}
-# In a file's name or a heading, these say that the text was true when it was written.
-HISTORY_WORDS = re.compile(
-    r"(?i)change[ _-]?log|^(?:changes|history|news|releases)\b|release[ _-]notes|migrat|upgrad"
-    r"|breaking[ _-]changes"
+_MOVING_ON = r"(?:migrat(?:e|ing|ion)|upgrad(?:e|ing))"
+_VERSION = r"(?:\bv\d|_v\d|\d[._][\dx])"
+# "Upgrading" and "Migration guide" tell of the past. "Running database migrations" does not.
+_HISTORY_TITLE = re.compile(
+    r"(?i)change[ _-]?log|^(?:changes|history|news|releases)\b|release[ _-]notes"
+    rf"|breaking[ _-]changes|^[\W\d_]*(?:how[ _-]to[ _-])?{_MOVING_ON}\W*$"
+    rf"|{_MOVING_ON}s?[ _-]+(?:guides?|notes|from|to|steps|instructions)(?![a-z])"
 )
-_PAST_FOLDER = re.compile(
-    r"(?i)v\d+(?:\.[\dx]+)*|\d+(?:\.[\dx]+)+|version-\d.*|versioned_docs|blog|audits"
-)
+_BETWEEN_VERSIONS = re.compile(rf"(?i){_MOVING_ON}.*{_VERSION}|{_VERSION}.*{_MOVING_ON}")
+_VERSIONED_DOCS = re.compile(r"(?i)v?\d+(?:\.[\dx]+)+|version-\d.*|versioned_docs")
+# In Rust source, these are ordinary names of modules.
+_PAST_PAGES = re.compile(r"(?i)v\d+|blog|audits")
+
+
+def tells_of_history(title: str) -> bool:
+    """Whether a heading or a file's name says that its text was true when it was written."""
+    return bool(_HISTORY_TITLE.search(title) or _BETWEEN_VERSIONS.search(title))
 
 
 def is_history(path: str) -> bool:
     """Whether it is a changelog, a migration guide or the docs of a past version."""
-    names = path.split("/")
-    return any(map(HISTORY_WORDS.search, names)) or any(map(_PAST_FOLDER.fullmatch, names[:-1]))
+    *folders, name = path.split("/")
+    if any(map(_VERSIONED_DOCS.fullmatch, folders)):
+        return True
+    if name.endswith(".rs"):
+        return False
+    titles = (*folders, name.rpartition(".")[0] or name)
+    return (
+        any(map(_HISTORY_TITLE.search, titles))
+        or any(map(_PAST_PAGES.fullmatch, folders))
+        or bool(_BETWEEN_VERSIONS.search(path))
+    )
 
 
 @cache

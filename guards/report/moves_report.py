@@ -25,7 +25,7 @@ def render_moves(comparison: Comparison, used: list[UsedMove], revision: str) ->
 
 
 def _comments(used: list[UsedMove]) -> Iterator[str]:
-    for kind, title in (("likely", "may have moved"), ("gone", "gone")):
+    for kind, title in (("likely", "may have moved"), ("gone", "gone"), ("unseen", "may be gone")):
         for each in (each for each in used if each.move.kind == kind):
             where = some_of((f"{at.path}:{at.line}" for at in each.finding.locations), 2)
             target = f" → {spell(each.new)}" if kind == "likely" else ""

@@ -54,6 +54,7 @@ _PLAIN_MACRO = re.compile(
     r"bitflags|lazy_static|thread_local|cfg_if|pin_project|compile_error|global_asm|\w*assert\w*"
 )
 _MAKES_NEW_NAMES = re.compile(r"\b(?:paste\w*|include|concat_idents)\s*(?:!|::)|\[<|::\s*\*")
+_DERIVE_MACRO = re.compile(r"\bproc_macro_derive\s*\(\s*(\w+)")
 _PATH_ATTRIBUTE = re.compile(r'\bpath\s*=\s*"([^"]*)"')
 _WORD = re.compile(r"\w+")
 # Macros within macros, and `#[path]` modules that lead back to themselves.
@@ -265,7 +266,7 @@ class Module:
         name, kind = name_of(node.child_by_field_name("name")), _KINDS[node.type]
         item = Item(name, kind, self, node, _is_pub(node))
         if kind == "function" and self.item is None:
-            derives = (re.match(r"proc_macro_derive\s*\(\s*(\w+)", a) for a in attributes_of(node))
+            derives = (_DERIVE_MACRO.search(each) for each in attributes_of(node))
             item.name = next((derive[1] for derive in derives if derive), name)
         contents.items.setdefault(item.name, []).append(item)
         if kind != "module":

@@ -104,13 +104,7 @@ class Resolver:
             if use.is_public or not is_public:
                 found += self.target(module, use)
         if module.parent is None and not found:
-            macros = module.library.macros_named(name)
-            exported = (
-                m
-                for m in macros
-                if m.type == "token_tree" or "macro_export" in str(attributes_of(m))
-            )
-            found += (Item(name, "macro", module, node, is_public=True) for node in exported)
+            found += _exported_macros(module, name)
         meaning = Meaning(tuple(found))
         # A function or a macro does not hide a module or a type of its name.
         if not any(item.kind in _HAVE_MEMBERS for item in found):
@@ -187,11 +181,25 @@ class Resolver:
             for name in sorted(self._public_names(way[-1], set())):
                 if items := self.look_up(way[-1], name, is_public=True).items:
                     path = (*prefix, name)
+                    if not prefix and all(item.kind != "macro" for item in items):
+                        items += tuple(_exported_macros(library.root, name))
                     found[path] = tuple(dict.fromkeys((*found.get(path, ()), *items)))
                     if len(path) < _LONGEST_PATH and len(found) < _MOST_PATHS:
                         below = (item.body for item in items if item.kind == "module")
                         pending += ((path, (*way, body)) for body in below if body not in way)
         return found
+
+    def declarations(self, module: Module, name: str) -> list[Node]:
+        """The items and imports that make a name public in a module, glob imports included."""
+        contents = module.contents
+        items = (item.node for item in contents.items.get(name, ()) if item.is_public)
+        imports = (use.node for use in contents.uses.get(name, ()) if use.is_public)
+        globs = (
+            use.node
+            for use in contents.uses.get("*", ())
+            if use.is_public and self._through_glob(module, use, name, is_public=True).items
+        )
+        return [*items, *imports] or list(globs)
 
     def _public_names(self, module: Module, seen: set[Module]) -> set[str]:
         seen.add(module)
@@ -209,6 +217,13 @@ def _joined(meanings: Iterable[Meaning]) -> Meaning:
     for meaning in meanings:
         whole |= meaning
     return whole
+
+
+def _exported_macros(root: Module, name: str) -> Iterator[Item]:
+    """`#[macro_export]` puts a macro at the crate's root, whichever module defines it."""
+    for node in root.library.macros_named(name):
+        if node.type == "token_tree" or "macro_export" in str(attributes_of(node)):
+            yield Item(name, "macro", root, node, is_public=True)
 
 
 def _above(module: Module) -> Item:

@@ -126,8 +126,63 @@ WRAPPER = TAKE.replace("let _n = 1", "crate::take()")
         # Two are equally like it.
         (f"pub mod a {{\n{TAKE}}}", f"pub mod b {{\n{TAKE}}}\npub mod c {{\n{TAKE}}}"),
         (f"pub mod a {{\n{TAKE}}}", f"pub mod __private {{\n{TAKE}}}"),
+        (f"pub mod a {{\n{TAKE}}}", f"#[cfg(test)]\npub mod b {{\n{TAKE}}}"),
+        # Its value has changed, and the old one is kept under another path.
+        (
+            "pub mod a {\npub const take: u8 = 1;\n}",
+            "pub mod a {\npub const take: u8 = 2;\n}\npub mod old {\npub const take: u8 = 1;\n}",
+        ),
+        # Only its first line is like that of the new function.
+        ("pub mod a {\npub fn take() -> u8 {\n1\n}}", "pub mod b {\npub fn take() -> u8 {\n2\n}}"),
     ],
 )
 def test_a_doubtful_move_is_never_written(repo, old, new):
     in_tree(repo, old, new, "`gpu::a::take`\n")
     assert (repo.guards("moves", "--fix").status, repo.read("README.md")) == (0, "`gpu::a::take`\n")
+
+
+@pytest.mark.parametrize("gate", ["cfg(test)", 'cfg(feature = "x")', "doc(hidden)"])
+def test_the_new_path_is_one_that_every_user_has(repo, gate):
+    shortcut = f"#[{gate}]\npub mod extra {{ pub use crate::simt::grid::Config; }}\n"
+    in_tree(
+        repo, CONFIG, f"pub mod simt {{ pub mod grid {{\n{CONFIG}}} }}\n{shortcut}", "`gpu::Config`"
+    )
+    repo.guards("moves", "--fix")
+    assert repo.read("README.md") == "`gpu::simt::grid::Config`"
+
+
+def test_a_macro_stays_when_the_function_of_its_name_moves(repo):
+    macro = "#[macro_export]\nmacro_rules! take { () => {} }\n"
+    in_tree(repo, TAKE + macro, f"pub mod a {{\n{TAKE}}}\n{macro}", "`gpu::take!()`")
+    assert "# may have moved: gpu::take → gpu::a::take" in repo.guards("moves").stdout
+    assert (repo.guards("moves", "--fix").status, repo.read("README.md")) == (0, "`gpu::take!()`")
+
+
+def test_a_module_that_keeps_an_item_has_not_moved(repo):
+    body, key = "".join(f"pub fn f{n}() {{}}\n" for n in range(20)), "pub struct Key;\n"
+    page = "```rust\nuse gpu::sign;\nlet _: sign::Key;\ngpu::sign::f1();\n```\n"
+    new = f"pub mod sign {{\n{key}}}\npub mod ring {{ pub mod sign {{\n{body}}} }}"
+    in_tree(repo, f"pub mod sign {{\n{key}{body}}}", new, page)
+    repo.guards("moves", "--fix")
+    assert repo.read("README.md") == page.replace("gpu::sign::f1", "gpu::ring::sign::f1")
+
+
+def test_history_is_told_by_what_a_page_is_about(repo):
+    past = "## Migrating from 0.1\n\n`gpu::Config` is now `gpu::simt::Config`.\n"
+    in_tree(repo, OLD, OLD, past)
+    paths = ["src/migrations.rs", "src/v1/mod.rs", "db_migrations/README.md"]
+    for path in paths:
+        repo.write(path, "// gpu::memory::free\n")
+    repo.write("gpu/src/lib.rs", NEW)
+    before = repo.snapshot()
+    repo.guards("moves", "--fix")
+    assert repo.changed_since(before) == sorted(paths)
+
+
+def test_what_cannot_be_rewritten_or_told_is_still_listed(repo):
+    page = "```rust\nuse gpu::*;\nlet _: Timer;\ngpu::dropped();\n```\n"
+    in_tree(repo, OLD, f"other::make!();\npub mod time {{\n{TIMER}}}", page)
+    printed = repo.guards("moves").stdout
+    assert tomllib.loads(printed)["api-paths"]["moved"] == {"gpu::Timer": "gpu::time::Timer"}
+    assert "# may be gone: gpu::dropped (README.md:4)" in printed
+    assert (repo.guards("moves", "--fix").status, repo.read("README.md")) == (1, page)

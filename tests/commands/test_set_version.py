@@ -185,3 +185,33 @@ def test_a_pattern_names_crates_for_every_command(repo, registry):
     assert repo.guards("repin", "vm*", "--version", "5").status == 0
     assert versions(repo, "a") == {"other": "4.0.0", "vm": "5.0.0", "vm-io": "5.0.0"}
     assert repo.guards("repin", "x*", "--version", "5").status == 2
+
+
+def test_a_patch_that_would_be_lost_stops_the_release_with_no_lock_too(patched):
+    (patched.root / "app/Cargo.lock").unlink()
+    patched.workspace("mid", 'core = "0.4"')
+    patched.edit("app/Cargo.toml", 'core = "0.4"', 'mid = { path = "../mid" }')
+    before = patched.snapshot()
+    result = patched.guards("set-version", "minor", "core")
+    assert (result.status, patched.changed_since(before)) == (1, [])
+    assert "mid/Cargo.toml" in result.stderr
+    assert patched.guards("set-version", "patch", "core").status == 0
+
+
+def test_a_snippet_follows_a_forced_step_down(lockstep):
+    assert lockstep.guards("set-version", "0.3.0", "--force").status == 0
+    assert 'mast = "0.3.0"' in lockstep.read("README.md")
+
+
+@pytest.mark.parametrize(("step", "named"), [("minor", [["demo/Cargo.toml"]]), ("patch", [])])
+def test_an_excluded_manifest_that_the_release_breaks_is_named(lockstep, step, named):
+    lockstep.write("guards.toml", 'exclude = ["demo"]\n')
+    result = lockstep.guards("set-version", step, "--format", "json")
+    assert [re.findall(r"\S+\.toml", str(each))[:1] for each in result.json["warnings"]] == named
+    assert lockstep.cargo("demo", "metadata", "--format-version", "1").status == 101 * len(named)
+
+
+def test_the_root_package_is_meant_where_no_crate_inherits_the_workspaces_version(repo):
+    repo.workspace(".", version="0.4.0", more='[workspace.package]\nversion = "0.1.0"')
+    assert repo.guards("set-version", "minor").status == 0
+    assert sorted(re.findall(r"0\.\d\.0", repo.read("Cargo.toml"))) == ["0.1.0", "0.5.0"]

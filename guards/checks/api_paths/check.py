@@ -142,7 +142,7 @@ def propose(trial: Trial) -> Iterator[Proposal]:
     folders = (manifest.folder for manifest in trial.model.manifests)
     # A template is no fixture here: nothing else would notice its old paths.
     patterns = without_fixtures(folder for folder in folders if "template" not in folder.lower())
-    proposal = Proposal("api-paths", _COMMENT, [{"paths": patterns}])
+    proposal = Proposal("api-paths", _COMMENT, [{"paths": patterns, "resolve": True}])
     outcome = check(trial.model, trial.config(proposal))
     if outcome.counts.get("paths"):
         yield proposal

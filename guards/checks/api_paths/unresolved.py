@@ -18,7 +18,7 @@ from guards.repo import paths
 from guards.repo.fences import code_blocks
 from guards.repo.text import TextFile
 from guards.rust import RustPath, spell
-from guards.rust.fragments import KEYWORDS, Sought, line_before, read_trees
+from guards.rust.fragments import KEYWORDS, PathNode, Sought, line_before, read_trees
 from guards.rust.sources import CrateSource, Sources, in_tree
 from guards.words import some_of
 
@@ -40,11 +40,17 @@ _TOOLS = ("cargo", "clippy", "rustdoc", "rustfmt", "diagnostic")
 _DEFINES = "mod|struct|enum|union|trait|type|fn|const|static|as"
 # What an author writes for "any name".
 _PLACEHOLDER = re.compile(
-    r"(?i:foo|bar|baz|qux|x{2,}|xyz|abc|etc|something|whatever|(?:my|your|some)_\w+|\w*_(?:xx+|foo|bar)?|\w+_name)"
-    r"|[A-Z]|(?:My|Your|Some)[A-Z]\w*|\w*(?:Xx+|XX+)\w*"
+    r"(?i:foo|bar|baz|qux|x{2,}|xyz|abc|etc|something|whatever|(?:my|your|some|foo)_\w+"
+    r"|\w*_(?:xx+|foo)?|(?:crate|mod|module|fn|func|function|method|type|struct|enum|trait|macro"
+    r"|item|variant|feature|kernel)_name)|[A-Z]|(?:My|Your|Some)[A-Z]\w*|\w*(?:Xx+|XX+)\w*"
 )
-_IS_NO_PATH = re.compile(r'(?:\w-|")\Z')
-_IS_CUT_SHORT = re.compile(r"[*{$…]|\.\.\.|<[a-z]|\\\*|-\w")
+# What makes something else of a path: `dialect-mir::ops`, or a log target such as "app::net" or
+# `app::net=debug`.
+_OTHER_NAME_BEFORE = re.compile(r'(?:\w-|")\Z')
+_OTHER_NAME_AFTER = re.compile(r"=\w")
+# The last name goes on, as in `get_{x,y}` or `vec<n>`, but not in `Size{ n: 1 }` or `Vec<u8>`.
+_GOES_ON = re.compile(r"[$…]|\{(?![\s}]|\w+:)|\.\.\.|\\\*|-\w")
+_ALIASED = r"(?:\buse|extern crate)\s[\w\s:{},*#/!>]{0,400}(?<!self) as \Z"
 
 
 class _Mention(NamedTuple):
@@ -126,7 +132,7 @@ class Unresolved:
         is_comment = not (is_doc or _TEMPLATE.search(file.path))
         if "::" not in file.text or (is_comment and not file.path.endswith(".rs")):
             return
-        text = file.text.replace("\r\n", " \n").replace("\r", "\n")
+        text = _with_lf(file)
         regions = _doc_comments(text) if is_comment else [(0, len(text))]
         parts = (part for start, end in regions for part in text[start:end].split("::")[:-1])
         here = {_NOT_A_NAME.split(part[-80:])[-1] for part in parts}
@@ -134,22 +140,18 @@ class Unresolved:
         if not here or is_history(file.path):
             return
         skipped = list(_other_languages(text, regions)) if is_doc or is_comment else []
-        skipped += past_sections(text) if is_doc else []
+        skipped += history_in(file)
         markers = Markers(text)
         for tree in read_trees(file, Sought.every_path_from(here), regions):
             start = tree.root.start
             if markers.cover(start) or any(begin <= start < end for begin, end in skipped):
                 continue
-            # As in `dialect-mir::ops`, or in a log target such as "app::net".
-            is_other_name = _IS_NO_PATH.search(text, max(start - 2, 0), start)
+            is_other_name = _OTHER_NAME_BEFORE.search(text, max(start - 2, 0), start)
+            is_other_name = is_other_name or _OTHER_NAME_AFTER.match(text, tree.root.end)
             if not tree.keyword and (is_other_name or tree.root.path[0] in _TOOLS):
                 continue
             for leaf in tree.root.leaves():
-                path = (
-                    leaf.path[:-1]
-                    if leaf.is_named and _IS_CUT_SHORT.match(text, leaf.end)
-                    else leaf.path
-                )
+                path = leaf.path[:-1] if _is_cut_short(leaf, text) else leaf.path
                 if path[1:] and path[0] in here and not markers.cover(leaf.start):
                     location = file.location(leaf.start, spell(path))
                     yield _Mention(path, location, tree.keyword == "use", is_comment)
@@ -252,6 +254,28 @@ def package_around(model: Model, path: str) -> Crate | None:
     return None if folder is None else model.crate(folder)
 
 
+def history_in(file: TextFile) -> list[tuple[int, int]]:
+    """The spans of a page under headings such as "Migrating", which name old paths on purpose."""
+    return list(past_sections(_with_lf(file))) if file.path.lower().endswith(_DOCS) else []
+
+
+def _with_lf(file: TextFile) -> str:
+    """The text with LF for each line end, and every offset as it was."""
+    return file.text.replace("\r\n", " \n").replace("\r", "\n")
+
+
+def _is_cut_short(leaf: PathNode, text: str) -> bool:
+    """Whether the last name is only the start of one, as in `gpu::launch_*`."""
+    if not leaf.is_named:
+        return False
+    if text.startswith("*", leaf.end):
+        is_emphasis = text.endswith("*", 0, leaf.start)
+        return not is_emphasis
+    if text.startswith("<", leaf.end):
+        return leaf.path[-1].islower() and text[leaf.end + 1 : leaf.end + 2].islower()
+    return bool(_GOES_ON.match(text, leaf.end))
+
+
 def _doc_comments(text: str) -> list[tuple[int, int]]:
     """Those that have a `::`. One that follows code on its line is a part of a string."""
     found = (match for match in _DOC_COMMENT.finditer(text) if "::" in match[0])
@@ -260,9 +284,18 @@ def _doc_comments(text: str) -> list[tuple[int, int]]:
 
 def _is_local_name(root: str, text: str) -> bool:
     """Whether the text itself declares or imports something else under a crate's name."""
-    uses = (line_before(text, m.start()) for m in re.finditer(rf"{root}\s*[;,{{}}]", text))
-    declares = rf"\b(?:mod\s+|(?<!self )as\s+|use\s+(?!{root}\b)[\w:]+::)\Z"
-    return any(re.search(declares, before) for before in uses)
+    declares = re.compile(rf"\b(?:mod\s+|use\s+(?!{root}\b)[\w:]+::)\Z")
+    for use in re.finditer(rf"{root}\s*[;,{{}}]", text):
+        at = use.start()
+        if declares.search(line_before(text, at)):
+            return True
+        # In prose, "such as gpu, serde and log" is no import.
+        is_ended = text.endswith(" as ", 0, at) and re.match(
+            r"[\w\s:{},*#/!>]*;", text[at : at + 400]
+        )
+        if is_ended and re.search(_ALIASED, text[max(at - 420, 0) : at]):
+            return True
+    return False
 
 
 def _other_languages(text: str, regions: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:

@@ -31,6 +31,8 @@ _DEPENDENCIES = re.compile(
 _VERSION = re.compile(rf"(?<![\w.-])version[ \t]*=[ \t]*{_QUOTED}")
 _PACKAGE = re.compile(r"""(?<![\w.-])package[ \t]*=[ \t]*["']([\w-]+)""")
 _GIT = re.compile(r"(?<![\w.-])git[ \t]*=")
+_INSTRUCTION = re.compile(r"(?i)\b(?:add|cargo\.toml|depend|install)")
+_LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
 _LANGUAGES = ("", "toml", "text", "txt", "cargo", "ini", "rust", "ignore", "console", "sh", "bash")
 
 
@@ -107,7 +109,14 @@ def _requirements(text: str) -> Iterator[tuple[str, re.Match[str]]]:
         # Outside a fence, a table reaches only as far as its paragraph.
         start = block.start if block else text.rfind("\n\n", 0, entry.start()) + 1
         end = block.end if block else (text + "\n\n").find("\n\n", entry.end())
-        above = [] if entry[0].startswith("`") else list(_HEADER.finditer(text, start, entry.end()))
+        is_inline = entry[0].startswith("`")
+        if (
+            is_inline
+            and not block
+            and not _is_instruction(text[start : entry.start()], text[entry.end() : end])
+        ):
+            continue
+        above = [] if is_inline else list(_HEADER.finditer(text, start, entry.end()))
         header = above[-1] if above else None
         table = _DEPENDENCIES.fullmatch(header[1].strip()) if header else None
         if header and table and table["key"]:
@@ -127,10 +136,19 @@ def _requirements(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             yield package[1] if package else key, version
 
 
+def _is_instruction(before: str, after: str) -> bool:
+    """Whether the paragraph around an inline snippet tells the reader to depend on the crate.
+
+    One that names another version compares releases, as in "with Rust 1.70, stay on `k = "0.12"`".
+    """
+    prose = _LINK_TARGET.sub("", f"{before} {after}")
+    return bool(_INSTRUCTION.search(prose)) and not re.search(r"\d\.\d", prose)
+
+
 def _of_today(
     page: Excerpt, found: list[tuple[Crate, re.Match[str]]]
 ) -> Iterator[tuple[Crate, re.Match[str]]]:
-    """Less those in a block of another language, or under a heading such as "Migrating"."""
+    """Leaves out those in a block of another language, or under a heading such as "Migrating"."""
     foreign = (b for b in code_blocks(page.text) if (b.language or "") not in _LANGUAGES)
     skipped = [*((block.start, block.end) for block in foreign), *past_sections(page.text)]
     return (each for each in found if not any(a <= each[1].start() < b for a, b in skipped))

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from guards.policy.folders import HISTORY_WORDS
+from guards.policy.folders import tells_of_history
 from guards.repo.fences import code_blocks
 
 if TYPE_CHECKING:
@@ -83,6 +83,6 @@ def past_sections(text: str) -> Iterator[tuple[int, int]]:
     )
     titles = [(m.start(), len(m[1] or m[4] or "##"), m[2] or m[3] or "") for m in found]
     for number, (offset, level, title) in enumerate(titles):
-        if HISTORY_WORDS.search(title.strip()) or _IS_GONE.search(title):
+        if tells_of_history(title.strip()) or _IS_GONE.search(title):
             ends = (at for at, later, _ in titles[number + 1 :] if later <= level)
             yield offset, next(ends, len(text))

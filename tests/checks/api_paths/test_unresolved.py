@@ -106,6 +106,9 @@ def test_it_agrees_with_rustc(gpu, needs):
         "<!-- gpu::Gone -->",
         "`gpu::atomic_*`, `gpu::load_{f32,f64}` and `gpu::…`",
         'In `my-gpu::Gone`, the log target "gpu::gone", and `other::gpu::Gone`.',
+        "`RUST_LOG=info,gpu::gone=trace`, and `gpu::vec<n>`",
+        "```rust\nuse other::{\n    device as gpu,\n};\nuse gpu::Gone;\n```",
+        "## Upgrading\n\n`gpu::Gone`",
         "```rust\nmod gpu {}\nuse gpu::Gone;\n```",
         "## Migrating from 0.1\n\n`gpu::Gone`",
         "`gpu::Gone` <!-- guards: allow api-paths -->",
@@ -114,6 +117,33 @@ def test_it_agrees_with_rustc(gpu, needs):
 def test_what_is_no_fault(gpu, text):
     gpu.write("README.md", text + "\n")
     assert judged(gpu) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("README.md", "Use **gpu::Gone**."),
+        ("README.md", "It returns `gpu::Gone<f32>`."),
+        ("README.md", "```rust\nlet a = gpu::Gone{ n: 1 };\n```"),
+        ("README.md", "Crates such as gpu, serde and log have `gpu::Gone`."),
+        ("README.md", "## Running database migrations\n\n`gpu::Gone`"),
+        ("db_migrations/README.md", "`gpu::Gone`"),
+    ],
+)
+def test_ordinary_prose_does_not_hide_a_path(gpu, path, text):
+    gpu.write(path, text + "\n")
+    assert judged(gpu) == ([("gpu::Gone", "error")], [])
+
+
+def test_only_a_name_that_stands_for_any_is_a_placeholder(gpu):
+    gpu.write("README.md", "`gpu::function_name`\n`gpu::host_name`, `gpu::progress_bar`\n")
+    assert judged(gpu) == ([("gpu::host_name", "error"), ("gpu::progress_bar", "error")], [1])
+
+
+def test_a_derive_macro_may_be_declared_under_cfg_attr(gpu):
+    gpu.write("gpu/src/lib.rs", "#[cfg_attr(unix, proc_macro_derive(Kernel))]\npub fn derive() {}")
+    gpu.write("README.md", "`gpu::Kernel`, `gpu::derive`\n")
+    assert judged(gpu) == ([("gpu::derive", "error")], [])
 
 
 @pytest.mark.parametrize(
@@ -163,6 +193,9 @@ def test_init_proposes_it_where_the_docs_name_a_path(gpu):
     (gpu.root / "guards.toml").unlink()
     gpu.write("README.md", "`gpu::Gone`\n")
     gpu.guards("init")
+    assert judged(gpu) == ([("gpu::Gone", "error")], [])
+    # The table that `guards moves` prints may be pasted below it.
+    gpu.write("guards.toml", gpu.read("guards.toml") + '[api-paths.moved]\n"gpu::A" = "gpu::B"\n')
     assert judged(gpu) == ([("gpu::Gone", "error")], [])
 
 
