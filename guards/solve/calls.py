@@ -1,6 +1,7 @@
-"""Puts many workspaces' questions to cargo: in parallel, and each distinct question once."""
+"""Runs cargo for many workspaces in parallel, and answers each distinct question only once.
 
-from __future__ import annotations
+Workspaces that cargo would resolve alike have the same fingerprint, and share their answers.
+"""
 
 import json
 import os
@@ -40,16 +41,26 @@ from guards.toolchain.scratch import discoverable_files
 
 UPDATE_WORKSPACE = ("update", "--workspace")
 _ANONYMOUS = Slot("", "0.0.0", None)
+_FOLDER_SETTINGS = (".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml")
+# Keys of [package] that the resolver never reads, with the types that cargo accepts.
+_IGNORED_PACKAGE_KEYS: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("description", "documentation", "homepage", "license", "repository"), str),
+    **dict.fromkeys(("authors", "categories", "keywords"), list),
+    "metadata": dict,
+    "publish": bool,
+    "readme": (str, bool),
+}
+_ORDINARY_NAME = re.compile(r"(?!(?:build|deps|examples|incremental)$)[A-Za-z_][\w-]*", re.ASCII)
 
 
 class Question(NamedTuple):
-    """What does `cargo ARGUMENTS` make of this lock?"""
+    """A cargo command to run, and the lock and index to run it on."""
 
     resolution: Resolution
     arguments: tuple[str, ...] = UPDATE_WORKSPACE
     # None leaves the registries as they are.
     rows: FilteredIndex | None = None
-    # The lock's own bytes, to be judged as they are. Such a question is never shared.
+    # The exact bytes to use in place of `resolution`. Such a question is never shared.
     verbatim: bytes | None = None
 
 
@@ -69,7 +80,15 @@ Result = TypeVar("Result")
 Task = Generator[Question, Answer, Result]
 
 
-class _Asking(NamedTuple):
+class Fingerprint(NamedTuple):
+    """Workspaces with equal keys differ at most in the name and version of `alias`."""
+
+    key: Hashable
+    # The one member that nothing depends on, if there is just one.
+    alias: Slot | None = None
+
+
+class _Request(NamedTuple):
     workspace: Workspace
     question: Question
     fingerprint: Fingerprint
@@ -82,7 +101,7 @@ class Calls:
         self._index = run.releases.index
         self._folders: dict[int, IndexFolder] = {}
         self._fingerprints = Fingerprints(self.model)
-        self._answers: dict[Hashable, tuple[_Asking, Answer]] = {}
+        self._answers: dict[Hashable, tuple[_Request, Answer]] = {}
 
     def run(self, tasks: Mapping[Workspace, Task[Result]]) -> dict[Workspace, Result]:
         with ThreadPoolExecutor(self._cargo.options.jobs or os.cpu_count()) as pool:
@@ -98,24 +117,24 @@ class Calls:
     ) -> dict[Workspace, Result]:
         results: dict[Workspace, Result] = {}
         ready: deque[tuple[Workspace, Answer | None]] = deque((w, None) for w in tasks)
-        waiting: dict[Hashable, list[_Asking]] = {}
+        waiting: dict[Hashable, list[_Request]] = {}
         running: dict[Future[Completed], Hashable] = {}
 
-        def ask(asking: _Asking) -> None:
-            key = self._key(asking)
+        def ask(request: _Request) -> None:
+            key = self._key(request)
             if key in self._answers:
-                deliver(asking, key)
+                deliver(request, key)
             elif key in waiting:
-                waiting[key].append(asking)
+                waiting[key].append(request)
             else:
-                waiting[key] = [asking]
-                running[pool.submit(self._call_cargo, asking)] = key
+                waiting[key] = [request]
+                running[pool.submit(self._call_cargo, request)] = key
 
-        def deliver(asking: _Asking, key: Hashable) -> None:
-            if answer := _adapted(*self._answers[key], asking):
-                ready.append((asking.workspace, answer))
+        def deliver(request: _Request, key: Hashable) -> None:
+            if answer := _adapted(*self._answers[key], request):
+                ready.append((request.workspace, answer))
             else:
-                ask(asking._replace(fingerprint=on_its_own(asking.workspace)))
+                ask(request._replace(fingerprint=_unshared(request.workspace)))
 
         while ready or running:
             while ready:
@@ -126,15 +145,15 @@ class Calls:
                 except StopIteration as stop:
                     results[workspace] = stop.value
                 else:
-                    ask(_Asking(workspace, question, self._fingerprint(workspace, question)))
+                    ask(_Request(workspace, question, self._fingerprint(workspace, question)))
             at_work = next((waiting[key][0].workspace.lock_path for key in running.values()), "")
             self._cargo.progress(len(results), len(tasks), at_work)
             for future in wait(running, 1, FIRST_COMPLETED).done:
                 key = running.pop(future)
                 first = waiting[key][0]
                 self._answers[key] = first, _read_answer(future.result(), first)
-                for asking in waiting.pop(key):
-                    deliver(asking, key)
+                for request in waiting.pop(key):
+                    deliver(request, key)
         return results
 
     def _fingerprint(self, workspace: Workspace, question: Question) -> Fingerprint:
@@ -142,21 +161,24 @@ class Calls:
         can_share = question.verbatim is None and _can_rename(
             question.resolution, fingerprint.alias
         )
-        return fingerprint if can_share else on_its_own(workspace)
+        return fingerprint if can_share else _unshared(workspace)
 
-    def _key(self, asking: _Asking) -> Hashable:
-        workspace, question, fingerprint = asking
+    def _key(self, request: _Request) -> Hashable:
+        workspace, question, fingerprint = request
         nodes, unused = _renamed(question.resolution, fingerprint.alias, _ANONYMOUS)
         lock = self._format(workspace), frozenset(nodes.values()), unused
         return fingerprint.key, lock, *question[1:]
 
     def _format(self, workspace: Workspace) -> int:
-        """The lock's own format, which its toolchain must know. Cargo raises that of a new lock."""
+        """Returns the lock's own format version, since its toolchain supports that one.
+
+        A new lock starts at 3, and cargo raises it.
+        """
         lock = self.model.live_locks.get(workspace)
         return lock.format if lock else 3
 
-    def _call_cargo(self, asking: _Asking) -> Completed:
-        workspace, (resolution, arguments, index, verbatim), _ = asking
+    def _call_cargo(self, request: _Request) -> Completed:
+        workspace, (resolution, arguments, index, verbatim), _ = request
         lock = verbatim or render_lock(resolution, self._format(workspace)).encode()
         if index:
             thread = threading.get_ident()
@@ -166,20 +188,20 @@ class Calls:
         return self._cargo.run(self.model, workspace, arguments, lock, needs_registry=not index)
 
 
-def _read_answer(completed: Completed, asking: _Asking) -> Answer:
+def _read_answer(completed: Completed, request: _Request) -> Answer:
     if not completed.ok:
         return Answer(error=completed.error)
     try:
-        lock = read_lock(TextFile(asking.workspace.lock_path, completed.lock or b""))
+        lock = read_lock(TextFile(request.workspace.lock_path, completed.lock or b""))
     except Unreadable as fault:
         return Answer(error=f"error: cannot read the lock that cargo wrote: {fault.cause}")
-    if not all(lock.local(member.name, member.version) for member in asking.workspace.members):
+    if not all(lock.local(member.name, member.version) for member in request.workspace.members):
         return Answer(error="error: the lock that cargo wrote lacks a member of the workspace")
     return Answer(resolution_of(lock), completed.lock or b"")
 
 
-def _adapted(first: _Asking, answer: Answer, other: _Asking) -> Answer | None:
-    """The answer that one workspace got, as another would get it. None if that is not certain."""
+def _adapted(first: _Request, answer: Answer, other: _Request) -> Answer | None:
+    """Translates one workspace's answer for another. Returns None if that is not safe."""
     if other.workspace is first.workspace:
         return answer
     old, new = first.fingerprint.alias, other.fingerprint.alias
@@ -196,7 +218,7 @@ def _adapted(first: _Asking, answer: Answer, other: _Asking) -> Answer | None:
 
 
 def _can_rename(resolution: Resolution, alias: Slot | None) -> bool:
-    """Not if the member is depended on, or has the name of another package."""
+    """Whether nothing depends on the member, and no other package has its name."""
     return alias is None or not any(
         alias in node.needs or (slot.name == alias.name and slot != alias)
         for slot, node in resolution.nodes.items()
@@ -211,27 +233,8 @@ def _renamed(resolution: Resolution, old: Slot | None, new: Slot | None) -> Reso
     return resolution._replace(nodes=nodes)
 
 
-_FOLDER_SETTINGS = (".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml")
-# Keys of [package] that the resolver never reads, with the types that cargo accepts.
-_HARMLESS: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(("description", "documentation", "homepage", "license", "repository"), str),
-    **dict.fromkeys(("authors", "categories", "keywords"), list),
-    "metadata": dict,
-    "publish": bool,
-    "readme": (str, bool),
-}
-_ORDINARY_NAME = re.compile(r"(?!(?:build|deps|examples|incremental)$)[A-Za-z_][\w-]*", re.ASCII)
-
-
-class Fingerprint(NamedTuple):
-    """Workspaces with equal keys differ at most in the name and version of `alias`."""
-
-    key: Hashable
-    # The one member that nothing depends on, if there is just one.
-    alias: Slot | None = None
-
-
-def on_its_own(workspace: Workspace) -> Fingerprint:
+def _unshared(workspace: Workspace) -> Fingerprint:
+    """Returns a fingerprint that no other workspace has."""
     return Fingerprint(workspace.folder)
 
 
@@ -252,10 +255,9 @@ class Fingerprints:
         pins = [d.pin for crate in closure if crate not in members for d in crate.dependencies]
         pins += [override.pin for override in workspace.overrides if override.pin]
         from_outside = {self._model.within_root(pin.folder) for pin in pins if pin.form == "path"}
-        if not from_outside.isdisjoint(folders) or not all(
-            self._is_ordinary(member, workspace) for member in members
-        ):
-            return on_its_own(workspace)
+        is_used_from_outside = not from_outside.isdisjoint(folders)
+        if is_used_from_outside or not all(self._is_ordinary(m, workspace) for m in members):
+            return _unshared(workspace)
 
         from_inside = set(map(self._model.within_root, from_inside))
         leaves = [member for member in members if member.folder not in from_inside]
@@ -272,7 +274,7 @@ class Fingerprints:
         return Fingerprint(key, Slot(leaf.name, str(leaf.version), None) if leaf else None)
 
     def _is_ordinary(self, member: Crate, workspace: Workspace) -> bool:
-        """Whether cargo will load it, whatever it is called."""
+        """Whether the member is so plain that cargo would load it under any other name too."""
         data = member.manifest.document.data
         package = member.manifest.package or {}
         present = set(discoverable_files(joined(self._root, member.folder)))
@@ -289,7 +291,7 @@ class Fingerprints:
         )
 
     def _content(self, manifest: Manifest, members: dict[str, Crate], leaf: Crate | None) -> Any:
-        """The manifest less what is harmless, and with paths that mean the same from anywhere."""
+        """Returns what the resolver reads of a manifest, with location-independent paths."""
         data = deepcopy(manifest.document.data)
         for declaration in manifest.declarations:
             if declaration.pin and declaration.pin.form == "path":
@@ -298,7 +300,7 @@ class Fingerprints:
                 table["path"] = [members[folder].name] if folder in members else folder
         data.pop("bin", None)
         package = data.get(manifest.package_key, {})
-        for key, kind in _HARMLESS.items():
+        for key, kind in _IGNORED_PACKAGE_KEYS.items():
             if isinstance(package.get(key), kind):
                 del package[key]
         if leaf and manifest is leaf.manifest:

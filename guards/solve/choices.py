@@ -20,20 +20,21 @@ from guards.solve.goals import Goal, LockGoal, Target
 
 
 class Rank(IntEnum):
-    """Where limits exclude each other, the one that comes first here gives way."""
+    """The strength of a limit, weakest first. When limits conflict, the weakest is lifted."""
 
     # A guess at the one release that all the dependents of a crate will share.
     GUESS = auto()
     # A third party's wide requirement stays in the range that it has.
     THEIR_RANGE = auto()
     TARGET = auto()
-    # What keeps the group from drifting anew.
+    # A limit that prevents new drift within the group.
     GROUP = auto()
     # A pin that an [[allow]] excuses stays, unless the advisories fix needs it to move.
     ALLOWED = auto()
-    # So does that of an in-tree crate, whose code may not build with another.
+    # An in-tree crate's wide requirement stays in its range, since the code may not build
+    # otherwise.
     OUR_RANGE = auto()
-    # The minimum age, for a security fix alone. For all else it is a part of the filter.
+    # The minimum age ranks here only against a security fix. Otherwise it is part of the filter.
     AGE = auto()
     ADVISORY = auto()
     # The lock's own pin.
@@ -49,10 +50,10 @@ class Limit:
     rank: Rank
     slot: Slot
     allows: Callable[[Release], bool]
-    # For the report. Blank where the limit is what was asked for.
+    # The explanation for the report. It is empty if the limit is the goal itself.
     reason: str = ""
     risk: Risk | None = None
-    # The limit that takes this one's place, given the best release that it has ruled out.
+    # Makes the limit that replaces this one when it is lifted, from the best version it ruled out.
     fallback: "Callable[[Version], Limit | None] | None" = None
 
     @property
@@ -100,13 +101,16 @@ class Choices:
 
     @cached_property
     def has_rows(self) -> bool:
-        """Whether the index lists what the lock holds, or is known to have dropped it."""
+        """Whether the index is complete enough for a forecast.
+
+        Each registry pin must have a row, or be known to be deleted from the registry.
+        """
         dependencies = self.dependencies
         origins = {needs.origin for needs in dependencies.roots}
         if any(dependencies.registry(origin).is_vendored for origin in origins):
             return False
         unlisted = [node for node in self.own.values() if not dependencies.release(node)]
-        # With no row for any of its crates, the fault lies with the cache and not with the lock.
+        # If no crate at all has rows, the cache is at fault and not the lock.
         if self.own and not any(self.rows(slot).versions for slot in self.own):
             return False
         return all(
@@ -124,7 +128,7 @@ class Choices:
         return slot in self.lock.newest or (self.goal.bumps_all and slot not in self.own)
 
     def in_order(self, slot: Slot) -> list[Version]:
-        """The releases from the floor up, best first. This is the one place that ranks them."""
+        """Returns the versions from the floor up, best first. Nothing else ranks versions."""
         if slot in self._orders:
             return self._orders[slot]
         published = self.rows(slot).by_range.get(slot.range, [])
@@ -138,7 +142,7 @@ class Choices:
         if self.takes_newest(slot):
             order = [*higher[::-1], *([own.version] if own else ()), *lower]
         elif own:
-            # The nearest release, but one that the group builds already comes first.
+            # Prefer the own pin, then a version that the group uses, then the nearest one above.
             order = [*lower, own.version, *(v for v in in_use if v > own.version), *higher]
         else:
             preferred = self.goal.in_use.preferred.get(slot)
@@ -147,7 +151,7 @@ class Choices:
         return self._orders[slot]
 
     def below_floor(self, slot: Slot) -> list[Version]:
-        """The nearest first."""
+        """Returns the semver-compatible versions below the lock's own pin, highest first."""
         published = self.rows(slot).by_range.get(slot.range, [])
         own = self.own.get(slot)
         return published[: bisect_left(published, own.version)][::-1] if own else []
@@ -157,7 +161,7 @@ class Choices:
         return at_least(Rank.FLOOR, slot, own, f"{slot.name} would have to go below {own}")
 
     def against(self, release: Release) -> list[Limit]:
-        """The limits of every goal that rule the release out. The lock's own pins have none."""
+        """Returns the standing limits that rule the release out. The lock's own pins have none."""
         if release not in self._against:
             own = self.own.get(release.slot)
             is_own = own is not None and own.version == release.version
@@ -178,24 +182,21 @@ class Choices:
                 # Cargo takes a patch in place of the release of the same version.
                 if own and patch.version == release.version and patch.slot != slot:
                     yield limit(Rank.FIXED, f"it would take {name} from {was} rather than {now}")
-                if not own and self._could_oust(patch, slot):
+                if not own and self._could_displace_patch(patch, slot):
                     yield limit(Rank.FIXED, f"it would take {name} from {now} rather than {was}")
             if own and self.is_excused(slot):
                 is_security_fix = lock.advisories and not lock.newest
                 rank = Rank.ALLOWED if is_security_fix else Rank.FIXED
                 yield limit(rank, f"an [[allow]] keeps {name} at {own.version}")
         target = lock.targets.get(slot)
-        is_back_to_pre_release = own and release.version.is_pre_release > own.version.is_pre_release
+        leaves_stable = own and release.version.is_pre_release and not own.version.is_pre_release
         is_required = target and target.rule == "required"
-        if own and is_back_to_pre_release and release.version < own.version and not is_required:
+        if own and leaves_stable and release.version < own.version and not is_required:
             yield limit(Rank.FLOOR, f"{name} {release.version} is a pre-release")
         risk = self.run.releases.refusal(lock.workspace, release.node)
         # Even under `--force`, only a target is reason enough to take a yanked release.
-        if (
-            not risk
-            and release.is_yanked
-            and not (target and target.node.version == release.version)
-        ):
+        is_target = target and target.node.version == release.version
+        if not risk and release.is_yanked and not is_target:
             risk = Risk("yanked", name, release.version, "is yanked")
         if risk:
             yield limit(Rank.FILTER, str(risk), risk)
@@ -203,8 +204,11 @@ class Choices:
         if not own and len(held) == 1 and release.version < held[0].version:
             yield limit(Rank.GROUP, f"the group holds {name} at {held[0].version}")
 
-    def _could_oust(self, patch: Node, slot: Slot) -> bool:
-        """A patch that an in-tree crate uses stays in use beside another range of its crate."""
+    def _could_displace_patch(self, patch: Node, slot: Slot) -> bool:
+        """Whether adding the slot to the lock could make cargo drop a [patch] that is in use.
+
+        It cannot if an in-tree crate uses the patch and the slot is another semver range.
+        """
         nodes = self.lock.start.nodes
         is_ours = any(patch.slot in node.needs for node in nodes.values() if node.origin is None)
         return patch.slot in nodes and not (is_ours and slot.range != patch.version.range)
@@ -222,7 +226,9 @@ class Choices:
         ]
         for slot, advisories in lock.advisories.items():
             wishes += (self.without(slot, advisory) for advisory in advisories)
-        for slot in sorted(() if self.goal.bumps_all else self.own.keys() & lock.newest, key=str):
+        if self.goal.bumps_all:
+            return wishes
+        for slot in sorted(self.own.keys() & lock.newest, key=str):
             releases = filter(None, map(self.rows(slot).get, self.in_order(slot)))
             best = next((release for release in releases if not self.against(release)), None)
             if best and (wish := self._as_high_as_it_goes(slot, best.version)):
@@ -230,7 +236,7 @@ class Choices:
         return wishes
 
     def _ceiling(self, slot: Slot, version: Version, workspace: Workspace) -> Limit:
-        """It never takes a lock off its own pin."""
+        """Rules out the releases above the version, except the lock's own pin."""
         own = self.own[slot].version if slot in self.own else version
         return Limit(
             Rank.GROUP,
@@ -240,6 +246,8 @@ class Choices:
         )
 
     def without(self, slot: Slot, advisory: Advisory) -> Limit:
+        """Returns the limit that rules out the releases which the advisory affects."""
+
         def allows(release: Release) -> bool:
             # Another range that the lock holds has limits of its own.
             is_elsewhere = release.slot != slot and release.slot in self.own
@@ -248,7 +256,10 @@ class Choices:
         return Limit(Rank.ADVISORY, slot, allows)
 
     def _as_high_as_it_goes(self, slot: Slot, version: Version) -> Limit | None:
-        """For a crate that is bumped by name, so that other pins make way for it."""
+        """Demands this version of a crate that is bumped by name, so that other pins make way.
+
+        If that is impossible, the limit falls back to the next lower release.
+        """
         if slot not in self.own or version <= self.own[slot].version:
             return None
         allows = at_least(Rank.TARGET, slot, version).allows
@@ -259,7 +270,10 @@ class Choices:
     def _ranges(
         self, dependent: Slot, needs: IndexDependency
     ) -> tuple[Sequence[Slot], Limit | None]:
-        """For a wide requirement: the slots that could serve it, best first, and what binds it."""
+        """Returns the slots that could satisfy a wide requirement, best first.
+
+        The second value is the limit that keeps the requirement in its locked range, if any.
+        """
         rows = self.dependencies.registry(needs.origin).rows(needs.name)
         source, shape = needs.origin.source, self.dependencies.shape.nodes
         slots = [Slot(needs.name, each, source) for each in _ranges_of(rows, needs.requirement)]
@@ -282,6 +296,6 @@ class Choices:
 
 @cache
 def _ranges_of(rows: Rows, requirement: Requirement) -> list[str]:
-    """Highest first."""
+    """Returns the semver ranges in which a release matches the requirement, highest first."""
     ranges = reversed(rows.by_range.items())
     return [each for each, versions in ranges if any(map(requirement.matches, versions))]

@@ -1,7 +1,7 @@
-"""What one workspace takes from registries, by its manifests, its git packages and the index rows.
+"""Finds one workspace's registry dependencies, from manifests, git checkouts and index rows.
 
-Whatever is not a registry's is looked through: a dependency on an in-tree crate, a git package or a
-`[patch]` stands for that package's own dependencies on registries.
+Other packages are transparent: a dependency on an in-tree crate, a git package or a `[patch]` is
+replaced by that package's own registry dependencies.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -24,15 +24,15 @@ from guards.releases.index import Registry
 from guards.releases.index_rows import IndexDependency, Release, dependency
 from guards.solve.goals import LockGoal
 
-# Stands for the features that a package asks for whose manifest cannot be read, such as one outside
-# the repository: those that the lock shows to be on.
+# A pseudo-feature that means "whatever the lock shows to be enabled". It is used for a dependent
+# whose manifest cannot be read, such as a path crate outside the repository.
 AS_LOCKED = "(as locked)"
 
 _Seen = set[tuple[Slot, frozenset[str]]]
 
 
 class _UnindexedPackage(NamedTuple):
-    """One that is not read from the index. Without a crate, only the lock tells of it."""
+    """A package that is in no index. If `crate` is None, only its lock entry is known."""
 
     node: Node
     model: Model | None = None
@@ -41,7 +41,7 @@ class _UnindexedPackage(NamedTuple):
 
 class Dependencies:
     def __init__(self, run: FixRun, lock: LockGoal, shape: Resolution, *, fetches: bool) -> None:
-        """`shape` is the graph that has the commits, and the edges that no manifest tells of."""
+        """`shape` supplies the git commits, and the edges of packages with no readable manifest."""
         self._model = run.model
         self._index = run.releases.index
         self._look_up = self._index.registry if fetches else self._index.cached
@@ -63,7 +63,7 @@ class Dependencies:
 
     @cached_property
     def roots(self) -> list[IndexDependency]:
-        """Those of the members. Each has an `owner`."""
+        """The registry dependencies of the workspace's members. Each has an `owner`."""
         active = activations(self._model, self._workspace)
         packages = {crate: _in_tree(self._model, crate) for crate in active}
         seen: _Seen = set()
@@ -75,7 +75,7 @@ class Dependencies:
         ]
 
     def of(self, release: Release, features: frozenset[str]) -> tuple[IndexDependency, ...]:
-        """Those of a release. One that a `[patch]` or `[replace]` has brought has an `owner`."""
+        """Returns a release's dependencies. Those of a `[patch]` or `[replace]` have an `owner`."""
         if not self.overridden and AS_LOCKED not in features:
             return release.dependencies(features)
         if (release, features) not in self._of:
@@ -85,7 +85,7 @@ class Dependencies:
     def _find_of(self, release: Release, features: frozenset[str]) -> Iterator[IndexDependency]:
         seen: _Seen = set()
         if stand_in := self._replacement(release.node):
-            yield from self._through(stand_in, features, seen)
+            yield from self._dependencies_of_unindexed(stand_in, features, seen)
             return
         rows = release.dependencies(features)
         if AS_LOCKED in features:
@@ -102,7 +102,7 @@ class Dependencies:
         return {below.name for below in node.needs} if node else set()
 
     def patches(self, name: str) -> list[Node]:
-        """What `[patch]` offers in place of a crate, used or not."""
+        """Returns the packages that `[patch]` offers for the crate, whether used or not."""
         found = (self._package_for(p) for p in self._workspace.patches if p.crate == name)
         return [package.node for package in found if package]
 
@@ -113,12 +113,12 @@ class Dependencies:
         if patch.node.origin and patch.node.is_registry:
             exactly = f"={patch.node.version}"
             return [dependency(needs.name, patch.node.origin, exactly, needs.features, needs.owner)]
-        return self._through(patch, needs.features, seen)
+        return self._dependencies_of_unindexed(patch, needs.features, seen)
 
     def _patch_for(
         self, name: str, source: Source, wanted: Requirement | None, features: frozenset[str]
     ) -> _UnindexedPackage | None:
-        """Cargo leaves a patch unused beside a pin of another version that the lock has."""
+        """Returns the `[patch]` that cargo would use. It uses none if another version is locked."""
 
         def fits(version: Version) -> bool:
             return wanted is None or wanted.matches(version)
@@ -152,19 +152,21 @@ class Dependencies:
     def _find(
         self, model: Model, above: Node | None, name: str, pin: Pin
     ) -> _UnindexedPackage | None:
-        """Where a pin leads that a manifest of the model states, for the package `above`."""
+        """Returns the package that a pin in the manifest of `above` refers to."""
         is_in_git = above is not None and above.is_git
         crate = model.crate(pin.folder) if pin.form == "path" else None
         if crate and not is_in_git:
             return _in_tree(model, crate)
         origin = self._origin_of(name, pin)
         source = origin.source if origin else pin.source
-        # By a path, a git package takes another of its own repository.
+        # A path dependency of a git package is in the same git repository.
         source = above.slot.source if above and pin.form == "path" else source
         for node in self._locked.get(name, ()):
             if node.slot.source == source and pin.accepts(node.version):
-                found = (model, crate) if crate else checked_out(node) if node.is_git else None
-                return _UnindexedPackage(node, *(found or ()))
+                if crate:
+                    return _UnindexedPackage(node, model, crate)
+                checkout = checked_out(node) if node.is_git else None
+                return _UnindexedPackage(node, *(checkout or ()))
         if above and crate and crate.version:
             slot = Slot(name, crate.version.range, source)
             return _UnindexedPackage(Node(slot, crate.version, above.origin), model, crate)
@@ -177,7 +179,7 @@ class Dependencies:
             by_name.setdefault(node.name, []).append(node)
         return by_name
 
-    def _through(
+    def _dependencies_of_unindexed(
         self, package: _UnindexedPackage, features: frozenset[str], seen: _Seen
     ) -> Iterable[IndexDependency]:
         if (package.node.slot, features) in seen:
@@ -194,7 +196,7 @@ class Dependencies:
         seen: _Seen,
         known: Container[Crate] = (),
     ) -> Iterator[IndexDependency]:
-        """The `known` crates are looked through by the caller."""
+        """Yields a manifest's registry dependencies, skipping path crates that are `known`."""
         node, model, _ = package
         assert model, "a crate has its model"
         for declared, features in activation.dependencies:
@@ -206,19 +208,19 @@ class Dependencies:
             elif pin.form != "path" or model.crate(pin.folder) not in known:
                 patch = pin.source and self._patch_for(name, pin.source, pin.requirement, features)
                 if below := patch or self._find(model, node, name, pin):
-                    yield from self._through(below, features, seen)
+                    yield from self._dependencies_of_unindexed(below, features, seen)
 
     def _edges_of(self, package: Node, seen: _Seen) -> Iterator[IndexDependency]:
-        """A lock has no requirements, so any release of the range is taken to do."""
+        """Infers dependencies from lock edges, assuming that any compatible release will do."""
         nodes, features = self.shape.nodes, frozenset([AS_LOCKED])
         edges = nodes[package.slot].needs if package.slot in nodes else frozenset()
         for below in filter(None, map(nodes.get, sorted(edges, key=str))):
             if below.origin is None or below.is_git:
-                yield from self._through(_UnindexedPackage(below), features, seen)
+                yield from self._dependencies_of_unindexed(_UnindexedPackage(below), features, seen)
                 continue
             own = self._lock.start.nodes.get(below.slot, below).version
             text = range_requirement(below.version)
-            # Where cargo has had to leave the lock's own pin, that one will not do.
+            # If cargo had to move off the lock's own pin, the real requirement excludes that pin.
             if below.version != own:
                 text = f">{own}, {text}" if below.version > own else f"={below.version}"
             yield dependency(below.name, below.origin, text, features, package)
@@ -239,5 +241,5 @@ def _in_tree(model: Model, crate: Crate) -> _UnindexedPackage | None:
 
 
 def range_requirement(version: Version) -> str:
-    """The requirement that takes the version and the releases of its compatible range."""
+    """Returns the requirement for the version's whole semver range: `^0.8` for 0.8.5."""
     return f"^{version}" if version.is_pre_release else f"^{version.range.removesuffix('.x')}"

@@ -1,4 +1,4 @@
-"""Finding the locks that a feature has made stale, which only the index rows show."""
+"""Finds the locks that are stale because a feature changed, which only the index rows show."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,27 +14,31 @@ _STALE = "lock-health/stale"
 
 
 def stale_by_features(run: FixRun, workspaces: Sequence[Workspace]) -> Iterator[Workspace]:
-    """A release's row never changes in what it needs, so only the missing ones are fetched."""
+    """Yields the workspaces whose lock does not match the features that the manifests enable.
+
+    A published release never changes its dependencies, so only missing rows are fetched.
+    """
     index, locks = run.releases.index, run.model.live_locks
     missing: dict[Registry, set[str]] = {}
-    for workspace in workspaces if run.cargo.is_installed else []:
-        for package in locks[workspace].packages:
-            if package.origin and package.is_registry:
-                registry = index.cached(workspace, package.origin)
-                if package.version.text not in registry.rows(package.name).lines:
-                    missing.setdefault(registry, set()).add(package.name)
+    if run.cargo.is_installed:
+        for workspace in workspaces:
+            for package in locks[workspace].packages:
+                if package.origin and package.is_registry:
+                    registry = index.cached(workspace, package.origin)
+                    if package.version.text not in registry.rows(package.name).lines:
+                        missing.setdefault(registry, set()).add(package.name)
     for registry, names in missing.items():
         index.fetch(registry, names)
     for workspace in (workspace for workspace in workspaces if workspace.is_complete):
         start = resolution_of(locks[workspace])
         dependencies = Dependencies(run, LockGoal(workspace, start), start, fetches=False)
-        crates = _misfits(dependencies, start.nodes)
+        crates = _missing_or_unneeded(dependencies, start.nodes)
         if not all(run.config.is_allowed(_STALE, crate, workspace.lock_path) for crate in crates):
             yield workspace
 
 
-def _misfits(dependencies: Dependencies, nodes: Nodes) -> set[str]:
-    """The crates that a third party needs and lacks in the lock, or has there and does not need."""
+def _missing_or_unneeded(dependencies: Dependencies, nodes: Nodes) -> set[str]:
+    """Returns the transitive dependencies that the lock lacks, or has but does not need."""
     pins = {slot: dependencies.release(node) for slot, node in nodes.items() if node.is_registry}
     if None in pins.values():
         return set()
@@ -47,8 +51,9 @@ def _misfits(dependencies: Dependencies, nodes: Nodes) -> set[str]:
         held = (pins.get(slot) for slot in edges if slot.name == needs.name)
         fitting = [release for release in held if release and needs.takes(release.version)]
         used.setdefault(dependent, set()).update(release.slot for release in fitting)
-        # What is wrong with an in-tree crate's own dependencies is for the check to find.
-        lacking.update([needs.name] if dependent.source and not fitting else ())
+        # The `lock-health` check itself reports the direct dependencies of in-tree crates.
+        if dependent.source and not fitting:
+            lacking.add(needs.name)
         for release in fitting:
             if (release, needs.features) not in seen:
                 seen.add((release, needs.features))

@@ -19,7 +19,8 @@ from guards.solve.dependencies import AS_LOCKED, range_requirement
 from guards.solve.forecast import Forecast
 from guards.solve.walk import Walk
 
-# Each row by its release, in a form that can be a key. The registries that have none count too.
+# The registries, including those with no rows, and each release with its row. It is hashable, so
+# that equal questions can share one cargo call.
 FilteredIndex = tuple[frozenset[Origin], frozenset[tuple[Release, bytes]]]
 
 
@@ -39,7 +40,8 @@ def _reachable(walk: Walk, forecast: Forecast) -> set[Release]:
         matches = needs.takes
         if slot in choices.own:
             return (release for release in of_slot(slot) if matches(release.version))
-        # The whole history of a new crate would reach far, and cargo would take none of it.
+        # Offer only the best release of a new crate. Its older releases would pull in many more
+        # rows, and cargo would choose none of them.
         best = islice((r for r in walk.releases(slot) if matches(r.version)), 1)
         pin = forecast.pins.get(slot)
         foreseen = pin and matches(pin.version) and dependencies.release(pin)
@@ -63,7 +65,7 @@ def _reachable(walk: Walk, forecast: Forecast) -> set[Release]:
                 found.add(release)
                 features = needs.features
                 if AS_LOCKED in features:
-                    features |= _maybe_on(walk, release)
+                    features |= _possibly_enabled_features(walk, release)
                 if (release, features) not in seen:
                     seen.add((release, features))
                     pending += (
@@ -72,8 +74,11 @@ def _reachable(walk: Walk, forecast: Forecast) -> set[Release]:
     return found
 
 
-def _maybe_on(walk: Walk, release: Release) -> frozenset[str]:
-    """The features that an unread package may have asked for: those whose crates the lock holds."""
+def _possibly_enabled_features(walk: Walk, release: Release) -> frozenset[str]:
+    """Guesses the features that a dependent with an unreadable manifest has enabled.
+
+    They are the features whose dependencies are all in the lock.
+    """
     dependencies, own = walk.choices.dependencies, walk.choices.own.get(release.slot)
     locked = own and dependencies.release(own)
     if not locked:
@@ -92,7 +97,10 @@ def _features_within(release: Release, crates: frozenset[str]) -> list[str]:
 
 
 def _narrowed_lines(walk: Walk, forecast: Forecast) -> Iterator[tuple[Release, bytes]]:
-    """Where pins are only preferences, a wide requirement would jump to the highest of them."""
+    """Yields rows whose wide requirements are narrowed to the range in the forecast.
+
+    Otherwise cargo would move a requirement such as `>=0.5, <0.7` to the highest range in the lock.
+    """
     narrower: dict[Release, dict[tuple[str, str], str]] = {}
     for dependent, needs, served in forecast.wide:
         pin = forecast.pins.get(dependent)
@@ -105,7 +113,7 @@ def _narrowed_lines(walk: Walk, forecast: Forecast) -> Iterator[tuple[Release, b
 
 
 class IndexFolder:
-    """Where one thread keeps its calls' indexes. Most files stay from one call to the next."""
+    """The folder where one thread writes its filtered indexes. Unchanged files are reused."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -115,7 +123,7 @@ class IndexFolder:
         shutil.rmtree(folder, ignore_errors=True)
 
     def write(self, index: FilteredIndex, config: RegistryConfig) -> list[str]:
-        """Returns the arguments that make cargo read it."""
+        """Writes the index as local registries, and returns cargo's arguments for them."""
         origins, rows = index
         numbers = {o: self._numbers.setdefault(o, len(self._numbers)) for o in sorted(origins)}
         lines: dict[str, list[bytes]] = {}
@@ -132,7 +140,8 @@ class IndexFolder:
             name = config.source_name(origin)
             source = f"source.{quote(name or f'guards-registry-{number}')}"
             url = origin.spelled().removeprefix("registry+")
-            settings += [] if name else [f"{source}.registry={quote(url)}"]
+            if not name:
+                settings.append(f"{source}.registry={quote(url)}")
             settings += [
                 f'{source}.replace-with="guards-filtered-{number}"',
                 f"source.guards-filtered-{number}.local-registry={quote(str(folder))}",

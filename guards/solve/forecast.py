@@ -1,7 +1,7 @@
-"""What a lock can take, told from the index rows before cargo is asked.
+"""Predicts from the index rows what cargo will resolve a lock to.
 
-A forecast lets a group agree on its targets, so that one call a lock is enough, and it names the
-reason where a pin stays. Only cargo's answer is ever written.
+A forecast lets a group agree on its targets, so that one cargo call per lock is enough. It also
+explains why a pin stays. Only cargo's answer is ever written.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -16,154 +16,28 @@ from guards.releases.release_filter import Risk
 from guards.solve.choices import Choices, Limit, Rank, at_least
 from guards.solve.walk import Blocker, Graph, Walk
 
-# No real lock comes near it. Past it, the forecast is left as it is and cargo decides.
+# No real lock needs this many. Beyond it, the forecast is left as it is and cargo decides.
 _MOST_GUESSES = 200
 
 
 class Forecast(NamedTuple):
     pins: Nodes
-    # The limits of the goal and the group that hold, and those of any kind that gave way.
+    # The limits of the goal and the group that still hold, and all limits that were lifted.
     limits: Sequence[Limit] = ()
     lifted: Collection[Limit] = frozenset()
     # Each wide requirement, with its dependent and the release that serves it.
     wide: Iterable[tuple[Slot, IndexDependency, Release]] = ()
-    # A risk that the manifests leave no way round.
+    # A risk that no graph avoids with these manifests.
     refusal: Risk | None = None
-    # If not, the pins are only what was wished for.
+    # False if the index rows gave no forecast, so that the pins are merely the targets.
     is_from_rows: bool = True
 
 
-class _OneRelease:
-    """A lock holds one release of each range and library, where a walk may reach several."""
-
-    def __init__(self, walk: Walk, limits: Sequence[Limit], lifted: Collection[Limit]) -> None:
-        self._walk, self._limits, self._lifted = walk, limits, lifted
-        # Each guess has its opposite as its fallback.
-        self._guesses: list[Limit] = []
-        # Each guess that failed, turned round, with the failure.
-        self._turned: dict[Limit, Blocker] = {}
-        self._first: dict[Slot, Version] = {}
-        self._tried: set[Release] = set()
-
-    def find(self) -> tuple[Graph, list[Blocker]]:
-        graph, blockers = self._search()
-        # A guess may have failed on a release that a later failure has ruled out.
-        for doubtful, failure in [] if blockers else list(self._turned.items())[:-1]:
-            culprit = failure.chain[-1].dependent
-            if culprit.is_registry and all(release.node != culprit for release in graph.releases):
-                del self._turned[doubtful]
-                self._forget_preferences()
-                better, has_failed = self._search()
-                if has_failed:
-                    break
-                graph = better
-        return graph, blockers
-
-    def _search(self) -> tuple[Graph, list[Blocker]]:
-        graph = Graph({})
-        for _ in range(_MOST_GUESSES):
-            limits = (*self._limits, *self._guesses, *self._turned)
-            walk = self._walk.under(limits, self._lifted, self._first)
-            if blockers := list(map(self._with_causes, walk.blockers())):
-                if certain := [b for b in blockers if b.limits.keys().isdisjoint(self._guesses)]:
-                    return graph, certain
-                self._turn(blockers)
-            elif not self._unify(graph := walk.graph()):
-                break
-        return graph, []
-
-    def _with_causes(self, blocker: Blocker) -> Blocker:
-        limits: dict[Limit, Version] = {}
-        for limit, version in blocker.limits.items():
-            limits |= self._turned[limit].limits if limit in self._turned else {limit: version}
-        if isinstance(blocker.cause, Limit) and (why := self._turned.get(blocker.cause)):
-            return Blocker(limits, blocker.chain + why.chain[-1:], why.cause)
-        return blocker._replace(limits=limits)
-
-    def _unify(self, graph: Graph) -> bool:
-        """False if each slot has one release already."""
-        split = graph.split()
-        guesses = []
-        for slot, chosen in split.items():
-            asked = [needs.requirement for each in chosen.values() for needs in each]
-            fitting = (r for r in self._walk.releases(slot) if r not in self._tried)
-            shared = next((r for r in fitting if all(a.matches(r.version) for a in asked)), None)
-            if shared:
-                self._first[slot] = shared.version
-                self._tried.add(shared)
-            else:
-                guesses.append(_highest_wins(slot, max(r.version for r in chosen)))
-        guesses += map(self._one_links, graph.rivals() if not split else ())
-        if guesses:
-            self._guesses += guesses
-            self._forget_preferences()
-        return bool(split or guesses)
-
-    def _one_links(self, rivals: list[Release]) -> Limit:
-        """The guess is that the one in the lock stays, or else the highest."""
-        own = self._walk.choices.own
-        *_, loser, winner = sorted(rivals, key=lambda r: (r.slot in own, r.version, r.slot.name))
-        reason = f"{loser} and {winner} both link to `{winner.links}`"
-
-        def without(rival: Release) -> Limit:
-            slot, library = rival.slot, rival.links
-            return Limit(Rank.GUESS, slot, lambda r: (r.slot, r.links) != (slot, library), reason)
-
-        return replace(without(loser), fallback=lambda _: without(winner))
-
-    def _turn(self, blockers: list[Blocker]) -> None:
-        for blocker in blockers:
-            if guess := next((limit for limit in blocker.limits if limit in self._guesses), None):
-                self._guesses.remove(guess)
-                if guess.fallback and (opposite := guess.fallback(blocker.limits[guess])):
-                    self._turned[opposite] = blocker
-        self._forget_preferences()
-
-    def _forget_preferences(self) -> None:
-        self._first.clear()
-        self._tried.clear()
-
-
-def _highest_wins(slot: Slot, high: Version) -> Limit:
-    """Where no release suits all the dependents. If it fails, the best that it ruled out wins."""
-
-    def opposite(best: Version) -> Limit:
-        # Only a limit with a reason counts as a cause. The failure takes this one's place.
-        return Limit(Rank.GUESS, slot, lambda r: r.slot != slot or r.version <= best, "failed")
-
-    return replace(at_least(Rank.GUESS, slot, high), fallback=opposite)
-
-
-def blocker_of(
-    walk: Walk, wish: Limit, others: Sequence[Limit] = (), lifted: Collection[Limit] = ()
-) -> Blocker | None:
-    """What keeps the lock from the wish, once all that is weaker has given way."""
-    lifted = set(lifted)
-    while blockers := _OneRelease(walk, [wish, *others], lifted).find()[1]:
-        weakest = _weakest(blockers[0], lifted)
-        if weakest is None or weakest is wish or wish not in blockers[0].limits:
-            return blockers[0]
-        lifted.add(weakest)
-    return None
-
-
-def dead_ends(walk: Walk) -> list[Blocker]:
-    """The members' dependencies that nothing serves, unless a pin goes down or a risk comes in."""
-    lifted: set[Limit] = set()
-    while blockers := _OneRelease(walk, walk.choices.wishes, lifted).find()[1]:
-        weakest = [_weakest(blocker, lifted) for blocker in blockers]
-        yielding = {limit for limit in weakest if limit and limit.rank < Rank.FLOOR}
-        if not yielding:
-            return blockers
-        lifted |= yielding
-    return []
-
-
 def forecast(walk: Walk, limits: list[Limit]) -> Forecast | None:
-    """Lifts as few limits as it must, the weakest first. None if the rows allow no graph at all."""
+    """Lifts as few limits as possible, weakest first. Returns None if no graph exists at all."""
     lifted: dict[Limit, Blocker] = {}
     while True:
-        graph, blockers = _OneRelease(walk, limits, lifted).find()
+        graph, blockers = _Unifier(walk, limits, lifted).find()
         if not blockers:
             break
         before = set(lifted)
@@ -175,17 +49,152 @@ def forecast(walk: Walk, limits: list[Limit]) -> Forecast | None:
             lifted[limit] = blocker
             if limit.fallback and (lower := limit.fallback(blocker.limits[limit])):
                 limits = [*limits, lower]
-    # One may have been lifted in vain, where another of the same failure had to follow it.
+    # If a later limit of the same blocker had to be lifted too, the earlier one may hold after all.
     order = list(lifted)
     doubtful = [
         x for at, x in enumerate(order) if not lifted[x].limits.keys().isdisjoint(order[at + 1 :])
     ]
     for limit in sorted(doubtful, key=lambda limit: -limit.rank):
-        better, blockers = _OneRelease(walk, limits, lifted.keys() - {limit}).find()
+        better, blockers = _Unifier(walk, limits, lifted.keys() - {limit}).find()
         if not blockers:
             graph = better
             del lifted[limit]
     return _as_forecast(walk.choices, graph, limits, lifted)
+
+
+def blocker_of(
+    walk: Walk, wish: Limit, others: Sequence[Limit] = (), lifted: Collection[Limit] = ()
+) -> Blocker | None:
+    """Returns what keeps the lock from meeting `wish`, after lifting all weaker limits."""
+    lifted = set(lifted)
+    while blockers := _Unifier(walk, [wish, *others], lifted).find()[1]:
+        weakest = _weakest(blockers[0], lifted)
+        if weakest is None or weakest is wish or wish not in blockers[0].limits:
+            return blockers[0]
+        lifted.add(weakest)
+    return None
+
+
+def dead_ends(walk: Walk) -> list[Blocker]:
+    """Returns the blockers that remain when no pin may go down and no risk may come in."""
+    lifted: set[Limit] = set()
+    while blockers := _Unifier(walk, walk.choices.wishes, lifted).find()[1]:
+        weakest = [_weakest(blocker, lifted) for blocker in blockers]
+        yielding = {limit for limit in weakest if limit and limit.rank < Rank.FLOOR}
+        if not yielding:
+            return blockers
+        lifted |= yielding
+    return []
+
+
+class _Unifier:
+    """Searches for a graph with one release per semver range and per `links` key.
+
+    A walk may reach several, so this guesses which one wins, and reverses a guess that fails.
+    """
+
+    def __init__(self, walk: Walk, limits: Sequence[Limit], lifted: Collection[Limit]) -> None:
+        self._walk, self._limits, self._lifted = walk, limits, lifted
+        # Each guess has its opposite as its fallback.
+        self._guesses: list[Limit] = []
+        # The opposite of each guess that failed, with that failure.
+        self._reversed: dict[Limit, Blocker] = {}
+        self._first: dict[Slot, Version] = {}
+        self._tried: set[Release] = set()
+
+    def find(self) -> tuple[Graph, list[Blocker]]:
+        graph, blockers = self._search()
+        if blockers:
+            return graph, blockers
+        # A guess may have failed on a release that a later failure has ruled out.
+        for doubtful, failure in list(self._reversed.items())[:-1]:
+            culprit = failure.chain[-1].dependent
+            if culprit.is_registry and all(release.node != culprit for release in graph.releases):
+                del self._reversed[doubtful]
+                self._forget_preferences()
+                better, has_failed = self._search()
+                if has_failed:
+                    break
+                graph = better
+        return graph, blockers
+
+    def _search(self) -> tuple[Graph, list[Blocker]]:
+        graph = Graph({})
+        for _ in range(_MOST_GUESSES):
+            limits = (*self._limits, *self._guesses, *self._reversed)
+            walk = self._walk.under(limits, self._lifted, self._first)
+            if blockers := list(map(self._with_causes, walk.blockers())):
+                if certain := [b for b in blockers if b.limits.keys().isdisjoint(self._guesses)]:
+                    return graph, certain
+                self._reverse_guesses(blockers)
+            elif not self._unify(graph := walk.graph()):
+                break
+        return graph, []
+
+    def _with_causes(self, blocker: Blocker) -> Blocker:
+        limits: dict[Limit, Version] = {}
+        for limit, version in blocker.limits.items():
+            limits |= self._reversed[limit].limits if limit in self._reversed else {limit: version}
+        if isinstance(blocker.cause, Limit) and (why := self._reversed.get(blocker.cause)):
+            return Blocker(limits, blocker.chain + why.chain[-1:], why.cause)
+        return blocker._replace(limits=limits)
+
+    def _unify(self, graph: Graph) -> bool:
+        """Adds a preference or a guess for each conflict. Returns False if there is none."""
+        split = graph.split()
+        guesses = []
+        for slot, chosen in split.items():
+            asked = [needs.requirement for each in chosen.values() for needs in each]
+            fitting = (r for r in self._walk.releases(slot) if r not in self._tried)
+            shared = next((r for r in fitting if all(a.matches(r.version) for a in asked)), None)
+            if shared:
+                self._first[slot] = shared.version
+                self._tried.add(shared)
+            else:
+                guesses.append(_highest_wins(slot, max(r.version for r in chosen)))
+        if not split:
+            guesses += map(self._guess_links_winner, graph.rivals())
+        if guesses:
+            self._guesses += guesses
+            self._forget_preferences()
+        return bool(split or guesses)
+
+    def _guess_links_winner(self, rivals: list[Release]) -> Limit:
+        """Guesses that the release in the lock wins a `links` conflict, or else the highest."""
+        own = self._walk.choices.own
+        *_, loser, winner = sorted(rivals, key=lambda r: (r.slot in own, r.version, r.slot.name))
+        reason = f"{loser} and {winner} both link to `{winner.links}`"
+
+        def without(rival: Release) -> Limit:
+            slot, library = rival.slot, rival.links
+            return Limit(Rank.GUESS, slot, lambda r: (r.slot, r.links) != (slot, library), reason)
+
+        return replace(without(loser), fallback=lambda _: without(winner))
+
+    def _reverse_guesses(self, blockers: list[Blocker]) -> None:
+        for blocker in blockers:
+            if guess := next((limit for limit in blocker.limits if limit in self._guesses), None):
+                self._guesses.remove(guess)
+                if guess.fallback and (opposite := guess.fallback(blocker.limits[guess])):
+                    self._reversed[opposite] = blocker
+        self._forget_preferences()
+
+    def _forget_preferences(self) -> None:
+        self._first.clear()
+        self._tried.clear()
+
+
+def _highest_wins(slot: Slot, high: Version) -> Limit:
+    """Guesses that the highest version wins, where no release suits all the dependents.
+
+    If that fails, the fallback caps the slot at the best version that the guess ruled out.
+    """
+
+    def opposite(best: Version) -> Limit:
+        # A limit needs a reason to count as a cause. `_with_causes` replaces this placeholder.
+        return Limit(Rank.GUESS, slot, lambda r: r.slot != slot or r.version <= best, "failed")
+
+    return replace(at_least(Rank.GUESS, slot, high), fallback=opposite)
 
 
 def _weakest(blocker: Blocker, lifted: Collection[Limit]) -> Limit | None:

@@ -1,4 +1,4 @@
-"""The goal of each fix. A floor or a preference comes from here, and from nowhere else."""
+"""What a goal is, and the goal of each fix. All targets and preferences are decided here."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -14,9 +14,15 @@ from guards.policy.lock_groups import DRIFT, HIGHEST, Holders, LockGroup
 from guards.releases.advisories import HARMFUL, Advisory
 from guards.releases.release_filter import Risk
 
+_WITHDRAWN = ("yanked", "deleted")
+# These risks make a whole group choose another release. An MSRV concerns only one workspace.
+_RULES_OUT_FOR_GROUP = (*HARMFUL, *_WITHDRAWN)
+
+Affected = Mapping[Slot, Sequence[Advisory]]
+
 
 class Target(NamedTuple):
-    """A release that takes the place of a lock's own pin as the floor. It may be a lower one."""
+    """A release that replaces a lock's own pin as the floor. It may be lower than that pin."""
 
     node: Node
     # For a `required` release, other pins go down if they must.
@@ -27,15 +33,16 @@ class LockGoal(NamedTuple):
     workspace: Workspace
     # Each pin is a floor, and is preferred to any other release.
     start: Resolution
-    # `move`: written if a pin moves. `watch`: never written, but the targets must suit it.
-    # `refresh`: the manifests are ahead of it on purpose. `repair`: so too, and it may be corrupt.
+    # `move`: the lock is written if a pin moves. `watch`: it is never written, but the group's
+    # targets must suit it. `refresh`: it must catch up with changed manifests. `repair`: like
+    # `refresh`, and the lock may be corrupt.
     role: Literal["move", "watch", "refresh", "repair"] = "move"
     targets: Mapping[Slot, Target] = {}
-    # The pins that are not preferred, so that they go as high as they can.
+    # The pins that go to their newest release instead of staying where they are.
     newest: Collection[Slot] = frozenset()
     # The advisories that the lock is to be rid of.
     advisories: Mapping[Slot, Sequence[Advisory]] = {}
-    # The commit that a git source is to have. A blank asks for its branch's or tag's present one.
+    # The commit that each git source must have. An empty string means the tip of its branch or tag.
     commits: Mapping[Source, str] = {}
 
     @property
@@ -44,9 +51,9 @@ class LockGoal(NamedTuple):
 
 
 class PinsInUse(NamedTuple):
-    # What a group's locks hold, lowest first, less the pins that an [[allow]] excuses.
+    # The versions in the group's locks, lowest first, except pins that an [[allow]] excuses.
     held: Mapping[Slot, Sequence[Node]]
-    # Where a crate lands that a lock does not hold yet.
+    # The version that a lock takes for a crate that is new to it.
     preferred: Nodes
 
     def commit(self, source: Source | None) -> str:
@@ -58,67 +65,14 @@ class Goal(NamedTuple):
     in_use: PinsInUse
     # Whether every pin is `newest`. Cargo then chooses among upgrades that exclude each other.
     bumps_all: bool = False
-    # Whether the user has spelled the move out, so that the filter yields to what it requires.
+    # Whether the user gave the exact version. The filter then allows whatever that version needs.
     is_stated: bool = False
-    # For the report: where a target is not the one that a person would expect, and why.
+    # Lines for the report, which explain each target that is not the expected one.
     remarks: Sequence[str] = ()
-
-
-Affected = Mapping[Slot, Sequence[Advisory]]
-
-# These are the release's fault. A `rust-version` is one workspace's limit, and turns no group.
-_WITHDRAWN = ("yanked", "deleted")
-_TURNS_THE_GROUP = (*HARMFUL, *_WITHDRAWN)
 
 
 def pins_in_use(run: FixRun, group: LockGroup) -> PinsInUse:
     return _pins_of(run, group, _voters(run, group))
-
-
-def _pins_of(run: FixRun, group: LockGroup, voters: Mapping[Slot, Holders]) -> PinsInUse:
-    """The preferred pins are those that `lock-parity` expects."""
-    reference = group.reference(run.model)
-    preferred = {p.slot: _node(p) for p in (reference.packages if reference else ()) if p.source}
-    held = {}
-    for slot, holders in voters.items():
-        held[slot] = sorted({p.pin: _node(p) for p in holders}.values(), key=lambda n: n.version)
-        if slot not in preferred:
-            preferred[slot] = _node(policy.preferred(slot, holders, group.prefer, None).package)
-    return PinsInUse(held, preferred)
-
-
-def _voters(run: FixRun, group: LockGroup) -> dict[Slot, Holders]:
-    census = policy.census({lock.path: lock.packages for lock in group.locks(run.model)})
-    return {slot: policy.drift_voters(slot, held, run.config) for slot, held in census.items()}
-
-
-def _node(package: Package) -> Node:
-    assert package.origin, "only packages with a source are compared"
-    return new_node(package.name, package.version, package.origin)
-
-
-def _movable(run: FixRun, lock: Lock) -> Iterator[Package]:
-    """Its registry pins, less those that an [[allow]] lets differ."""
-    packages = (package for package in lock.packages if package.is_registry)
-    return (p for p in packages if not run.config.is_allowed(DRIFT, p.name, lock.path))
-
-
-def _aligning(
-    run: FixRun,
-    group: LockGroup,
-    written: Collection[str],
-    in_use: PinsInUse,
-    target_for: Callable[[Package, Lock], Target | None],
-) -> Goal:
-    locks = []
-    for workspace in group.workspaces:
-        if lock := run.model.live_locks.get(workspace):
-            targets = {p.slot: t for p in _movable(run, lock) if (t := target_for(p, lock))}
-            goal = LockGoal(workspace, resolution_of(lock), targets=targets)
-            locks.append(goal if workspace.folder in written else goal._replace(role="watch"))
-        elif workspace.folder in written:
-            locks.append(LockGoal(workspace, resolution_of(None), "refresh"))
-    return Goal(locks, in_use)
 
 
 def align_goal(
@@ -129,25 +83,26 @@ def align_goal(
     held, preferred = _pins_of(run, group, voters)
     reference = group.reference(run.model)
     fixed = {p.slot: _node(p) for p in (reference.packages if reference else ()) if p.is_registry}
-    fixed |= {} if group.prefer == HIGHEST else decided
+    if group.prefer != HIGHEST:
+        fixed |= decided
     targets = {slot: Target(node, "exactly") for slot, node in fixed.items()}
     remarks = []
     for slot, holders in voters.items():
         if slot not in targets and preferred[slot].is_registry:
             targets[slot] = Target(preferred[slot])
-            if held[slot][1:] and (passed := _passed_over(run, group, preferred[slot], holders)):
+            if held[slot][1:] and (passed := _safer_target(run, group, preferred[slot], holders)):
                 risk, instead = passed
                 targets[slot] = Target(instead)
                 remarks.append(f"the group takes {risk.crate} {instead.version}, since {risk}")
     in_use = PinsInUse(held, {**preferred, **{slot: t.node for slot, t in targets.items()}})
-    goal = _aligning(run, group, written, in_use, lambda package, _: targets[package.slot])
+    goal = _goal_with_targets(run, group, written, in_use, lambda package, _: targets[package.slot])
     return goal._replace(remarks=remarks)
 
 
-def _passed_over(
+def _safer_target(
     run: FixRun, group: LockGroup, first: Node, holders: Holders
 ) -> tuple[Risk, Node] | None:
-    """The risk that the group's first choice would spread, and the release to take instead."""
+    """If aligning to `first` would spread a risk, returns it and a release to take instead."""
     owners = {workspace.lock_path: workspace for workspace in group.workspaces}
 
     def risk_of(node: Node) -> Risk | None:
@@ -155,7 +110,7 @@ def _passed_over(
             path for p, paths in holders.items() if p.version != node.version for path in paths
         )
         risks = (run.releases.refusal(owners[path], node) for path in others)
-        return next((risk for risk in risks if risk and risk.kind in _TURNS_THE_GROUP), None)
+        return next((risk for risk in risks if risk and risk.kind in _RULES_OUT_FOR_GROUP), None)
 
     if not (risk := risk_of(first)):
         return None
@@ -173,23 +128,6 @@ def _passed_over(
     return (risk, instead) if instead else None
 
 
-def _published(run: FixRun, workspace: Workspace, like: Node) -> list[Node]:
-    """The releases of its range that are neither yanked nor pre-releases, lowest first."""
-    releases = run.releases.index.rows(workspace, like).of_range(like.slot.range)
-    return [r.node for r in releases if not (r.is_yanked or r.version.is_pre_release)]
-
-
-def _one_release_back(
-    run: FixRun, workspace: Workspace, pin: Node, advisories: Iterable[Advisory]
-) -> Node | None:
-    """The release before the pin, if the pin is the first with an advisory that has no patch."""
-    later = [v for v in run.releases.index.rows(workspace, pin).versions if v > pin.version]
-    before = [n for n in _published(run, workspace, pin) if n.version < pin.version][-1:]
-    unpatched = (a for a in advisories if not a.patched and all(map(a.affects, later)))
-    is_first = before and any(not advisory.affects(before[0].version) for advisory in unpatched)
-    return before[0] if is_first else None
-
-
 def since_goal(
     run: FixRun,
     group: LockGroup,
@@ -197,20 +135,22 @@ def since_goal(
     base: Mapping[str, Lock],
     changes: Mapping[str, Sequence[Package]],
 ) -> Goal:
-    """`changes` are, by path, the entries that the user's locks have and the `base` locks lack."""
+    """The goal of `align --since`: the group follows the pins that changed since `base`.
+
+    `changes` maps each lock's path to the entries that it has and its `base` version lacks.
+    """
     highest: dict[Slot, Version] = {}
     for package in {package for lock in base.values() for package in lock.packages}:
         highest[package.slot] = max(package.version, highest.get(package.slot, package.version))
-    # For each version that wins, whether it is a way down.
+    # The versions that the group follows, each with whether it is a downgrade.
     winners: dict[tuple[Slot, Version], bool] = {}
     for path, package in ((at, p) for at in changes for p in changes[at] if p.is_registry):
         slot, version = package.slot, package.version
         old = next((p.version for p in base[path].named(slot.name) if p.slot == slot), None)
         # A crate that is new to a lock wins only if it is ahead of the others. Else it follows.
         if old or slot not in highest or version > highest[slot]:
-            winners[slot, version] = winners.get((slot, version), False) or bool(
-                old and version < old
-            )
+            is_downgrade = bool(old and version < old)
+            winners[slot, version] = is_downgrade or winners.get((slot, version), False)
     # Groups may share a lock, so a change can reach one group through another.
     locks = [*group.locks(run.model), *filter(None, [group.reference(run.model)])]
     changed = (p for lock in locks for p in changed_since(run, lock, base))
@@ -226,17 +166,18 @@ def since_goal(
             if winners[node.slot, node.version] or group.prefer != HIGHEST:
                 return Target(node, "exactly")
             # An upgrade takes no lock down: the group goes on to the highest in use.
-            return Target(
-                held[package.slot][-1] if held[package.slot][-1].version > node.version else node
-            )
+            top = held[package.slot][-1]
+            return Target(top if top.version > node.version else node)
         is_new = any(p.slot == package.slot for p in changes.get(lock.path, ()))
         return Target(preferred[package.slot]) if is_new else None
 
-    return _aligning(run, group, written, PinsInUse(held, {**preferred, **won}), target_for)
+    return _goal_with_targets(
+        run, group, written, PinsInUse(held, {**preferred, **won}), target_for
+    )
 
 
 def changed_since(run: FixRun, lock: Lock, base: Mapping[str, Lock]) -> list[Package]:
-    """A new lock has changed nothing."""
+    """Returns the third-party entries that are new since `base`, or none for a new lock."""
     old = base.get(lock.path)
     new = lock.third_party - old.third_party if old else frozenset()
     changed = (package for package in lock.packages if (package.slot, package.pin) in new)
@@ -264,7 +205,7 @@ def bump_goal(
         targets |= {
             p.slot: Target(stated[p.slot], "required") for p in lock.packages if p.slot in stated
         }
-        # So that the first release which fixes one does not wait for its age.
+        # With these known, the first release that fixes an advisory skips the minimum age.
         affected = {p.slot: found for p in bumped if (found := run.releases.advisories(p))}
         newest = frozenset(package.slot for package in bumped)
         locks.append(LockGoal(workspace, resolution_of(lock), "move", targets, newest, affected))
@@ -272,7 +213,10 @@ def bump_goal(
 
 
 def _bump_floor(run: FixRun, workspace: Workspace, highest: Node) -> Target:
-    """The group's highest pin, unless that is withdrawn and has no release above it."""
+    """Targets the group's highest pin, or the last good release if that pin is withdrawn.
+
+    A withdrawn pin remains the floor if a good release exists above it.
+    """
     index = run.releases.index
     release = index.release(workspace, highest)
     if (release and release.is_yanked) or index.is_deleted(workspace, highest):
@@ -283,7 +227,7 @@ def _bump_floor(run: FixRun, workspace: Workspace, highest: Node) -> Target:
 
 
 def advisories_goal(run: FixRun, group: LockGroup, affected: Mapping[str, Affected]) -> Goal:
-    """`affected` is by the lock's path."""
+    """The goal that clears the advisories in `affected`, which is keyed by lock path."""
     locks = []
     for workspace in group.workspaces:
         if lock := run.model.live_locks.get(workspace):
@@ -295,7 +239,7 @@ def advisories_goal(run: FixRun, group: LockGroup, affected: Mapping[str, Affect
 
 
 def refresh_goals(run: FixRun, locks: Sequence[LockGoal], *, is_stated: bool = False) -> list[Goal]:
-    """For locks that follow their manifests. A new crate lands where other locks have it."""
+    """The goals that update locks to their manifests. A new crate follows the other locks."""
     anywhere = pins_in_use(run, LockGroup(run.model.workspaces)).preferred
     by_workspace = {lock.workspace: lock for lock in locks}
     goals = []
@@ -306,3 +250,66 @@ def refresh_goals(run: FixRun, locks: Sequence[LockGoal], *, is_stated: bool = F
                 Goal(here, PinsInUse(held, {**anywhere, **preferred}), is_stated=is_stated)
             )
     return goals
+
+
+def _pins_of(run: FixRun, group: LockGroup, voters: Mapping[Slot, Holders]) -> PinsInUse:
+    """The preferred pins are those that `lock-parity` expects."""
+    reference = group.reference(run.model)
+    preferred = {p.slot: _node(p) for p in (reference.packages if reference else ()) if p.source}
+    held = {}
+    for slot, holders in voters.items():
+        held[slot] = sorted({p.pin: _node(p) for p in holders}.values(), key=lambda n: n.version)
+        if slot not in preferred:
+            preferred[slot] = _node(policy.preferred(slot, holders, group.prefer, None).package)
+    return PinsInUse(held, preferred)
+
+
+def _voters(run: FixRun, group: LockGroup) -> dict[Slot, Holders]:
+    census = policy.census({lock.path: lock.packages for lock in group.locks(run.model)})
+    return {slot: policy.drift_voters(slot, held, run.config) for slot, held in census.items()}
+
+
+def _node(package: Package) -> Node:
+    assert package.origin, "only packages with a source are compared"
+    return new_node(package.name, package.version, package.origin)
+
+
+def _movable(run: FixRun, lock: Lock) -> Iterator[Package]:
+    """Returns the lock's registry pins, except those that an [[allow]] lets differ."""
+    packages = (package for package in lock.packages if package.is_registry)
+    return (p for p in packages if not run.config.is_allowed(DRIFT, p.name, lock.path))
+
+
+def _goal_with_targets(
+    run: FixRun,
+    group: LockGroup,
+    written: Collection[str],
+    in_use: PinsInUse,
+    target_for: Callable[[Package, Lock], Target | None],
+) -> Goal:
+    locks = []
+    for workspace in group.workspaces:
+        if lock := run.model.live_locks.get(workspace):
+            targets = {p.slot: t for p in _movable(run, lock) if (t := target_for(p, lock))}
+            goal = LockGoal(workspace, resolution_of(lock), targets=targets)
+            locks.append(goal if workspace.folder in written else goal._replace(role="watch"))
+        elif workspace.folder in written:
+            locks.append(LockGoal(workspace, resolution_of(None), "refresh"))
+    return Goal(locks, in_use)
+
+
+def _published(run: FixRun, workspace: Workspace, like: Node) -> list[Node]:
+    """Returns the stable, unyanked releases in the semver range of `like`, lowest first."""
+    releases = run.releases.index.rows(workspace, like).of_range(like.slot.range)
+    return [r.node for r in releases if not (r.is_yanked or r.version.is_pre_release)]
+
+
+def _one_release_back(
+    run: FixRun, workspace: Workspace, pin: Node, advisories: Iterable[Advisory]
+) -> Node | None:
+    """Returns the release before the pin, if the pin introduced an advisory with no patch."""
+    later = [v for v in run.releases.index.rows(workspace, pin).versions if v > pin.version]
+    before = [n for n in _published(run, workspace, pin) if n.version < pin.version][-1:]
+    unpatched = (a for a in advisories if not a.patched and all(map(a.affects, later)))
+    is_first = before and any(not advisory.affects(before[0].version) for advisory in unpatched)
+    return before[0] if is_first else None

@@ -1,4 +1,4 @@
-"""Bringing locks to new pins, once the manifests state them. `repin` and `shared-pins` share it."""
+"""Updates locks after their manifests got new pins, and reports the old copies that remain."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
@@ -28,8 +28,16 @@ Moving = Mapping[Workspace, Mapping[str, Destination]]
 Failures = list[tuple[Workspace, Answer]]
 
 
+class OldCopy(NamedTuple):
+    """A copy of a crate that stayed behind in a lock."""
+
+    lock: Lock
+    package: Package
+    destination: Destination
+
+
 def reads_any_of(model: Model, workspace: Workspace, manifests: Collection[str]) -> bool:
-    """Whether one of these manifests bears on the workspace's lock."""
+    """Whether cargo reads one of these manifests when it resolves the workspace."""
     crates, _ = path_closure(model, workspace)
     read = [workspace.manifest, *(m for crate in crates for m in (crate.manifest, crate.root) if m)]
     return any(manifest.path in manifests for manifest in read)
@@ -48,14 +56,16 @@ def relock(run: FixRun, by_lock: Moving, *, is_stated: bool = False) -> Failures
 
 
 def relock_upgrades(run: FixRun, by_lock: Moving, followers: Collection[str]) -> Failures:
-    """The workspaces in the folders `followers` take each pin that rises in their group."""
+    """Relocks for an upgrade. Workspaces in `followers` take the pins that rise in their group."""
     locks = [_upgrade_goal(run.model, workspace, moving) for workspace, moving in by_lock.items()]
     for group in joined_groups(run.model, run.config):
         members = set(group.workspaces)
         risen = {
             s: t for lock in locks if lock.workspace in members for s, t in lock.targets.items()
         }
-        for workspace in group.workspaces if risen else ():
+        if not risen:
+            continue
+        for workspace in group.workspaces:
             held = run.model.live_locks.get(workspace)
             if held and workspace.folder in followers and workspace not in by_lock:
                 targets = {
@@ -71,13 +81,15 @@ def relock_upgrades(run: FixRun, by_lock: Moving, followers: Collection[str]) ->
 def foreseen_conflicts(
     run: FixRun, by_lock: Moving
 ) -> list[tuple[Workspace, str, tuple[str, ...]]]:
-    """The upgraded crates that the index rows rule out, and why. This needs no call to resolve."""
+    """Returns the upgrades that the index rows rule out in the first lock with any, and why."""
     while True:
         found = []
         for workspace, moving in by_lock.items():
             lock = _upgrade_goal(run.model, workspace, moving)
             choices = Choices(run, Goal([lock], PinsInUse({}, {})), lock)
-            for blocker in dead_ends(Walk(choices)) if choices.has_rows else ():
+            if not choices.has_rows:
+                continue
+            for blocker in dead_ends(Walk(choices)):
                 needs = blocker.chain[0].dependency
                 to = moving.get(needs.name)
                 if to and to.version and needs.takes(to.version):
@@ -86,14 +98,6 @@ def foreseen_conflicts(
                 break
         if not run.releases.index.fetch_what_was_read():
             return found
-
-
-def _upgrade_goal(
-    model: Model, workspace: Workspace, moving: Mapping[str, Destination]
-) -> LockGoal:
-    """No pin goes down for an upgrade, and nobody leaves a higher range for it."""
-    lock = _lock_goal(model, workspace, moving, leaves_higher=False)
-    return lock._replace(targets={slot: Target(each.node) for slot, each in lock.targets.items()})
 
 
 def relocked(run: FixRun, label: str, before: Model) -> Iterator[Note]:
@@ -112,6 +116,14 @@ def would_relock(label: str, locks: Collection[str]) -> list[Note]:
     return [Note("done", f"{label}: would have cargo settle {extent}")] if locks else []
 
 
+def _upgrade_goal(
+    model: Model, workspace: Workspace, moving: Mapping[str, Destination]
+) -> LockGoal:
+    """Like `_lock_goal`, but the targets are only floors, and higher ranges are left alone."""
+    lock = _lock_goal(model, workspace, moving, leaves_higher=False)
+    return lock._replace(targets={slot: Target(each.node) for slot, each in lock.targets.items()})
+
+
 def _lock_goal(
     model: Model,
     workspace: Workspace,
@@ -122,7 +134,8 @@ def _lock_goal(
     lock = model.live_locks[workspace]
     targets: dict[Slot, Target] = {}
     commits: dict[Source, str] = {}
-    # The old copies. One from the registry stays a floor, for a third party that keeps its range.
+    # The old copies. A registry copy only loses its edges, so that it remains a floor for third
+    # parties that still need its range. Any other copy is dropped.
     untied: set[Slot] = set()
     dropped: set[Slot] = set()
     for name, destination in destinations.items():
@@ -131,7 +144,7 @@ def _lock_goal(
         if source and source.is_git:
             commits[source] = commit
         elif version and (origin := _registry(model, workspace, name, pin)):
-            node = _as_spelled(model, new_node(name, version, origin))
+            node = _with_build_metadata(model, new_node(name, version, origin))
             targets[node.slot] = Target(node, "required")
         for package in lock.named(name):
             is_old = (
@@ -140,16 +153,17 @@ def _lock_goal(
             if version and package.version > version and not leaves_higher:
                 continue
             if is_old and not destination.is_reached_by(package, workspace):
-                (untied if package.is_registry and pin.form == "registry" else dropped).add(
-                    package.slot
-                )
+                if package.is_registry and pin.form == "registry":
+                    untied.add(package.slot)
+                else:
+                    dropped.add(package.slot)
     nodes, unused = resolution_of(lock)
     kept = {s: n._replace(needs=n.needs - untied) for s, n in nodes.items() if s not in dropped}
     return LockGoal(workspace, Resolution(kept, unused), "refresh", targets, commits=commits)
 
 
 def _registry(model: Model, workspace: Workspace, name: str, pin: Pin) -> Origin | None:
-    """A registry that only the user's own config defines is known from the locks."""
+    """Returns the pin's registry. If the repository does not define it, the locks tell."""
     if pin.form != "registry":
         return None
     if source := workspace.settings.source_of(pin):
@@ -158,8 +172,8 @@ def _registry(model: Model, workspace: Workspace, name: str, pin: Pin) -> Origin
     return next((package.origin for package in held if package.source != CRATES_IO), None)
 
 
-def _as_spelled(model: Model, node: Node) -> Node:
-    """A release that a person spelled out, with its build metadata if a lock has that."""
+def _with_build_metadata(model: Model, node: Node) -> Node:
+    """Adds the build metadata that users leave off, if a lock has it: `1.0.0+zstd.1.5`."""
     held = (
         p for copies in model.locking(node.name).values() for p in copies if p.slot == node.slot
     )
@@ -175,9 +189,9 @@ def is_open(destination: Destination) -> bool:
 def choose_versions(
     run: FixRun, moving: Mapping[str, Destination], by_lock: Moving, partial: Collection[str]
 ) -> dict[str, Destination]:
-    """For each open requirement, the newest release that all the locks can take.
+    """For each open requirement, chooses the newest release that all the locks can take.
 
-    A crate that moves in only a part of the locks joins the version that the others hold.
+    A crate in `partial` moves in only some locks, so it takes the version that the others have.
     """
     pins = {crate: to.pin for crate, to in moving.items() if is_open(to)}
     locks = []
@@ -187,10 +201,8 @@ def choose_versions(
         held = {s for s, n in lock.start.nodes.items() if s.name in bumped and n.is_registry}
         newest = {slot for slot in held if pins[slot.name].accepts(lock.start.nodes[slot].version)}
         for crate in bumped:
-            origin, requirement = (
-                _registry(run.model, workspace, crate, pins[crate]),
-                pins[crate].requirement,
-            )
+            origin = _registry(run.model, workspace, crate, pins[crate])
+            requirement = pins[crate].requirement
             if origin and requirement and requirement.only_range:
                 newest.add(Slot(crate, requirement.only_range, origin.source))
         locks.append(lock._replace(newest=newest))
@@ -199,14 +211,6 @@ def choose_versions(
     fitting = (n for n in taken if n.name in pins and pins[n.name].accepts(n.version))
     lowest_first = sorted(fitting, key=lambda node: node.version)
     return {node.name: Destination(pins[node.name], node.version) for node in lowest_first}
-
-
-class OldCopy(NamedTuple):
-    """A copy of a crate that stayed behind in a lock."""
-
-    lock: Lock
-    package: Package
-    destination: Destination
 
 
 def copies_left_behind(
@@ -223,7 +227,7 @@ def old_copies(found: list[OldCopy]) -> list[Note]:
     for copy in found:
         key = copy.package.name, copy.package.described, str(copy.destination)
         grouped.setdefault(key, []).append(copy)
-    # A family of crates stays behind for one cause, which the advice names.
+    # Related crates often stay behind for the same cause, and then share one note.
     by_cause: dict[tuple[str, tuple[str, ...]], list[tuple[str, Note]]] = {}
     for (name, held, wanted), alike in grouped.items():
         note = _old_copy_stays(name, held, wanted, alike)
@@ -236,13 +240,13 @@ def old_copies(found: list[OldCopy]) -> list[Note]:
 
 
 def _kept_by(alike: list[OldCopy]) -> list[str]:
-    """The other declared crates that lead to these copies."""
+    """Returns the other direct dependencies that pull in these copies."""
     above = (top.name for lock, package, _ in alike for top in _declared_above(lock, package))
     return sorted(set(above) - {alike[0].package.name})
 
 
 def _old_copy_stays(name: str, held: str, wanted: str, alike: list[OldCopy]) -> Note:
-    """With the dependents that keep the copy, and the declared crates that lead to them."""
+    """Returns a note that names the copy's dependents and the direct dependencies above them."""
     locks = tuple(copy.lock.path for copy in alike)
     dependents = {f"{d.name} {d.version}" for lock, p, _ in alike for d in lock.dependents(p)}
     through = _kept_by(alike)
@@ -263,6 +267,6 @@ def _old_copy_stays(name: str, held: str, wanted: str, alike: list[OldCopy]) -> 
 
 
 def _declared_above(lock: Lock, package: Package) -> Iterator[Package]:
-    """The third-party packages that a local one depends on, and that lead to this one."""
+    """Yields the direct third-party dependencies through which the lock has this package."""
     above = breadth_first([package], lambda each: (d for d in lock.dependents(each) if d.source))
     return (each for each in above if any(d.source is None for d in lock.dependents(each)))

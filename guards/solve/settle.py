@@ -1,6 +1,6 @@
-"""One lock's turn with cargo: the question, and the checks on the answer.
+"""Builds the question to cargo for one lock, and verifies cargo's answer.
 
-Exit status 0 proves nothing. Cargo may move a git branch or drop a `[patch]` without a word.
+Exit status 0 is not enough, since cargo may silently move a git branch or drop a `[patch]`.
 """
 
 from collections import Counter
@@ -35,11 +35,11 @@ class Settler:
         self._run = choices.run
 
     def question(self, forecast: Forecast, *, is_lenient: bool = False) -> Question:
-        """In a lenient one the targets are only preferences, and the floors are the own pins."""
+        """If `is_lenient`, the targets are only preferences and the own pins are the floors."""
         if not forecast.is_from_rows:
             return self._question(forecast, None, is_lenient=True)
         limits = [x for x in forecast.limits if not is_lenient or x.rank == Rank.GROUP]
-        # The forecast refuses nothing by itself: cargo gets its try without those releases.
+        # The forecast alone never refuses a move. Cargo gets to try it without the risky releases.
         lifted = [x for x in forecast.lifted if not (forecast.refusal and x.risk)]
         keeps_ranges = not (is_lenient or self._choices.goal.bumps_all)
         index = filtered_index(
@@ -54,7 +54,7 @@ class Settler:
         conflict = answer.error if crates_in_conflict(answer.error) else ""
         if conflict and forecast.refusal:
             return Answer(refusal=forecast.refusal)
-        # Cargo has seen what the rows do not show.
+        # Cargo found a conflict that the forecast missed, so ask for less.
         if conflict and forecast.is_from_rows:
             lenient = self.question(forecast, is_lenient=True)
             if lenient != question:
@@ -65,7 +65,7 @@ class Settler:
             answer = yield (question := self._question(forecast, None, is_lenient=True))
         answer = yield from self._checked(answer, question)
         if not answer.error and not question.rows:
-            answer = self._screened(answer)
+            answer = self._filtered(answer)
         return answer._replace(conflict=conflict)
 
     def needs_git(self) -> bool:
@@ -86,13 +86,14 @@ class Settler:
         return any(node.commit and not is_checked_out(node.commit) for node in nodes)
 
     def settle_git(self) -> Task[Answer]:
-        """Cargo's graph on the whole registry. It only shows what the git packages need."""
+        """Resolves against the whole registry, only to learn what the git packages require."""
         if error := self.fault():
             return Answer(error=error)
         question = self._question(Forecast(self._choices.own), None, is_lenient=False)
         return (yield from self._checked((yield question), question))
 
     def fault(self) -> str:
+        """Returns an error if the lock must not be given to cargo, and otherwise ""."""
         lock = self._lock
         if error := self._run.releases.compilers.fault(lock.workspace):
             return f"error: {error}"
@@ -100,7 +101,9 @@ class Settler:
             return "error: a member of the workspace, or its root, cannot be read"
         # A graph cannot hold what is corrupt in a lock, so settling it would drop that unseen.
         written = self._run.model.live_locks.get(lock.workspace)
-        for damage in damage_in(written) if written else []:
+        if written is None:
+            return ""
+        for damage in damage_in(written):
             is_repinned = damage.entries[0].source in lock.commits
             if not (lock.role == "repair" if damage.can_cargo_repair else is_repinned):
                 advice = "`guards lock-health` says how to repair it"
@@ -111,16 +114,17 @@ class Settler:
         self, forecast: Forecast, index: FilteredIndex | None, *, is_lenient: bool
     ) -> Question:
         choices = self._choices
-        pins = {slot: choices.own[slot] for slot in choices.own.keys() - forecast.pins.keys()}
-        pins = {**(pins if is_lenient else {}), **forecast.pins}
+        dropped = {slot: choices.own[slot] for slot in choices.own.keys() - forecast.pins.keys()}
+        pins = {**dropped, **forecast.pins} if is_lenient else forecast.pins
         rules, edges = self._rules(forecast, is_lenient)
         entries = {
             slot: _entry(node) for slot, node in (*self._not_from_registries(), *rules.items())
         }
         for dependent, needs in edges.items():
             entries[dependent.slot] = dependent._replace(needs=frozenset(needs))
-        # On the whole registry, the newest release may be one that the filter has ruled out. And
-        # where a member's dependency has no entry, cargo takes no rule for one.
+        # Cargo may choose the newest release itself only from a filtered index, or if there is no
+        # forecast. Rules also need every entry: cargo ignores them if a member's dependency has
+        # none.
         is_free = (bool(index) and not rules) or not forecast.is_from_rows
         unruled = {slot: pin for slot, pin in pins.items() if slot not in rules}
         loose = dict(self._preferences(unruled, is_free=is_free, is_lenient=is_lenient))
@@ -131,13 +135,16 @@ class Settler:
             entries[slot] = Node(slot, parse_version("0.0.0"), origin, needs=frozenset(loose))
             arguments = "update", "--package", _UNLOCK
         shape = choices.dependencies.shape
-        unused = tuple(node for node in shape.unused_patches if not self._is_advancing(node))
+        unused = tuple(node for node in shape.unused_patches if not self._moves_to_tip(node))
         return Question(Resolution(entries | loose, unused), arguments, index)
 
     def _preferences(
         self, pins: Nodes, *, is_free: bool, is_lenient: bool
     ) -> Iterator[tuple[Slot, Node]]:
-        """If cargo `is_free`, a pin that is to be the newest gets none."""
+        """Yields the lock entries that tell cargo which versions to prefer.
+
+        If cargo `is_free` to choose, a pin that should go to its newest release gets no entry.
+        """
         choices = self._choices
         for slot, pin in pins.items():
             own, release = choices.own.get(slot), choices.dependencies.release(pin)
@@ -148,26 +155,26 @@ class Settler:
             if is_free and is_newest and not (release and release.is_yanked):
                 continue
             yield slot, _entry(pin)
+            if own is None:
+                continue
             # Of two preferences cargo takes the higher, and falls back on the other.
             # So a pin that was not asked to go down does so only if cargo cannot keep it.
-            if own and (
-                is_lenient and not is_newest
-                if own.version < pin.version
-                else self._is_kept(own, pin)
-            ):
+            is_upgrade = own.version < pin.version
+            is_optional_upgrade = is_upgrade and is_lenient and not is_newest
+            if is_optional_upgrade or self._is_unasked_downgrade(own, pin):
                 second = slot._replace(range=own.version.text + " too")
                 yield second, _entry(own)._replace(slot=second)
 
-    def _is_kept(self, own: Node, lower: Node) -> bool:
+    def _is_unasked_downgrade(self, own: Node, lower: Node) -> bool:
         target = self._lock.targets.get(own.slot)
         return lower.version < own.version and not (target and target.node.version < own.version)
 
     def _rules(
         self, forecast: Forecast, is_lenient: bool
     ) -> tuple[dict[Slot, Node], dict[Node, list[Slot]]]:
-        """The pins that stay rules, and the edges that tie a package with no row to them.
+        """Returns the pins that cargo must keep, and the edges from unindexed packages to them.
 
-        As preferences, they would lose to an unused `[patch]` or to another range.
+        As mere preferences, these pins would lose to an unused `[patch]` or to another range.
         """
         choices = self._choices
         edges: dict[Node, list[Slot]] = {}
@@ -184,19 +191,19 @@ class Settler:
         return rules, edges
 
     def _not_from_registries(self) -> Iterator[tuple[Slot, Node]]:
-        """With no edge to it, a git package is found by its name and source, and stays."""
+        """Yields the git and override entries to keep. Cargo finds them by name and source."""
         dependencies = self._choices.dependencies
         shape = dependencies.shape.nodes
         for slot, node in shape.items():
             is_override = node.origin is None and node.name in dependencies.overridden
-            if is_override or (node.is_git and not self._is_advancing(node)):
+            if is_override or (node.is_git and not self._moves_to_tip(node)):
                 yield slot, node
         held = {slot.source for slot in shape}.union(self._lock.commits)
         for slot, node in self._choices.goal.in_use.preferred.items():
             if self._lock.follows_manifests and node.commit and slot.source not in held:
                 yield slot, node
 
-    def _is_advancing(self, node: Node) -> bool:
+    def _moves_to_tip(self, node: Node) -> bool:
         source = node.slot.source
         return source is not None and self._lock.commits.get(source) == ""
 
@@ -214,7 +221,7 @@ class Settler:
             corrected.add(stray.slot.source)
             arguments = "update", "--package", _specification(stray, answer), "--precise", commit
             answer = yield Question(answer.resolution, arguments, question.rows)
-        error = answer.error or next(self._surprises(answer.resolution.nodes), "")
+        error = answer.error or next(self._unwanted_changes(answer.resolution.nodes), "")
         return Answer(error=error) if error else answer
 
     def _off_its_commit(self, nodes: Nodes) -> Node | None:
@@ -230,7 +237,7 @@ class Settler:
             wanted = next(held, None) or self._choices.goal.in_use.commit(source)
         return wanted or self._tips.setdefault(source, node.commit)
 
-    def _surprises(self, result: Nodes) -> Iterator[str]:
+    def _unwanted_changes(self, result: Nodes) -> Iterator[str]:
         start = self._lock.start.nodes
         gone = {slot.name: slot for slot in start.keys() - result.keys()}
         for slot, node in result.items():
@@ -253,8 +260,8 @@ class Settler:
                     "the lock is stale, and `guards --fix` refreshes it"
                 )
 
-    def _screened(self, answer: Answer) -> Answer:
-        """Holds to the limits an answer for which cargo had the whole registry."""
+    def _filtered(self, answer: Answer) -> Answer:
+        """Applies the floors and the release filter to an answer from the whole registry."""
         for node in self._moved(answer.resolution.nodes.values()):
             if fault := self._fault_of(node):
                 return Answer(refusal=fault) if isinstance(fault, Risk) else Answer(error=fault)
@@ -288,12 +295,12 @@ class Settler:
 
 
 def _entry(node: Node) -> Node:
-    """Cargo fills in the rest, and locks that differ only in that can share a call."""
+    """Strips a node to a minimal lock entry, so that more locks can share one cargo call."""
     return Node(node.slot, node.version, node.origin, replace=node.replace)
 
 
 def _specification(node: Node, answer: Answer) -> str:
-    """How cargo's command line names a package of the lock."""
+    """Returns the package ID specification that names the node on cargo's command line."""
     brief = f"{node.name}@{node.version}"
     namesakes = (n for n in answer.resolution.nodes.values() if n.name == node.name)
     if node.origin is None or sum(n.version == node.version for n in namesakes) == 1:

@@ -30,14 +30,14 @@ from guards.solve.goals import Goal, LockGoal
 from guards.solve.settle import Settler
 from guards.solve.walk import Walk
 
-# What a move brings in or lets go may give the same goal more to do.
+# A move can add or remove crates, which gives the same goal more to do in the next round.
 MOST_ROUNDS = 8
 
 _Pins = frozenset[tuple[Slot, Version]]
 
 
 class Ceiling(NamedTuple):
-    """The highest release of a slot that the group takes, and the workspace that it waits for."""
+    """The highest version of a slot that a group may take, and the workspace that limits it."""
 
     version: Version
     workspace: Workspace
@@ -45,7 +45,7 @@ class Ceiling(NamedTuple):
 
 @dataclass
 class Plan:
-    """One lock's part in a goal."""
+    """What a goal does to one lock: first the forecast, then cargo's answer."""
 
     walk: Walk
     forecast: Forecast | None = None
@@ -83,10 +83,6 @@ class Plan:
         return lock.follows_manifests or is_open or _key(self.pins) != _key(self.choices.own)
 
 
-def _key(pins: Nodes) -> _Pins:
-    return frozenset((slot, node.version) for slot, node in pins.items() if node.is_registry)
-
-
 class GroupBounds:
     """The locks of one goal, and the bounds that make them agree."""
 
@@ -94,7 +90,7 @@ class GroupBounds:
         self.goal = goal
         self.plans = plans
         self._answers = answers
-        # A version that one lock must have, and that the others follow.
+        # The versions that one lock needs, and that the other locks must therefore take too.
         self.raised: dict[Slot, Node] = {}
         self.ceilings: dict[Slot, Ceiling] = {}
         self._holders: dict[Slot, set[Workspace]] = {}
@@ -102,9 +98,9 @@ class GroupBounds:
             self._note_holder(plan, plan.choices.own)
 
     def agree(self) -> None:
-        """Step one: plan. No cargo runs here."""
+        """Step one, plan: adjusts the bounds until the forecasts agree. Cargo does not run."""
         for plan in self.plans:
-            self._hold_others_back(plan)
+            self._lower_ceilings(plan)
         while True:
             for plan in self.plans:
                 if plan.forecast is None and plan.has_work:
@@ -112,11 +108,11 @@ class GroupBounds:
             if outdated := [plan for plan in self.plans if self._unmet(plan) - plan.unmet]:
                 for plan in outdated:
                     self._plan(plan)
-            elif not self._raise_targets() and not self._give_up_rises():
+            elif not self._raise_targets() and not self._cap_unreachable_targets():
                 return
 
     def limits(self, choices: Choices) -> list[Limit]:
-        """The ceilings. Cargo is left free with a crate that no other lock has."""
+        """Returns the ceilings as limits on one lock, except on crates that only it has."""
         workspace = choices.lock.workspace
         shared = (
             s
@@ -127,7 +123,7 @@ class GroupBounds:
         return [choices.ceiling(slot, *self.ceilings[slot]) for slot in slots]
 
     def take(self, plan: Plan, answer: Answer) -> None:
-        """Step three: verify. From now on, the answer stands for the lock."""
+        """Step three, verify: cargo's answer replaces the forecast for this lock."""
         assert plan.forecast, "cargo was asked about a forecast"
         for pins in (plan.forecast.pins, answer.resolution.nodes):
             self._answers[plan.workspace.folder, _key(pins)] = answer
@@ -141,18 +137,18 @@ class GroupBounds:
             followed = (slot for slot in self.raised if not choices.is_excused(slot))
             limits = [choices.following(slot, self.raised[slot].version) for slot in followed]
             plan.forecast = forecast(plan.walk, [*choices.wishes, *self.limits(choices), *limits])
-        plan.forecast = plan.forecast or self._wished(choices)
+        plan.forecast = plan.forecast or self._forecast_without_rows(choices)
         plan.answer = None
         foreseen = self._unmet(plan)
         plan.answer = self._answers.get((plan.workspace.folder, _key(plan.forecast.pins)))
-        # An answer that went above its forecast may not do under a ceiling that has come since.
+        # Drop an earlier answer that exceeds a ceiling which was set after it.
         if any(plan.pins[slot].version > bound for slot, bound in self._unmet(plan) - foreseen):
             plan.answer = None
         plan.unmet = self._unmet(plan)
-        self._hold_others_back(plan)
+        self._lower_ceilings(plan)
 
-    def _wished(self, choices: Choices) -> Forecast:
-        """With no rows to tell more, each target that nothing is known against."""
+    def _forecast_without_rows(self, choices: Choices) -> Forecast:
+        """Assumes that the lock reaches each target, unless something is known to forbid it."""
         lock, pins = choices.lock, dict(choices.own)
         wished = {slot: target.node for slot, target in lock.targets.items()} | self.raised
         for slot, node in wished.items():
@@ -166,21 +162,22 @@ class GroupBounds:
         return Forecast(pins, is_from_rows=False)
 
     def _unmet(self, plan: Plan) -> set[tuple[Slot, Version]]:
+        """Returns the group's ceilings and raised targets that the plan's pins violate."""
         pins = plan.pins
         over = (
-            (s, c.version)
-            for s, c in self.ceilings.items()
-            if s in pins and pins[s].version > c.version
+            (slot, ceiling.version)
+            for slot, ceiling in self.ceilings.items()
+            if slot in pins and pins[slot].version > ceiling.version
         )
         under = (
-            (s, n.version)
-            for s, n in self.raised.items()
-            if s in pins and pins[s].version < n.version
+            (slot, node.version)
+            for slot, node in self.raised.items()
+            if slot in pins and pins[slot].version < node.version
         )
         return {bound for bound in chain(over, under) if not plan.choices.is_excused(bound[0])}
 
-    def _hold_others_back(self, plan: Plan) -> None:
-        """Where each lock takes the newest that it can, the group takes the lowest of those."""
+    def _lower_ceilings(self, plan: Plan) -> None:
+        """In a bump, caps the group at the newest version that this lock can take."""
         choices, held = plan.choices, self.goal.in_use.held
         if not (plan.answer or (plan.forecast and plan.forecast.is_from_rows)):
             return
@@ -199,18 +196,21 @@ class GroupBounds:
             self._holders.setdefault(slot, set()).add(plan.workspace)
 
     def _raise_targets(self) -> bool:
-        """A lock that needs more than its target, or a version that is new, takes all along."""
+        """Makes the whole group follow a lock that needs a higher or a new version.
+
+        Returns whether any target changed.
+        """
         before = dict(self.raised)
         for plan in self.plans:
             for slot, node in plan.pins.items():
                 ceiling, raised = self.ceilings.get(slot), self.raised.get(slot)
                 is_within = ceiling is None or node.version <= ceiling.version
                 is_higher = raised is None or node.version > raised.version
-                if is_within and is_higher and self._leads(plan, node):
+                if is_within and is_higher and self._must_be_followed(plan, node):
                     self.raised[slot] = node
         return self.raised != before
 
-    def _leads(self, plan: Plan, node: Node) -> bool:
+    def _must_be_followed(self, plan: Plan, node: Node) -> bool:
         choices, slot = plan.choices, node.slot
         if choices.takes_newest(slot) or choices.is_excused(slot):
             return False
@@ -219,8 +219,12 @@ class GroupBounds:
         held = self.goal.in_use.held.get(slot, ())
         return all(node.version != other.version for other in held)
 
-    def _give_up_rises(self) -> bool:
-        """A rise that would make a lock drift is ruled out, and with it what has caused it."""
+    def _cap_unreachable_targets(self) -> bool:
+        """Puts a ceiling below each raised target that some lock cannot reach.
+
+        That also rules out the move which raised the target, so all locks are planned again.
+        Returns whether a ceiling was set.
+        """
         fallen = {
             slot: Ceiling(ceiling, plan.workspace)
             for plan in self.plans[::-1]
@@ -242,32 +246,39 @@ class GroupBounds:
         if not (held or target):
             # A crate that is new to the group lands as high as it can.
             return pin.version
-        level = target.node if target else None if held[1:] else held[0]
-        if level is None or pin.version < level.version:
+        if not target and len(held) > 1:
+            # The group disagreed on this crate already.
+            return None
+        agreed = target.node if target else held[0]
+        if pin.version < agreed.version:
             return None
         published = plan.choices.run.releases.index.rows(plan.workspace, pin).versions
         return max([pin.version, *(version for version in published if version < bound)])
 
 
 class Solver:
-    """Workspaces are known by folder here, since each staged change makes a new model."""
+    """Reaches goals and stages the resulting locks.
+
+    Workspaces are keyed by folder, because each staged change creates a new model.
+    """
 
     def __init__(self, run: FixRun) -> None:
         self._run = run
         self._answers: dict[tuple[str, _Pins], Answer] = {}
         self._tips: dict[Source | None, str] = {}
-        # For each lock whose git sources cargo has fetched, its graph if those are to move.
+        # The locks whose git sources cargo has fetched. The value is cargo's graph if those sources
+        # are to move, and None otherwise.
         self._shapes: dict[str, Resolution | None] = {}
         self.remarks: list[str] = []
         self.failed: dict[str, tuple[Workspace, Answer]] = {}
-        # The groups of the last round, which tell what is left and why.
+        # The groups of the last round. `left.py` uses them to explain the pins that did not move.
         self.groups: list[GroupBounds] = []
-        # Cargo's words, where it could not do what the rows promised.
+        # Cargo's error, for each lock where it could not do what the forecast predicted.
         self.conflicts: dict[str, str] = {}
         self.has_converged = True
 
     def repeat(self, groups: Sequence[LockGroup], goal_for: Callable[[LockGroup], Goal]) -> None:
-        """Stages the locks, until that changes nothing, as a second run then would not."""
+        """Solves and stages until nothing changes, so that a second run has nothing to do."""
         transaction = self._run.transaction
 
         def goals_for(layer: list[LockGroup]) -> list[Goal]:
@@ -315,7 +326,7 @@ class Solver:
         return [plan for group in groups for plan in group.plans if plan.answer]
 
     def _task(self, plan: Plan) -> Task[Answer]:
-        """Step two: ask. The question is built at once, to learn which rows it needs."""
+        """Step two, ask. The question is built now, so that the rows it reads get fetched."""
         assert plan.forecast, "only a forecast needs cargo"
         settler = Settler(plan.walk, self._tips)
         return settler.settle(plan.forecast, settler.question(plan.forecast))
@@ -334,7 +345,7 @@ class Solver:
         return GroupBounds(goal, plans, self._answers)
 
     def _settle_git(self, calls: Calls, lock: LockGoal, goal: Goal) -> None:
-        """Only cargo can fetch a git package, and only its manifest tells what it needs."""
+        """Has cargo fetch the lock's git packages, whose requirements are in no index."""
         workspace = lock.workspace
         plan = Plan(Walk(Choices(self._run, goal, lock)))
         settler = Settler(plan.walk, self._tips)
@@ -352,7 +363,7 @@ class Solver:
         return workspace.folder not in self.failed
 
     def stage(self, plans: Iterable[Plan]) -> None:
-        """Stages each lock whose content is new, in the form that its file has."""
+        """Stages each lock that has changed, keeping the format of its file."""
         transaction, model = self._run.transaction, self._run.model
         files = {}
         for plan in plans:
@@ -365,19 +376,23 @@ class Solver:
             elif resolution_of(lock) != resolution or damage_in(lock):
                 files[path] = rewrite_lock(file, lock, resolution)
         transaction.stage(files)
-        # One that has failed is left as it was, even if an earlier round has moved it.
+        # A lock that has failed is left as it was, even if an earlier round changed it.
         transaction.unstage([workspace.lock_path for workspace, _ in self.failed.values()])
 
 
+def _key(pins: Nodes) -> _Pins:
+    return frozenset((slot, node.version) for slot, node in pins.items() if node.is_registry)
+
+
 def _with_commits(lock: LockGoal, shape: Resolution | None) -> LockGoal:
-    """Once cargo has settled the git sources, each has one commit to keep."""
+    """Fixes each git source at the commit that cargo chose for it in `shape`."""
     nodes = (*shape.nodes.values(), *shape.unused_patches) if shape else ()
     commits = {node.slot.source: node.commit for node in nodes if node.slot.source and node.commit}
     return lock._replace(commits=commits) if shape else lock
 
 
 def _disjoint_layers(groups: Sequence[LockGroup]) -> list[list[LockGroup]]:
-    """Groups that share no lock are solved side by side, and the others in their order."""
+    """Splits the groups, in order, into batches in which no two groups share a lock."""
     layers: list[list[LockGroup]] = []
     taken: set[Workspace] = set()
     for group in groups:

@@ -11,8 +11,9 @@ from guards.releases.release_filter import Risk
 from guards.solve.choices import Choices, Limit
 from guards.solve.dependencies import AS_LOCKED
 
-# A wide requirement is served for each dependent, since each may keep to another range.
+# A wide requirement is keyed by its dependent too, since each may stay in a different range.
 _Key = IndexDependency | tuple[IndexDependency, Slot]
+_ANY = Slot("", "", None)
 
 
 class Link(NamedTuple):
@@ -23,12 +24,12 @@ class Link(NamedTuple):
 class Blocker(NamedTuple):
     """Why no release serves a dependency."""
 
-    # All that have a part in it, the deepest first, each with the best release that it rules out.
+    # The limits involved, deepest first, each with the best version that it rules out.
     limits: dict[Limit, Version]
-    # The way down from the best release, and what stops it there.
+    # The dependency chain from the best release down to the `cause` that stops it.
     chain: tuple[Link, ...] = ()
     cause: "Limit | str" = ""
-    # Why the last dependent of the chain cannot move on, if the filter is why.
+    # Set if the filter is what keeps the chain's last dependent from taking another release.
     aside: Risk | None = None
 
     def below(self, needs: IndexDependency, release: Release | None = None) -> "Blocker":
@@ -38,10 +39,10 @@ class Blocker(NamedTuple):
 
 
 class Walk:
-    """Gives each dependency the best release whose own dependencies can all be served.
+    """Gives each dependency the best release whose own dependencies can all be satisfied.
 
-    It does not see that a lock holds only one release of a range. A change of the limits bears on
-    few dependencies, so the answers for the others are kept.
+    It ignores that a lock holds only one release per semver range; `forecast.py` handles that. A
+    change of limits affects few dependencies, so the results for the others are cached.
     """
 
     def __init__(self, choices: Choices) -> None:
@@ -53,16 +54,16 @@ class Walk:
         self._lifted: set[Limit] = set()
         self._first: Mapping[Slot, Version] = {}
         self._by_name: dict[str, list[Limit]] = {}
-        # None where its rows are yet to be fetched, or where it depends on itself.
+        # The value is None if the rows are not fetched yet, or within a dependency cycle.
         self._served: dict[_Key, Release | Blocker | None] = {}
         self._keys: dict[str, list[_Key]] = {}
-        # For each dependency, those whose answer has rested on it.
+        # For each dependency, the dependencies whose result was computed from it.
         self._askers: dict[_Key, set[_Key]] = {}
 
     def under(
         self, limits: Sequence[Limit], lifted: Collection[Limit], first: Mapping[Slot, Version] = {}
     ) -> "Walk":
-        """`first` holds releases that go before the order of the `Choices`."""
+        """Switches to these limits. The versions in `first` are tried before all others."""
         new, gone = set(limits) - self._limits, self._limits.difference(limits)
         changed = [
             limit.slot for limit in (*new, *gone, *self._lifted.symmetric_difference(lifted))
@@ -71,8 +72,9 @@ class Walk:
         changed += (slot for slot, _ in self._urgent - self._urgent_seen)
         for limit in gone:
             self._by_name[limit.slot.name].remove(limit)
-        for limit in filter(new.__contains__, limits) if new else []:
-            self._by_name.setdefault(limit.slot.name, []).append(limit)
+        if new:
+            for limit in filter(new.__contains__, limits):
+                self._by_name.setdefault(limit.slot.name, []).append(limit)
         self._limits, self._lifted, self._first = set(limits), set(lifted), dict(first)
         self._urgent_seen |= self._urgent
         names = sorted({slot.name for slot in changed})
@@ -80,7 +82,10 @@ class Walk:
         return self
 
     def _serve_again(self, keys: list[_Key]) -> None:
-        """A dependent cares only whether its dependency is served, and not by which release."""
+        """Invalidates these results, and those of dependents that may change as a consequence.
+
+        A dependent cares only whether its dependency is satisfied, and not by which release.
+        """
         served, had_release = self._served, []
         while keys:
             if (key := keys.pop()) in served:
@@ -96,14 +101,14 @@ class Walk:
                         had_release.append(asker)
 
     def slots(self, dependent: Slot, needs: IndexDependency) -> tuple[Sequence[Slot], Limit | None]:
-        """Those that could serve the dependency, best first, and what keeps it to its range."""
+        """Returns the slots that could satisfy a dependency, and any limit on changing range."""
         if not needs.range:
             return self.choices.ranges(dependent, needs)
         self._dependencies.registry(needs.origin)
         return [Slot(needs.name, needs.range, needs.origin.source)], None
 
     def releases(self, slot: Slot) -> Iterator[Release]:
-        """Those that no limit rules out, best first."""
+        """Returns the slot's releases that no limit rules out, best first."""
         found = filter(None, map(self.choices.rows(slot).get, self._versions(slot)))
         return (release for release in found if not self.limit_on(release))
 
@@ -114,7 +119,7 @@ class Walk:
         return choices.in_order(slot)
 
     def limit_on(self, release: Release, more: Limit | None = None) -> Limit | None:
-        """The strongest that rules the release out."""
+        """Returns the strongest limit that rules the release out, if there is one."""
         ruling = self.choices.against(release)
         if ruling and (release.slot, release.version) in self._urgent:
             ruling = [limit for limit in ruling if not limit.is_age]
@@ -157,7 +162,8 @@ class Walk:
                     continue
                 if limit := self.limit_on(release, in_range):
                     here.setdefault(limit, version)
-                    reasons += [Blocker({}, (), limit)] if limit.reason else []
+                    if limit.reason:
+                        reasons.append(Blocker({}, (), limit))
                 elif blocker := self.blocker_of(release, needs.features, key):
                     for each, best in blocker.limits.items():
                         deeper[each] = max(best, deeper.get(each, best))
@@ -166,9 +172,8 @@ class Walk:
                     return release
             if lower := next(filter(matches, choices.below_floor(slot)), None):
                 here.setdefault(choices.floor(slot), lower)
-        why = next(
-            iter(reasons), Blocker({}, (), next(iter(here), "the index has no such release"))
-        )
+        first_limit = next(iter(here), "the index has no such release")
+        why = reasons[0] if reasons else Blocker({}, (), first_limit)
         refused = (limit.risk for limit in here if limit.risk and len(why.chain) == 1)
         return why._replace(limits=deeper | here, aside=next(refused, why.aside))
 
@@ -187,7 +192,7 @@ class Walk:
         return None
 
     def blockers(self) -> list[Blocker]:
-        """One for each dependency of the members that cannot be served."""
+        """Returns a blocker for each dependency of the members that cannot be satisfied."""
         served = ((needs, self._serve(key_of(needs))) for needs in self._dependencies.roots)
         return [each.below(needs) for needs, each in served if isinstance(each, Blocker)]
 
@@ -201,9 +206,6 @@ class Walk:
                 below = self._dependencies.of(release, features)
                 pending += [needs if needs.range else key_of(needs, release) for needs in below]
         return Graph(found)
-
-
-_ANY = Slot("", "", None)
 
 
 def key_of(needs: IndexDependency, release: Release | None = None) -> _Key:
@@ -222,7 +224,7 @@ class Graph:
         self.releases = dict.fromkeys(served.values())
 
     def split(self) -> dict[Slot, dict[Release, list[IndexDependency]]]:
-        """The slots whose dependents have not all got the same release."""
+        """Returns the slots whose dependents got different releases, and who got which."""
         by_slot: dict[Slot, dict[Release, list[IndexDependency]]] = {}
         for release in self.releases:
             by_slot.setdefault(release.slot, {})[release] = []
@@ -234,7 +236,7 @@ class Graph:
         return split
 
     def rivals(self) -> list[list[Release]]:
-        """The releases that link to one native library, where they fill several slots."""
+        """Returns each set of releases that conflict because they have the same `links` key."""
         by_library: dict[str, dict[Slot, Release]] = {}
         for release in self.releases:
             if release.links:
@@ -242,7 +244,7 @@ class Graph:
         return [list(each.values()) for each in by_library.values() if len(each) > 1]
 
     def wide(self) -> Iterator[tuple[Slot, IndexDependency, Release]]:
-        """Each requirement that is or may be wide, with its dependent and the release for it."""
+        """Yields (dependent, requirement, release) for each requirement that may span ranges."""
         for key, release in self._served.items():
             if isinstance(key, tuple):
                 yield key[1], key[0], release
