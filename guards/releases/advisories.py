@@ -1,4 +1,4 @@
-"""The clones of advisory databases. A crate's advisories are read when it is asked for."""
+"""Finds and reads clones of advisory databases, and tells which advisories a change affects."""
 
 import os
 import re
@@ -50,7 +50,7 @@ class Advisory(NamedTuple):
     arch: tuple[str, ...] = ()
 
     def is_less_severe_than(self, severity: str) -> bool:
-        """As in cargo-audit, one with no score is below no threshold."""
+        """Whether the CVSS score is below the severity. As in cargo-audit, no score is not."""
         from cvss import CVSS3, CVSS4, CVSSError
 
         try:
@@ -66,24 +66,16 @@ class Advisory(NamedTuple):
         )
 
 
-def _is_within(limit: Comparator, version: Version) -> bool:
-    """RustSec reads a requirement as a plain interval: a pre-release needs no opt-in."""
-    given, bound = (version[:3], version.pre), (limit.floor(), limit.pre)
-    if limit.operator in ("^", "~"):
-        return given >= bound and version[:3] < limit.limits()[-1][1]
-    return ("<" if given < bound else ">" if given > bound else "=") in limit.operator
-
-
 class DatabaseClone:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         crates = folder / "crates"
-        # Those that have advisories. Empty if the folder is no database.
+        # The crates that have advisories. It is empty if the folder is not a database.
         self.crates = set(_visible(os.listdir(crates))) if crates.is_dir() else set()
 
     @cached_property
     def head(self) -> Head | None:
-        """None if it is a copy of the files alone."""
+        """The checked-out commit, or None if the folder is not a git clone."""
         return head_of(self.folder)
 
     def files_on(self, crate: str) -> list[Path]:
@@ -91,13 +83,8 @@ class DatabaseClone:
         return [folder / name for name in _visible(path.name for path in folder.glob("*.md"))]
 
 
-def _visible(names: Iterable[str]) -> Iterator[str]:
-    """An archive from macOS has a `._NAME` beside each file."""
-    return (name for name in names if not name.startswith("."))
-
-
 class Database:
-    """All the clones together. Where several have an advisory, the freshest has the last word."""
+    """All the clones together. If several have an advisory, the latest clone's version wins."""
 
     def __init__(self, clones: list[DatabaseClone]) -> None:
         self.clones = sorted(clones, key=_committed) if clones[1:] else clones
@@ -107,11 +94,11 @@ class Database:
 
     @property
     def head(self) -> Head | None:
-        """That of the largest. A company's own database may rightly go unchanged for years."""
+        """The commit of the largest clone. A small private one may rightly be years old."""
         return max(reversed(self.clones), key=lambda clone: len(clone.crates)).head
 
     def older_than(self, days: int) -> str:
-        """Says how old it is, or is blank."""
+        """Returns a sentence on the database's age if it exceeds `days`, and otherwise ""."""
         committed = self.head.committed if self.head else None
         if committed is None or (datetime.now(UTC) - committed).days <= days:
             return ""
@@ -164,6 +151,49 @@ def find_database() -> Database | None:
     return Database(clones) if clones else None
 
 
+def diff_advisories(diff: LockDiff, database: Database | None) -> list[AdvisoryChange] | None:
+    """Returns the advisories that the locks gained or cleared, or None without a database."""
+    if database is None:
+        return None
+
+    def advisories(lock: Lock | None) -> set[Advisory]:
+        packages = (p for p in lock.packages if p.name in names) if lock else ()
+        return {advisory for package in packages for advisory in database.affecting(package)}
+
+    changes = [change for change in diff.changes if change.name in database.crates]
+    names = {change.name for change in changes}
+    locks: dict[tuple[bool, Advisory], list[str]] = {}
+    for path in sorted({path for change in changes for path in change.locks}):
+        had, has = advisories(diff.before.get(path)), advisories(diff.after.get(path))
+        cleared = (each for each in had - has if _is_cleared(each, diff.after.get(path)))
+        for advisory in (*cleared, *has - had):
+            locks.setdefault((advisory in has, advisory), []).append(path)
+
+    def holders(advisory: Advisory) -> int:
+        copies = (lock.named(advisory.crate) for lock in diff.after.values())
+        return sum(any(advisory in database.affecting(p) for p in each) for each in copies)
+
+    return sorted(
+        AdvisoryChange(
+            is_gained, a.id, a.crate, a.kind, a.title, tuple(paths), 0 if is_gained else holders(a)
+        )
+        for (is_gained, a), paths in locks.items()
+    )
+
+
+def _is_within(limit: Comparator, version: Version) -> bool:
+    """RustSec reads a requirement as a plain interval: a pre-release needs no opt-in."""
+    given, bound = (version[:3], version.pre), (limit.floor(), limit.pre)
+    if limit.operator in ("^", "~"):
+        return given >= bound and version[:3] < limit.limits()[-1][1]
+    return ("<" if given < bound else ">" if given > bound else "=") in limit.operator
+
+
+def _visible(names: Iterable[str]) -> Iterator[str]:
+    """Skips hidden files. An archive from macOS has a `._NAME` beside each file."""
+    return (name for name in names if not name.startswith("."))
+
+
 def _committed(clone: DatabaseClone) -> float:
     return clone.head.committed.timestamp() if clone.head else 0
 
@@ -176,7 +206,7 @@ def _is_same_registry(meant: Source, source: Source | None) -> bool:
 
 
 def _read(file: TextFile) -> Advisory | None:
-    """None for one that is withdrawn."""
+    """Parses an advisory. Returns None if it is withdrawn."""
     front = _FRONT_MATTER.match(file.text)
     if not front:
         raise Unreadable(file.path, "an advisory starts with a ```toml block")
@@ -220,37 +250,7 @@ def _read(file: TextFile) -> Advisory | None:
     )
 
 
-def diff_advisories(diff: LockDiff, database: Database | None) -> list[AdvisoryChange] | None:
-    """None if there is no database to tell."""
-    if database is None:
-        return None
-
-    def advisories(lock: Lock | None) -> set[Advisory]:
-        packages = (p for p in lock.packages if p.name in names) if lock else ()
-        return {advisory for package in packages for advisory in database.affecting(package)}
-
-    changes = [change for change in diff.changes if change.name in database.crates]
-    names = {change.name for change in changes}
-    locks: dict[tuple[bool, Advisory], list[str]] = {}
-    for path in sorted({path for change in changes for path in change.locks}):
-        had, has = advisories(diff.before.get(path)), advisories(diff.after.get(path))
-        cleared = (each for each in had - has if _is_cleared(each, diff.after.get(path)))
-        for advisory in (*cleared, *has - had):
-            locks.setdefault((advisory in has, advisory), []).append(path)
-
-    def holders(advisory: Advisory) -> int:
-        copies = (lock.named(advisory.crate) for lock in diff.after.values())
-        return sum(any(advisory in database.affecting(p) for p in each) for each in copies)
-
-    return sorted(
-        AdvisoryChange(
-            is_gained, a.id, a.crate, a.kind, a.title, tuple(paths), 0 if is_gained else holders(a)
-        )
-        for (is_gained, a), paths in locks.items()
-    )
-
-
 def _is_cleared(advisory: Advisory, lock: Lock | None) -> bool:
-    """Not where the lock is gone, or has the affected version from a source that is not audited."""
+    """False if the lock is gone, or still has an affected version from an unaudited source."""
     copies = lock.named(advisory.crate) if lock else None
     return copies is not None and not any(advisory.affects(copy.version) for copy in copies)

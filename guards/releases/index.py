@@ -1,4 +1,4 @@
-"""The registries' indexes, by way of cargo: its credentials, mirrors and `--offline` count."""
+"""Reads the registries' indexes. Cargo fetches them, so its credentials and mirrors apply."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,7 +21,7 @@ from guards.repo.disk import joined
 from guards.toolchain.runner import CargoRunner
 from guards.toolchain.stand_in import update_index
 
-# A row or a manifest may hold any name, and one that is no crate's must not reach a path or cargo.
+# A row or a manifest may hold any text as a name. Only a valid one may reach a path or cargo.
 _CRATE_NAME = re.compile(r"[^\W\d][\w-]*")
 
 
@@ -38,9 +38,9 @@ class Registry:
         self._rows: dict[str, Rows] = {}
         # The crates that cargo has fetched in this run.
         self.fresh: set[str] = set()
-        # Cargo's error, if it could not.
+        # Cargo's error, if a fetch has failed.
         self.error = ""
-        # Any of them can lend cargo its config and toolchain.
+        # The workspaces that use it. A fetch runs with the config and toolchain of one of them.
         self.workspaces: list[Workspace] = []
 
     @property
@@ -48,7 +48,7 @@ class Registry:
         return not (self.place.url or self.place.folder)
 
     def is_current(self, name: str) -> bool:
-        """Whether a release that the crate's rows lack is not in the registry either."""
+        """Whether the crate's rows are up to date, so that a missing release does not exist."""
         return bool(self.place.folder) or name in self.fresh
 
     @property
@@ -61,7 +61,7 @@ class Registry:
         return self._rows[name]
 
     def read_again(self, names: Iterable[str]) -> bool:
-        """True if the rows of one of these crates have changed since they were read."""
+        """Rereads these crates' rows, and returns whether any has changed."""
         # Cargo may have made its folder just now.
         vars(self).pop("cache_folders", None)
         read = {name: self._read(name) for name in self._rows.keys() & names}
@@ -83,18 +83,22 @@ class Registry:
 
     @cached_property
     def cache_folders(self) -> list[Path]:
-        """Cargo names a folder for the host and a hash of its own.
+        """The folders of cargo's cache for this registry, which are named `HOST-HASH`.
 
-        Where one host has several registries, the checksums in the locks tell them apart.
+        We cannot compute the hash, so where a host has several folders, the checksums in the locks
+        tell them apart.
         """
         url = self.place.url
         host = urlsplit(url.removeprefix("sparse+")).hostname
         hosts = [host] if host else ["", "_empty"]
         # By default, cargo reads crates.io through its sparse index.
-        hosts += ["*.crates.io"] if url == CRATES_IO.url else []
+        if url == CRATES_IO.url:
+            hosts.append("*.crates.io")
         caches = cargo_home() / "registry" / "index"
         folders = [folder for host in hosts for folder in caches.glob(f"{host}-{'?' * 16}")]
-        return (folders[1:] and list(filter(self._has_our_checksums, folders))) or folders
+        if len(folders) < 2:
+            return folders
+        return list(filter(self._has_our_checksums, folders)) or folders
 
     def _has_our_checksums(self, folder: Path) -> bool:
         return any(
@@ -108,7 +112,7 @@ class Registry:
 
 class Index:
     def __init__(self, model: Model, cargo: CargoRunner | None) -> None:
-        """Without `cargo`, only what is on the machine is known."""
+        """If `cargo` is None, nothing is fetched and only cached rows are known."""
         self._model = model
         self._cargo = cargo
         self._configs = RegistryConfigs()
@@ -116,7 +120,7 @@ class Index:
         self._by_place: dict[tuple[Source, IndexPlace], Registry] = {}
         self._by_user: dict[tuple[str, Source], Registry] = {}
         self._looked_at: set[Registry] = set()
-        self._is_ahead = False
+        self._fetches_in_background = False
         self._fetcher = ThreadPoolExecutor(1)
         self._under_way: list[tuple[Registry, set[str], Future[str]]] = []
 
@@ -140,7 +144,7 @@ class Index:
             return None
 
     def cached(self, workspace: Workspace, origin: Origin) -> Registry:
-        """The registry as it is on the machine."""
+        """Returns the registry without fetching anything."""
         source = origin.source
         if (workspace.folder, source) not in self._by_user:
             place = self.config_of(workspace).index_of(origin)
@@ -153,12 +157,12 @@ class Index:
         return self._by_user[workspace.folder, source]
 
     def registry(self, workspace: Workspace, origin: Origin) -> Registry:
-        """The first look at a registry fetches all that any lock takes from there."""
+        """Returns the registry. The first call fetches the rows of all its locked crates."""
         registry = self.cached(workspace, origin)
         if registry not in self._looked_at:
             self._looked_at.add(registry)
             held = {package.name for package in self._locked if package.source == origin.source}
-            if self._is_ahead and self._can_fetch(registry):
+            if self._fetches_in_background and self._can_fetch(registry):
                 self._under_way.append(
                     (registry, held, self._fetcher.submit(self._update, registry, held))
                 )
@@ -168,15 +172,15 @@ class Index:
 
     @contextmanager
     def ahead_of_the_fetch(self) -> Iterator[None]:
-        """Within this, a first look does not wait for cargo, and the cache answers meanwhile.
+        """Within this block, `registry` fetches in the background and the cache answers.
 
-        Whatever is worked out from that holds only if `fetch_what_was_read` then returns False.
+        Whatever is computed meanwhile is valid only if `fetch_what_was_read` then returns False.
         """
-        self._is_ahead = True
+        self._fetches_in_background = True
         try:
             yield
         finally:
-            self._is_ahead = False
+            self._fetches_in_background = False
 
     def rows(self, workspace: Workspace, node: Node) -> Rows:
         assert node.origin, "only a registry has rows"
@@ -193,20 +197,20 @@ class Index:
         return is_current and bool(rows.versions) and not rows.get(node.version)
 
     def fetch_what_was_read(self) -> bool:
-        """Fetches the crates that only the cache has answered for. True if their rows changed."""
+        """Fetches the crates read only from the cache so far. Returns whether to plan again."""
         changed = []
         while self._under_way:
             registry, names, error = self._under_way.pop()
-            changed += [self._take_in(registry, names, error.result()), registry.lacks_a_pin()]
+            changed += [self._record_fetch(registry, names, error.result()), registry.lacks_a_pin()]
         changed += [self.fetch(each, each.names_read) for each in self._by_place.values()]
         return any(changed)
 
     def fetch(self, registry: Registry, names: set[str]) -> bool:
-        """True if rows that had been read have changed."""
+        """Fetches these crates, and returns whether plans made from their rows are outdated."""
         names = names - registry.fresh
         if not (names and self._can_fetch(registry)):
             return False
-        return self._take_in(registry, names, self._update(registry, names))
+        return self._record_fetch(registry, names, self._update(registry, names))
 
     def _update(self, registry: Registry, names: set[str]) -> str:
         assert self._cargo, "only cargo fetches"
@@ -215,10 +219,11 @@ class Index:
             self._cargo, self._model, users, registry.origin, filter(_CRATE_NAME.fullmatch, names)
         )
 
-    def _take_in(self, registry: Registry, names: set[str], error: str) -> bool:
+    def _record_fetch(self, registry: Registry, names: set[str], error: str) -> bool:
         registry.error = error
-        registry.fresh.update(() if error else names)
-        # A plan has counted on any crate with no rows to come in, and now that is settled.
+        if not error:
+            registry.fresh.update(names)
+        # Plans assumed that a crate with no rows was yet to be fetched, which no longer holds.
         is_settled = any(not registry.rows(name).versions for name in names & registry.names_read)
         return registry.read_again(names) or is_settled
 

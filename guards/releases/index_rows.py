@@ -17,34 +17,40 @@ from guards.cargo.resolution import Node, new_node
 from guards.cargo.semver import Requirement, Version, parse_requirement, parse_version
 from guards.cargo.source import Origin, parse_origin
 
-# The version of the cache's format, then the highest version of the rows' own.
+# Cargo's cache files start with the cache format's version and the index format's version.
 _CACHE_HEADER = b"\x03\x02\x00\x00\x00"
 _VERSION = re.compile(rb'"vers"\s*:\s*"([^"]*)"')
+_BAD_ROW = ValueError, KeyError, TypeError, AttributeError
 
 
 @dataclass(frozen=True, eq=False)
 class IndexDependency:
-    """On a registry's crate. `dependency` makes equal ones one object, which is a cheap key."""
+    """A dependency on a registry crate.
+
+    Create it with `dependency`, which interns it, so that it can be hashed cheaply by identity.
+    """
 
     name: str
     origin: Origin
     requirement: Requirement
     features: frozenset[str]
-    # The one compatible range that it takes. Blank for a wide one, such as `>=0.5, <0.7`.
+    # The one semver range that it matches. It is empty for a wide requirement, such as `>=0.5,
+    # <0.7`.
     range: str
-    # The package whose manifest states it, if no row does; and where, if that is in the tree.
+    # For a dependency from a manifest and not from an index row: the package that declares it and,
+    # if that is in the tree, the declaration.
     owner: Node | None = None
     place: Declaration | None = None
     _taken: dict[str, bool] = field(default_factory=dict)
 
     def dependent(self, release: "Release | None" = None) -> Slot:
-        """Who has the dependency: its owner, or else the release that it was found through."""
+        """Returns the slot of the owner, or else of the release whose row lists it."""
         node = self.owner or release
         assert node, "a dependency with no owner is a row's"
         return node.slot
 
     def takes(self, version: Version) -> bool:
-        """This is asked a million times on a large lock, and a version's text hashes quickly."""
+        """Whether the version matches. It is cached, as a large lock asks a million times."""
         if version.text not in self._taken:
             self._taken[version.text] = self.requirement.matches(version)
         return self._taken[version.text]
@@ -69,10 +75,10 @@ def _only_range(requirement: str) -> str:
 
 
 class Release:
-    """One row. There is one object for each, so it is compared by identity."""
+    """One index row. Each row has a single object, so releases are compared by identity."""
 
     def __init__(self, node: Node, line: bytes) -> None:
-        """Raises one of `_BAD_ROW`."""
+        """Raises one of the exceptions in `_BAD_ROW` if the row is malformed."""
         row = json.loads(line)
         self.line = line
         self.node = node._replace(checksum=row["cksum"])
@@ -95,7 +101,7 @@ class Release:
 
     @property
     def features(self) -> set[str]:
-        """An optional dependency counts, even where `dep:` hides it: cargo has the last word."""
+        """All features, including optional dependencies that `dep:` hides. Cargo checks those."""
         return {"default", *self._table, *self._optional}
 
     def lacks(self, feature: str) -> bool:
@@ -103,7 +109,7 @@ class Release:
         return not (is_named or feature == "default" or "/" in feature)
 
     def hides(self, feature: str) -> bool:
-        """Whether it is only an optional dependency, which `dep:` keeps from being a feature."""
+        """Whether the name is an optional dependency that `dep:` keeps from being a feature."""
         is_named = any(f"dep:{feature}" in values for values in self._table.values())
         return is_named and feature not in self._table
 
@@ -114,7 +120,7 @@ class Release:
         return frozenset(f"dep:{d['name']}" for d in optional if _crate_of(d) in named)
 
     def dependencies(self, features: frozenset[str]) -> tuple[IndexDependency, ...]:
-        """Those that a lock holds with these features on."""
+        """Returns the dependencies that a lock has for this release with these features on."""
         if features not in self._by_features:
             _, asked = follow_features(self._table, self._optional, features)
             self._by_features[features] = tuple(
@@ -134,14 +140,11 @@ class Release:
         return dependency(_crate_of(declared), origin, declared["req"], features)
 
     def line_with(self, narrower: Mapping[tuple[str, str], str]) -> bytes:
-        """The row with other requirements, which are given by crate and old requirement."""
+        """Returns the row with requirements replaced, keyed by (crate, old requirement)."""
         row = json.loads(self.line)
         for declared in row["deps"]:
             declared["req"] = narrower.get((_crate_of(declared), declared["req"]), declared["req"])
         return json.dumps(row).encode()
-
-
-_BAD_ROW = ValueError, KeyError, TypeError, AttributeError
 
 
 def _crate_of(declared: dict[str, Any]) -> str:
@@ -154,10 +157,10 @@ def index_origin(url: str) -> Origin:
 
 
 class Rows:
-    """Some crates have megabytes of rows, so each is parsed when it is asked for."""
+    """All the rows of one crate. Each is parsed on demand, since there may be megabytes."""
 
     def __init__(self, name: str, origin: Origin, lines: Mapping[str, bytes]) -> None:
-        """`lines` are by version."""
+        """`lines` maps each version to its row."""
         self._name, self._origin = name, origin
         self.lines = lines
         self._parsed: dict[str, Release | None] = {}
@@ -166,14 +169,14 @@ class Rows:
             # Cargo, too, passes over a row that it cannot read.
             with suppress(ValueError):
                 versions.append(parse_version(text))
-        # Lowest first, in both.
+        # Both `versions` and `by_range` are sorted lowest first.
         self.versions = sorted(versions)
         self.by_range: dict[str, list[Version]] = {}
         for version in self.versions:
             self.by_range.setdefault(version.range, []).append(version)
 
     def get(self, version: Version) -> Release | None:
-        """Build metadata may be left off."""
+        """Returns the release with this version. Its build metadata may be left off."""
         text = version.text
         if text not in self._parsed:
             self._parsed[text] = None
@@ -196,11 +199,11 @@ def local_lines(index: Path, name: str) -> dict[str, bytes]:
 
 
 def cached_lines(indexes: Iterable[Path], name: str) -> list[dict[str, bytes]]:
-    """From each folder of cargo's cache that has the crate, the latest first."""
+    """Returns the crate's rows from each cache folder that has them, latest first."""
     files = filter(Path.is_file, (index / ".cache" / index_path(name) for index in indexes))
     contents = (p.read_bytes() for p in sorted(files, key=lambda p: -p.stat().st_mtime))
     known = (data for data in contents if data.startswith(_CACHE_HEADER[:1]))
-    # After the header come a mark of freshness, and then each version and its row.
+    # After the header come an ETag or commit, and then each version and its row.
     split = (data[len(_CACHE_HEADER) :].split(b"\0") for data in known)
     return [dict(zip(map(_text, parts[1::2]), parts[2::2], strict=False)) for parts in split]
 

@@ -46,7 +46,7 @@ class RequirementSite:
     # The manifest's own workspace, and those that build it by path.
     workspaces: list[Workspace]
     features: set[str]
-    # The lowest that a lock holds for it, or with no lock the newest that it takes.
+    # The lowest release that a lock has for it or, with no lock, the newest that it matches.
     release: Release | None = None
     hold: Hold | None = None
 
@@ -69,7 +69,7 @@ class DirectDependency:
         self.uses = uses
         self.folders = {workspace.folder for workspace in _workspaces(uses)}
         self._releases = releases
-        # By version, the workspaces whose lock has it for one of these requirements.
+        # For each version, the workspaces that have it locked for one of these requirements.
         self.locked: dict[Version, list[Workspace]] = {}
         for use in uses:
             held = list(self._locked_for(use))
@@ -97,7 +97,7 @@ class DirectDependency:
 
     @cached_property
     def steps(self) -> list[Release]:
-        """For each range that some requirement can rise to, its best release. Highest first."""
+        """The best release of each semver range that a requirement can rise to, highest first."""
         found = (
             self.best_of(each, _workspaces(self.movers(newest)))[0]
             for each in reversed(self.rows.by_range)
@@ -107,7 +107,7 @@ class DirectDependency:
 
     @cached_property
     def newest(self) -> Release | None:
-        """Whether the filter passes it or not."""
+        """The newest stable, unyanked release, whether or not the filter passes it."""
         return next(
             (r for each in reversed(self.rows.by_range) for r in self.published(each)), None
         )
@@ -118,7 +118,7 @@ class DirectDependency:
         return any(self.newest and use.is_behind(self.newest.version) for use in self.uses)
 
     def breaking_holds(self) -> list[Hold]:
-        """What keeps requirements from the newest range."""
+        """Returns what keeps the requirements from the newest semver range."""
         if self.newest is None:
             return []
         behind = [use for use in self.uses if use.is_behind(self.newest.version)]
@@ -127,7 +127,7 @@ class DirectDependency:
         return list(dict.fromkeys(filter(None, holds)))
 
     def published(self, range_: str) -> Iterator[Release]:
-        """Newest first, less pre-releases and yanked ones."""
+        """Returns the stable, unyanked releases of a semver range, newest first."""
         stable = (v for v in reversed(self.rows.by_range.get(range_, ())) if not v.is_pre_release)
         return (r for r in map(self.rows.get, stable) if r and not r.is_yanked)
 
@@ -141,20 +141,19 @@ class DirectDependency:
             workspace, risk = next((pair for pair in risks if pair[1]), (None, None))
             if risk is None:
                 return release, hold
-            where = f" in {workspace}" if risk.kind == "rust-version" and workspace else ""
-            where = "" if workspace and not workspace.folder else where
+            names_workspace = risk.kind == "rust-version" and workspace and workspace.folder
+            where = f" in {workspace}" if names_workspace else ""
             hold = hold or Hold(_HOLDER_OF_RISK.get(risk.kind, "advisory"), f"{risk}{where}")
         return None, hold
-
-
-def _workspaces(uses: Iterable[RequirementSite]) -> list[Workspace]:
-    return list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
 
 
 def direct_dependencies(
     model: Model, config: Config, releases: ReleaseFilter, within: Sequence[Workspace]
 ) -> list[DirectDependency]:
-    """Those of the manifests of these workspaces, by name. The index may still need a fetch."""
+    """Returns the direct dependencies of these workspaces, sorted by name.
+
+    They may rest on cached rows, so the caller must still call `Index.fetch_what_was_read`.
+    """
     by_crate: dict[tuple[str, Origin], list[RequirementSite]] = {}
     for use in _uses(model, within):
         if origin := releases.index.origin_of(use.workspaces[0], use.pin):
@@ -178,12 +177,18 @@ def direct_dependencies(
     return crates
 
 
+def _workspaces(uses: Iterable[RequirementSite]) -> list[Workspace]:
+    return list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
+
+
 def _uses(model: Model, within: Sequence[Workspace]) -> Collection[RequirementSite]:
     uses: dict[Declaration, RequirementSite] = {}
     chosen = set(within)
     for manifest in model.manifests:
         home = model.workspace_of(manifest)
-        for declaration in manifest.declarations if home in chosen else ():
+        if home not in chosen:
+            continue
+        for declaration in manifest.declarations:
             pin = declaration.pin
             is_required = pin and pin.form == "registry" and declaration.kind not in OVERRIDE_KINDS
             if home and pin and pin.requirement and is_required:

@@ -30,27 +30,25 @@ class RegistryConfig:
         self.min_publish_age = cache(self._find_min_publish_age)
 
     def index_of(self, origin: Origin) -> IndexPlace:
-        """After source replacement."""
+        """Returns where the registry's index is, after source replacement."""
         url = origin.spelled().removeprefix("registry+")
         name = self.source_name(origin)
-        # Cargo refuses a circle, and says so itself.
+        # Stop at a cycle of replacements. Cargo reports that itself.
         seen = set()
         while name not in seen and (other := self._value("source", name, "replace-with")):
             seen.add(name)
             name = other
             if found := self._find("source", name, "local-registry"):
                 return IndexPlace(folder=found[0].parent.parent / found[1] / "index")
-            url = self._value("source", name, "registry") or self._setting(
-                "registries", name, "index"
-            )
+            url = self._value("source", name, "registry") or self.index_url(name)
         return IndexPlace(url)
 
     def source_name(self, origin: Origin) -> str:
-        """That of the `[source]` table for the registry. Blank if there is none."""
+        """Returns the name of the registry's `[source]` table, or "" if it has none."""
         return "crates-io" if origin.source == CRATES_IO else self._named("source", origin)
 
     def index_url(self, registry: str) -> str:
-        """For the registry that a manifest names. Blank if no config defines it."""
+        """Returns the index URL of a named registry, or "" if no config defines it."""
         return self._setting("registries", registry, "index")
 
     def _find_min_publish_age(self, origin: Origin) -> timedelta:
@@ -72,7 +70,9 @@ class RegistryConfig:
         """The name under which the table lists the registry."""
         for _, data in self._files:
             entries = data.get(table)
-            for name in entries if isinstance(entries, dict) else ():
+            if not isinstance(entries, dict):
+                continue
+            for name in entries:
                 url = self._value(table, name, "registry" if table == "source" else "index")
                 if "://" in url and canonical_url(url.removeprefix("sparse+")) == origin.source.url:
                     return str(name)

@@ -26,7 +26,7 @@ class Risk(NamedTuple):
     ]
     crate: str
     version: Version
-    # What follows the release's name in a sentence.
+    # The rest of a sentence that starts with the release, such as "is yanked".
     predicate: str
 
     def __str__(self) -> str:
@@ -50,15 +50,17 @@ class ReleaseFilter:
         self.is_lifted = is_lifted
         # Pins that must not move, with the error that their move added.
         self.kept: dict[Slot, Finding] = {}
-        # How a release breaks the build of the workspace in a folder. None stands for any release.
+        # By (workspace folder, slot, version): how that release breaks the build. A version of None
+        # stands for every release.
         self.breaks_build: dict[tuple[str, Slot, Version | None], str] = {}
-        # Releases that a security fix needs. They do not wait.
+        # The releases that a security fix needs. They skip the minimum age.
         self.urgent: set[tuple[Slot, Version]] = set()
         self.model = model
         self._min_age_days = min_age_days
         self._now = datetime.now(UTC)
 
     def refusal(self, workspace: Workspace, node: Node) -> Risk | None:
+        """Returns why the lock may not take the release. `--force` lifts all but broken builds."""
         keys = ((workspace.folder, node.slot, version) for version in (node.version, None))
         broken = next((self.breaks_build[key] for key in keys if key in self.breaks_build), "")
         if broken and self._is_new(workspace, node):
@@ -73,16 +75,17 @@ class ReleaseFilter:
         return None
 
     def faults(self, workspace: Workspace, node: Node) -> set[tuple[str, str]]:
-        """What is wrong with the release, whatever the lock holds, to weigh it against another."""
+        """Returns the release's risks regardless of the lock, to compare it with another."""
         found = self._find_risks(workspace, node, [])
-        return {(r.kind, r.predicate * (r.kind in HARMFUL)) for r in found if r.kind != "young"}
+        lasting = (risk for risk in found if risk.kind != "young")
+        return {(risk.kind, risk.predicate if risk.kind in HARMFUL else "") for risk in lasting}
 
     def risks(self, workspace: Workspace, node: Node) -> list[Risk]:
-        """What the release would bring to the workspace's lock, the gravest first."""
+        """Returns the risks that the release would add to the lock, most serious first."""
         if not self._is_new(workspace, node):
             return []
         copies = self._copies(workspace, node)
-        # A new range replaces any copy.
+        # A release in a new semver range is compared with every copy of the crate.
         replaced = [package for package in copies if package.slot == node.slot] or copies
         return list(self._find_risks(workspace, node, [p for p in replaced if p.is_registry]))
 
@@ -95,7 +98,7 @@ class ReleaseFilter:
         return bool(cleared) or (node.slot, node.version) in self.urgent
 
     def rust_needed_by(self, workspace: Workspace, package: Package) -> str:
-        """Blank if it states none."""
+        """Returns the package's MSRV, or "" if it states none."""
         if not (package.origin and package.is_registry):
             return ""
         node = new_node(package.name, package.version, package.origin)

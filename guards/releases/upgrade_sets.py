@@ -10,23 +10,23 @@ from guards.releases.index_rows import Release, Rows
 from guards.releases.outdated import DirectDependency
 
 UpgradeSet = list[DirectDependency]
-# By crate, the versions that a release goes with. It goes with its own range, too.
+# For each crate, the versions that a release is compatible with. Its own crate is included.
 _Needs = dict[str, frozenset[Version]]
 
 
 class Coupling(NamedTuple):
-    """Two crates that agree on a crate today, and whose new releases both leave those versions."""
+    """Two crates that must be upgraded together, because they share a dependency's version."""
 
     first: DirectDependency
     second: DirectDependency
-    # One of the two, or a third that both need. Blank for a `shared-pins` group.
+    # The shared crate, which may be one of the two. It is empty for a `shared-pins` group.
     through: str
-    # A loose link may be a private dependency, so a build can show that one may go alone.
+    # A loose link may be a private dependency, so a build can prove that one crate may move alone.
     is_tight: bool
 
 
 class UpgradeSets:
-    """Each crate starts at its highest step, and only steps down."""
+    """Tracks the release that each crate is to try. Each starts at its highest and steps down."""
 
     def __init__(self, crates: Sequence[DirectDependency], groups: Iterable[Collection[str]]):
         """`groups` are those of `shared-pins`."""
@@ -41,13 +41,16 @@ class UpgradeSets:
         self.follows: dict[DirectDependency, DirectDependency] = {}
 
     def link_by_any_dependency(self, crates: list[DirectDependency]) -> list[DirectDependency]:
-        """Adds a loose link where two leave any crate's versions together. Returns those linked."""
+        """Loosely links crates whose upgrades both move a shared dependency. Returns them."""
         new = [x for x in self._find_links(crates, by_any=True) if x not in self.links]
         self.links += new
         return [crate for link in new for crate in link[:2]]
 
     def choice(self, crate: DirectDependency) -> Release | None:
-        """None if it stays. Within its range, it yields to the exact pin or the group it is in."""
+        """Returns the release to try for the crate, or None if it stays.
+
+        A partner's exact pin, or a `shared-pins` group, may lower it within its semver range.
+        """
         if not self.steps[crate]:
             return None
         best = self.steps[crate][0]
@@ -67,7 +70,7 @@ class UpgradeSets:
         return [crate for crate, steps in self.steps.items() if steps]
 
     def sets(self, crates: Iterable[DirectDependency], *, tight: bool = False) -> list[UpgradeSet]:
-        """The crates, with those together that are linked."""
+        """Partitions the crates into sets that are linked, only by tight links if `tight`."""
         set_of = {crate: [crate] for crate in crates}
         for first, second, _, is_tight in self.links:
             is_joined = first in set_of and second in set_of and (is_tight or not tight)
@@ -81,19 +84,20 @@ class UpgradeSets:
         self.bring_in_step()
 
     def bring_in_step(self, loosely: Collection[DirectDependency] = ()) -> list[DirectDependency]:
-        """Lowers whichever of two linked crates is ahead, and returns those that it has lowered.
+        """Lowers whichever of two linked crates is ahead, and returns those it has lowered.
 
-        Loose links count only among these crates, and only while both move.
+        A loose link counts only if both crates are in `loosely` and both still move.
         """
         lowered = []
         while found := next(filter(None, (self._ahead(x, loosely) for x in self.links)), None):
-            ahead, self.follows[found[0]] = found
+            ahead, behind = found
+            self.follows[ahead] = behind
             del self.steps[ahead][0]
             lowered.append(ahead)
         return lowered
 
     def least_needed(self, crates: UpgradeSet) -> DirectDependency:
-        """The one that can stay behind with the least effect on the others."""
+        """Returns the crate that can stay behind with the least effect on the others."""
         return min(crates, key=lambda crate: sum(x.through == crate.name for x in self.links))
 
     def _ahead(
@@ -135,15 +139,17 @@ class UpgradeSets:
                 native = a.registry.rows(name).get(max(self._needs(a, old_a)[name]))
                 is_native = bool(native and native.links)
                 if name in (a.name, b.name):
-                    links[Coupling(a, b, name, is_native or any(pins) or _are_kin(a, b))] = None
+                    links[
+                        Coupling(a, b, name, is_native or any(pins) or _have_related_names(a, b))
+                    ] = None
                 elif is_native or all(pins) or by_any:
                     links[Coupling(a, b, name, is_native or all(pins))] = None
         return iter(links)
 
     def _find_needs(self, crate: DirectDependency, release: Release) -> _Needs:
-        """Below an exact pin, the needs of that release count as its own."""
+        """Returns what the release is compatible with, following `=` pins transitively."""
         own = parse_requirement(f"^{release.slot.range.removesuffix('.x')}")
-        needs = {crate.name: _taken(crate.rows, own) | {release.version}}
+        needs = {crate.name: _matching(crate.rows, own) | {release.version}}
         exact = self._exact[release] = set()
         pending = [(release, frozenset().union(*(use.features for use in crate.uses)))]
         for above, features in pending:
@@ -151,7 +157,7 @@ class UpgradeSets:
                 if each.name in needs or each.origin.source != crate.registry.origin.source:
                     continue
                 rows = crate.registry.rows(each.name)
-                if versions := _taken(rows, each.requirement):
+                if versions := _matching(rows, each.requirement):
                     needs[each.name] = versions
                     if each.requirement.text.startswith("=") and (pin := rows.get(max(versions))):
                         exact.add(each.name)
@@ -160,7 +166,7 @@ class UpgradeSets:
 
 
 @cache
-def _taken(rows: Rows, requirement: Requirement) -> frozenset[Version]:
+def _matching(rows: Rows, requirement: Requirement) -> frozenset[Version]:
     only = requirement.only_range
     return frozenset(
         filter(requirement.matches, rows.by_range.get(only, ()) if only else rows.versions)
@@ -168,12 +174,15 @@ def _taken(rows: Rows, requirement: Requirement) -> frozenset[Version]:
 
 
 def _in_use(crate: DirectDependency) -> list[Release]:
-    """Lowest first."""
+    """Returns the releases in use for the requirements that nothing holds, lowest first."""
     releases = {use.release for use in crate.uses if use.release and not use.hold}
     return sorted(releases, key=lambda release: release.version)
 
 
-def _are_kin(first: DirectDependency, second: DirectDependency) -> bool:
-    """Such as `opentelemetry` and `tracing-opentelemetry`, which may share state at run time."""
+def _have_related_names(first: DirectDependency, second: DirectDependency) -> bool:
+    """Whether the names share a word, as `opentelemetry` and `tracing-opentelemetry` do.
+
+    Such crates may share state at run time, which no build would reveal.
+    """
     words = [set(crate.name.replace("_", "-").split("-")) for crate in (first, second)]
     return not words[0].isdisjoint(words[1] - {"rs", "sys", "core", "derive", "macros", "util"})
