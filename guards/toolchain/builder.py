@@ -1,6 +1,4 @@
-"""Running the `[build]` command on a fix's staged result, outside the repository."""
-
-from __future__ import annotations
+"""Runs the `[build]` command on a fix's staged result, in a copy of the repository."""
 
 import os
 import re
@@ -30,6 +28,8 @@ DEFAULT_BUILD_TIMEOUT = 3600
 _UPDATE_LOCK = ("cargo", "update", "--workspace")
 _SOURCE_FILE = re.compile(r"(?m)^ *--> (.+):\d+:\d+\r?$")
 _EXTERN = re.compile(r'\[\d+,"(\w+)",')
+# Through a link to one of these, a build could write outside the copy.
+_NEVER_LINKED = (".git", "Cargo.lock")
 
 
 class Failure(NamedTuple):
@@ -38,13 +38,16 @@ class Failure(NamedTuple):
     workspace: Workspace
     # The first error, in a line or two.
     lines: tuple[str, ...]
-    # Text in which the crate at fault is likely to be named, the best of it first.
+    # Text that is likely to name the crate at fault, with the most telling part first.
     clues: str
     is_build: bool = True
 
 
 class Builder:
-    """Workspaces are known by folder here, since each staged change makes a new model."""
+    """Builds workspaces before and after a fix, and caches the results.
+
+    Workspaces are keyed by folder, because each staged change creates a new model.
+    """
 
     def __init__(
         self, disk: Overlay, cargo: CargoRunner, section: Build, progress: Callable[[str], None]
@@ -54,7 +57,7 @@ class Builder:
         self._section = section
         self._progress = progress
         self.builds = 0
-        # By folder: each package that a build with changes has compiled, with a crate that it used.
+        # For each workspace folder, the (package, dependency) pairs compiled with changes staged.
         self.compiled: dict[str, set[tuple[str, str]]] = {}
         self._results: dict[Hashable, Failure | None] = {}
         # The locks that cargo has made or refreshed in the copy, for the first build.
@@ -63,7 +66,7 @@ class Builder:
         self._last_built: dict[str, set[str]] = {}
 
     @cached_property
-    def _copy(self) -> TreeCopy:
+    def _copy(self) -> "TreeCopy":
         return TreeCopy(self._disk, self._cargo.scratch)
 
     @property
@@ -71,7 +74,7 @@ class Builder:
         return self._cargo.scratch / "build"
 
     def why_not_verified(self, model: Model, workspace: Workspace) -> str:
-        """Blank if it builds as it was before the fix."""
+        """Returns why a build cannot verify the workspace, or "" if it built before the fix."""
         if not self._section.paths.covers(workspace.manifest.path):
             return "it is outside `paths` of [build]"
         failure = self._build(model, workspace, self._section.command, ())
@@ -80,9 +83,10 @@ class Builder:
     def failure(
         self, model: Model, workspace: Workspace, changed: Collection[str], moved: Collection[str]
     ) -> Failure | None:
-        """How the staged files break a build that passed.
+        """Returns how the staged files break a build that passed before, if they do.
 
-        `changed` are the files that reach the workspace, and `moved` its dependencies that differ.
+        `changed` are the staged files that affect the workspace. `moved` are its dependencies that
+        changed.
         """
         if self.why_not_verified(model, workspace):
             return None
@@ -93,7 +97,7 @@ class Builder:
     def _commands(
         self, model: Model, workspace: Workspace, moved: Collection[str]
     ) -> Iterator[list[str]]:
-        """The default command leaves out what lies behind a feature, so others may follow it."""
+        """Yields the build commands. The default one is repeated with features enabled."""
         command = self._section.command
         yield command
         features = [
@@ -113,7 +117,7 @@ class Builder:
                     yield with_one
 
     def _note_what_was_compiled(self, model: Model, workspace: Workspace) -> None:
-        """Cargo's fingerprint of a target lists the crates that it was given."""
+        """Records the dependencies of each compiled target, from cargo's fingerprint files."""
         names = {crate.name for crate in local_crates_in_use(model, [workspace])}
         compiled = self.compiled.setdefault(workspace.folder, set())
         for file in self._target.glob("**/.fingerprint/*/*.json"):
@@ -150,7 +154,10 @@ class Builder:
         return failure
 
     def _touch_namesakes(self, model: Model, workspace: Workspace) -> None:
-        """In a shared target folder, cargo may take one package's build for that of a namesake."""
+        """Forces a rebuild of a package if another of the same name was built last.
+
+        They share a target folder, where cargo may mistake one's build for the other's.
+        """
         for crate in local_crates_in_use(model, [workspace]):
             own = source_folders(crate)
             if (last := self._last_built.setdefault(crate.name, own)) != own:
@@ -189,20 +196,15 @@ class Builder:
         text = without_progress(output.decode(errors="replace"))
         # The file with the error names the crates that it uses, even where the error does not.
         source = _SOURCE_FILE.search(text)
-        code = (
-            (folder / source[1]).read_bytes() if source and (folder / source[1]).is_file() else b""
-        )
+        file = folder / source[1] if source else None
+        code = file.read_bytes() if file and file.is_file() else b""
         text = text.replace(os.path.join(root, ""), "").replace(str(root), ".")
         lines = first_error(text) or (f"the command ended with status {status}",)
         return Failure(workspace, lines, text + code.decode(errors="replace"))
 
 
-# Through a link to one of these, a build could write outside the copy.
-_NEVER_LINKED = (".git", "Cargo.lock")
-
-
 class TreeCopy:
-    """It holds what git tracks or would add, and the submodules. It lacks what git ignores."""
+    """A copy of the working tree and its submodules, without the files that git ignores."""
 
     def __init__(self, disk: Tree, scratch: Path) -> None:
         self._disk = disk
@@ -251,7 +253,7 @@ class TreeCopy:
 
 
 def _clone(top: Path, scratch: Path, place: Path) -> None:
-    """Builds ask git for the commit and the files. The clone borrows the objects, and the index."""
+    """Gives the copy a `.git` with the real objects and index, since builds may run git."""
     git_dir = Path(os.fsdecode(git.Call(top, "rev-parse", "--absolute-git-dir").answer().output))
     clone = "clone", "--quiet", "--shared", "--no-checkout", str(git_dir), "clone"
     cloned = git.Call(scratch, *clone, variables={"GIT_ALLOW_PROTOCOL": "file"}).answer()
@@ -263,9 +265,10 @@ def _clone(top: Path, scratch: Path, place: Path) -> None:
 
 
 def _mirror_of(root: Path, scratch: Path) -> Path:
-    """A place below `scratch` with links to the root's neighbours, at every level.
+    """Recreates the root's path below `scratch`, with links to its siblings at each level.
 
-    So a path dependency on `../sibling`, and a config or toolchain file above the root, still work.
+    That keeps a path dependency on `../sibling` working, and a config or toolchain file above the
+    root.
     """
     real, mirror = Path(root.anchor), scratch / "tree"
     for part in root.parts[1:]:
@@ -280,7 +283,7 @@ def _mirror_of(root: Path, scratch: Path) -> Path:
 
 
 def _is_read_anyway(entry: Path, scratch: Path) -> bool:
-    """Cargo would find such a config twice, and pass its flags twice."""
+    """Whether cargo finds this config without a link. With one, it would apply it twice."""
     return entry.name == ".cargo" and (
         scratch.is_relative_to(entry.parent) or entry == cargo_home()
     )

@@ -1,4 +1,4 @@
-"""What cargo says when it fails, and which failures would recur in every other workspace."""
+"""Parses cargo's error messages, and remembers failures that would recur in other workspaces."""
 
 import re
 from contextlib import suppress
@@ -24,7 +24,7 @@ _NOT_THE_MANIFESTS_FAULT = (
 )
 _NETWORK = "network failure seems to have happened"
 _FAILED_REQUEST = re.compile(r"failed to get successful HTTP response from .*")
-# These speak of our own folder, or of a flag that the user never gave.
+# These lines mean nothing to the user, or are about our scratch index.
 _NOT_FOR_THE_USER = ("Caused by:", "location searched: ", "perhaps a crate was updated and forgot")
 _MOST_ERROR_LINES = 12
 _PARTIES = ("... required by", "required by", "previously selected", "package `", "the package `")
@@ -33,6 +33,13 @@ _AFTERWORD = re.compile(
     r"\nStack backtrace:|\n(?:note: offline mode|As a reminder, you.re using offline)"
 )
 _FIRST_ERROR = re.compile(r"(?m)^(?:error\b|test .* FAILED|\S+:\d+:\d+: error\b)")
+# One timeout may be the fault of its workspace. A second one points to cargo or the network.
+_MOST_TIMEOUTS = 2
+_GIT_FAILURE = re.compile(r"^ +[Uu]nable to update (\S+://\S+)$", re.MULTILINE)
+_NO_SUCH_REFERENCE = re.compile(r"failed to find (branch|tag)|revspec|find remote ref|not our ref")
+_REGISTRY_FAILURE = re.compile(
+    r"[Uu]nable to update registry|failed to download from|download of \S+ failed"
+)
 
 
 def error_in(stderr: str) -> str:
@@ -104,27 +111,30 @@ def error_lines(error: str) -> tuple[str, ...]:
 
 
 def gist_of(error: str) -> tuple[str, ...]:
-    """For a conflict, the crate and the two packages that disagree on it."""
+    """Returns the first line and the cause: for a conflict, the two packages that disagree."""
     first, *rest = error_lines(error)
     parties = [line for line in rest if line.startswith(_PARTIES)]
     return first, *(parties[:2] or rest[-1:])
 
 
 def root_cause(error: str) -> str:
-    """One line. The body of a failed request follows the line with its URL and status."""
+    """Returns the last line or, for a failed HTTP request, the line with its URL and status."""
     request = _FAILED_REQUEST.search(error)
     return request[0] if request else error.rpartition("\n")[2].strip().removeprefix("error: ")
 
 
 def without_progress(output: str) -> str:
-    """A build's output from its first error on, less the lines that only say what is compiled."""
+    """Returns a build's output from its first error on, without the progress lines."""
     text = _PROGRESS.sub("", output)
     start = _FIRST_ERROR.search(text)
     return text[start.start() if start else 0 :]
 
 
 def first_error(output: str) -> tuple[str, ...]:
-    """Of `without_progress`: the error and its place or cause, or else the last line."""
+    """Returns the first error and its place or cause, or else the last line.
+
+    `output` must come from `without_progress`.
+    """
     lines = [line.strip() for line in output.splitlines() if line.strip()]
     if not _FIRST_ERROR.match(output):
         return tuple(lines[-1:])
@@ -133,29 +143,22 @@ def first_error(output: str) -> tuple[str, ...]:
     return (lines[0], lines[-1]) if "Caused by:" in lines else (lines[0],)
 
 
-# One may be the fault of its workspace. A second one is that of cargo or the network.
-_MOST_WAITS = 2
-_GIT_FAILURE = re.compile(r"^ +[Uu]nable to update (\S+://\S+)$", re.MULTILINE)
-_NO_SUCH_REFERENCE = re.compile(r"failed to find (branch|tag)|revspec|find remote ref|not our ref")
-_REGISTRY_FAILURE = re.compile(
-    r"[Uu]nable to update registry|failed to download from|download of \S+ failed"
-)
-
-
 class Outages:
+    """Remembers network failures and timeouts, so that other workspaces need not wait for them."""
+
     def __init__(self) -> None:
         # Cargo's error, by the URL of a git repository or by one of its references.
         self._errors: dict[str | Source, str] = {}
-        self._waits: list[str] = []
+        self._timeouts: list[str] = []
         self._registry = ""
 
     def add(self, model: Model, workspace: Workspace, error: str) -> str:
-        """Returns the error in words that are the same for every workspace that meets it."""
+        """Records the error, and returns it in a form that is the same for every workspace."""
         if TIMED_OUT in error:
-            self._waits.append(error)
+            self._timeouts.append(error)
             self._errors |= {source.url: error for source in git_sources(model, workspace)}
         elif failure := _GIT_FAILURE.search(error):
-            # What is no URL matches no other workspace's source.
+            # Ignore an invalid URL, which can match no other workspace's source.
             with suppress(ValueError):
                 source = parse_origin(f"git+{failure[1]}").source
                 key = source if _NO_SUCH_REFERENCE.search(error) else source.url
@@ -166,12 +169,13 @@ class Outages:
 
     @property
     def hang(self) -> str:
-        """The error of a cargo that is not worth another call."""
-        return self._waits[0] if len(self._waits) >= _MOST_WAITS else ""
+        """The timeout error once cargo has timed out too often to try again, and "" until then."""
+        return self._timeouts[0] if len(self._timeouts) >= _MOST_TIMEOUTS else ""
 
     def error_in(self, model: Model, workspace: Workspace, needs_registry: bool) -> str:
-        """What cargo would say there too, should it need the network."""
-        for source in git_sources(model, workspace) if self._errors else ():
-            if error := self._errors.get(source) or self._errors.get(source.url):
-                return error
+        """Returns the known error that this workspace would meet if it needed the network."""
+        if self._errors:
+            for source in git_sources(model, workspace):
+                if error := self._errors.get(source) or self._errors.get(source.url):
+                    return error
         return self._registry if needs_registry else ""

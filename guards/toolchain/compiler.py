@@ -27,7 +27,7 @@ _RUSTC_SECONDS = 60
 
 class Compiler(NamedTuple):
     version: str
-    # Such as `the workspace's rust-version`.
+    # Where the version comes from, such as "the workspace's rust-version".
     stated_by: str
 
 
@@ -53,7 +53,10 @@ class Compilers:
         return Compiler(in_use, "the installed rustc") if in_use else None
 
     def fault(self, workspace: Workspace) -> Unreadable | None:
-        """The error in its toolchain file. As for rustup, only the older form may be one word."""
+        """Returns the error in the workspace's toolchain file, if it has one.
+
+        As in rustup, only the legacy `rust-toolchain` file may hold a bare channel name.
+        """
         path = toolchain_file(self._model.files, workspace.manifest.path)
         document = self._model.files.toml(path) if path else None
         if not (path and isinstance(document, Unreadable)):
@@ -65,7 +68,7 @@ class Compilers:
 
 
 def _rustc_version(folder: Path) -> str:
-    """Blank if there is no rustc that runs there."""
+    """Returns the version of the rustc in use in the folder, or "" if none runs there."""
     named = os.environ.get("RUSTC")
     program = shutil.which(named) if named else find_program("rustc")
     with suppress(OSError, subprocess.TimeoutExpired):

@@ -1,7 +1,7 @@
-"""Keeping one developer's own cargo config from leaving a trace in a lock that others use.
+"""Keeps a developer's personal cargo config from affecting a lock that others use.
 
-Cargo has no switch to leave a `[patch]` out. Where there is a personal one, it is started away
-from every config file, and is given copies of them that lack it.
+Cargo has no switch to ignore a `[patch]`. If a personal config has one, cargo is started in a
+folder with no config, and is given copies of the config files without that `[patch]`.
 """
 
 import os
@@ -13,19 +13,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guards.cargo.config import (
-    CONFIG_NAMES,
-    cargo_home,
-    config_files,
-    read_config,
-)
+from guards.cargo.config import CONFIG_NAMES, cargo_home, config_files, read_config
 from guards.cargo.workspace import Workspace
 from guards.errors import CannotRun
 from guards.repo import git
 from guards.repo.disk import joined
 
 _LOCK_VARIABLE = "CARGO_RESOLVER_LOCKFILE_PATH"
-# The keys whose paths start above the config's folder. A program's does if it has a slash.
+# The keys whose paths are relative to the parent of `.cargo`. For a program, that holds only if its
+# name has a slash.
 _PATH_KEYS = {"path", "directory", "local-registry", "cainfo", "proxy-cainfo"}
 _PROGRAM_KEYS = {"rustc", "rustc-wrapper", "rustc-workspace-wrapper", "credential-provider"}
 # Cargo makes these in its home when it first needs them.
@@ -39,7 +35,7 @@ class Launch(NamedTuple):
     folder: Path
     arguments: list[str]
     variables: dict[str, str]
-    # Whether the user says how often cargo is to try the network again.
+    # Whether the user has set `net.retry`.
     states_retries: bool
 
 
@@ -64,7 +60,7 @@ class Launcher:
         if _LOCK_VARIABLE in os.environ or any(
             _states(file.data, "resolver", "lockfile-path") for file in files
         ):
-            # Or cargo would write the real lock.
+            # Otherwise cargo would write the real lock.
             variables[_LOCK_VARIABLE] = str(lock_file)
         retries = "CARGO_NET_RETRY" in os.environ or any(
             _states(f.data, "net", "retry") for f in files
@@ -100,14 +96,16 @@ class Launcher:
     def _write_copy(self, path: Path) -> str:
         import tomlkit
 
-        unwanted = {"include", "paths", *["patch"] * self._is_personal(path)}
+        unwanted = {"include", "paths"}
+        if self._is_personal(path):
+            unwanted.add("patch")
         data = {key: value for key, value in read_config(path).items() if key not in unwanted}
         copy = Path(tempfile.mkdtemp(dir=self._scratch), "config.toml")
-        copy.write_bytes(tomlkit.dumps(_movable(data, path.parent.parent, "CARGO")).encode())
+        copy.write_bytes(tomlkit.dumps(_relocated(data, path.parent.parent, "CARGO")).encode())
         return str(copy)
 
     def _link_home(self) -> str:
-        """A home with no config, which shares all else with the real one."""
+        """Makes a cargo home that has no config, and links to all else in the real one."""
         bare = Path(tempfile.mkdtemp(dir=self._scratch))
         try:
             for name in _CACHE_FOLDERS:
@@ -126,14 +124,17 @@ def _states(data: dict[str, Any], table: str, key: str) -> bool:
     return isinstance(keys := data.get(table), dict) and key in keys
 
 
-def _movable(table: dict[str, Any], base: Path, prefix: str) -> dict[str, Any]:
-    """The table with absolute paths, less what a variable overrides, since `--config` beats one."""
+def _relocated(table: dict[str, Any], base: Path, prefix: str) -> dict[str, Any]:
+    """Returns the config table with absolute paths, so that it can be read from anywhere.
+
+    Keys that an environment variable overrides are dropped, since `--config` would win over it.
+    """
     moved: dict[str, Any] = {}
     for key, value in table.items():
         variable = f"{prefix}_{key}".upper().replace("-", "_")
         is_text = isinstance(value, str)
         if isinstance(value, dict):
-            moved[key] = _movable(value, base, variable)
+            moved[key] = _relocated(value, base, variable)
         elif variable in os.environ:
             continue
         elif is_text and (key in _PATH_KEYS or (key in _PROGRAM_KEYS and "/" in value)):
@@ -146,14 +147,14 @@ def _movable(table: dict[str, Any], base: Path, prefix: str) -> dict[str, Any]:
 
 
 def _toolchain_in(folder: Path) -> dict[str, str]:
-    """The variable that makes rustup choose, anywhere, what it chooses in the folder."""
+    """Returns the variable that makes rustup use the folder's toolchain in any folder."""
     rustup = None if "RUSTUP_TOOLCHAIN" in os.environ else git.find_program("rustup")
-    said = _ask([rustup, "show", "active-toolchain"], folder).stdout if rustup else b""
+    said = _run([rustup, "show", "active-toolchain"], folder).stdout if rustup else b""
     name = os.fsdecode(said).partition("\n")[0].partition(" (")[0].strip()
     return {"RUSTUP_TOOLCHAIN": name} if name else {}
 
 
-def _ask(command: list[str], folder: Path) -> subprocess.CompletedProcess[bytes]:
+def _run(command: list[str], folder: Path) -> subprocess.CompletedProcess[bytes]:
     variables = git.environment_outside_hooks()
     return subprocess.run(
         command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True

@@ -15,17 +15,20 @@ from typing import NamedTuple
 from guards.errors import CannotRun
 from guards.repo.git import environment_outside_hooks, find_program
 
-_SECONDS_BETWEEN_LOOKS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Finished(NamedTuple):
     status: int
-    # Standard output and standard error, as they came.
+    # Standard output and standard error, interleaved.
     output: bytes
 
 
 def find_command(program: str, start: Path) -> str:
-    """A bare name is on PATH. A path is taken from `start`, or else from where the command runs."""
+    """Looks for a bare name on PATH, and for a path relative to `start`.
+
+    A path that is not found there is returned as it is, to be found where the command runs.
+    """
     if os.path.basename(program) != program:
         return shutil.which(start / program) or program
     if found := find_program(program):
@@ -40,7 +43,7 @@ def run_command(
     while_waiting: Callable[[float], None],
 ) -> Finished:
     """`while_waiting` is told the seconds so far. If it raises, the command is killed."""
-    # Not a pipe, which a server that the command leaves behind would hold open.
+    # Use a file, because a server that the command leaves behind would hold a pipe open.
     with tempfile.TemporaryFile() as output:
         try:
             process = subprocess.Popen(
@@ -59,7 +62,7 @@ def run_command(
             while process.returncode is None:
                 while_waiting(time.monotonic() - start)
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_SECONDS_BETWEEN_LOOKS)
+                    process.wait(_POLL_SECONDS)
         finally:
             kill(process)
             process.wait()
@@ -68,7 +71,7 @@ def run_command(
 
 
 def kill(process: subprocess.Popen[bytes]) -> None:
-    """With whatever it has started, such as git or rustc."""
+    """Kills the process and whatever it has started, such as git or rustc."""
     if process.returncode is not None:
         return
     with suppress(ProcessLookupError, PermissionError):

@@ -28,20 +28,20 @@ from guards.toolchain.processes import kill
 from guards.toolchain.scratch import ScratchWorkspace, scratch_prefix
 
 DEFAULT_TIMEOUT = 600
-# The release filter has judged the compiler and the age, with exceptions that cargo lacks.
-_LEAVE_THE_CHOICE_TO_US = {
+# The release filter has already judged the MSRV and the age, with exceptions that cargo lacks.
+_DISABLE_CARGO_FILTERS = {
     "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "allow",
     "CARGO_RESOLVER_INCOMPATIBLE_PUBLISH_AGE": "allow",
 }
 
-# Told how many of how many workspaces are done, and which one is at work.
+# Called with the number of workspaces done, their total, and the one in progress.
 Progress = Callable[[int, int, str], None]
 
 
 class CargoOptions(NamedTuple):
     offline: bool = False
     jobs: int | None = None
-    # For each call or build, in seconds. None for the default of each.
+    # The limit in seconds for each cargo call or build. None means the default for each.
     timeout: float | None = None
 
 
@@ -113,9 +113,9 @@ class CargoRunner:
         *,
         needs_registry: bool = True,
     ) -> Completed:
-        """`cargo ARGUMENTS` on the model's manifests, with `lock` as the workspace's lock.
+        """Runs `cargo ARGUMENTS` on the model's manifests, with `lock` as the lock file.
 
-        A call whose arguments replace every registry with a folder does not need one.
+        `needs_registry` is False if the arguments replace every registry with a local folder.
         """
         with self._mutex:
             hang = self._outages.hang
@@ -123,16 +123,16 @@ class CargoRunner:
             needs_cache = needs_registry or bool(git_sources(model, workspace))
         if hang:
             return Completed(False, "", hang, None)
-        # What is on the machine may be enough, where the network has failed before.
+        # After a network failure, try offline, since the cache may be enough.
         offline = ["--offline"] if self.options.offline or outage else []
         completed = self._call(model, workspace, [*arguments, *offline], lock, needs_cache)
         if completed.ok or crates_in_conflict(completed.error):
             return completed
         with self._mutex:
             error = outage if outage and needs_network(completed.error) else completed.error
-            return completed._replace(
-                stderr=self._outages.add(model, workspace, error) if error != outage else error
-            )
+            if error != outage:
+                error = self._outages.add(model, workspace, error)
+            return completed._replace(stderr=error)
 
     def _call(
         self,
@@ -151,7 +151,7 @@ class CargoRunner:
             assert self._launcher is not None
             launch = self._launcher.launch(workspace, lock_file, needs_cache=needs_cache)
             if arguments[0] == "update":
-                launch.variables.update(_LEAVE_THE_CHOICE_TO_US)
+                launch.variables.update(_DISABLE_CARGO_FILTERS)
                 if not launch.states_retries:
                     # The index is up to date by now, and a git source gets one try.
                     launch.variables["CARGO_NET_RETRY"] = "0"
@@ -169,7 +169,7 @@ class CargoRunner:
         finally:
             self._end(process)
         stdout, stderr = (data.decode(errors="replace") for data in output)
-        # Not in what it prints for programs: a path in JSON is escaped.
+        # Only stderr gets the real paths. Stdout may be JSON, where paths are escaped.
         stderr = copy.with_real_paths(stderr)
         if process.returncode and not stderr.strip():
             stderr = f"error: cargo ended with status {process.returncode}"
@@ -181,7 +181,7 @@ class CargoRunner:
         variables = {
             "CARGO_TERM_COLOR": "never",
             "CARGO_TERM_PROGRESS_WHEN": "never",
-            # Cargo keeps what it learns of rustc there, which spares later calls the asking.
+            # Cargo caches rustc's version information there, which speeds up later calls.
             "CARGO_TARGET_DIR": str(self._scratch),
         }
         try:
@@ -209,9 +209,10 @@ class CargoRunner:
     def _make_scratch(self) -> Path:
         if self._scratch is None:
             prefix = scratch_prefix(self._root) if self._is_fix else "guards-reading-"
-            # Only one fix runs at a time, so these are what killed runs left.
-            for left_over in Path(tempfile.gettempdir()).glob(prefix + "*") if self._is_fix else ():
-                shutil.rmtree(left_over, ignore_errors=True)
+            if self._is_fix:
+                # Only one fix runs at a time, so these are what killed runs left.
+                for left_over in Path(tempfile.gettempdir()).glob(prefix + "*"):
+                    shutil.rmtree(left_over, ignore_errors=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
             self._launcher = Launcher(self._root, self._scratch)
         return self._scratch

@@ -23,12 +23,12 @@ _TARGET_FOLDERS = ("src/bin", "examples", "tests", "benches")
 
 
 def scratch_prefix(root: Path) -> str:
-    """How the names of this repository's temporary files begin."""
+    """Returns the prefix of this repository's temporary files."""
     return f"guards-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}-"
 
 
 class ScratchWorkspace:
-    """Crates outside the root are copied too, since they may depend on one inside."""
+    """The copy. It includes crates outside the root, since they may depend on one inside."""
 
     def __init__(self, model: Model, scratch: Path) -> None:
         self.model = model
@@ -47,7 +47,7 @@ class ScratchWorkspace:
         listed = list(self.model.listed_folders(workspace.manifest))
         for folder in listed:
             if workspace.manifest.excludes(folder) and not paths.leaves_root(folder):
-                (joined(self.root, folder)).mkdir(parents=True, exist_ok=True)
+                joined(self.root, folder).mkdir(parents=True, exist_ok=True)
         patches = [patch for patch in workspace.settings.patches if patch in workspace.patches]
         self._place([workspace.folder, *listed, *(folder for _, folder in _by_path(patches))])
         arguments = ["--manifest-path", str(joined(self.root, workspace.folder) / MANIFEST)]
@@ -57,13 +57,13 @@ class ScratchWorkspace:
         return arguments
 
     def with_real_paths(self, text: str) -> str:
-        """Cargo's words, with the real paths in them."""
+        """Replaces the copy's paths in cargo's output with the real ones."""
         text = text.replace(str(self.root), str(self._real_root))
         return text.replace(os.path.join(self._outside, ""), self._real_root.anchor)
 
     def _place(self, pending: list[str]) -> None:
         while pending:
-            folder = self._plain(pending.pop())
+            folder = self._canonical(pending.pop())
             if folder in self._placed:
                 continue
             self._placed.add(folder)
@@ -92,8 +92,8 @@ class ScratchWorkspace:
             for name in discoverable_files(joined(self._real_root, folder)):
                 _write(copy / name, b"")
 
-    def _plain(self, folder: str) -> str:
-        """The folder's one name: from the root if it is within, else absolute."""
+    def _canonical(self, folder: str) -> str:
+        """Returns the folder relative to the root if it is inside, and otherwise absolute."""
         folder = self.model.within_root(folder)
         is_outside = paths.leaves_root(folder)
         return paths.resolve(self._real_root.as_posix(), folder) if is_outside else folder
@@ -116,11 +116,26 @@ class ScratchWorkspace:
         return joined(self.root, folder)
 
     def _destination(self, folder: str) -> str:
-        """Where a path leads from the copy. What cannot be read is left for cargo to explain."""
-        folder = self._plain(folder)
+        """Returns the folder's copy. If it is unreadable, cargo gets the real one to report."""
+        folder = self._canonical(folder)
         return str(
             self._copy_folder(folder) if self._manifest(folder) else joined(self._real_root, folder)
         )
+
+
+def discoverable_files(package: Path) -> Iterator[str]:
+    """The files whose mere presence cargo looks at when it loads a package."""
+    top = _names(package)
+    yield from (name for name in top if name == "build.rs" or name.startswith("README"))
+    yield from (f"src/{name}" for name in _names(package / "src") if name.endswith(".rs"))
+    for folder in _TARGET_FOLDERS:
+        if folder.partition("/")[0] not in top:
+            continue
+        for name in _names(package / folder):
+            if name.endswith(".rs"):
+                yield f"{folder}/{name}"
+            elif os.path.exists(package / folder / name / "main.rs"):
+                yield f"{folder}/{name}/main.rs"
 
 
 def _by_path(declarations: Iterable[Declaration]) -> Iterator[tuple[Declaration, str]]:
@@ -130,19 +145,6 @@ def _by_path(declarations: Iterable[Declaration]) -> Iterator[tuple[Declaration,
 def _write(target: Path, data: bytes) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(data)
-
-
-def discoverable_files(package: Path) -> Iterator[str]:
-    """The files whose mere presence cargo looks at when it loads a package."""
-    top = _names(package)
-    yield from (name for name in top if name == "build.rs" or name.startswith("README"))
-    yield from (f"src/{name}" for name in _names(package / "src") if name.endswith(".rs"))
-    for folder in _TARGET_FOLDERS:
-        for name in _names(package / folder) if folder.partition("/")[0] in top else ():
-            if name.endswith(".rs"):
-                yield f"{folder}/{name}"
-            elif os.path.exists(package / folder / name / "main.rs"):
-                yield f"{folder}/{name}/main.rs"
 
 
 def _names(folder: Path) -> list[str]:

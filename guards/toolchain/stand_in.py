@@ -1,4 +1,4 @@
-"""Having cargo fetch index rows or a release, for a package that stands in for a workspace."""
+"""Makes cargo fetch index rows or a release, by giving it a made-up package that needs them."""
 
 from collections.abc import Iterable
 
@@ -34,11 +34,14 @@ def update_index(
     origin: Origin,
     names: Iterable[str],
 ) -> str:
-    """Returns cargo's error, if it could not. A workspace gives the config and the toolchain.
+    """Fetches these crates' rows. Returns cargo's error, or "" on success.
 
-    Cargo fetches the rows of all dependencies at once, then stops, as no release is below 0.0.0.
+    Each crate is required at `<0.0.0`, so cargo fetches all their rows at once and then stops. The
+    first workspace whose toolchain is installed supplies the config.
     """
-    lines = (_line(f"d{n}", name, "<0.0.0", origin) for n, name in enumerate(sorted(names)))
+    lines = (
+        _dependency_line(f"d{n}", name, "<0.0.0", origin) for n, name in enumerate(sorted(names))
+    )
     dependencies, error = "".join(lines), ""
     for workspace in workspaces:
         completed = _run(cargo, model, workspace, dependencies, "generate-lockfile", None)
@@ -53,24 +56,24 @@ def update_index(
 
 
 def download(cargo: CargoRunner, model: Model, name: str, version: Version, origin: Origin) -> str:
-    """Has cargo unpack the release in its home. Returns cargo's error, if it could not."""
+    """Has cargo unpack the release in its home. Returns cargo's error, or "" on success."""
     node = new_node(name, version, origin)
     holders = [
         w for w, held in model.locking(name).items() if any(p.slot == node.slot for p in held)
     ]
     # Cargo takes a yanked release, or one commit of a branch, only from a lock.
     lock = render_lock(Resolution({node.slot: node}), 3).encode()
-    line = _line("wanted", name, f"={version}", origin)
+    line = _dependency_line("wanted", name, f"={version}", origin)
     completed = _run(cargo, model, (holders or model.workspaces)[0], line, "fetch", lock)
     return "" if completed.ok else completed.error
 
 
-def _line(key: str, name: str, requirement: str, origin: Origin) -> str:
+def _dependency_line(key: str, name: str, requirement: str, origin: Origin) -> str:
     fields, source = {"package": name, "version": requirement}, origin.source
     if source.is_git:
-        fields |= {"git": origin.url} | (
-            {source.reference_kind: source.reference} if source.reference else {}
-        )
+        fields["git"] = origin.url
+        if source.reference:
+            fields[source.reference_kind] = source.reference
     elif source != CRATES_IO:
         fields["registry-index"] = origin.spelled().removeprefix("registry+")
     pairs = ", ".join(f"{field} = {quote(value)}" for field, value in fields.items())
@@ -85,7 +88,7 @@ def _run(
     verb: str,
     lock: bytes | None,
 ) -> Completed:
-    """In the workspace's place, so that its cargo config and its toolchain count."""
+    """Runs cargo in the workspace's folder, so that its cargo config and toolchain apply."""
     files = Overlay(model.files.tree, {workspace.manifest.path: (_HEAD + lines).encode()})
     probe = Model(Files(files, Patterns([])))
     root = probe.manifest(workspace.folder)
