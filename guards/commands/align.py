@@ -52,12 +52,11 @@ def align(
     notes += what_is_left(run, solver)
     if verify and not run.dry_run:
         notes += _verify(run, chosen - solver.failed.keys())
-    idle = (
-        f"{count(len(selected), 'lock')} already aligned"
-        if selected
-        else "there is no lock to align"
-    )
-    idle += f" with what changed since {since}" if since and selected else ""
+    idle = "there is no lock to align"
+    if selected:
+        idle = f"{count(len(selected), 'lock')} already aligned"
+        if since:
+            idle += f" with what changed since {since}"
     findings = run.config.not_allowed(check_parity(run.model, run.config).findings)
     if since:
         changed = {(p.name, p.slot.range) for packages in changes.values() for p in packages}
@@ -65,7 +64,7 @@ def align(
         whole = set() if names or run.dry_run else selected & base.keys()
         rest = list(_changes_not_followed(findings, notes, changed, whole))
     else:
-        rest = list(_what_never_moves(findings, selected))
+        rest = list(_findings_align_cannot_fix(findings, selected))
     ending = outcome(run, busy, "no pin moved" if left_in([*notes, *rest]) else idle)
     return [*notes, *were_stale(run), *ending, *rest]
 
@@ -73,8 +72,9 @@ def align(
 def _preferring(model: Model, group: LockGroup, to: str | None) -> LockGroup:
     if to not in (None, MAJORITY, HIGHEST):
         path = path_from_user(model.files.tree.root, to)
-        is_folder = path is not None and (joined(model.files.tree.root, path)).is_dir()
-        to = to if path is None else paths.child(path, LOCK) if is_folder else path
+        if path is not None:
+            is_folder = joined(model.files.tree.root, path).is_dir()
+            to = paths.child(path, LOCK) if is_folder else path
     group = group._replace(prefer=to or group.prefer)
     if group.prefer not in (MAJORITY, HIGHEST) and group.reference(model) is None:
         error = model.read_lock(group.prefer)
@@ -88,7 +88,8 @@ def _workspaces_to_write(
 ) -> list[Workspace]:
     """Only a workspace that is asked for by name gets a new lock."""
     grouped = {workspace for group in groups for workspace in group.workspaces}
-    for folder in folders if are_named else ():
+    named = folders if are_named else []
+    for folder in named:
         within = workspaces_within(model, [folder])
         if within and grouped.isdisjoint(within):
             raise CannotRun(f"{paths.shown(folder)} is in no [[lock-parity]] group")
@@ -102,7 +103,7 @@ def _workspaces_to_write(
         if workspace in grouped
         and (workspace in model.live_locks or (are_named and model.lacks_lock(workspace)))
     ]
-    for folder in folders if are_named else ():
+    for folder in named:
         seen = [*(workspace.lock_path for workspace in written), *model.read_errors]
         if not any(paths.is_within(path, folder) for path in seen):
             cause = "git ignores it, it is excluded, or it is a symlink"
@@ -111,7 +112,7 @@ def _workspaces_to_write(
 
 
 def _decided_earlier(run: FixRun, groups: list[LockGroup], group: LockGroup) -> dict[Slot, Node]:
-    """Where groups overlap, the later follows the locks that they share."""
+    """Returns the pins of the locks shared with earlier groups, which this group follows."""
     index = [each.section for each in groups].index(group.section)
     earlier = {workspace.lock_path for each in groups[:index] for workspace in each.workspaces}
     return {
@@ -141,7 +142,7 @@ def _locks_at(run: FixRun, since: str) -> Mapping[str, Lock]:
 
 
 def _verify(run: FixRun, folders: Collection[str]) -> Iterator[Note]:
-    """Has cargo confirm each lock's very bytes. One that it refuses is not written."""
+    """Has cargo confirm each lock exactly as staged. A lock that it refuses is not written."""
 
     def confirm(workspace: Workspace) -> Task[str]:
         data = run.transaction.tree.read(workspace.lock_path)
@@ -161,7 +162,7 @@ def _verify(run: FixRun, folders: Collection[str]) -> Iterator[Note]:
         )
 
 
-def _what_never_moves(findings: list[Finding], locks: Collection[str]) -> Iterator[Note]:
+def _findings_align_cannot_fix(findings: list[Finding], locks: Collection[str]) -> Iterator[Note]:
     for finding in findings:
         if finding.code == DRIFT and not finding.fixable:
             yield from _still_found(finding, locks)
@@ -175,7 +176,7 @@ def _changes_not_followed(
     changed: Collection[tuple[str, str]],
     locks: Collection[str],
 ) -> Iterator[Note]:
-    """What the notes do not explain in these locks, such as a git commit or a preferred lock."""
+    """Reports changed pins that still drift and that no note explains, such as git commits."""
     blocked = {crate for note in notes if note.kind == "blocked" for crate in note.subjects}
     has_failure = any(note.kind == "unresolved" for note in notes)
     others = 0

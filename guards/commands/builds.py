@@ -16,16 +16,57 @@ from guards.toolchain.builder import Builder, Failure
 from guards.words import count, some_of
 
 _Move = TypeVar("_Move")
-# After so many wrong guesses from the errors, halving is quicker.
+# After this many guesses from the error text, bisection is quicker.
 _MOST_GUESSES = 2
-# After so many releases of a pin have broken a build, it stays where it is.
+# After this many releases of a crate have broken a build, its pin stays where it is.
 _MOST_RELEASES = 3
 _MOST_NAMED = 6
 _WITHOUT_BUILD = "`--no-build` makes the change all the same"
 
 
+class _StagedChange(NamedTuple):
+    """A pin that has moved in the lock of the workspace in this folder, or an edited file."""
+
+    name: str
+    pin: tuple[str, Slot] | None = None
+    # The release that the pin has moved to. None stands for any.
+    version: Version | None = None
+
+
+def without_broken_builds(
+    run: FixRun, builder: Builder, work: Callable[[], list[Note]], trial: Callable[[], object]
+) -> list[Note]:
+    """Repeats the work, leaving out one more move each time, until all builds as before.
+
+    `trial` does the work without its checks, which is enough to tell which move is at fault.
+    """
+    take_back = run.transaction.checkpoint()
+    left: dict[_StagedChange, Note] = {}
+    while True:
+        notes = work()
+        failure = build_failure(run)
+        if failure is None:
+            # The solver names most pins that stay, with the cause that it was given.
+            said = "\n".join(line for note in notes for line in (note.message, *note.details))
+            stayed = (note for change, note in left.items() if not _has_moved(run, change))
+            unsaid = (note for note in stayed if note.message.partition(": ")[2] not in said)
+            return [*notes, *what_was_built(run, builder), *unsaid]
+        culprit, failure = _culprit(run, failure, take_back, trial)
+        take_back()
+        if culprit is None:
+            message = f"nothing was written: after the fix, {describe(failure)}"
+            return [Note("breaks-build", message, (), failure.lines, _WITHOUT_BUILD)]
+        cause = f"breaks the build of {failure.workspace}: {', '.join(failure.lines)}"
+        tries = 1 + sum(change.pin == culprit.pin for change in left)
+        ruled_out = culprit if tries < _MOST_RELEASES else culprit._replace(version=None)
+        _leave_out(run, [ruled_out], cause)
+        where = failure.workspace.lock_path if culprit.pin else culprit.name
+        message = f"{culprit.name} is left alone, since its change: {cause}"
+        left[culprit] = Note("breaks-build", message, (where,), help=_WITHOUT_BUILD)
+
+
 def build_failure(run: FixRun, folders: Collection[str] | None = None) -> Failure | None:
-    """The first of the reached workspaces that built before and no longer does."""
+    """Returns the failure of the first changed workspace that built before and no longer does."""
     if run.builder is None:
         return None
     reached = reached_workspaces(run.model, run.transaction.changes)
@@ -42,7 +83,7 @@ def _moved_crates(run: FixRun, workspace: Workspace) -> set[str]:
 
 
 def _moved_dependencies(run: FixRun, workspace: Workspace) -> Iterator[tuple[Crate, Dependency]]:
-    """Those of its members that have another requirement, or another release in the lock."""
+    """Yields the members' dependencies whose requirement or locked release has changed."""
     before = run.transaction.first_model
     locks = [model.locks_by_path.get(workspace.lock_path) for model in (before, run.model)]
     for member in workspace.members:
@@ -51,9 +92,8 @@ def _moved_dependencies(run: FixRun, workspace: Workspace) -> Iterator[tuple[Cra
         old, new = (_locked_below(lock, member) for lock in locks)
         risen = {name for name, _ in new - old}
         for each in member.dependencies:
-            if each.pin.form != "path" and (
-                each.crate in risen or (each.key, each.pin) not in stated
-            ):
+            has_changed = each.crate in risen or (each.key, each.pin) not in stated
+            if each.pin.form != "path" and has_changed:
                 yield member, each
 
 
@@ -66,7 +106,7 @@ def _locked_below(lock: Lock | None, member: Crate) -> set[tuple[str, str]]:
 def suspects(
     moves: Sequence[_Move], names: Callable[[_Move], Iterable[str]], failure: Failure
 ) -> list[_Move]:
-    """The moves whose crates the failure names, the first named first."""
+    """Returns the moves whose crates the failure names, in the order that it names them."""
 
     def position(name: str) -> int:
         spelled = re.sub(r"\\?[-_]", "[-_]", re.escape(name))
@@ -84,19 +124,22 @@ def find_culprit(
     names: Callable[[_Move], Iterable[str]],
     attempt: Callable[[list[_Move]], Failure | None],
 ) -> tuple[list[_Move], _Move, Failure]:
-    """Of moves that fail together: some that pass, one that fails on top of those, and how."""
+    """Bisects moves that fail together.
+
+    Returns some moves that pass, one move that fails on top of those, and its failure.
+    """
     passing: list[_Move] = []
-    open_, guesses = list(moves), _MOST_GUESSES
-    while open_[1:]:
-        guess = suspects(open_, names, failure)[:1] if guesses else []
+    remaining, guesses = list(moves), _MOST_GUESSES
+    while remaining[1:]:
+        guess = suspects(remaining, names, failure)[:1] if guesses else []
         guesses -= len(guess)
-        tried = guess or open_[: len(open_) // 2]
+        tried = guess or remaining[: len(remaining) // 2]
         if result := attempt(passing + tried):
-            open_, failure = tried, result
+            remaining, failure = tried, result
         else:
             passing += tried
-            open_ = [move for move in open_ if move not in tried]
-    return passing, open_[0], failure
+            remaining = [move for move in remaining if move not in tried]
+    return passing, remaining[0], failure
 
 
 def describe(failure: Failure) -> str:
@@ -116,7 +159,7 @@ def what_was_built(run: FixRun, builder: Builder) -> Iterator[Note]:
 
 
 def _not_compiled(run: FixRun, builder: Builder, built: list[Workspace]) -> Iterator[Note]:
-    """A build passes all the same where a moved crate is for another system or a feature."""
+    """Warns of moved crates that no build compiled, such as those for another platform."""
     idle: dict[str, set[str]] = {}
     for workspace in built:
         compiled = builder.compiled.get(workspace.folder, set())
@@ -150,68 +193,23 @@ def not_verified(reasons: dict[Workspace, str]) -> Iterator[Note]:
         yield Note("warning", message, tuple(w.manifest.path for w in every), tuple(details))
 
 
-class _StagedChange(NamedTuple):
-    """A pin that has moved in the lock of the workspace in this folder, or an edited file."""
-
-    name: str
-    pin: tuple[str, Slot] | None = None
-    # The release that the pin has moved to. None stands for any.
-    version: Version | None = None
-
-
-def without_broken_builds(
-    run: FixRun, builder: Builder, work: Callable[[], list[Note]], trial: Callable[[], object]
-) -> list[Note]:
-    """Does the work again, with one more move left out each time, until all builds as before.
-
-    `trial` is the work without its checks, which is enough to tell which move is at fault.
-    """
-    take_back = run.transaction.checkpoint()
-    left: dict[_StagedChange, Note] = {}
-    while True:
-        notes = work()
-        failure = build_failure(run)
-        if failure is None:
-            # The solver names most pins that stay, with the cause that it was given.
-            said = "\n".join(line for note in notes for line in (note.message, *note.details))
-            stayed = (note for change, note in left.items() if not _has_moved(run, change))
-            unsaid = (note for note in stayed if note.message.partition(": ")[2] not in said)
-            return [*notes, *what_was_built(run, builder), *unsaid]
-        culprit, failure = _culprit(run, failure, take_back, trial)
-        take_back()
-        if culprit is None:
-            message = f"nothing was written: after the fix, {describe(failure)}"
-            return [Note("breaks-build", message, (), failure.lines, _WITHOUT_BUILD)]
-        cause = f"breaks the build of {failure.workspace}: {', '.join(failure.lines)}"
-        tries = 1 + sum(change.pin == culprit.pin for change in left)
-        _leave_out(
-            run, [culprit if tries < _MOST_RELEASES else culprit._replace(version=None)], cause
-        )
-        where = failure.workspace.lock_path if culprit.pin else culprit.name
-        message = f"{culprit.name} is left alone, since its change: {cause}"
-        left[culprit] = Note("breaks-build", message, (where,), help=_WITHOUT_BUILD)
-
-
 def _has_moved(run: FixRun, change: _StagedChange) -> bool:
     """Whether another release has taken the place of the one that broke the build."""
     here = (w for w in run.model.workspaces if change.pin and w.folder == change.pin[0])
-    return any(each.pin == change.pin for w in here for each in _changes(run, w))
+    return any(each.pin == change.pin for w in here for each in _optional_changes(run, w))
 
 
 def _culprit(
     run: FixRun, failure: Failure, take_back: Callable[[], None], trial: Callable[[], object]
 ) -> tuple[_StagedChange | None, Failure]:
-    """None if the failure comes from what the command line asks for."""
-    folder, changes = failure.workspace.folder, _changes(run, failure.workspace)
+    """Finds the change that breaks the build. It is None if no optional change is at fault."""
+    folder, changes = failure.workspace.folder, _optional_changes(run, failure.workspace)
     kept_files, kept_pins = set(run.transaction.kept), dict(run.releases.breaks_build)
 
     def attempt(made: list[_StagedChange]) -> Failure | None:
         take_back()
-        _leave_out(
-            run,
-            [each._replace(version=None) for each in changes if each not in made],
-            "is left out",
-        )
+        others = [each._replace(version=None) for each in changes if each not in made]
+        _leave_out(run, others, "is left out")
         trial()
         run.transaction.kept, run.releases.breaks_build = set(kept_files), dict(kept_pins)
         return build_failure(run, [folder])
@@ -221,8 +219,8 @@ def _culprit(
     return find_culprit(changes, failure, lambda c: [paths.base_name(c.name)], attempt)[1:]
 
 
-def _changes(run: FixRun, workspace: Workspace) -> list[_StagedChange]:
-    """Those that reach the workspace, and that the fix has chosen."""
+def _optional_changes(run: FixRun, workspace: Workspace) -> list[_StagedChange]:
+    """Returns the changes to the workspace that the fix chose itself, and so may leave out."""
     old, new = (
         model.locks_by_path.get(workspace.lock_path)
         for model in (run.transaction.first_model, run.model)

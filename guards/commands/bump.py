@@ -35,14 +35,16 @@ def bump(run: FixRun, requests: Sequence[str], folders: Sequence[str]) -> list[N
     if run.dry_run:
         # What is newest depends on the index, which a dry run does not update.
         solver.repeat(groups, lambda group: bump_goal(run, group, (), stated, bumps_all=False))
-        notes += _would_look(run, names) if looks_for_releases else ()
+        if looks_for_releases:
+            notes += _would_look(run, names)
     else:
         run.cargo.require()
         solver.repeat(
             groups, lambda group: bump_goal(run, group, names, stated, bumps_all=not requests)
         )
     notes += what_is_left(run, solver, lambda locks: held_back(run, locks, names))
-    notes += _allowed_to_lag(run, names) if looks_for_releases else ()
+    if looks_for_releases:
+        notes += _allowed_to_lag(run, names)
     is_newest = not (stated or notes or run.releases.index.errors)
     idle = "every pin is already as new as it can be" if is_newest else "no pin moved"
     ending = outcome(run, groups, "" if run.dry_run and looks_for_releases else idle)
@@ -71,10 +73,12 @@ def _would_look(run: FixRun, names: Collection[str]) -> Iterator[Note]:
 
 
 def _allowed_to_lag(run: FixRun, names: Collection[str]) -> Iterator[Note]:
-    """The pins that an [[allow]] kept from a newer release. It fails if they were all there was."""
+    """Reports the pins that an [[allow]] holds back. That is a failure if nothing else moved."""
+    if not run.config.allows:
+        return
     lagging = [
         (package.name, lock.path)
-        for workspace, lock in (run.model.live_locks.items() if run.config.allows else ())
+        for workspace, lock in run.model.live_locks.items()
         for package in lock.packages
         if package.is_registry and (not names or package.name in names)
         if run.config.is_allowed(DRIFT, package.name, lock.path)
@@ -94,11 +98,11 @@ def _read_requests(model: Model, requests: Sequence[str]) -> tuple[dict[Slot, No
     held = {package for lock in model.live_locks.values() for package in lock.packages}
     stated: dict[Slot, Node] = {}
     names = set()
-    for request in _spelled_out(requests, held):
+    for request in _expand_patterns(requests, held):
         name, at, text = request.partition("@")
         copies = [package for package in held if package.name == name and package.is_registry]
         if not copies:
-            raise CannotRun(_why_not(name, held))
+            raise CannotRun(_why_not_bumpable(name, held))
         if not at:
             names.add(name)
             continue
@@ -113,14 +117,14 @@ def _read_requests(model: Model, requests: Sequence[str]) -> tuple[dict[Slot, No
     return stated, names
 
 
-def _spelled_out(requests: Sequence[str], held: set[Package]) -> Iterator[str]:
+def _expand_patterns(requests: Sequence[str], held: set[Package]) -> Iterator[str]:
     known = {package.name for package in held if package.is_registry}
     for name, at, text in (request.partition("@") for request in requests):
         names = select_crates([name], known, "no lock holds {}") if "*" in name else [name]
         yield from (each + at + text for each in names)
 
 
-def _why_not(name: str, held: set[Package]) -> str:
+def _why_not_bumpable(name: str, held: set[Package]) -> str:
     if any(package.name == name for package in held):
         advice = f"{command('repin', name)} moves a git pin or path"
         return f"no lock takes {name} from a registry; {advice}"

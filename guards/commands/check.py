@@ -1,4 +1,4 @@
-"""`guards check`: of the working tree or of what git keeps, with only what is new on request."""
+"""`guards check`: checks the working tree, the index or a commit, or only what is new there."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -23,7 +23,7 @@ class Revisions(NamedTuple):
 
 def check(tree: Tree, config: Config, names: Sequence[str]) -> Report:
     guards = choose_guards(config, names)
-    # Before the model, which waits for git to list the files.
+    # Import the checks first, since building the model waits for git to list the files.
     for guard in guards:
         guard.load_check()
     return run_guards(build_model(tree, config), config, guards)
@@ -32,14 +32,15 @@ def check(tree: Tree, config: Config, names: Sequence[str]) -> Report:
 def check_in_git(
     root: Path, config_file: Path | None, names: Sequence[str], revisions: Revisions
 ) -> tuple[Report, Baseline | None, Tree]:
-    """Also returns the tree that it has checked."""
+    """Checks with `--staged`, `--rev` or `--since`. Also returns the tree that was checked."""
     # These load GitPython, which a plain check does without.
     from guards.checks.since import only_new
     from guards.repo.git_store import GitStore
     from guards.repo.history import find_commit, merge_base
     from guards.repo.stored_tree import IndexTree, RevisionTree
 
-    (staged, rev, since), store = revisions, GitStore(root)
+    staged, rev, since = revisions
+    store = GitStore(root)
     commit = None if rev is None else find_commit(store, rev)
     base_commit = None if since is None else merge_base(store, since, commit)
     with ExitStack() as stack:
@@ -61,7 +62,7 @@ def check_in_git(
         if since is None:
             return report, None, tree
         if not report.findings:
-            # Nothing is new, whatever the base held, and a partial clone may not have it.
+            # With no findings the base need not be read, which a partial clone may lack.
             return report, Baseline(since, base_commit, 0), tree
         base = stack.enter_context(closing(RevisionTree(store, base_commit)))
         new = only_new(report, tree, base, config, config_tree, choose_guards(config, names))

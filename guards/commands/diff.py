@@ -36,7 +36,7 @@ def diff(
 ) -> Review:
     store = GitStore(root)
     if base and ".." in base and head is None:
-        # As git spells them: `A..B`, and `A...B` for what B adds.
+        # Accept git's range syntax: `A..B`, and `A...B` for what B adds.
         left, dots, right = base.partition("..." if "..." in base else "..")
         base, head = left or "HEAD", right or "HEAD"
         since = base if dots == "..." else None
@@ -71,13 +71,16 @@ def diff(
 
 
 def _locks(model: Model, absent: set[str]) -> dict[str, Lock | Unreadable | None]:
-    """Every lock, live or not: a reviewer sees them all, and no manifest need be read."""
+    """Reads every lock, even one with no workspace, since a reviewer sees them all."""
     listed = (path for path in model.files.named(LOCK) if path not in absent)
     return {path: model.read_lock(path) for path in listed if not model.files.tree.is_link(path)}
 
 
 def _under_new_paths(was: dict[str, Lock], now: dict[str, Lock]) -> dict[str, Lock]:
-    """A lock has moved if just one that went and one that came have the same in-tree crates."""
+    """Returns the old locks, with each one that has moved under its new path.
+
+    A lock has moved if exactly one removed lock and one added lock have the same in-tree crates.
+    """
     by_crates: dict[frozenset[str], tuple[list[str], list[str]]] = {}
     for number, (side, other) in enumerate(((was, now), (now, was))):
         for path in side.keys() - other.keys():

@@ -15,15 +15,17 @@ from guards.toolchain.runner import CargoOptions
 
 
 def fetch_sources(model: Model, config: Config) -> list[str]:
-    """Returns a line for each crate.
+    """Downloads the sources, and returns a line of output for each crate.
 
-    CI fetches for a stranger's pull request too, so cargo runs in an empty folder. There it sees
+    CI also fetches for untrusted pull requests, so cargo runs in an empty folder. There it sees
     neither the repository's cargo config nor its toolchain file, which can both name programs.
     """
     entries = config.entries(ApiPathsEntry)
+    if not any(entry.crates for entry in entries):
+        return []
     used = [
         (package, dependency)
-        for package in (model.crates if any(entry.crates for entry in entries) else ())
+        for package in model.crates
         for dependency in package.dependencies
         if any(entry.names(dependency.crate) for entry in entries)
     ]

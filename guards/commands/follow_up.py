@@ -1,4 +1,4 @@
-"""The last steps of a command that moves pins: what follows them, and what is said of the locks."""
+"""The steps that pin-moving commands share: updating dependent files, and the closing notes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,7 +28,7 @@ def carry_copies(run: FixRun) -> list[Note]:
 
 
 def update_inventory(run: FixRun) -> list[Note]:
-    """A row that cannot be written now is no reason to undo the move."""
+    """Updates the license inventory. A row that cannot be written is only a warning."""
     if not run.config.has("licenses"):
         return []
     from guards.checks.licenses.fix import update_rows
@@ -54,7 +54,7 @@ def unread_files(run: FixRun, folders: Sequence[str] = ("",)) -> list[Note]:
 
 
 def were_stale(run: FixRun) -> Iterator[Note]:
-    """Cargo settles a lock against its manifests, so more may have moved than was planned."""
+    """Names the changed locks that were stale, where more may have moved than was planned."""
     changes = run.transaction.changes
     if not changes:
         return

@@ -27,21 +27,24 @@ _HEADER = """\
 # Written by `guards init` from what the repository held. Change it freely.
 # `guards explain GUARD` lists a guard's keys.
 """
+_PLACEHOLDER = re.compile(r"\{\{|\{%|<%|\$\{\w|@[A-Z_]{2,40}@")
+_MOST_LISTED = 6
 
 
 def propose_config(tree: Tree) -> bytes:
-    """An entry that would give a `config/*` finding is never written."""
-    trial = _RepositoryTrial(tree, list(propose_exclusions(_RepositoryTrial(tree, []).model)))
+    """Returns the text of the config. An entry that causes a `config/*` finding is left out."""
+    trial = _RepositoryTrial(tree, list(_propose_exclusions(_RepositoryTrial(tree, []).model)))
     for guard in GUARDS.values():
         for proposal in guard.propose(trial) if guard.propose else ():
             if not proposal.is_active or trial.is_sound(proposal):
                 trial.kept.append(proposal)
-    return "\n".join([_HEADER, *(_commented(proposal) for proposal in trial.kept)]).encode(
-        errors="replace"
-    )
+    text = "\n".join([_HEADER, *map(_commented, trial.kept)])
+    return text.encode(errors="replace")
 
 
 class _RepositoryTrial:
+    """Tries a proposal on the repository, together with those that were kept so far."""
+
     def __init__(self, tree: Tree, kept: list[Proposal]) -> None:
         self.kept = kept
         self.model = build_model(tree, self.config())
@@ -88,7 +91,8 @@ def _commented(proposal: Proposal) -> str:
     lines = [f"# {line}" for line in wrap(proposal.comment, _WIDTH - 2, break_on_hyphens=False)]
     lines += body if proposal.is_active else [f"# {line}" for line in body]
     if proposal.allows and proposal.is_active:
-        lines += [""] if body else []
+        if body:
+            lines.append("")
         lines.append(as_toml(Proposal("allow", "", list(proposal.allows))).strip())
     return "\n".join(lines) + "\n"
 
@@ -129,11 +133,7 @@ def _item(key: str, value: Any, is_inline: bool = False) -> Item:
     return array
 
 
-_PLACEHOLDER = re.compile(r"\{\{|\{%|<%|\$\{\w|@[A-Z_]{2,40}@")
-_MOST_LISTED = 6
-
-
-def propose_exclusions(model: Model) -> Iterator[Proposal]:
+def _propose_exclusions(model: Model) -> Iterator[Proposal]:
     readable = {crate.folder for crate in model.crates} | {w.folder for w in model.live_locks}
     members = {
         folder
@@ -146,17 +146,18 @@ def propose_exclusions(model: Model) -> Iterator[Proposal]:
     faulty = [
         path for path in (*files.named(MANIFEST), *files.named(LOCK)) if path in model.read_errors
     ]
-    meant = {p for p in faulty if paths.parent(p) not in members and _is_meant(model, p)}
-    if not meant:
+    expected = {
+        p for p in faulty if paths.parent(p) not in members and _is_broken_on_purpose(model, p)
+    }
+    if not expected:
         return
-    folders = set(map(paths.parent, meant))
-    to_correct = {paths.parent(path) for path in faulty if path not in meant}
+    folders = set(map(paths.parent, expected))
+    to_correct = {paths.parent(path) for path in faulty if path not in expected}
     real = {folder for folder in readable if not is_fixture(folder)} - folders
     # A folder is excluded whole only if nothing that should be checked lies in it.
-    needed = {f for folder in (*real, *to_correct) for f in (folder, *paths.ancestors(folder))} | {
-        ""
-    }
-    chosen = {path if paths.parent(path) in needed else paths.parent(path) for path in meant}
+    needed = {f for folder in (*real, *to_correct) for f in (folder, *paths.ancestors(folder))}
+    needed.add("")
+    chosen = {path if paths.parent(path) in needed else paths.parent(path) for path in expected}
     if len(chosen) > _MOST_LISTED:
         chosen = {_outermost_fixture(path, needed) for path in chosen}
     outermost = sorted(path for path in chosen if chosen.isdisjoint(paths.ancestors(path)))
@@ -164,12 +165,12 @@ def propose_exclusions(model: Model) -> Iterator[Proposal]:
     yield Proposal("exclude", comment, list(map(pattern_for, outermost)))
 
 
-def _is_meant(model: Model, path: str) -> bool:
-    """A merge conflict is never meant, wherever it is."""
+def _is_broken_on_purpose(model: Model, path: str) -> bool:
+    """Whether an unreadable file is a fixture or a template. A merge conflict is neither."""
     file = model.files.text(path)
     if not isinstance(file, TextFile) or file.conflict():
         return False
-    # A placeholder elsewhere, as in a release's file name, does not make a template.
+    # Only a placeholder on the line with the error makes the file a template.
     line = model.read_errors[path].line
     at_fault = file.text.split("\n", line)[line - 1 : line]
     return is_fixture(paths.parent(path)) or any(map(_PLACEHOLDER.search, at_fault))

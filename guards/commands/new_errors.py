@@ -22,15 +22,15 @@ from guards.words import count, some_of
 
 _MOST_TRIES = 8
 _MOST_NAMED = 12
-# An exception that is now needless keeps no lock from a security fix.
+# A security fix is not taken back just because it leaves an [[allow]] unused.
 _YIELDS_TO_SECURITY = "config/unused-allow"
-# The solver makes drift only for a move that must be made. And cargo writes the true checksum, so
-# the fault is that of the lock that differs from it.
+# The solver adds drift only for a move that must be made. And cargo writes the true checksum, so a
+# mismatch is the other lock's fault.
 _NEVER_TAKEN_BACK = DRIFT, "lock-parity/checksum"
 
 
 def without_new_errors(run: FixRun, work: Callable[[FixRun], list[Note]]) -> list[Note]:
-    """Does the work again, with more left out each time, until it adds no needless error."""
+    """Repeats the work, leaving out more each time, until it adds no avoidable error."""
     take_back = run.transaction.checkpoint()
     left_alone: list[Note] = []
     for _ in range(_MOST_TRIES):
@@ -40,8 +40,9 @@ def without_new_errors(run: FixRun, work: Callable[[FixRun], list[Note]]) -> lis
         errors = _new_errors(run, run.model, choose_guards(run.config))
         serious = [error for error in errors if not _is_fixable(error)]
         before = len(run.releases.kept), len(left_alone)
-        for error in () if run.releases.is_lifted else serious:
-            left_alone += _leave_out(run, notes, error)
+        if not run.releases.is_lifted:
+            for error in serious:
+                left_alone += _leave_out(run, notes, error)
         if (len(run.releases.kept), len(left_alone)) == before:
             # What cargo has just failed on is reported already, and `--fix` would fail there too.
             stuck = {
@@ -56,7 +57,7 @@ def without_new_errors(run: FixRun, work: Callable[[FixRun], list[Note]]) -> lis
 
 
 def _warnings(errors: list[Finding]) -> Iterator[Note]:
-    """One for each code."""
+    """Yields one warning for each error code."""
     for code in dict.fromkeys(error.code for error in errors):
         first, *rest = (error for error in errors if error.code == code)
         added = f"an error[{code}]: {first.message}"
@@ -80,7 +81,7 @@ def _would_add_error(paths: tuple[str, ...], error: Finding) -> Note:
 
 
 def _is_fixable(error: Finding) -> bool:
-    """Drift is fixable too, but not by `--fix`."""
+    """Whether `--fix` can fix the error. Drift does not count, since it needs `align`."""
     return error.fixable and error.guard in FIX_ORDER
 
 
@@ -96,7 +97,7 @@ def _new_errors(run: FixRun, model: Model, guards: list[Guard]) -> list[Finding]
 
 
 def _errors(run: FixRun, model: Model, guards: list[Guard]) -> list[Finding]:
-    """A guard that lacks its extra here cannot stop a fix that it has no part in."""
+    """Runs the guards, skipping any that cannot run, as when its extra is not installed."""
     try:
         findings = run_guards(model, run.config, guards).findings
     except CannotRun:
@@ -106,7 +107,10 @@ def _errors(run: FixRun, model: Model, guards: list[Guard]) -> list[Finding]:
 
 
 def _places(error: Finding) -> list[tuple[str, ...]]:
-    """Any move can change which locks are the odd ones, so for drift only the crate counts."""
+    """Returns the keys by which an error is recognized as the same before and after the fix.
+
+    Any move can change which locks are the odd ones out, so drift is keyed by crate, not by path.
+    """
     if error.guard == "lock-parity":
         return [(error.code, error.subject, error.release)]
     return [(error.code, error.subject, at.path) for at in error.locations]
@@ -118,7 +122,7 @@ def _moved_slots(run: FixRun) -> set[Slot]:
 
 
 def _leave_out(run: FixRun, notes: list[Note], error: Finding) -> Iterator[Note]:
-    """Keeps the pins, or else the files, whose change adds the error."""
+    """Marks the pins, or else the files, whose change adds the error, so that they stay."""
     if error.code in _NEVER_TAKEN_BACK:
         return
     slots = {slot for slot in _moved_slots(run) if slot.name == error.subject}
@@ -151,18 +155,18 @@ def _clears_an_advisory(run: FixRun, slots: Collection[Slot]) -> bool:
 
 
 def _is_gone_without(run: FixRun, error: Finding, slot: Slot) -> bool:
-    """For an error that names no crate: is it still there with this one pin as it was?"""
+    """Whether undoing this one pin removes an error that names no moved crate."""
     tree, first = run.transaction.tree, run.transaction.first_model.locks_by_path
     files = {}
     for path, lock in run.model.locks_by_path.items():
         if path in tree.changes and any(p.slot == slot for p in lock.named(slot.name)):
             resolution, old = resolution_of(lock), resolution_of(first.get(path)).nodes.get(slot)
             nodes = {s: node for s, node in resolution.nodes.items() if s != slot}
-            nodes |= {slot: old._replace(needs=resolution.nodes[slot].needs)} if old else {}
+            if old:
+                nodes[slot] = old._replace(needs=resolution.nodes[slot].needs)
             file = TextFile(path, tree.changes[path])
             files[path] = rewrite_lock(file, lock, resolution._replace(nodes=nodes))
-    guards = [
-        guard for guard in choose_guards(run.config) if guard.name == error.guard
-    ] or choose_guards(run.config)
+    configured = choose_guards(run.config)
+    guards = [guard for guard in configured if guard.name == error.guard] or configured
     left = _new_errors(run, build_model(Overlay(tree, files), run.config), guards)
     return all((each.code, each.subject) != (error.code, error.subject) for each in left)

@@ -34,10 +34,20 @@ class Outdated(NamedTuple):
     errors: list[str]
 
 
+def outdated(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> Outdated:
+    sets, named = look_up(run, names, folders)
+    crates = named or list(sets.steps)
+    together = {crate: each for each in sets.sets(sets.moving) for crate in each}
+    found = (_row(run, crate, together.get(crate, [])) for crate in crates)
+    rows = sorted(filter(None, found), key=lambda row: (not row.is_breaking, -len(row.manifests)))
+    unknown = [crate.name for crate in crates if not crate.rows.versions]
+    return Outdated(rows, len(crates), unknown, run.releases.index.errors)
+
+
 def look_up(
     run: FixRun, names: Sequence[str], folders: Sequence[str]
 ) -> tuple[UpgradeSets, list[DirectDependency]]:
-    """The sets of all direct dependencies in these workspaces, and the crates that are named."""
+    """Returns the upgrade sets of these workspaces' direct dependencies, and the named crates."""
     model, within = run.model, select_workspaces(run.model, folders)
     groups = [group.crates for group in pin_groups(model, run.config)]
     while True:
@@ -48,16 +58,6 @@ def look_up(
             sets = UpgradeSets(crates, groups)
         if not run.releases.index.fetch_what_was_read():
             return sets, [crate for crate in crates if crate.name in chosen]
-
-
-def outdated(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> Outdated:
-    sets, named = look_up(run, names, folders)
-    crates = named or list(sets.steps)
-    together = {crate: each for each in sets.sets(sets.moving) for crate in each}
-    found = (_row(run, crate, together.get(crate, [])) for crate in crates)
-    rows = sorted(filter(None, found), key=lambda row: (not row.is_breaking, -len(row.manifests)))
-    unknown = [crate.name for crate in crates if not crate.rows.versions]
-    return Outdated(rows, len(crates), unknown, run.releases.index.errors)
 
 
 def _row(
@@ -107,6 +107,8 @@ def _caps(
     above = {d for lock, package in copies for d in lock.dependents(package) if d.is_registry}
     for dependent in sorted(above, key=lambda package: (package.name, package.version)):
         release = crate.registry.rows(dependent.name).get(dependent.version)
-        for needs in release.dependencies(release.optional_on([crate.name])) if release else ():
+        if release is None:
+            continue
+        for needs in release.dependencies(release.optional_on([crate.name])):
             if needs.name == crate.name and needs.takes(held) and not needs.takes(best.version):
                 yield Hold("requirement", f"`{needs.requirement}` of {release}")

@@ -11,9 +11,10 @@ from guards.repo.tree import Tree
 
 
 def load_config(tree: Tree, config_file: Path | None, named: Sequence[str] | None = None) -> Config:
-    """The named config, else the tree's own, else the defaults.
+    """Loads the config file that is named, else the tree's own, else the defaults.
 
-    `named` are the guards that the command line names, which is none for a check of everything.
+    `named` are the guards on the command line. It is empty for a check of everything, and None for
+    a command that does not check.
     """
     if config_file is None:
         try:
@@ -35,7 +36,7 @@ def load_config(tree: Tree, config_file: Path | None, named: Sequence[str] | Non
 
 
 def _defaults(named: Sequence[str] | None) -> Config:
-    """The audit needs no settings, so it runs when it is named or a database is at hand."""
+    """Returns the default config, with `advisories` on if it is named or a database exists."""
     if named is None or (named and "advisories" not in named):
         return Config(CONFIG_SHAPE)
     from guards.releases.advisories import find_clones

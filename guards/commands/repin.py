@@ -1,7 +1,5 @@
 """`guards repin`: moves crates to another pin in every manifest and lock."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 from collections import Counter
@@ -43,6 +41,10 @@ from guards.solve.relock import (
 )
 from guards.words import count, did_you_mean, some_of
 
+# For each crate that is given as `CRATE@RANGE`, the semver ranges that move.
+Ranges = Mapping[str, Collection[str]]
+_DECLARATION_CODES = ("shared-pins/source", "shared-pins/version", "manifest-parity/range")
+
 
 class RepinRequest(NamedTuple):
     crates: Sequence[str]
@@ -67,6 +69,57 @@ class RepinRequest(NamedTuple):
         return ranges
 
 
+def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]:
+    before = run.model
+    request = _expand_patterns(before, request)
+    moving = _destinations(before, run.config, request)
+    if not run.dry_run:
+        run.cargo.require()
+    take_back = run.transaction.checkpoint()
+    notes = unread_files(run)
+    staying = [d for crate, to in moving.items() for d in second_names(before, crate, to.pin)]
+    # A renamed second dependency moves if its range is named, unless its manifest already has the
+    # crate in the new range.
+    staying = [
+        d for d in staying if d.crate not in request.ranges or _has_twin(before, d, moving[d.crate])
+    ]
+
+    def rewrite(is_final: bool) -> tuple[list[Note], set[str], Moving]:
+        rewritten = []
+        if not request.precise:
+            rewritten += _rewrite_manifests(run, moving, request.ranges, staying, is_final=is_final)
+        edited = set(run.transaction.changes)
+        rewritten += carry_copies(run)
+        return rewritten, edited, _workspaces_to_relock(run, moving, request.ranges, edited)
+
+    if not run.dry_run and any(map(is_open, moving.values())):
+        # An exact requirement needs the version, which only cargo can tell.
+        moving |= choose_versions(run, moving, rewrite(is_final=False)[2], request.ranges)
+        take_back()
+    rewritten, edited, by_lock = rewrite(is_final=True)
+    notes += rewritten
+    if run.dry_run:
+        notes += would_relock("repin", [workspace.lock_path for workspace in by_lock])
+        return [*notes, *_outcome(run, request, moving, has_failed=bool(left_in(notes)))]
+    if keep_going or not left_in(notes):
+        failures = relock(run, by_lock, is_stated=True)
+        notes += unresolved(failures, "left stale" if keep_going else "the repin cannot finish")
+        failed = {workspace for workspace, _ in failures}
+        settled = {w.folder: here for w, here in by_lock.items() if w not in failed}
+        notes += _old_copy_notes(run, before, settled, staying, request.ranges)
+        notes += relocked(run, "repin", before)
+    if left_in(notes) and not keep_going:
+        take_back()
+        nothing = Note("remark", "nothing was written; `--keep-going` writes all that can be moved")
+        return [nothing, *(note for note in notes if note.kind != "done")]
+    lockless = (w for w in run.model.workspaces if w not in run.model.live_locks)
+    if untried := [str(w) for w in lockless if reads_any_of(run.model, w, edited)]:
+        message = f"cargo has not tried the pin where there is no lock: {some_of(untried)}"
+        notes.insert(0, Note("remark", message))
+    notes += [*update_inventory(run), *next_step(run, moving)]
+    return [*_outcome(run, request, moving, has_failed=bool(left_in(notes))), *notes]
+
+
 def _range(name: str, text: str) -> str:
     with suppress(ValueError):
         if text[:1].isdigit() and (lowest := parse_requirement(text).lower_bound):
@@ -74,16 +127,17 @@ def _range(name: str, text: str) -> str:
     raise CannotRun(f"`{name}@{text}` names no range; write it as `{name}@1` or `{name}@0.8`")
 
 
-def is_in(ranges: Collection[str], pin: Pin) -> bool:
-    """A requirement belongs to the range of the lowest version that it takes."""
+def _is_in_ranges(ranges: Collection[str], pin: Pin) -> bool:
+    """Whether the lowest version that the pin's requirement matches is in one of the ranges."""
     lowest = pin.requirement.lower_bound if pin.requirement else None
     return lowest is not None and lowest.range in ranges
 
 
-def spelled_out(model: Model, request: RepinRequest) -> RepinRequest:
-    """With each pattern replaced by the declared crates that it matches.
+def _expand_patterns(model: Model, request: RepinRequest) -> RepinRequest:
+    """Replaces each glob pattern with the declared crates that it matches.
 
-    A pattern leaves in the tree what is only ever taken from there, unless it comes with a path.
+    Without `--path`, a pattern skips the crates that are only ever path dependencies, unless it
+    matches no others.
     """
     declared = [d for manifest in model.manifests for d in manifest.declarations if d.pin]
     crates: list[str] = []
@@ -93,7 +147,9 @@ def spelled_out(model: Model, request: RepinRequest) -> RepinRequest:
             crates.append(text)
             continue
         fitting = [
-            d for d in declared if d.pin and (not at or is_in([_range(name, version)], d.pin))
+            d
+            for d in declared
+            if d.pin and (not at or _is_in_ranges([_range(name, version)], d.pin))
         ]
         if request.path is None:
             outside = {d.crate for d in fitting if d.pin and d.pin.form != "path"}
@@ -106,20 +162,22 @@ def spelled_out(model: Model, request: RepinRequest) -> RepinRequest:
     return request._replace(crates=crates)
 
 
-def destinations(model: Model, config: Config, request: RepinRequest) -> dict[str, Destination]:
+def _destinations(model: Model, config: Config, request: RepinRequest) -> dict[str, Destination]:
     crates = _with_their_groups(model, config, request.names)
     for name, ranges in request.ranges.items():
         pins = [d.pin for d in model.pinning(name) if d.pin and d.pin.requirement]
-        if missing := [each for each in ranges if not any(is_in([each], pin) for pin in pins)]:
+        if missing := [
+            each for each in ranges if not any(_is_in_ranges([each], pin) for pin in pins)
+        ]:
             stated = some_of(sorted({str(pin.requirement) for pin in pins})) or "no version of it"
             raise CannotRun(f"no manifest requires {name} {missing[0]}; they require {stated}")
     try:
         if request.version is not None:
-            return {crate: _release(model, crate, request.version) for crate in crates}
+            return {crate: _to_release(model, crate, request.version) for crate in crates}
         if request.path is not None:
-            return {crate: _folder(model, crate, request.path) for crate in crates}
+            return {crate: _to_folder(model, crate, request.path) for crate in crates}
         if request.precise is not None:
-            return dict.fromkeys(crates, _commit(model, config, crates, request.precise))
+            return dict.fromkeys(crates, _to_commit(model, config, crates, request.precise))
         url = request.git or _present_git_pin(model, config, crates, by_url=True).url
         source = git_source(url, *(request.reference or ()))
     except ValueError as error:
@@ -140,8 +198,8 @@ def _with_their_groups(model: Model, config: Config, named: Sequence[str]) -> li
     return list(crates)
 
 
-def _release(model: Model, crate: str, text: str) -> Destination:
-    """From the registry that the crate comes from now, or else from crates.io."""
+def _to_release(model: Model, crate: str, text: str) -> Destination:
+    """Returns a pin on the registry that the crate comes from now, or else on crates.io."""
     requirement = parse_requirement(text)
     pins = [d.pin for d in model.pinning(crate) if d.pin and d.pin.form == "registry"]
     registries = Counter(pin._replace(requirement=requirement) for pin in pins)
@@ -151,7 +209,7 @@ def _release(model: Model, crate: str, text: str) -> Destination:
     return Destination(pin, requirement.stated_version)
 
 
-def _folder(model: Model, crate: str, text: str) -> Destination:
+def _to_folder(model: Model, crate: str, text: str) -> Destination:
     top = path_from_user(model.files.tree.root, text)
     if top is None:
         raise CannotRun(f"`{text}` is no folder within the repository")
@@ -163,7 +221,7 @@ def _folder(model: Model, crate: str, text: str) -> Destination:
     return Destination(Pin("path", folder=found[0]))
 
 
-def _commit(model: Model, config: Config, crates: list[str], commit: str) -> Destination:
+def _to_commit(model: Model, config: Config, crates: list[str], commit: str) -> Destination:
     if not COMMIT.fullmatch(commit):
         raise CannotRun(f"--precise takes a commit hash, not `{commit}`")
     commit = commit.lower()
@@ -177,7 +235,7 @@ def _commit(model: Model, config: Config, crates: list[str], commit: str) -> Des
 
 
 def _present_git_pin(model: Model, config: Config, crates: list[str], *, by_url: bool) -> Pin:
-    """The authority's git pin, or else the one that the manifests, or the locks, agree on."""
+    """Returns the `shared-pins` authority's git pin, else the manifests', else the locks'."""
     standards = (g.standard(c) for g in pin_groups(model, config) for c in crates if c in g.crates)
     locked = (p for lock in model.live_locks.values() for c in crates for p in lock.named(c))
     for pins in (
@@ -199,61 +257,12 @@ def _present_git_pin(model: Model, config: Config, crates: list[str], *, by_url:
     raise CannotRun(f"nothing takes {some_of(crates)} from git; {advice}")
 
 
-def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]:
-    before = run.model
-    request = spelled_out(before, request)
-    moving = destinations(before, run.config, request)
-    if not run.dry_run:
-        run.cargo.require()
-    take_back = run.transaction.checkpoint()
-    notes = unread_files(run)
-    staying = [d for crate, to in moving.items() for d in second_names(before, crate, to.pin)]
-    # A second name moves if its range is named, unless it would then be its twin's double.
-    staying = [
-        d for d in staying if d.crate not in request.ranges or _has_twin(before, d, moving[d.crate])
-    ]
-
-    def rewrite(is_final: bool) -> tuple[list[Note], set[str], Moving]:
-        rewritten = []
-        if not request.precise:
-            rewritten += rewrite_manifests(run, moving, request.ranges, staying, is_final=is_final)
-        edited = set(run.transaction.changes)
-        rewritten += carry_copies(run)
-        return rewritten, edited, _workspaces_to_relock(run, moving, request.ranges, edited)
-
-    if not run.dry_run and any(map(is_open, moving.values())):
-        # An exact requirement needs the version, which only cargo can tell.
-        moving |= choose_versions(run, moving, rewrite(is_final=False)[2], request.ranges)
-        take_back()
-    rewritten, edited, by_lock = rewrite(is_final=True)
-    notes += rewritten
-    if run.dry_run:
-        notes += would_relock("repin", [workspace.lock_path for workspace in by_lock])
-        return [*notes, *_outcome(run, request, moving, has_failed=bool(left_in(notes)))]
-    if keep_going or not left_in(notes):
-        failures = relock(run, by_lock, is_stated=True)
-        notes += unresolved(failures, "left stale" if keep_going else "the repin cannot finish")
-        failed = {workspace for workspace, _ in failures}
-        settled = {w.folder: here for w, here in by_lock.items() if w not in failed}
-        notes += leftovers(run, before, settled, staying, request.ranges)
-        notes += relocked(run, "repin", before)
-    if left_in(notes) and not keep_going:
-        take_back()
-        nothing = Note("remark", "nothing was written; `--keep-going` writes all that can be moved")
-        return [nothing, *(note for note in notes if note.kind != "done")]
-    lockless = (w for w in run.model.workspaces if w not in run.model.live_locks)
-    if untried := [str(w) for w in lockless if reads_any_of(run.model, w, edited)]:
-        message = f"cargo has not tried the pin where there is no lock: {some_of(untried)}"
-        notes.insert(0, Note("remark", message))
-    notes += [*update_inventory(run), *next_step(run, moving)]
-    return [*_outcome(run, request, moving, has_failed=bool(left_in(notes))), *notes]
-
-
 def _has_twin(model: Model, declaration: Declaration, to: Destination) -> bool:
+    """Whether the same manifest has the crate in the destination's range under another key."""
     lowest = to.pin.requirement.lower_bound if to.pin.requirement else None
     others = (d for d in model.pinning(declaration.crate) if d.key != declaration.key)
     beside = (d.pin for d in others if d.path == declaration.path and d.pin)
-    return lowest is not None and any(is_in([lowest.range], pin) for pin in beside)
+    return lowest is not None and any(_is_in_ranges([lowest.range], pin) for pin in beside)
 
 
 def _outcome(
@@ -295,13 +304,7 @@ def _not_below(destination: Destination, held: Iterable[Package]) -> Destination
     return destination._replace(version=max([version, *fitting])) if version else destination
 
 
-# For the crates of which only some ranges move, those ranges.
-Ranges = Mapping[str, Collection[str]]
-
-_DECLARATION_CODES = ("shared-pins/source", "shared-pins/version", "manifest-parity/range")
-
-
-def rewrite_manifests(
+def _rewrite_manifests(
     run: FixRun,
     moving: Mapping[str, Destination],
     ranges: Ranges,
@@ -309,7 +312,7 @@ def rewrite_manifests(
     *,
     is_final: bool,
 ) -> list[Note]:
-    """Unless it `is_final`, the manifests leave cargo room to find a version."""
+    """Stages the new pins. Unless `is_final`, they stay loose so that cargo can choose."""
     model, remarks = run.model, []
     # These must be spelled alike everywhere.
     shared = {crate for group in pin_groups(model, run.config) for crate in group.crates}
@@ -340,11 +343,15 @@ def rewrite_manifests(
 
 
 def _selected(model: Model, crate: str, ranges: Ranges) -> list[tuple[Declaration, Pin]]:
-    """A range means its plain requirements. Only if it has none does it mean a path or `http02`."""
+    """Returns the declarations that move.
+
+    `CRATE@RANGE` selects the plain registry requirements in that range. Only if there are none does
+    it select path dependencies, or keys that name their range, such as `http02`.
+    """
     pins = [(d, d.pin) for d in model.pinning(crate) if d.pin]
     if crate not in ranges:
         return pins
-    pins = [(d, pin) for d, pin in pins if is_in(ranges[crate], pin)]
+    pins = [(d, pin) for d, pin in pins if _is_in_ranges(ranges[crate], pin)]
     return [(d, pin) for d, pin in pins if pin.form == "registry" and not d.names_its_range] or pins
 
 
@@ -364,7 +371,7 @@ def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> 
 
 
 def _as_tight_as(old: Pin, destination: Destination, is_final: bool, *, may_lower: bool) -> Pin:
-    """A plain `0.9` loosens nothing: `0.9.3` stays, and `=0.8.1` stays exact."""
+    """Returns the new pin without loosening the old: for `0.9`, `0.9.3` stays and `=` is kept."""
     new = destination.pin
     was, wanted = old.requirement, new.requirement
     if not (was and wanted and old.form == new.form == "registry" and wanted.text[0].isdigit()):
@@ -390,7 +397,7 @@ def _with_operator(
     return tight if tight.is_within(wanted) else None
 
 
-def leftovers(
+def _old_copy_notes(
     run: FixRun,
     before: Model,
     settled: Mapping[str, Mapping[str, Destination]],
@@ -399,13 +406,13 @@ def leftovers(
 ) -> list[Note]:
     behind = _left_behind(before, run.model, settled, staying, ranges)
     shared = {crate for group in pin_groups(before, run.config) for crate in group.crates}
-    kept = [h for h in behind if h.package.name not in shared and _is_a_third_partys(h, before)]
+    kept = [h for h in behind if h.package.name not in shared and _is_only_transitive(h, before)]
     failed = [copy for copy in behind if copy not in kept]
     return [*map(Note.as_warning, old_copies(kept)), *old_copies(failed)]
 
 
-def _is_a_third_partys(copy: OldCopy, before: Model) -> bool:
-    """An old range that only third parties still ask for, beside the one that we have moved to."""
+def _is_only_transitive(copy: OldCopy, before: Model) -> bool:
+    """Whether the copy is in an old semver range that only third parties still require."""
     lock, package, destination = copy
     if not (
         package.is_registry and destination.pin.form == "registry" and before.pinning(package.name)
@@ -439,7 +446,7 @@ def _left_behind(
             keepers = {d.path for d in staying if _asks_for(d, copy.package, workspace)}
             if not (keepers and reads_any_of(after, workspace, keepers)):
                 left.append(copy)
-    return [h for h in left if h.package.name not in accounted_for or _was_meant(before, h)]
+    return [h for h in left if h.package.name not in accounted_for or _was_meant_to_move(before, h)]
 
 
 def _asks_for(declaration: Declaration, package: Package, workspace: Workspace) -> bool:
@@ -449,8 +456,8 @@ def _asks_for(declaration: Declaration, package: Package, workspace: Workspace) 
     return Destination(pin).is_reached_by(package, workspace)
 
 
-def _was_meant(before: Model, copy: OldCopy) -> bool:
-    """A range that only third parties ever asked for, such as an old major, is not ours to move."""
+def _was_meant_to_move(before: Model, copy: OldCopy) -> bool:
+    """False for a range that only third parties ever required, such as an old major version."""
     package, destination = copy.package, copy.destination
     if not package.is_registry:
         return True

@@ -80,7 +80,7 @@ def run_fix(
         cargo = stack.enter_context(closing(CargoRunner(options.root, options.cargo, progress)))
         run = _start(disk, cargo, options)
         transaction = run.transaction
-        if _builds(run, options):
+        if _should_build(run, options):
             builder = Builder(transaction.tree, cargo, run.config.top.build, build_progress)
             run = replace(run, builder=builder)
             checked = partial(without_new_errors, run, work)
@@ -98,7 +98,7 @@ def run_fix(
             notes = [Note("remark", nothing), *(note for note in notes if note.is_left)]
         before = transaction.first_model.locks_by_path
         diff = diff_locks(before, transaction.model.locks_by_path)
-        notes += (Note("remark", line) for line in _what_the_filter_saw(run, diff))
+        notes += (Note("remark", line) for line in _remarks_on_new_releases(run, diff))
         advisories = diff_advisories(diff, run.releases.database)
         if options.mode == "write":
             transaction.commit()
@@ -123,20 +123,21 @@ def run_fix(
 
 @contextmanager
 def read_only_run(options: FixOptions) -> Iterator[FixRun]:
-    """For a command that asks the index, and writes nothing."""
+    """Provides a run for a command that reads the index and writes nothing."""
     cargo = CargoRunner(options.root, options.cargo, lambda *_: None, is_fix=False)
     with stops_as_interrupts(), closing(cargo):
         yield _start(WorkingTree(options.root), cargo, options)
 
 
-def _builds(run: FixRun, options: FixOptions) -> bool:
+def _should_build(run: FixRun, options: FixOptions) -> bool:
     is_configured = "build" in run.config.top.written
     if run.dry_run or not (is_configured if options.build is None else options.build):
         return False
-    section = run.config.top.build
-    manifests = [workspace.manifest.path for workspace in run.model.workspaces]
-    for finding in select(section, "paths", manifests, "workspace")[1] if is_configured else ():
-        raise CannotRun(f"{run.config.path}:{finding.locations[0].line}: {finding.message}")
+    if is_configured:
+        manifests = [workspace.manifest.path for workspace in run.model.workspaces]
+        _, findings = select(run.config.top.build, "paths", manifests, "workspace")
+        for finding in findings:
+            raise CannotRun(f"{run.config.path}:{finding.locations[0].line}: {finding.message}")
     return True
 
 
@@ -170,8 +171,11 @@ def _start(disk: WorkingTree, cargo: CargoRunner, options: FixOptions) -> FixRun
     )
 
 
-def _what_the_filter_saw(run: FixRun, diff: LockDiff) -> Iterator[str]:
-    """Read from the result itself, so that no way of choosing a release goes unreported."""
+def _remarks_on_new_releases(run: FixRun, diff: LockDiff) -> Iterator[str]:
+    """Yields warnings about the releases that the fix brought in.
+
+    They are derived from the final diff, so that they cover every way of choosing a release.
+    """
     owners = {lock.path: workspace for workspace, lock in run.model.live_locks.items()}
     releases = run.releases
     taken: dict[Risk, list[str]] = {}
@@ -203,7 +207,7 @@ def _what_the_filter_saw(run: FixRun, diff: LockDiff) -> Iterator[str]:
 
 
 def _risks_taken(locks: Mapping[Risk, list[str]]) -> Iterator[str]:
-    """One warning for each kind of risk, and for advisories, one for each release."""
+    """Yields one warning for each kind of risk, and one for each release with advisories."""
     alike: dict[tuple[str, str], list[Risk]] = {}
     for risk in locks:
         release = f"{risk.crate} {risk.version}" if risk.kind in HARMFUL else ""
@@ -220,7 +224,7 @@ def _risks_taken(locks: Mapping[Risk, list[str]]) -> Iterator[str]:
 
 
 def _higher_rust(run: FixRun, diff: LockDiff, owners: dict[str, Workspace]) -> Iterator[str]:
-    """A workspace may be built with an older Rust than it states anywhere, as in CI."""
+    """Reports a rise in the highest MSRV of a lock, as CI may use an older Rust than is stated."""
 
     def highest_need(lock: Lock) -> tuple[str, str]:
         needs = ((run.releases.rust_needed_by(owners[lock.path], p), p.name) for p in lock.packages)

@@ -13,7 +13,10 @@ from guards.words import did_you_mean, some_of
 
 
 def path_from_user(root: Path, text: str) -> str | None:
-    """A path as typed, from the current folder or else from the root, if it is within the root."""
+    """Resolves a typed path against the current folder, or else against the root.
+
+    Returns it relative to the root, or None if it does not exist within the root.
+    """
     for start in (Path.cwd(), root):
         whole = Path(os.path.normpath(start / text))
         for candidate in (whole, whole.resolve()):
@@ -31,7 +34,10 @@ def workspaces_within(model: Model, folders: Sequence[str]) -> list[Workspace]:
 
 
 def select_workspaces(model: Model, names: Sequence[str]) -> list[Workspace]:
-    """Those at or below the paths of `--in`, or all. The root's own manifest names only itself."""
+    """Returns the workspaces at or below the paths of `--in`, or all if there is none.
+
+    The root's own `Cargo.toml` or `Cargo.lock` selects only the root workspace.
+    """
     roots = [n for n in names if path_from_user(model.files.tree.root, n) in (MANIFEST, LOCK)]
     folders = select_folders(model, [name for name in names if name not in roots])
     within = set(workspaces_within(model, folders if names else [""]))
@@ -39,7 +45,7 @@ def select_workspaces(model: Model, names: Sequence[str]) -> list[Workspace]:
 
 
 def select_crates(patterns: Sequence[str], known: Collection[str], absent: str) -> list[str]:
-    """A `*` matches any text. `absent` says what is wrong with `{}`, which matches nothing."""
+    """Expands glob patterns. `absent` is the error for one with no match, which fills its `{}`."""
     chosen: dict[str, None] = {}
     for pattern in patterns:
         matching = sorted(name for name in known if fnmatchcase(name, pattern))
@@ -50,7 +56,7 @@ def select_crates(patterns: Sequence[str], known: Collection[str], absent: str) 
 
 
 def _folder(model: Model, name: str) -> str:
-    # One whose manifest is unreadable can be named too, to learn what is wrong with it.
+    # A workspace with an unreadable manifest can be named too, to learn what is wrong with it.
     roots = [workspace.folder for workspace in model.workspaces]
     roots += [paths.parent(path) for path in model.read_errors if path.endswith(MANIFEST)]
     path = path_from_user(model.files.tree.root, name)

@@ -26,7 +26,26 @@ from guards.toolchain.builder import Failure
 from guards.toolchain.cargo_errors import gist_of
 from guards.words import command, count, some_of
 
+_MOST_NAMES = 6
+_HOLDERS = {
+    "hold": "`hold`",
+    "allow": "an [[allow]]",
+    "requirement": "a requirement",
+    "advisory": "an advisory",
+    "patch": "a [patch]",
+    "check": "a guard",
+}
 _Choice = Mapping[DirectDependency, Release]
+
+
+class Setback(NamedTuple):
+    """The highest release that a crate could not take. One of the other fields says why."""
+
+    release: Release
+    failure: Failure | None = None
+    # A feature that it has dropped, and the manifest that asks for that.
+    lack: tuple[str, str] | None = None
+    is_unverified: bool = False
 
 
 def upgrade(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> list[Note]:
@@ -45,7 +64,7 @@ def upgrade(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> list[N
     search = _Search(run, sets, {w.folder for w in select_workspaces(run.model, folders)})
     chosen = search.find()
     notes += search.notes
-    notes += upgrade_notes(run, sets, concerned, named, chosen, search.setbacks)
+    notes += _upgrade_notes(run, sets, concerned, named, chosen, search.setbacks)
     return [*notes, *update_inventory(run), *next_step(run, {crate.name for crate in chosen})]
 
 
@@ -57,13 +76,13 @@ class _Search:
         self._sets = sets
         self._within = within
         self._take_back = run.transaction.checkpoint()
-        # What is known to work everywhere.
+        # The releases that are known to work in every workspace.
         self._proven: dict[DirectDependency, Release] = {}
         # The crates that have stepped down for a failure that may have been another's.
         self._doubtful: list[DirectDependency] = []
         # In the last pass, a loose link no longer makes one set of two crates.
         self._is_tight = False
-        # The releases for which the paths that they have moved are rewritten.
+        # The releases for which source code is rewritten to follow the API paths that they moved.
         self._with_moves: set[Release] = set()
         self._resolves_as_it_is: set[str] = set()
         self._unverified: dict[Workspace, str] = {}
@@ -72,17 +91,17 @@ class _Search:
 
     @property
     def notes(self) -> list[Note]:
-        # Those among the changed workspaces are named after the last build.
+        # Unverified workspaces that changed are reported after the last build instead.
         is_named_later = bool(self._proven) and not any(
             setback.is_unverified for setback in self.setbacks.values()
         )
         return [*self._staging_notes, *not_verified({} if is_named_later else self._unverified)]
 
     def find(self) -> _Choice:
-        """Leaves the result staged."""
+        """Returns the releases that work, and leaves them staged."""
         self._drop_what_cannot_work()
         self._settle()
-        # Two that have failed apart may share a type of a crate that they both depend on.
+        # Two crates that failed separately may share a type from a common dependency.
         failed = [
             c for c, setback in self.setbacks.items() if setback.failure and self._first_steps[c]
         ]
@@ -92,14 +111,14 @@ class _Search:
         return self._proven
 
     def _try_again(self, crates: Collection[DirectDependency]) -> None:
-        """From their highest steps, on top of what is proven."""
+        """Retries these crates from their highest releases, on top of what is proven."""
         every = self._sets.sets(self._sets.steps, tight=True)
         if retried := _crates([each for each in every if any(c in crates for c in each)]):
             self._sets.steps |= {crate: list(self._first_steps[crate]) for crate in retried}
             self._settle()
 
     def _drop_what_cannot_work(self) -> None:
-        """What the manifests and the index already tell needs no build."""
+        """Drops the releases that the manifests and the index rule out without a build."""
         tree = self._run.transaction.tree
         for crate in self._sets.moving:
             for use in crate.uses:
@@ -121,11 +140,11 @@ class _Search:
             # Most locks hold the same crates as another, and then have the same conflicts.
             locks = self._run.model.live_locks
             distinct = {(locks[w].third_party, frozenset(moving[w])): w for w in reversed(moving)}
-            open_ = [w for w in reversed(distinct.values()) if w.folder not in fine]
-            conflicts = foreseen_conflicts(self._run, {w: moving[w] for w in open_})
+            unchecked = [w for w in reversed(distinct.values()) if w.folder not in fine]
+            conflicts = foreseen_conflicts(self._run, {w: moving[w] for w in unchecked})
             if not conflicts:
                 return
-            fine.update(w.folder for w in open_[: open_.index(conflicts[0][0])])
+            fine.update(w.folder for w in unchecked[: unchecked.index(conflicts[0][0])])
             for workspace, name, lines in conflicts:
                 crate = next(c for c in choice if c.name == name and workspace.folder in c.folders)
                 # It may have stepped down with another.
@@ -149,13 +168,16 @@ class _Search:
                 return
             # Workspaces with one error have one cause.
             for failure in {each.lines[0]: each for each in reversed(failures)}.values():
-                self._mend(failure, is_current=self._choice(self._sets.moving) == choice)
+                self._lower_until_it_passes(
+                    failure, is_current=self._choice(self._sets.moving) == choice
+                )
 
     def _drop_unverifiable(self) -> None:
-        """A set needs one workspace that built before, or nothing can vouch for it."""
+        """Drops each set for which no workspace built before, as no build can verify it."""
         builder, model = self._run.builder, self._run.transaction.first_model
-        for each in self._sets.sets(_crates(self._open_sets()), tight=True) if builder else ():
-            assert builder
+        if builder is None:
+            return
+        for each in self._sets.sets(_crates(self._open_sets()), tight=True):
             uses = [use for crate in each for use in crate.movers(self._sets.steps[crate][0])]
             users = list(dict.fromkeys(workspace for use in uses for workspace in use.workspaces))
             if all(builder.why_not_verified(model, workspace) for workspace in users):
@@ -175,8 +197,11 @@ class _Search:
         chosen = {crate: self._sets.choice(crate) for crate in crates}
         return self._proven | {crate: release for crate, release in chosen.items() if release}
 
-    def _mend(self, failure: Failure, *, is_current: bool) -> None:
-        """Lowers sets until this workspace passes. `is_current`: no set has changed since."""
+    def _lower_until_it_passes(self, failure: Failure, *, is_current: bool) -> None:
+        """Lowers sets until the workspace that failed passes.
+
+        `is_current` says that no set has changed since the failure.
+        """
         folder = failure.workspace.folder
         if not failure.is_build and self._is_stuck(folder):
             return
@@ -194,7 +219,7 @@ class _Search:
             alone, found, open_sets = None, failure, self._open_sets()
         passing: list[DirectDependency] = []
 
-        def lower_until_they_pass(sets: list[UpgradeSet], found: Failure | None) -> None:
+        def lower_sets(sets: list[UpgradeSet], found: Failure | None) -> None:
             while found:
                 fine, culprit, found = find_culprit(
                     sets, found, _names_in, lambda some: attempt([*passing, *_crates(some)])
@@ -206,12 +231,12 @@ class _Search:
                 else:
                     self._lower(culprit, found)
                 rest = self._open_sets(culprit)
-                lower_until_they_pass(rest, attempt([*passing, *_crates(rest)]) if rest else None)
+                lower_sets(rest, attempt([*passing, *_crates(rest)]) if rest else None)
                 sets = [each for each in sets if each not in fine and each is not culprit]
                 found = attempt([*passing, *_crates(sets)]) if sets else None
             passing.extend(_crates(sets))
 
-        lower_until_they_pass(open_sets, found)
+        lower_sets(open_sets, found)
 
     def _lower(self, culprit: UpgradeSet, failure: Failure) -> None:
         sets, before = self._sets, self._choice(culprit)
@@ -228,7 +253,7 @@ class _Search:
             self._doubtful += (c for c in culprit if sets.choice(c) is not before[c])
 
     def _is_stuck(self, folder: str) -> bool:
-        """If cargo cannot resolve a workspace even as it is, its manifests must stay."""
+        """Whether cargo cannot resolve the workspace even unchanged. If so, holds its crates."""
         if folder in self._resolves_as_it_is:
             return False
         self._take_back()
@@ -246,7 +271,7 @@ class _Search:
         return True
 
     def _stage_manifests(self, choice: _Choice) -> dict[Workspace, dict[str, Destination]]:
-        """Returns what is to move in each lock."""
+        """Stages the raised requirements, and returns what is to move in each lock."""
         run = self._run
         self._take_back()
         places = []
@@ -287,9 +312,8 @@ class _Search:
         failed = relock_upgrades(run, moving, self._within if alone is None else ())
         # A copy may be of a version that a lock states.
         self._staging_notes += carry_copies(run)
-        if names := {
-            crate.name for crate, release in choice.items() if release in self._with_moves
-        }:
+        names = {crate.name for crate, release in choice.items() if release in self._with_moves}
+        if names:
             self._staging_notes += Comparison(run, run.transaction.first_model, (), names).rewrite()
         failures = [_failure(w, answer) for w, answer in failed if w in moving]
         return [*failures, *filter(None, (_made_worse(run, workspace) for workspace in moving))]
@@ -316,7 +340,7 @@ def _failure(workspace: Workspace, answer: Answer) -> Failure:
 
 
 def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:
-    """The solver follows the manifests even where a pin must go down, or adds an error."""
+    """Returns a failure if following the manifests took a pin down or added a guard's error."""
     old = run.transaction.first_model.locks_by_path[workspace.lock_path]
     new = run.model.locks_by_path[workspace.lock_path]
     held = {package.slot: package.version for package in old.packages}
@@ -331,20 +355,7 @@ def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:
     return None
 
 
-_MOST_NAMES = 6
-
-
-class Setback(NamedTuple):
-    """The highest release that a crate could not take, with one of three causes."""
-
-    release: Release
-    failure: Failure | None = None
-    # A feature that it has dropped, and the manifest that asks for that.
-    lack: tuple[str, str] | None = None
-    is_unverified: bool = False
-
-
-def upgrade_notes(
+def _upgrade_notes(
     run: FixRun,
     sets: UpgradeSets,
     concerned: Sequence[DirectDependency],
@@ -352,7 +363,7 @@ def upgrade_notes(
     chosen: _Choice,
     setbacks: Mapping[DirectDependency, Setback],
 ) -> Iterator[Note]:
-    yield from _landed(run, sets, chosen)
+    yield from _upgraded_notes(run, sets, chosen)
     short = [
         crate
         for crate in concerned
@@ -361,16 +372,16 @@ def upgrade_notes(
     ]
     for each in sets.sets(short, tight=True):
         if causes := [setbacks[crate] for crate in each if crate in setbacks]:
-            yield _needs_a_person(each, causes[0], chosen)
+            yield _setback_note(each, causes[0], chosen)
         else:
             partner = next(filter(None, map(sets.follows.get, each)), None)
             yield Note("remark", f"{_moves(each)} waits for {partner}, which must move with it")
-    yield from _held(concerned)
+    yield from _hold_notes(concerned)
     yield from _outcome(run, concerned, named, chosen, setbacks)
 
 
 def _move(crate: DirectDependency, release: Release) -> str:
-    """Such as `rand 0.7, 0.8 → 0.9.2`."""
+    """Describes one upgrade, such as `rand 0.7, 0.8 → 0.9.2`."""
     uses = crate.movers(release)
     lowest = (use.release.version if use.release else use.requirement.lower_bound for use in uses)
     ranges = dict.fromkeys(v.range.removesuffix(".x") for v in sorted(filter(None, lowest)))
@@ -381,7 +392,7 @@ def _moves(crates: UpgradeSet) -> str:
     return some_of(_move(crate, crate.steps[0]) for crate in crates)
 
 
-def _landed(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator[Note]:
+def _upgraded_notes(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator[Note]:
     if not chosen:
         return
     uses = [use for crate, release in chosen.items() for use in crate.movers(release)]
@@ -394,11 +405,13 @@ def _landed(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator[Note]:
         yield Note("done", "  " + "; ".join(_move(crate, chosen[crate]) for crate in each))
     if run.builder is None:
         lockless = {str(w) for use in uses for w in use.workspaces if not run.model.live_lock(w)}
-        untried = f"; cargo has not resolved {some_of(sorted(lockless))}, which has no lock"
-        yield Note("remark", f"none of this was built{untried * bool(lockless)}")
+        message = "none of this was built"
+        if lockless:
+            message += f"; cargo has not resolved {some_of(sorted(lockless))}, which has no lock"
+        yield Note("remark", message)
 
 
-def _needs_a_person(crates: UpgradeSet, setback: Setback, chosen: _Choice) -> Note:
+def _setback_note(crates: UpgradeSet, setback: Setback, chosen: _Choice) -> Note:
     names = tuple(crate.name for crate in crates)
     advice = f"{command('upgrade', *names, '--no-build')} makes the change all the same"
     details: tuple[str, ...] = ()
@@ -421,8 +434,8 @@ def _needs_a_person(crates: UpgradeSet, setback: Setback, chosen: _Choice) -> No
     )
 
 
-def _held(crates: Sequence[DirectDependency]) -> Iterator[Note]:
-    """One line for each kind of hold."""
+def _hold_notes(crates: Sequence[DirectDependency]) -> Iterator[Note]:
+    """Yields one note for each kind of hold."""
     by_kind: dict[str, dict[str, list[str]]] = {}
     for crate in crates:
         for kind, reason in dict(reversed(crate.breaking_holds())).items():
@@ -432,16 +445,6 @@ def _held(crates: Sequence[DirectDependency]) -> Iterator[Note]:
         others = [name for names in list(by_reason.values())[2:] for name in names]
         listed[2:] = [f"also {some_of(others, 2 * _MOST_NAMES)}"] if others else []
         yield Note("remark", f"held by {_HOLDERS.get(kind, f'the {kind}')}: {'; '.join(listed)}")
-
-
-_HOLDERS = {
-    "hold": "`hold`",
-    "allow": "an [[allow]]",
-    "requirement": "a requirement",
-    "advisory": "an advisory",
-    "patch": "a [patch]",
-    "check": "a guard",
-}
 
 
 def _outcome(
