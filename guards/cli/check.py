@@ -94,7 +94,7 @@ def command(
 
 
 def _refuse_misspelling(word: str) -> None:
-    """The first word may have been meant as a command."""
+    """Suggests a guard or a command for a misspelled first word, which may be either."""
     from guards.checks.registry import GUARDS
 
     if word not in GUARDS and (hint := did_you_mean(word, [*GUARDS, *COMMANDS])):
@@ -150,7 +150,7 @@ def _fix(
     config_file: Path | None,
     options: dict[str, Any],
 ) -> int:
-    """The fix, and then the check of what it left."""
+    """Runs the fix, and then checks the result."""
     from guards.cli.fixing import fix_with, show_fix
     from guards.commands.fix import fix
     from guards.repo.tree import Overlay

@@ -67,11 +67,13 @@ def command(
                 verdict = f"failed with status {status}" if status else "ok"
                 output.show_text(f"--- {plain(str(workspace))}: {verdict}\n")
                 output.show_bytes(said if said[-1:] in b"\n" else said + b"\n")
-                failed += [str(workspace)] if status else []
+                if status:
+                    failed.append(str(workspace))
         finally:
             is_stopped.set()
             pool.shutdown(cancel_futures=True)
     summary = f"{count(len(workspaces), 'workspace')}: {len(workspaces) - len(failed):,} ok"
-    summary += f", {len(failed):,} failed: {some_of(sorted(failed), _MOST_NAMED)}" if failed else ""
+    if failed:
+        summary += f", {len(failed):,} failed: {some_of(sorted(failed), _MOST_NAMED)}"
     output.show_text(plain(summary) + "\n")
     return warn_of_unread_files(model) or int(bool(failed))

@@ -23,6 +23,9 @@ from guards.report.terminal import plain
 from guards.toolchain.runner import CargoOptions
 from guards.words import count
 
+_FIRST_LINE_SECONDS = 2
+_SECONDS_BETWEEN_LINES = 10
+
 
 def fix_and_show(
     command: str, work: Callable[[FixRun], list[Note]], form: str, **options: Any
@@ -65,17 +68,14 @@ def show_fix(report: FixReport, *, aside: bool = False, end: str = "") -> int:
     `aside` keeps standard output free for a report that a program reads.
     """
     account = render_account(report, output.terminal())
-    (output.tell if aside else output.show_text)(account and account + end)
+    write = output.tell if aside else output.show_text
+    write(account + end if account else "")
     output.tell(render_left(report, output.terminal(stream=sys.stderr)))
     return int(bool(left_in(report.notes)))
 
 
-_FIRST_LINE_SECONDS = 2
-_SECONDS_BETWEEN_LINES = 10
-
-
 class Progress(ExitStack):
-    """One bar for each batch of cargo calls."""
+    """Shows a bar for each batch of cargo calls, or an occasional line without a terminal."""
 
     def __init__(self) -> None:
         super().__init__()

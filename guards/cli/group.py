@@ -13,19 +13,17 @@ if TYPE_CHECKING:
 
 _COMMAND_FLAGS = {"--check": "check", "--align": "align", "--bump": "bump"}
 _OPTIONS_WITH_A_VALUE = (
-    *(
-        "--root",
-        "--config",
-        "--format",
-        "--rev",
-        "--since",
-        "--to",
-        "--in",
-        "--url",
-        "--jobs",
-        "-j",
-        "--timeout",
-    ),
+    "--root",
+    "--config",
+    "--format",
+    "--rev",
+    "--since",
+    "--to",
+    "--in",
+    "--url",
+    "--jobs",
+    "-j",
+    "--timeout",
 )
 
 

@@ -106,7 +106,7 @@ def _advice(findings: list[Finding]) -> str:
         return f"Fix {unreadable}, or add to `exclude` what is broken on purpose."
     if not fixable:
         return CODES[code].fix
-    # The help knows whether it takes `--align`, or `--prune` too.
+    # Take the command from the finding's help, which may add `--align` or `--prune`.
     named = _FIXING_COMMAND.search(next(f.help for f in findings if f.fixable))
     fixes = f"{plain(named[0]) if named else '`guards --fix`'} fixes"
     if fixable == len(findings):

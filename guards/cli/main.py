@@ -1,6 +1,6 @@
 """The entry point, which turns errors into exit statuses.
 
-It imports the rest only inside `run`, where Ctrl-C ends in a word and not in a traceback.
+Everything else is imported inside `run`, so that Ctrl-C during the imports prints no traceback.
 """
 
 import gc
@@ -12,6 +12,21 @@ _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
+def main() -> None:
+    # A run builds one model and ends, so collecting cycles would only cost time.
+    gc.disable()
+    status = run(sys.argv[1:])
+    # Skip the interpreter's slow teardown. All output is flushed as it is written.
+    os._exit(status)
+
+
+def cargo_main() -> None:
+    """`cargo guards ARGS` runs `cargo-guards guards ARGS`."""
+    if sys.argv[1:2] == ["guards"]:
+        del sys.argv[1]
+    main()
+
+
 def run(arguments: list[str]) -> int:
     _prepare_streams()
     try:
@@ -20,9 +35,12 @@ def run(arguments: list[str]) -> int:
         from guards.edit.signals import written
         from guards.words import count
 
-        after = f" after the fix had written {count(len(written), 'file')}, which stay changed"
+        message = "interrupted"
+        if written:
+            files = count(len(written), "file")
+            message += f" after the fix had written {files}, which stay changed"
         with suppress(OSError):
-            print("interrupted" + after * bool(written), file=sys.stderr, flush=True)
+            print(message, file=sys.stderr, flush=True)
         return _INTERRUPTED
 
 
@@ -49,23 +67,8 @@ def _run_command(arguments: list[str]) -> int:
 
 
 def _prepare_streams() -> None:
-    """UTF-8 and LF on every system. What goes to a stream that was closed is dropped."""
+    """Sets UTF-8 and LF on every system, and discards output to a stream that is closed."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
         setattr(sys, name, stream)
-
-
-def main() -> None:
-    # A run builds one model and ends, so collecting cycles would only cost time.
-    gc.disable()
-    status = run(sys.argv[1:])
-    # Nor is the model worth taking apart. All output is flushed as it is written.
-    os._exit(status)
-
-
-def cargo_main() -> None:
-    """`cargo guards ARGS` runs `cargo-guards guards ARGS`."""
-    if sys.argv[1:2] == ["guards"]:
-        del sys.argv[1]
-    main()

@@ -1,6 +1,6 @@
 """`--root` and `--config`, which every command takes, and the project that they name.
 
-The guards are loaded only once git is listing the files, so that the two take their time together.
+The guards are imported only after git has started listing the files, so that the two overlap.
 """
 
 from __future__ import annotations
@@ -66,7 +66,7 @@ def open_project(
 
 
 def warn_of_unread_files(model: Model) -> int:
-    """For a command that lists: says what its list may lack, and returns the exit status."""
+    """Warns of unreadable files, which make a listing incomplete. Returns the exit status."""
     errors = model.read_errors.values()
     for error in errors:
         output.warn(f"error: cannot read {error}")

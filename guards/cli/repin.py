@@ -39,9 +39,8 @@ def command(
     """
     given = [(kind, options.pop(kind)) for kind in ("tag", "branch", "rev")]
     references = [(kind, name) for kind, name in given if name is not None]
-    values = [name for _, name in references] + [
-        v for v in (version, path, precise) if v is not None
-    ]
+    values = [name for _, name in references]
+    values += (value for value in (version, path, precise) if value is not None)
     if len(values) != 1 or not values[0].strip() or (git is not None and not references):
         raise click.UsageError(
             "give one of --version, --path, --precise, --tag, --branch and --rev; "

@@ -64,7 +64,7 @@ def _hint(model: Model, name: str) -> str:
 
 
 def _at_version(held: Held, name: str, version: str) -> Held:
-    """`2` and `2.0` stand for every version that starts so."""
+    """Keeps the holdings at this version. `2` and `2.0` match every version that starts so."""
     locked = [
         (holding.package.version, (crate, holding)) for crate, holding in held if holding.package
     ]
