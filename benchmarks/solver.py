@@ -27,7 +27,7 @@ FIXES = {
     "bump": (["bump"], 1.5, 0.5),
     "advisories": (["advisories", "--fix"], 2.5, 1.0),
 }
-MOST_FETCHES = 8
+MAX_FETCHES = 8
 _OTHER_SOURCE = re.compile(rb'source = "(?!%s")' % re.escape(f"registry+{CRATES_IO.url}").encode())
 _HEAD = (
     "Repository | Fix | Locks | Changed | Calls a lock | Fetches | Time | Of the loop | Lowered"
@@ -110,7 +110,7 @@ class Trial:
         self.reset()
         if keep:
             (keep / f"{self.name}-{fix}.txt").write_text(run.stderr)
-        badness = max(calls / most_calls, share / most_time, fetches / MOST_FETCHES)
+        badness = max(calls / most_calls, share / most_time, fetches / MAX_FETCHES)
         cells = [
             *(self.name, fix, len(self.folders), len(changed), f"{calls:.2f}", fetches),
             *(f"{run.seconds:.1f} s", f"{share:.2f}", lowered, refused),

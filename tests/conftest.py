@@ -29,7 +29,8 @@ def pytest_configure(config):
         return
     # Under PYTHONDONTWRITEBYTECODE, every run would compile the product again.
     compileall.compile_dir(PROJECT / "guards", quiet=1)
-    if shutil.which("rustup"):
+    rustup, first = shutil.which("rustup"), shutil.which("cargo")
+    if rustup and first and os.path.dirname(rustup) == os.path.dirname(first):
         # Its shims take longer than most of the calls that they pass on.
         cargo = subprocess.run(["rustup", "which", "cargo"], capture_output=True, text=True).stdout
         if cargo:

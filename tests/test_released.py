@@ -98,7 +98,11 @@ def behind(repo, registry, pin, advisory_db):
 
 def reports(repo, fix):
     fixed = repo.guards(*FIXES[fix], "--format", "json")
-    return {"status": fixed.status, "fix": fixed.json, "diff": repo.guards("diff", "--format", "json").json}
+    return {
+        "status": fixed.status,
+        "fix": fixed.json,
+        "diff": repo.guards("diff", "--format", "json").json,
+    }
 
 
 @pytest.mark.parametrize("fix", FIXES)

@@ -279,7 +279,7 @@ def breadth_first(
     return came_from
 
 
-def way_back(came_from: Mapping[_Node, _Node | None], node: _Node) -> list[_Node]:
+def path_to_start(came_from: Mapping[_Node, _Node | None], node: _Node) -> list[_Node]:
     """The shortest path from the node back to a start, given the result of `breadth_first`."""
     way = [node]
     while (previous := came_from.get(way[-1])) is not None:

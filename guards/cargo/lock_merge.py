@@ -56,7 +56,7 @@ def merge_locks(
     )
 
 
-def with_resolved(merged: Resolution, ours: Resolution, theirs: Resolution) -> Resolution:
+def with_hand_resolved_pins(merged: Resolution, ours: Resolution, theirs: Resolution) -> Resolution:
     """Keeps the pins on which both sides of the markers agree: a person may have chosen them."""
     chosen = {
         slot: node._replace(checksum="")

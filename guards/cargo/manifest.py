@@ -44,7 +44,7 @@ class Declaration(NamedTuple):
         return self.document.path
 
     @property
-    def names_its_range(self) -> bool:
+    def is_renamed_for_version(self) -> bool:
         """Whether the dependency is renamed after its version, as `http02` is for `http` 0.2."""
         lowest = self.pin.requirement.lower_bound if self.pin and self.pin.requirement else None
         key_digits, crate_digits, range_digits = (

@@ -63,7 +63,7 @@ class Model(Packages):
     def crates(self) -> list[Crate]:
         return [crate for manifest in self.manifests if (crate := self.crate(manifest.folder))]
 
-    def pinning(self, crate: str) -> list[Declaration]:
+    def declarations_of(self, crate: str) -> list[Declaration]:
         """The declarations in checked manifests that pin the crate, renamed ones included."""
         return self._pins_by_crate.get(crate, [])
 
@@ -115,7 +115,7 @@ class Model(Packages):
     def locks_by_path(self) -> dict[str, Lock]:
         return {lock.path: lock for lock in self.live_locks.values()}
 
-    def locking(self, crate: str) -> dict[Workspace, Sequence[Package]]:
+    def locked_copies(self, crate: str) -> dict[Workspace, Sequence[Package]]:
         """The workspaces whose live lock holds the crate, with its entries."""
         if crate not in self._locking:
             locks = self.live_locks.items()
@@ -124,7 +124,9 @@ class Model(Packages):
 
     def is_locked_from_outside(self, crate: str) -> bool:
         """Whether a live lock takes the crate from a registry or from git."""
-        return any(package.source for held in self.locking(crate).values() for package in held)
+        return any(
+            package.source for held in self.locked_copies(crate).values() for package in held
+        )
 
     def live_lock(self, workspace: Workspace) -> Lock | None:
         path = workspace.lock_path
@@ -181,7 +183,7 @@ class Model(Packages):
 
     def read_lock(self, path: str) -> Lock | Unreadable | None:
         if path not in self._locks:
-            file = self.files.text_once(path)
+            file = self.files.uncached_text(path)
             self._locks[path] = (
                 attempt(lambda: read_lock(file)) if isinstance(file, TextFile) else file
             )

@@ -80,7 +80,7 @@ def file_findings(files: Files, errors: Collection[Unreadable]) -> Iterator[Find
 
 def config_findings(files: Files, config: Config) -> Iterator[Finding]:
     """Report `exclude` patterns that match no file, and expired [[allow]] entries."""
-    for index in config.exclude.sift(_known_paths(files.tree))[1]:
+    for index in config.exclude.select_with_unmatched(_known_paths(files.tree))[1]:
         text = config.exclude.texts[index]
         yield no_match(config.top.location("exclude", index), text, f"`{text}` matches no file")
     for allow in config.allows:
@@ -103,7 +103,7 @@ def mistyped_allow_findings(
         if allow.paths:
             # A finding may lie in a file that is missing, or that git ignores.
             known = known or [*_known_paths(tree), *{at.path for f in found for at in f.locations}]
-            for index in allow.paths.sift(known)[1]:
+            for index in allow.paths.select_with_unmatched(known)[1]:
                 text = allow.paths.texts[index]
                 yield no_match(allow.location("paths", index), text, f"`{text}` matches no file")
 

@@ -106,7 +106,7 @@ def select(
 ) -> tuple[list[str], list[Finding]]:
     """The candidates that a list of patterns covers, and findings for patterns that meet none."""
     patterns: Patterns = section.values[key]
-    selected, idle = patterns.sift(candidates)
+    selected, idle = patterns.select_with_unmatched(candidates)
     if key in section.written and idle:
         texts = [(patterns.texts[index], section.location(key, index)) for index in idle]
         findings = [no_match(at, text, f"`{text}` matches no {noun}") for text, at in texts]
@@ -137,5 +137,5 @@ def _unseen(model: Model) -> Iterator[tuple[str, str]]:
             yield path, "the manifest beside it is excluded"
 
 
-def counted(undecided: Collection[Undecided]) -> dict[str, int]:
+def undecided_count(undecided: Collection[Undecided]) -> dict[str, int]:
     return {"undecided": len(undecided)} if undecided else {}

@@ -9,7 +9,7 @@ from guards.cargo.manifest import Manifest
 from guards.cargo.model import Model
 from guards.cargo.source import CRATES_IO, Source
 from guards.cargo.workspace import LOCK, Workspace
-from guards.checks.guard import Guard, Outcome, counted, no_match, select, unseen_files
+from guards.checks.guard import Guard, Outcome, no_match, select, undecided_count, unseen_files
 from guards.checks.proposal import Proposal, Trial, covered, lock_families, pattern_for
 from guards.config.config import Config
 from guards.config.section import Table
@@ -81,7 +81,7 @@ def check(model: Model, config: Config) -> Outcome:
     findings += _checksum_findings(references | seen_locks)
     counts = {"locks": len(seen_locks), "crates": len(seen_crates)}
     unseen = [each for each in unseen_files(model) if _is_compared(each.path, config)]
-    return Outcome(findings, counts | counted(unseen), errors, unseen)
+    return Outcome(findings, counts | undecided_count(unseen), errors, unseen)
 
 
 def _is_compared(path: str, config: Config) -> bool:

@@ -6,14 +6,14 @@ from guards.cargo.crate import Crate
 from guards.cargo.model import Model
 from guards.cargo.semver import Version
 from guards.cargo.workspace import MANIFEST
-from guards.checks.guard import Guard, Outcome, counted, no_match, unseen_files
+from guards.checks.guard import Guard, Outcome, no_match, undecided_count, unseen_files
 from guards.checks.proposal import Proposal, Trial
 from guards.config.config import Config
 from guards.config.section import Section, Table, required
 from guards.config.shape import ListOf, Text, repository_path
 from guards.finding import Code, Expected, Finding, Location
 from guards.policy.pin_groups import copies_in_use, pin_groups
-from guards.policy.pin_moves import is_own_folder
+from guards.policy.pin_moves import is_self_dependency
 from guards.policy.published import publishable_crates, published_crates
 from guards.repo import paths
 from guards.words import command
@@ -82,7 +82,9 @@ def check(model: Model, config: Config) -> Outcome:
         if crate and crate.version:
             names.add(crate.name)
             findings += _crate_findings(model, crate, crate.version)
-            if not model.pinning(crate.name) and not model.is_locked_from_outside(crate.name):
+            if not model.declarations_of(crate.name) and not model.is_locked_from_outside(
+                crate.name
+            ):
                 message = f"nothing in the repository consumes `{crate.name}`"
                 findings.append(no_match(section.location("path"), folder, message))
         elif error := model.error_in(folder):
@@ -90,11 +92,11 @@ def check(model: Model, config: Config) -> Outcome:
         else:
             message = f"there is no package in `{paths.shown(folder)}`"
             findings.append(no_match(section.location("path"), folder, message))
-    locks = {workspace for name in names for workspace in model.locking(name)}
-    pins = sum(len(model.pinning(name)) for name in names)
+    locks = {workspace for name in names for workspace in model.locked_copies(name)}
+    pins = sum(len(model.declarations_of(name)) for name in names)
     counts = {"crates": len(names), "pins": pins, "locks": len(locks)}
     unseen = unseen_files(model)
-    return Outcome(findings, counts | counted(unseen), errors, unseen)
+    return Outcome(findings, counts | undecided_count(unseen), errors, unseen)
 
 
 def _crate_findings(model: Model, crate: Crate, version: Version) -> Iterator[Finding]:
@@ -124,9 +126,9 @@ def _crate_findings(model: Model, crate: Crate, version: Version) -> Iterator[Fi
 def _wrong_declarations(
     model: Model, crate: Crate, version: Version
 ) -> Iterator[tuple[str, Location]]:
-    for declaration in model.pinning(crate.name):
+    for declaration in model.declarations_of(crate.name):
         pin = declaration.pin
-        if pin is None or is_own_folder(declaration):
+        if pin is None or is_self_dependency(declaration):
             continue
         if pin.form != "registry":
             yield "source", declaration.location(str(pin))

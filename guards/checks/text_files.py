@@ -12,7 +12,7 @@ from guards.words import count
 BEHIND_LINK = "a file behind a symlink is never written"
 
 
-def searchable(reader: Reader, config: Config, selected: Iterable[str]) -> Iterator[TextFile]:
+def searchable_files(reader: Reader, config: Config, selected: Iterable[str]) -> Iterator[TextFile]:
     """Yield the selected text files, except the config, whose patterns would match themselves."""
     for path in selected:
         if path not in (config.path, CONFIG_NAME):
@@ -21,7 +21,7 @@ def searchable(reader: Reader, config: Config, selected: Iterable[str]) -> Itera
                 yield file
 
 
-def repeats_through_links(files: Files, found: Iterable[TextFile]) -> set[str]:
+def duplicate_symlinks(files: Files, found: Iterable[TextFile]) -> set[str]:
     """Return the paths of the symlinks that have the same text as another of these files."""
     by_path = {file.path: file for file in found}
     links = sorted(filter(files.tree.is_link, by_path))

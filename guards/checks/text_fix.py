@@ -56,7 +56,7 @@ def apply_edits(
     while (result := _stage_until_stable(run, guard, places)).failures:
         roll_back()
         skipped |= {note.paths[0]: note for note in result.failures}
-    done = rewrote(run, guard, result.taken, "place", "file")
+    done = rewrite_notes(run, guard, result.taken, "place", "file")
     return done + [skipped[path] for path in sorted(skipped)]
 
 
@@ -69,7 +69,9 @@ def stage_manifest_edits(run: FixRun, places: Iterable[Location]) -> list[Locati
     return taken
 
 
-def rewrote(run: FixRun, label: str, places: list[Location], unit: str, kind: str) -> list[Note]:
+def rewrite_notes(
+    run: FixRun, label: str, places: list[Location], unit: str, kind: str
+) -> list[Note]:
     """Return a note such as `repin: rewrote 3 pins in 2 manifests`, or none for no places."""
     extent = f"{count(len(places), unit)} in {count(len({at.path for at in places}), kind)}"
     message = f"{label}: {run.did('rewrite', 'rewrote')} {extent}"

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from guards.cargo.model import Model
 from guards.checks.guard import Guard, Outcome, no_match
 from guards.checks.proposal import Proposal, Trial, allow, pattern_for
-from guards.checks.search.excerpt import Excerpt, whole
+from guards.checks.search.excerpt import Excerpt, file_excerpt
 from guards.checks.search.pattern import Pattern, PatternShape
 from guards.checks.search.searcher import Searcher
-from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links
+from guards.checks.text_files import BEHIND_LINK, duplicate_symlinks, fix_advice
 from guards.config.config import Config
 from guards.config.section import Key, NamedEntries, Section, Table, optional, required
 from guards.config.shape import ListOf, PatternList, Text, WholeNumber
@@ -159,7 +159,7 @@ def check(model: Model, config: Config) -> Outcome:
             searcher.findings.append(no_match(rule.location("paths"), rule.name, message))
         searched |= seen
 
-        repeats = repeats_through_links(model.files, [*lacking, *forbidden])
+        repeats = duplicate_symlinks(model.files, [*lacking, *forbidden])
         if lacking := {file: each for file, each in lacking.items() if file.path not in repeats}:
             searcher.findings.append(_required_finding(rule, lacking, searcher))
         if places := [at for each in forbidden.values() for at in each if at.path not in repeats]:
@@ -170,7 +170,7 @@ def check(model: Model, config: Config) -> Outcome:
 
 
 def _searched_part(file: TextFile, rule: TextRule) -> Excerpt:
-    text, end = whole(file), 0
+    text, end = file_excerpt(file), 0
     for _ in range(rule.first_lines or 0):
         if not (end := text.text.find("\n", end) + 1):
             break
@@ -264,7 +264,7 @@ def _first_lines_phrase(rule: TextRule) -> str:
 
 def _header_edit(file: TextFile, header: str) -> Edit | str:
     """Return the edit that adds the header, or the reason why it cannot be added."""
-    comment, lines, text = _comment_syntax(file), _header_lines(header), whole(file)
+    comment, lines, text = _comment_syntax(file), _header_lines(header), file_excerpt(file)
     if comment is None:
         return "the file's comment syntax is not known"
     if comment.unsafe in header:
@@ -346,8 +346,10 @@ def _shared_lines(tops: list[dict[str, str]]) -> dict[str, str]:
     """Return the comment lines that nearly all files have, in their most common order and years."""
     counted = Counter(pattern for top in tops for pattern in top)
     shared = {pattern for pattern, n in counted.items() if n >= _NEARLY_ALL * len(tops)}
-    whole = (top for top in tops if top.keys() >= shared)
-    spellings = Counter(tuple(pair for pair in top.items() if pair[0] in shared) for top in whole)
+    complete = (top for top in tops if top.keys() >= shared)
+    spellings = Counter(
+        tuple(pair for pair in top.items() if pair[0] in shared) for top in complete
+    )
     return dict(max(spellings, key=spellings.__getitem__, default=()))
 
 

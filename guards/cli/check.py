@@ -131,12 +131,12 @@ def _show(report: Report, baseline: Baseline | None, form: str, show_all: bool, 
 
 
 def _add_to_step_summary(report: Report, baseline: Baseline | None) -> None:
-    from guards.report.github_report import MOST_SUMMARY_BYTES, render_summary
+    from guards.report.github_report import MAX_SUMMARY_BYTES, render_summary
 
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "ab") as file:
-                room = MOST_SUMMARY_BYTES - os.fstat(file.fileno()).st_size
+                room = MAX_SUMMARY_BYTES - os.fstat(file.fileno()).st_size
                 file.write(render_summary(report, baseline, room))
         except OSError as error:
             output.warn(f"warning: cannot write the step summary to {path}: {error.strerror}")

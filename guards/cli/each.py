@@ -18,7 +18,7 @@ from guards.report.terminal import plain
 from guards.toolchain.processes import Finished, find_command, run_command
 from guards.words import count, some_of
 
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 
 @click.command("each", context_settings={"allow_interspersed_args": False})
@@ -74,6 +74,6 @@ def command(
             pool.shutdown(cancel_futures=True)
     summary = f"{count(len(workspaces), 'workspace')}: {len(workspaces) - len(failed):,} ok"
     if failed:
-        summary += f", {len(failed):,} failed: {some_of(sorted(failed), _MOST_NAMED)}"
+        summary += f", {len(failed):,} failed: {some_of(sorted(failed), _MAX_NAMED)}"
     output.show_text(plain(summary) + "\n")
     return warn_of_unread_files(model) or int(bool(failed))

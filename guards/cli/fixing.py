@@ -17,7 +17,7 @@ from guards.edit.writing import Recovery
 from guards.fix_result import FixReport, Mode, Note, left_in
 from guards.report.changes_json import as_document, fix_fields
 from guards.report.changes_markdown import fix_blocks
-from guards.report.changes_text import render_account, render_left, render_recovery
+from guards.report.changes_text import render_fix, render_recovery, render_unfinished
 from guards.report.markdown import within_limit
 from guards.report.terminal import plain
 from guards.toolchain.runner import CargoOptions
@@ -67,10 +67,10 @@ def show_fix(report: FixReport, *, aside: bool = False, end: str = "") -> int:
 
     `aside` keeps standard output free for a report that a program reads.
     """
-    account = render_account(report, output.terminal())
+    account = render_fix(report, output.terminal())
     write = output.tell if aside else output.show_text
     write(account + end if account else "")
-    output.tell(render_left(report, output.terminal(stream=sys.stderr)))
+    output.tell(render_unfinished(report, output.terminal(stream=sys.stderr)))
     return int(bool(left_in(report.notes)))
 
 

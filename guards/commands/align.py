@@ -8,7 +8,7 @@ from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, node_of
 from guards.cargo.workspace import LOCK, Workspace
 from guards.checks.lock_parity import check as check_parity
-from guards.commands.follow_up import outcome, unread_files, were_stale
+from guards.commands.follow_up import outcome, unreadable_file_notes, were_stale
 from guards.commands.selection import path_from_user, select_folders, workspaces_within
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun, Unreadable
@@ -35,7 +35,7 @@ def align(
     written = _workspaces_to_write(model, groups, folders, are_named=bool(names))
     if not run.dry_run:
         run.cargo.require()
-    notes = unread_files(run, folders)
+    notes = unreadable_file_notes(run, folders)
     selected, chosen = {w.lock_path for w in written}, {w.folder for w in written}
     busy = [group for group in groups if not chosen.isdisjoint(w.folder for w in group.workspaces)]
     base = _locks_at(run, since) if since else {}

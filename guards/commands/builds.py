@@ -17,10 +17,10 @@ from guards.words import count, some_of
 
 _Move = TypeVar("_Move")
 # After this many guesses from the error text, bisection is quicker.
-_MOST_GUESSES = 2
+_MAX_GUESSES = 2
 # After this many releases of a crate have broken a build, its pin stays where it is.
-_MOST_RELEASES = 3
-_MOST_NAMED = 6
+_MAX_RELEASES = 3
+_MAX_NAMED = 6
 _WITHOUT_BUILD = "`--no-build` makes the change all the same"
 
 
@@ -58,7 +58,7 @@ def without_broken_builds(
             return [Note("breaks-build", message, (), failure.lines, _WITHOUT_BUILD)]
         cause = f"breaks the build of {failure.workspace}: {', '.join(failure.lines)}"
         tries = 1 + sum(change.pin == culprit.pin for change in left)
-        ruled_out = culprit if tries < _MOST_RELEASES else culprit._replace(version=None)
+        ruled_out = culprit if tries < _MAX_RELEASES else culprit._replace(version=None)
         _leave_out(run, [ruled_out], cause)
         where = failure.workspace.lock_path if culprit.pin else culprit.name
         message = f"{culprit.name} is left alone, since its change: {cause}"
@@ -129,7 +129,7 @@ def find_culprit(
     Returns some moves that pass, one move that fails on top of those, and its failure.
     """
     passing: list[_Move] = []
-    remaining, guesses = list(moves), _MOST_GUESSES
+    remaining, guesses = list(moves), _MAX_GUESSES
     while remaining[1:]:
         guess = suspects(remaining, names, failure)[:1] if guesses else []
         guesses -= len(guess)
@@ -171,7 +171,7 @@ def _not_compiled(run: FixRun, builder: Builder, built: list[Workspace]) -> Iter
             if given.isdisjoint(names):
                 idle.setdefault(dependency.crate, set()).add(member.manifest.path)
     if idle:
-        message = f"not verified: {some_of(sorted(idle), _MOST_NAMED)}, which no build has compiled"
+        message = f"not verified: {some_of(sorted(idle), _MAX_NAMED)}, which no build has compiled"
         manifests = tuple(sorted(set().union(*idle.values())))
         advice = "build for the other targets or features too, or add them to `[build] command`"
         yield Note("warning", message, manifests, (f"for {some_of(manifests)}",), advice)

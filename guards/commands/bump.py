@@ -6,7 +6,7 @@ from guards.cargo.lock import Package, Slot
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, new_node, node_of
 from guards.cargo.semver import Version, parse_version
-from guards.commands.follow_up import outcome, unread_files, were_stale
+from guards.commands.follow_up import outcome, unreadable_file_notes, were_stale
 from guards.commands.selection import select_crates, select_workspaces
 from guards.edit.fix_run import FixRun
 from guards.errors import CannotRun
@@ -20,7 +20,7 @@ from guards.words import command, count, did_you_mean, in_locks, some_of
 
 def bump(run: FixRun, requests: Sequence[str], folders: Sequence[str]) -> list[Note]:
     model = run.model
-    notes = [*unread_files(run), *_ignored_locks(run)]
+    notes = [*unreadable_file_notes(run), *_ignored_locks(run)]
     if not model.live_locks:
         advice = "commit a Cargo.lock, or run `cargo update` where git ignores it"
         return [*notes, Note("no-lock-to-bump", "there is no lock to bump", help=advice)]

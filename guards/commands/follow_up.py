@@ -14,7 +14,7 @@ from guards.repo import paths
 from guards.words import count, some_of
 
 
-def carry_copies(run: FixRun) -> list[Note]:
+def update_pin_copies(run: FixRun) -> list[Note]:
     """Rewrites the copies of each value that the staged changes have moved."""
     if not (run.config.has("pin-copies") and run.transaction.changes):
         return []
@@ -38,7 +38,7 @@ def update_inventory(run: FixRun) -> list[Note]:
     return [note.as_warning() if note.is_left else note for note in notes]
 
 
-def unread_files(run: FixRun, folders: Sequence[str] = ("",)) -> list[Note]:
+def unreadable_file_notes(run: FixRun, folders: Sequence[str] = ("",)) -> list[Note]:
     def is_concerned(path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in folders)
 

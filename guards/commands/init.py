@@ -28,14 +28,16 @@ _HEADER = """\
 # `guards explain GUARD` lists a guard's keys.
 """
 _PLACEHOLDER = re.compile(r"\{\{|\{%|<%|\$\{\w|@[A-Z_]{2,40}@")
-_MOST_LISTED = 6
+_MAX_LISTED = 6
 
 
 def propose_config(tree: Tree) -> bytes:
     """Returns the text of the config. An entry that causes a `config/*` finding is left out."""
     trial = _RepositoryTrial(tree, list(_propose_exclusions(_RepositoryTrial(tree, []).model)))
     for guard in GUARDS.values():
-        for proposal in guard.propose(trial) if guard.propose else ():
+        if guard.propose is None:
+            continue
+        for proposal in guard.propose(trial):
             if not proposal.is_active or trial.is_sound(proposal):
                 trial.kept.append(proposal)
     text = "\n".join([_HEADER, *map(_commented, trial.kept)])
@@ -158,7 +160,7 @@ def _propose_exclusions(model: Model) -> Iterator[Proposal]:
     needed = {f for folder in (*real, *to_correct) for f in (folder, *paths.ancestors(folder))}
     needed.add("")
     chosen = {path if paths.parent(path) in needed else paths.parent(path) for path in expected}
-    if len(chosen) > _MOST_LISTED:
+    if len(chosen) > _MAX_LISTED:
         chosen = {_outermost_fixture(path, needed) for path in chosen}
     outermost = sorted(path for path in chosen if chosen.isdisjoint(paths.ancestors(path)))
     comment = "Fixtures and templates that cargo cannot read. No guard checks them."

@@ -16,7 +16,7 @@ from guards.checks.api_paths.rules import MOVED, Rules
 from guards.checks.api_paths.sites import Site
 from guards.checks.api_paths.unresolved import history_in, package_around
 from guards.checks.guard import Outcome
-from guards.checks.text_files import searchable
+from guards.checks.text_files import searchable_files
 from guards.checks.text_fix import apply_edits
 from guards.commands.selection import select_crates
 from guards.config.config import Config
@@ -183,7 +183,7 @@ class Comparison:
         return Rules(moved, others)
 
     def _files_in_scope(self, reader: Reader) -> Iterator[tuple[_ChangeInFile, TextFile]]:
-        for file in searchable(reader, self._run.config, reader.files.checked):
+        for file in searchable_files(reader, self._run.config, reader.files.checked):
             if "::" not in file.text or is_history(file.path):
                 continue
             for scope in self._scopes(file):

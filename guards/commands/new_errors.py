@@ -20,8 +20,8 @@ from guards.repo.text import TextFile
 from guards.repo.tree import Overlay
 from guards.words import count, some_of
 
-_MOST_TRIES = 8
-_MOST_NAMED = 12
+_MAX_TRIES = 8
+_MAX_NAMED = 12
 # A security fix is not taken back just because it leaves an [[allow]] unused.
 _YIELDS_TO_SECURITY = "config/unused-allow"
 # The solver adds drift only for a move that must be made. And cargo writes the true checksum, so a
@@ -33,14 +33,14 @@ def without_new_errors(run: FixRun, work: Callable[[FixRun], list[Note]]) -> lis
     """Repeats the work, leaving out more each time, until it adds no avoidable error."""
     take_back = run.transaction.checkpoint()
     left_alone: list[Note] = []
-    for _ in range(_MOST_TRIES):
+    for _ in range(_MAX_TRIES):
         notes = work(run) + left_alone
         if run.dry_run or not run.transaction.changes:
             return notes
         errors = _new_errors(run, run.model, choose_guards(run.config))
         serious = [error for error in errors if not _is_fixable(error)]
         before = len(run.releases.kept), len(left_alone)
-        if not run.releases.is_lifted:
+        if not run.releases.is_forced:
             for error in serious:
                 left_alone += _leave_out(run, notes, error)
         if (len(run.releases.kept), len(left_alone)) == before:
@@ -62,7 +62,7 @@ def _warnings(errors: list[Finding]) -> Iterator[Note]:
         first, *rest = (error for error in errors if error.code == code)
         added = f"an error[{code}]: {first.message}"
         if rest:
-            subjects = some_of(dict.fromkeys(e.subject for e in (first, *rest)), _MOST_NAMED)
+            subjects = some_of(dict.fromkeys(e.subject for e in (first, *rest)), _MAX_NAMED)
             added = f"{len(rest) + 1} errors[{code}], for {subjects}; `guards` shows them"
         yield Note("remark", f"warning: this adds {added}")
 

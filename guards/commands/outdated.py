@@ -51,7 +51,7 @@ def look_up(
     model, within = run.model, select_workspaces(run.model, folders)
     groups = [group.crates for group in pin_groups(model, run.config)]
     while True:
-        with run.releases.index.ahead_of_the_fetch():
+        with run.releases.index.fetching_in_background():
             crates = direct_dependencies(model, run.config, run.releases, within)
             known = {crate.name for crate in crates}
             chosen = select_crates(names, known, "no manifest takes {} from a registry")

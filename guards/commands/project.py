@@ -42,5 +42,5 @@ def _defaults(named: Sequence[str] | None) -> Config:
     from guards.releases.advisories import find_clones
 
     config = Config(CONFIG_SHAPE, data=b"[advisories]" if named or find_clones() else b"")
-    config.audits_unasked = not named
+    config.audits_by_default = not named
     return config

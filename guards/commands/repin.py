@@ -14,8 +14,8 @@ from guards.cargo.pin import Pin
 from guards.cargo.semver import Requirement, parse_requirement
 from guards.cargo.source import COMMIT, CRATES_IO, git_source
 from guards.cargo.workspace import Workspace
-from guards.checks.text_fix import rewrote, stage_manifest_edits
-from guards.commands.follow_up import carry_copies, unread_files, update_inventory
+from guards.checks.text_fix import rewrite_notes, stage_manifest_edits
+from guards.commands.follow_up import unreadable_file_notes, update_inventory, update_pin_copies
 from guards.commands.moves import next_step
 from guards.commands.selection import path_from_user, select_crates
 from guards.config.config import Config
@@ -24,7 +24,7 @@ from guards.errors import CannotRun
 from guards.finding import Location
 from guards.fix_result import Note, behind_symlink, left_in
 from guards.policy.pin_groups import LOCK_CODE, OVERRIDE_KINDS, Destination, pin_groups
-from guards.policy.pin_moves import edits_towards, is_own_folder, second_names
+from guards.policy.pin_moves import aliases_that_must_stay, edits_towards, is_self_dependency
 from guards.repo import paths
 from guards.solve.left import unresolved
 from guards.solve.relock import (
@@ -76,8 +76,10 @@ def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]
     if not run.dry_run:
         run.cargo.require()
     take_back = run.transaction.checkpoint()
-    notes = unread_files(run)
-    staying = [d for crate, to in moving.items() for d in second_names(before, crate, to.pin)]
+    notes = unreadable_file_notes(run)
+    staying = [
+        d for crate, to in moving.items() for d in aliases_that_must_stay(before, crate, to.pin)
+    ]
     # A renamed second dependency moves if its range is named, unless its manifest already has the
     # crate in the new range.
     staying = [
@@ -89,7 +91,7 @@ def repin(run: FixRun, request: RepinRequest, *, keep_going: bool) -> list[Note]
         if not request.precise:
             rewritten += _rewrite_manifests(run, moving, request.ranges, staying, is_final=is_final)
         edited = set(run.transaction.changes)
-        rewritten += carry_copies(run)
+        rewritten += update_pin_copies(run)
         return rewritten, edited, _workspaces_to_relock(run, moving, request.ranges, edited)
 
     if not run.dry_run and any(map(is_open, moving.values())):
@@ -165,7 +167,7 @@ def _expand_patterns(model: Model, request: RepinRequest) -> RepinRequest:
 def _destinations(model: Model, config: Config, request: RepinRequest) -> dict[str, Destination]:
     crates = _with_their_groups(model, config, request.names)
     for name, ranges in request.ranges.items():
-        pins = [d.pin for d in model.pinning(name) if d.pin and d.pin.requirement]
+        pins = [d.pin for d in model.declarations_of(name) if d.pin and d.pin.requirement]
         if missing := [
             each for each in ranges if not any(_is_in_ranges([each], pin) for pin in pins)
         ]:
@@ -201,7 +203,7 @@ def _with_their_groups(model: Model, config: Config, named: Sequence[str]) -> li
 def _to_release(model: Model, crate: str, text: str) -> Destination:
     """Returns a pin on the registry that the crate comes from now, or else on crates.io."""
     requirement = parse_requirement(text)
-    pins = [d.pin for d in model.pinning(crate) if d.pin and d.pin.form == "registry"]
+    pins = [d.pin for d in model.declarations_of(crate) if d.pin and d.pin.form == "registry"]
     registries = Counter(pin._replace(requirement=requirement) for pin in pins)
     pin = max(
         registries, key=registries.__getitem__, default=Pin("registry", requirement, CRATES_IO)
@@ -240,7 +242,7 @@ def _present_git_pin(model: Model, config: Config, crates: list[str], *, by_url:
     locked = (p for lock in model.live_locks.values() for c in crates for p in lock.named(c))
     for pins in (
         [standard.in_effect for standard in standards if standard],
-        [d.pin for crate in crates for d in model.pinning(crate) if d.pin],
+        [d.pin for crate in crates for d in model.declarations_of(crate) if d.pin],
         [Pin("git", None, p.source, p.origin.url) for p in locked if p.origin and p.is_git],
     ):
         git = {
@@ -260,7 +262,7 @@ def _present_git_pin(model: Model, config: Config, crates: list[str], *, by_url:
 def _has_twin(model: Model, declaration: Declaration, to: Destination) -> bool:
     """Whether the same manifest has the crate in the destination's range under another key."""
     lowest = to.pin.requirement.lower_bound if to.pin.requirement else None
-    others = (d for d in model.pinning(declaration.crate) if d.key != declaration.key)
+    others = (d for d in model.declarations_of(declaration.crate) if d.key != declaration.key)
     beside = (d.pin for d in others if d.path == declaration.path and d.pin)
     return lowest is not None and any(_is_in_ranges([lowest.range], pin) for pin in beside)
 
@@ -338,7 +340,7 @@ def _rewrite_manifests(
                 places.append(place)
     taken = stage_manifest_edits(run, places)
     linked = sorted({at.path for at in places} - {at.path for at in taken})
-    notes = rewrote(run, "repin", taken, "pin", "manifest")
+    notes = rewrite_notes(run, "repin", taken, "pin", "manifest")
     return [*notes, *(Note("remark", line) for line in remarks), *map(behind_symlink, linked)]
 
 
@@ -348,11 +350,13 @@ def _selected(model: Model, crate: str, ranges: Ranges) -> list[tuple[Declaratio
     `CRATE@RANGE` selects the plain registry requirements in that range. Only if there are none does
     it select path dependencies, or keys that name their range, such as `http02`.
     """
-    pins = [(d, d.pin) for d in model.pinning(crate) if d.pin]
+    pins = [(d, d.pin) for d in model.declarations_of(crate) if d.pin]
     if crate not in ranges:
         return pins
     pins = [(d, pin) for d, pin in pins if _is_in_ranges(ranges[crate], pin)]
-    return [(d, pin) for d, pin in pins if pin.form == "registry" and not d.names_its_range] or pins
+    return [
+        (d, pin) for d, pin in pins if pin.form == "registry" and not d.is_renamed_for_version
+    ] or pins
 
 
 def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> bool:
@@ -360,7 +364,7 @@ def _must_change(model: Model, declaration: Declaration, old: Pin, pin: Pin) -> 
         # After a breaking release, the `version` beside a path no longer fits.
         crate = model.crate(pin.folder) if pin.form == "path" else None
         return bool(crate and crate.version and not old.accepts(crate.version))
-    if is_own_folder(declaration):
+    if is_self_dependency(declaration):
         return False
     if old.form != "registry" or pin.form == "registry" or declaration.kind in OVERRIDE_KINDS:
         return True
@@ -415,7 +419,9 @@ def _is_only_transitive(copy: OldCopy, before: Model) -> bool:
     """Whether the copy is in an old semver range that only third parties still require."""
     lock, package, destination = copy
     if not (
-        package.is_registry and destination.pin.form == "registry" and before.pinning(package.name)
+        package.is_registry
+        and destination.pin.form == "registry"
+        and before.declarations_of(package.name)
     ):
         return False
     is_other_range = destination.version is None or destination.version.range != package.slot.range
@@ -432,7 +438,7 @@ def _left_behind(
     """The copies that should have moved, in the workspaces that cargo has settled."""
     left = []
     # A repin that no manifest and no lock follows has failed, whatever ranges the locks hold.
-    accounted_for = {c for here in settled.values() for c in here if before.pinning(c)}
+    accounted_for = {c for here in settled.values() for c in here if before.declarations_of(c)}
     for workspace, lock in after.live_locks.items():
         here = settled.get(workspace.folder, {})
         for crate, destination in here.items():
@@ -461,7 +467,7 @@ def _was_meant_to_move(before: Model, copy: OldCopy) -> bool:
     package, destination = copy.package, copy.destination
     if not package.is_registry:
         return True
-    pins = [destination.pin, *(d.pin for d in before.pinning(package.name) if d.pin)]
+    pins = [destination.pin, *(d.pin for d in before.declarations_of(package.name) if d.pin)]
     ranges = {p.version.range for p in copy.lock.named(package.name) if not p.is_registry}
     return (
         package.slot.range in ranges

@@ -34,7 +34,7 @@ from guards.toolchain.compiler import Compilers
 from guards.toolchain.runner import CargoOptions, CargoRunner, Progress
 from guards.words import count, in_locks, some_of
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 # With `--atomic`, any of these means that nothing is written.
 _NOT_RESOLVED = {
     "unresolved",
@@ -164,7 +164,7 @@ def _start(disk: WorkingTree, cargo: CargoRunner, options: FixOptions) -> FixRun
     policy = config.top.releases
     compilers = Compilers(model, policy.rust_version, may_run_rustc=not is_dry)
     releases = ReleaseFilter(
-        model, index, find_database(), compilers, policy.min_age_days, is_lifted=options.force
+        model, index, find_database(), compilers, policy.min_age_days, is_forced=options.force
     )
     return FixRun(
         config, transaction, cargo, releases, options.mode, options.prune, options.chooses_edits
@@ -217,7 +217,7 @@ def _risks_taken(locks: Mapping[Risk, list[str]]) -> Iterator[str]:
             risks.sort(key=lambda risk: rust_numbers(risk.predicate), reverse=True)
         first, *rest = risks
         others = {f"{r.crate} {r.version}": None for r in rest if r[1:3] != first[1:3]}
-        more = f"; likewise {some_of(others, _MOST_NAMED)}" if others else ""
+        more = f"; likewise {some_of(others, _MAX_NAMED)}" if others else ""
         more = f", by {len(rest)} more too" if release and rest else more
         where = in_locks(sorted({path for risk in risks for path in locks[risk]}))
         yield f"warning: {first}{more}; taken in {where}"

@@ -17,8 +17,8 @@ from guards.checks.manifest_parity import ManifestParityEntry
 from guards.checks.manifest_parity.check import released_together
 from guards.checks.manifest_parity.snippets import documented_crates, snippets_in
 from guards.checks.published_crates import PublishedCrateEntry
-from guards.checks.text_fix import rewrote, stage_manifest_edits
-from guards.commands.follow_up import carry_copies, unread_files, update_inventory
+from guards.checks.text_fix import rewrite_notes, stage_manifest_edits
+from guards.commands.follow_up import unreadable_file_notes, update_inventory, update_pin_copies
 from guards.commands.moves import next_step
 from guards.commands.selection import path_from_user, select_crates
 from guards.edit.fix_run import FixRun
@@ -26,7 +26,7 @@ from guards.errors import CannotRun
 from guards.finding import Location
 from guards.fix_result import Note, behind_symlink, left_in
 from guards.policy.folders import is_own_code
-from guards.policy.pin_moves import is_own_folder
+from guards.policy.pin_moves import is_self_dependency
 from guards.repo import paths
 from guards.repo.files import Files, Reader
 from guards.repo.patterns import Patterns
@@ -40,7 +40,7 @@ from guards.words import command, count, in_locks, some_of
 
 _PARTS = ("major", "minor", "patch")
 _SHARED_VERSION = ("workspace", "package", "version")
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 # Where a version is written: in a package, or in the workspace that its members inherit from.
 _Place = tuple[TomlFile, KeyPath]
@@ -61,11 +61,11 @@ def set_version(run: FixRun, wanted: str, names: Sequence[str]) -> list[Note]:
     ]
     taken = set(stage_manifest_edits(run, [*places, *requirements]))
     linked = sorted({at.path for at in (*places, *requirements) if at not in taken})
-    notes = [*unread_files(run), *map(behind_symlink, linked)]
-    notes += rewrote(run, "set-version", requirements, "requirement", "manifest")
+    notes = [*unreadable_file_notes(run), *map(behind_symlink, linked)]
+    notes += rewrite_notes(run, "set-version", requirements, "requirement", "manifest")
     if not left_in(notes):
         notes += [*_relock(run, model, released), *_patches_lost_without_a_lock(run, released)]
-    notes += [*carry_copies(run), *_raise_snippets(run, released), *update_inventory(run)]
+    notes += [*update_pin_copies(run), *_raise_snippets(run, released), *update_inventory(run)]
     if left := left_in(notes):
         take_back()
         return [Note("remark", "nothing was written"), *left]
@@ -133,7 +133,7 @@ def _new_versions(run: FixRun, wanted: str, named: list[_Place]) -> dict[_Place,
             moving.update(*more)
         old, path = max((parse_version(file.value(key).strip()), file.path) for file, key in moving)
         new = _next_version(old, wanted)
-        if new[:4] < old[:4] and not run.releases.is_lifted:
+        if new[:4] < old[:4] and not run.releases.is_forced:
             raise CannotRun(f"{new} is below {old}, which {path} has; `--force` goes down")
         versions |= dict.fromkeys(moving, new)
     return versions
@@ -157,7 +157,7 @@ def _requirements(model: Model, released: _Released) -> tuple[list[Location], li
     patched = _patched_declarations(model, released)
     edits, from_registry = [], []
     for crate, version in released.items():
-        for declaration in model.pinning(crate.name):
+        for declaration in model.declarations_of(crate.name):
             pin = declaration.pin
             if pin is None or pin.requirement is None:
                 continue
@@ -270,7 +270,7 @@ def _settle_patches(run: FixRun, before: Model, locks: set[str]) -> Iterator[Not
     yield from unresolved(refresh(run, goals, is_stated=True), "the release cannot finish")
     old, new = before.locks_by_path, run.model.locks_by_path
     gained = {path: new[path].third_party - old[path].third_party for path in sorted(locks)}
-    if (moved := [path for path in gained if gained[path]]) and not run.releases.is_lifted:
+    if (moved := [path for path in gained if gained[path]]) and not run.releases.is_forced:
         names = {slot.name for path in moved for slot, _ in gained[path]}
         yield _patch_lost(names, moved, f"in {in_locks(moved)}")
 
@@ -287,7 +287,7 @@ def _patches_lost_without_a_lock(run: FixRun, released: _Released) -> Iterator[N
             for each in (d for d in declared if d.crate == patch.name and d.pin.form != "path"):
                 if old and new and each.pin.accepts(old) and not each.pin.accepts(new):
                     unmet.setdefault(each.written.location().path, set()).add(patch.name)
-    if unmet and not run.releases.is_lifted:
+    if unmet and not run.releases.is_forced:
         manifests = sorted(unmet)
         yield _patch_lost(set().union(*unmet.values()), manifests, f"for {some_of(manifests)}")
 
@@ -308,7 +308,7 @@ def _broken_but_excluded(run: FixRun, released: _Released) -> Iterator[Note]:
     broken = {
         declaration.location().path
         for crate, version in released.items()
-        for declaration in whole.pinning(crate.name)
+        for declaration in whole.declarations_of(crate.name)
         if (pin := declaration.pin) and pin.form == "path" and pin.folder == crate.folder
         if crate.version and pin.accepts(crate.version) and not pin.accepts(version)
     }
@@ -333,7 +333,7 @@ def _raise_snippets(run: FixRun, released: _Released) -> list[Note]:
             if (snippet.may_rise or goes_down) and at.edits[0].text != at.found:
                 places.add(at)
     taken = run.transaction.stage_edits(sorted(places))
-    return rewrote(run, "set-version", taken, "snippet", "file")
+    return rewrite_notes(run, "set-version", taken, "snippet", "file")
 
 
 def _what_was_set(run: FixRun, released: _Released, named: list[Crate]) -> Iterator[Note]:
@@ -345,8 +345,8 @@ def _what_was_set(run: FixRun, released: _Released, named: list[Crate]) -> Itera
     for crate, version in released.items():
         by_move.setdefault((crate.version, version), []).append(crate.name)
     for (old, new), names in by_move.items():
-        which = some_of(sorted(names), _MOST_NAMED)
-        which = f"{count(len(names), 'crate')} ({which})" if names[_MOST_NAMED:] else which
+        which = some_of(sorted(names), _MAX_NAMED)
+        which = f"{count(len(names), 'crate')} ({which})" if names[_MAX_NAMED:] else which
         yield Note("done", f"{run.did('set', 'set')} {which} from {old} to {new}")
     if along := sorted(crate.name for crate in released if named and crate not in named):
         cause = "which inherit the version or share `same-version`"
@@ -365,7 +365,7 @@ def _after_publishing(
             if d.crate == crate.name and d.pin and d.pin.requirement
         )
         behind = sorted(bound for bound in lowest if bound and bound < version)
-        pins = (d.pin for d in run.model.pinning(crate.name) if not is_own_folder(d))
+        pins = (d.pin for d in run.model.declarations_of(crate.name) if not is_self_dependency(d))
         # With a range, `repin` leaves alone those who take the crate by path.
         is_whole = crate.folder in published or all(p and p.form == "registry" for p in pins)
         for bound in behind:

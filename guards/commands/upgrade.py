@@ -9,7 +9,7 @@ from guards.cargo.semver import raised_requirement
 from guards.cargo.workspace import Workspace
 from guards.checks.text_fix import stage_manifest_edits
 from guards.commands.builds import build_failure, describe, find_culprit, not_verified, suspects
-from guards.commands.follow_up import carry_copies, unread_files, update_inventory
+from guards.commands.follow_up import unreadable_file_notes, update_inventory, update_pin_copies
 from guards.commands.moves import Comparison, next_step
 from guards.commands.outdated import look_up
 from guards.commands.selection import select_workspaces
@@ -17,6 +17,7 @@ from guards.edit.fix_run import FixRun
 from guards.edit.writing import is_writable
 from guards.fix_result import Note
 from guards.policy.pin_groups import Destination
+from guards.policy.reach import reached_workspaces
 from guards.releases.index_rows import Release
 from guards.releases.outdated import DirectDependency, Hold
 from guards.releases.upgrade_sets import UpgradeSet, UpgradeSets
@@ -26,7 +27,7 @@ from guards.toolchain.builder import Failure
 from guards.toolchain.cargo_errors import gist_of
 from guards.words import command, count, some_of
 
-_MOST_NAMES = 6
+_MAX_NAMES = 6
 _HOLDERS = {
     "hold": "`hold`",
     "allow": "an [[allow]]",
@@ -51,7 +52,7 @@ class Setback(NamedTuple):
 def upgrade(run: FixRun, names: Sequence[str], folders: Sequence[str]) -> list[Note]:
     if not run.dry_run:
         run.cargo.require()
-    notes = unread_files(run)
+    notes = unreadable_file_notes(run)
     sets, named = look_up(run, names, folders)
     concerned = [
         crate
@@ -91,11 +92,12 @@ class _Search:
 
     @property
     def notes(self) -> list[Note]:
-        # Unverified workspaces that changed are reported after the last build instead.
-        is_named_later = bool(self._proven) and not any(
-            setback.is_unverified for setback in self.setbacks.values()
-        )
-        return [*self._staging_notes, *not_verified({} if is_named_later else self._unverified)]
+        # Those that changed are named after the last build.
+        changed = {
+            w.folder for w in reached_workspaces(self._run.model, self._run.transaction.changes)
+        }
+        others = {w: why for w, why in self._unverified.items() if w.folder not in changed}
+        return [*self._staging_notes, *not_verified(others)]
 
     def find(self) -> _Choice:
         """Returns the releases that work, and leaves them staged."""
@@ -296,7 +298,7 @@ class _Search:
         run = self._run
         by_folder = {w.folder: moving for w, moving in self._stage_manifests(choice).items()}
         raised = dict(run.transaction.tree.changes)
-        self._staging_notes = carry_copies(run)
+        self._staging_notes = update_pin_copies(run)
         # A copy may be a requirement in another manifest.
         copies = {p for p, data in run.transaction.tree.changes.items() if data != raised.get(p)}
         moving = {
@@ -311,7 +313,7 @@ class _Search:
             return []
         failed = relock_upgrades(run, moving, self._within if alone is None else ())
         # A copy may be of a version that a lock states.
-        self._staging_notes += carry_copies(run)
+        self._staging_notes += update_pin_copies(run)
         names = {crate.name for crate, release in choice.items() if release in self._with_moves}
         if names:
             self._staging_notes += Comparison(run, run.transaction.first_model, (), names).rewrite()
@@ -350,7 +352,7 @@ def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:
             said = f"{package.name} would go down from {held[package.slot]} to {package.version}"
         elif package.slot in run.releases.kept:
             said = str(run.releases.refusal(workspace, node_of(package, new)) or "")
-        if said and not run.releases.is_lifted:
+        if said and not run.releases.is_forced:
             return Failure(workspace, (said,), said, is_build=False)
     return None
 
@@ -441,9 +443,9 @@ def _hold_notes(crates: Sequence[DirectDependency]) -> Iterator[Note]:
         for kind, reason in dict(reversed(crate.breaking_holds())).items():
             by_kind.setdefault(kind, {}).setdefault(reason, []).append(crate.name)
     for kind, by_reason in sorted(by_kind.items()):
-        listed = [f"{some_of(names, _MOST_NAMES)} ({why})" for why, names in by_reason.items()]
+        listed = [f"{some_of(names, _MAX_NAMES)} ({why})" for why, names in by_reason.items()]
         others = [name for names in list(by_reason.values())[2:] for name in names]
-        listed[2:] = [f"also {some_of(others, 2 * _MOST_NAMES)}"] if others else []
+        listed[2:] = [f"also {some_of(others, 2 * _MAX_NAMES)}"] if others else []
         yield Note("remark", f"held by {_HOLDERS.get(kind, f'the {kind}')}: {'; '.join(listed)}")
 
 
@@ -457,10 +459,10 @@ def _outcome(
     unknown = [crate for crate in concerned if not crate.rows.versions]
     staying = [c.name for c in named if c not in chosen and (c.is_behind or c in unknown)]
     if unknown:
-        note = Note("no-index", f"no index here lists {some_of(map(str, unknown), _MOST_NAMES)}")
+        note = Note("no-index", f"no index here lists {some_of(map(str, unknown), _MAX_NAMES)}")
         yield note if unknown == concerned else note.as_warning()
     if staying:
-        message = f"{some_of(staying, _MOST_NAMES)} could not be upgraded"
+        message = f"{some_of(staying, _MAX_NAMES)} could not be upgraded"
         yield Note("blocked", message, subjects=tuple(staying))
     elif setbacks and not chosen and all(each.is_unverified for each in setbacks.values()):
         advice = "make a workspace build, or set `[build] command` in guards.toml"

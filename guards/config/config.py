@@ -127,7 +127,7 @@ class Config:
         self.path = path
         # Set when there is no config file. A check then uses an advisory database if one is on the
         # machine.
-        self.audits_unasked = False
+        self.audits_by_default = False
         try:
             document = TomlFile(TextFile(path, data))
             try:

@@ -10,7 +10,7 @@ from guards.repo.text import TextFile
 
 POINTER_BYTES = 8
 # A longer chain of aliases, such as a cycle, is left undecided.
-MOST_ALIASES = 32
+MAX_ALIASES = 32
 
 
 class Type(NamedTuple):

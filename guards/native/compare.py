@@ -12,7 +12,7 @@ ARITY, TYPE, RETURN, SUSPECT, UNDECIDED = "arity", "type", "return", "suspect", 
 RESULT = -1
 # In a wider pair, the arguments that are not at fault give way to a count.
 _WIDEST = 118
-_MOST_COLUMNS = 8
+_MAX_COLUMNS = 8
 _GAP = Parameter(UNKNOWN, "")
 
 Column = tuple[str, str]
@@ -64,7 +64,8 @@ def _argument_differences(rust: Signature, native: Signature) -> Iterator[Differ
 
 
 def arity(signature: Signature) -> str:
-    return count(len(signature.parameters or ()), "argument") + " and `...`" * signature.is_variadic
+    fixed = count(len(signature.parameters or ()), "argument")
+    return f"{fixed} and `...`" if signature.is_variadic else fixed
 
 
 def plain_name(value: Parameter) -> str:
@@ -159,14 +160,15 @@ def side_by_side(pair: Pair, differences: list[Difference]) -> tuple[str, str]:
         at_fault = [index for d in differences for index in d.positions if index != RESULT]
     lines = _lines(pair, columns)
     if max(map(len, lines)) > _WIDEST:
-        lines = _lines(pair, _shortened(columns, set(at_fault[:_MOST_COLUMNS])))
+        lines = _lines(pair, _shortened(columns, set(at_fault[:_MAX_COLUMNS])))
     return lines
 
 
 def _arguments(signature: Signature) -> list[Parameter]:
     if signature.parameters is None:
         return [Parameter(UNKNOWN, "<not known>")]
-    return [*signature.parameters, *[Parameter(UNKNOWN, "...")] * signature.is_variadic]
+    rest = [Parameter(UNKNOWN, "...")] if signature.is_variadic else []
+    return [*signature.parameters, *rest]
 
 
 def _with_gaps(ours: list[Parameter], theirs: list[Parameter]) -> tuple[list[Column], list[int]]:
@@ -200,7 +202,7 @@ def _lines(pair: Pair, columns: list[Column]) -> tuple[str, str]:
     widths = [max(map(len, column)) + 2 for column in columns]
 
     def line(side: int, signature: Signature) -> str:
-        cells = [column[side] + "," * bool(column[side]) for column in columns]
+        cells = [f"{column[side]}," if column[side] else "" for column in columns]
         arguments = "".join(map(str.ljust, cells, widths)).rstrip(", ")
         result = signature.result.text
         returns = f" -> {result}" if result not in ("", "()") else ""

@@ -11,8 +11,8 @@ from guards.native import abi
 from guards.native.abi import UNKNOWN, Parameter, Signature
 from guards.native.holes import ANY_HOLE, HOLE, HOLES, has_hole, may_be
 from guards.native.macros import (
-    MOST_CHARACTERS,
-    MOST_DEPTH,
+    MAX_CHARACTERS,
+    MAX_DEPTH,
     WORD,
     Expander,
     Macro,
@@ -303,7 +303,7 @@ class KernelIndex:
             try:
                 made = list(cuda.kernels(self._macros, self._makers)) if cuda else []
             except TooLarge:
-                limits = f"{MOST_DEPTH} levels or {MOST_CHARACTERS:,} characters"
+                limits = f"{MAX_DEPTH} levels or {MAX_CHARACTERS:,} characters"
                 raise file.unreadable(offset or 0, f"its macros expand past {limits}") from None
             return [*made, *ptx_kernels(text, file)]
 

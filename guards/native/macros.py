@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from guards.native.source import closing_parenthesis
 
-MOST_DEPTH = 40
-MOST_CHARACTERS = 20_000_000
+MAX_DEPTH = 40
+MAX_CHARACTERS = 20_000_000
 WORD = re.compile(r"[A-Za-z_]\w*+")
 _DEFINE = re.compile(r"#\s*+define\s++(\w++)(?:\(([^()]*+)\))?(.*)", re.DOTALL)
 _OPENING = re.compile(r"\s*+\(")
@@ -69,7 +69,7 @@ class Expander:
     def __init__(self, macros: Mapping[str, list[Macro]], makers: set[str]) -> None:
         self.macros = macros
         self._makers = makers
-        self._room = MOST_CHARACTERS
+        self._room = MAX_CHARACTERS
 
     def _spend(self, characters: int) -> None:
         self._room -= characters
@@ -88,7 +88,7 @@ class Expander:
 
     def expand(self, text: str, active: tuple[str, ...] = (), depth: int = 0) -> str:
         self._spend(len(text) + 100)
-        if depth > MOST_DEPTH:
+        if depth > MAX_DEPTH:
             raise TooLarge
         if self.macros.keys().isdisjoint(WORD.findall(text)):
             return text

@@ -43,7 +43,7 @@ _LINKAGE_MACRO = re.compile(
 )
 _NAMESPACE = re.compile(r"\bnamespace\b\s*+([\w:]{0,200}+)\s*+$")
 _TYPEDEF = re.compile(r"\btypedef\b")
-MOST_NESTING = 64
+MAX_NESTING = 64
 _PARENTHESIS = re.compile(r"[()]")
 _PUNCTUATION = re.compile(r"->|[,=()\[\]{}<>]")
 _OPENER = re.compile(r"[(\[{<]")
@@ -256,8 +256,8 @@ def split_parameters(code: str, file: TextFile, offset: int) -> list[str]:
         in_type = opened[-1] == "<" if opened else not in_default
         if mark in "([{" or (mark == "<" and in_type):
             opened.append(mark)
-            if len(opened) > MOST_NESTING:
-                raise file.unreadable(offset, f"brackets nest deeper than {MOST_NESTING} levels")
+            if len(opened) > MAX_NESTING:
+                raise file.unreadable(offset, f"brackets nest deeper than {MAX_NESTING} levels")
         elif opened:
             if mark in ")]}" or (mark == ">" and in_type):
                 opened.pop()

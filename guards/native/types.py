@@ -226,7 +226,7 @@ class NativeTypes:
     def gives_c_linkage(self, word: str) -> bool:
         """Tells whether the word is a macro that expands to `extern "C"`."""
         seen, pending = {word}, [word]
-        while pending and len(seen) <= abi.MOST_ALIASES:
+        while pending and len(seen) <= abi.MAX_ALIASES:
             for _, text in self._macros.get(pending.pop(), ()):
                 if '"C"' in text and "{" not in text:
                     return True
@@ -241,7 +241,7 @@ class NativeTypes:
             key = file, base
             if key not in self._meanings:
                 self._meanings[key] = UNKNOWN
-                if hops < abi.MOST_ALIASES:
+                if hops < abi.MAX_ALIASES:
                     self._meanings[key] = self._named(base, file, hops + 1)
             base = self._meanings[key]
         return base.after(spelling.steps)

@@ -37,7 +37,7 @@ class SharedPinsEntry(Section):
     forbid_features = Key(ListOf(Text()), "their features that nothing may turn on", [])
 
 
-class Standard(NamedTuple):
+class RequiredPin(NamedTuple):
     """What the authority states for one crate: its dependency, its `[patch]`, or both."""
 
     dependency: Pin | None
@@ -75,18 +75,18 @@ class PinGroup:
         pins = [d.pin for d in stated if d.pin and d.pin.form != "path"]
         return max(pins, key=lambda pin: sum(map(pin.agrees_with, pins)), default=None)
 
-    def standard(self, crate: str) -> Standard | None:
+    def standard(self, crate: str) -> RequiredPin | None:
         """The crate's required pin. A crate that the authority omits follows the group's others."""
         dependency, patch = self.dependencies.get(crate), self.patches.get(crate)
         if dependency or patch:
-            return Standard(dependency.pin if dependency else None, patch.pin if patch else None)
+            return RequiredPin(dependency.pin if dependency else None, patch.pin if patch else None)
         pin = self.common_pin
         if pin is None and (self.dependencies or self.patches):
             in_tree = self._model.package_folders(crate)
             pin = Pin("path", folder=in_tree[0]) if len(in_tree) == 1 else None
         if pin is None:
             return None
-        return Standard(pin, None) if self.dependencies else Standard(None, pin)
+        return RequiredPin(pin, None) if self.dependencies else RequiredPin(None, pin)
 
 
 def pin_groups(model: Model, config: Config) -> list[PinGroup]:
@@ -152,7 +152,9 @@ def expected_copy(
     # All crates of a git source share one commit, so any crate of the group shows it.
     witnesses = group.crates if pin.form == "git" else [crate]
     holders: Holders = {}
-    for workspace, held in (pair for name in witnesses for pair in model.locking(name).items()):
+    for workspace, held in (
+        pair for name in witnesses for pair in model.locked_copies(name).items()
+    ):
         for package in held:
             fits = package.version == in_tree.version if in_tree else pin.accepts(package.version)
             if fits and is_from(package, pin, workspace):

@@ -49,7 +49,7 @@ def _version_at(model: Model, pin: Pin) -> Version | None:
     return pin.requirement.stated_version if pin.requirement else None
 
 
-def is_own_folder(declaration: Declaration) -> bool:
+def is_self_dependency(declaration: Declaration) -> bool:
     """Whether it is a crate's dev-dependency on itself, which turns features on for its tests."""
     pin = declaration.pin
     if pin is None or pin.form != "path" or declaration.kind != "dev":
@@ -57,13 +57,13 @@ def is_own_folder(declaration: Declaration) -> bool:
     return pin.folder == declaration.folder
 
 
-def second_names(model: Model, crate: str, pin: Pin) -> list[Declaration]:
+def aliases_that_must_stay(model: Model, crate: str, pin: Pin) -> list[Declaration]:
     """The declarations that must not move to `pin`, as they name a second copy of the crate.
 
     If a manifest depends on two copies under two names, only the one closest to `pin` moves. Cargo
     would lock one package under both names without complaint, and then refuse to build it.
     """
-    if len({declaration.key for declaration in model.pinning(crate)}) < 2:
+    if len({declaration.key for declaration in model.declarations_of(crate)}) < 2:
         return []
     tables = [[dependency.written for dependency in user.dependencies] for user in model.crates]
     tables += [list(manifest.shared_dependencies.values()) for manifest in model.manifests]

@@ -14,7 +14,7 @@ def publishable_crates(model: Model) -> Iterator[Crate]:
     for crate in model.crates:
         is_library = is_own_code(crate.folder) and not examples_folder(crate.folder)
         # A [patch] says that the tree's copy is the one to use.
-        is_fork = any(d.kind in OVERRIDE_KINDS for d in model.pinning(crate.name))
+        is_fork = any(d.kind in OVERRIDE_KINDS for d in model.declarations_of(crate.name))
         is_private = crate.field("publish") in (False, [])
         if is_library and namesakes[crate.name] == 1 and not (is_fork or is_private):
             yield crate
@@ -26,10 +26,10 @@ def published_crates(model: Model) -> Iterator[tuple[Crate, bool]]:
         name, version = crate.name, crate.version
         if not version:
             continue
-        pins = [d.pin for d in model.pinning(name) if d.pin]
+        pins = [d.pin for d in model.declarations_of(name) if d.pin]
         by_lock = [
             copies_in_use(workspace, model.live_locks[workspace], name, [name])
-            for workspace in model.locking(name)
+            for workspace in model.locked_copies(name)
         ]
         locked = [copy for copies in by_lock for copy in copies]
         required = [p.requirement for p in pins if p.form == "registry" and p.requirement]

@@ -171,7 +171,7 @@ class Index:
         return registry
 
     @contextmanager
-    def ahead_of_the_fetch(self) -> Iterator[None]:
+    def fetching_in_background(self) -> Iterator[None]:
         """Within this block, `registry` fetches in the background and the cache answers.
 
         Whatever is computed meanwhile is valid only if `fetch_what_was_read` then returns False.

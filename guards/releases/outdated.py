@@ -16,7 +16,7 @@ from guards.cargo.workspace import Workspace
 from guards.config.config import Config
 from guards.policy.lock_groups import DRIFT
 from guards.policy.pin_groups import OVERRIDE_KINDS, pin_groups
-from guards.policy.pin_moves import second_names
+from guards.policy.pin_moves import aliases_that_must_stay
 from guards.releases.index import Registry
 from guards.releases.index_rows import Release
 from guards.releases.release_filter import ReleaseFilter
@@ -169,7 +169,7 @@ def direct_dependencies(
             highest = max(
                 crate.uses, key=lambda use: use.release.version[:3] if use.release else ()
             )
-            seconds = second_names(model, crate.name, highest.pin)
+            seconds = aliases_that_must_stay(model, crate.name, highest.pin)
             for use in crate.uses:
                 use.hold = _hold_on(use, config, is_second=use.declaration in seconds)
     for group in pin_groups(model, config):
@@ -222,7 +222,7 @@ def _hold_on(use: RequirementSite, config: Config, *, is_second: bool) -> Hold |
             return Hold("patch", f"{override.path} has a [{override.kind}] for it")
     if use.requirement.is_pinned:
         return Hold("requirement", f"`{use.requirement}` in {path}")
-    if declaration.names_its_range:
+    if declaration.is_renamed_for_version:
         return Hold("requirement", f"`{declaration.key}` in {path} names this range")
     if is_second:
         return Hold("requirement", f"{path} takes a newer range too")

@@ -41,13 +41,13 @@ class ReleaseFilter:
         database: Database | None,
         compilers: Compilers,
         min_age_days: int | None,
-        is_lifted: bool,
+        is_forced: bool,
     ) -> None:
         """`model` is the repository before the fix: what a lock has there is no new risk."""
         self.index = index
         self.database = database
         self.compilers = compilers
-        self.is_lifted = is_lifted
+        self.is_forced = is_forced
         # Pins that must not move, with the error that their move added.
         self.kept: dict[Slot, Finding] = {}
         # By (workspace folder, slot, version): how that release breaks the build. A version of None
@@ -65,7 +65,7 @@ class ReleaseFilter:
         broken = next((self.breaks_build[key] for key in keys if key in self.breaks_build), "")
         if broken and self._is_new(workspace, node):
             return Risk("build", node.name, node.version, broken)
-        if self.is_lifted:
+        if self.is_forced:
             return None
         if risks := self.risks(workspace, node):
             return risks[0]

@@ -56,10 +56,10 @@ class Files:
 
     def text(self, path: str) -> TextFile | Unreadable | None:
         if path not in self._texts:
-            self._texts[path] = self.text_once(path)
+            self._texts[path] = self.uncached_text(path)
         return self._texts[path]
 
-    def text_once(self, path: str) -> TextFile | Unreadable | None:
+    def uncached_text(self, path: str) -> TextFile | Unreadable | None:
         """Like `text`, but not cached. Use it for a file whose text is not needed after parsing."""
         try:
             data = self.tree.read(path)
@@ -71,7 +71,7 @@ class Files:
         """Like `text`, but cached only up to a total size, for guards that search many files."""
         if path in self._texts:
             return self._texts[path]
-        file = self.text_once(path)
+        file = self.uncached_text(path)
         if isinstance(file, TextFile) and len(file.text) <= self._room:
             self._room -= len(file.text)
             self._texts[path] = file

@@ -102,9 +102,9 @@ class Patterns:
         return next((on for on, glob in self._rules[::-1] if glob.names(path)), self._default)
 
     def select(self, candidates: Sequence[str]) -> list[str]:
-        return self.sift(candidates)[0]
+        return self.select_with_unmatched(candidates)[0]
 
-    def sift(self, candidates: Sequence[str]) -> tuple[list[str], list[int]]:
+    def select_with_unmatched(self, candidates: Sequence[str]) -> tuple[list[str], list[int]]:
         """The covered candidates in order, and the indexes of the patterns that match none."""
         chosen = set(candidates) if self._default else set()
         unmatched = []

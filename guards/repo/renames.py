@@ -11,7 +11,7 @@ from guards.repo.tree import Tree
 
 # As in git, a file that keeps half of its lines is the same file.
 _MIN_SIMILARITY = 0.5
-_MOST_COMPARISONS = 100_000
+_MAX_COMPARISONS = 100_000
 
 _Lines = frozenset[bytes]
 
@@ -43,7 +43,7 @@ def find_renames(before: Tree, after: Tree, of_interest: Iterable[str]) -> dict[
         for new in list(added):
             if candidates := waiting.get(match_key(new, added[new])):
                 pair(new, candidates.pop())
-    if len(removed) * len(added) <= _MOST_COMPARISONS:
+    if len(removed) * len(added) <= _MAX_COMPARISONS:
         ranked = sorted((-_similarity(added[n], removed[o]), n, o) for n in added for o in removed)
         for _, new, old in ranked:
             pair(new, old)

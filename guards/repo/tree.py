@@ -8,7 +8,7 @@ from guards.errors import Unreadable
 from guards.repo import paths
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 
 class Tree(ABC):
@@ -113,7 +113,7 @@ class Links:
             here = "/".join(reached[len(top) :])
             if here in self.paths and reached[: len(top)] == top:
                 followed += 1
-                if followed > _MOST_LINKS:
+                if followed > _MAX_LINKS:
                     raise symlink_loop(path)
                 target = PurePath(paths.decode(self._content(here)))
                 reached = [] if target.anchor else reached[:-1]

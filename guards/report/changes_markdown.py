@@ -18,8 +18,8 @@ from guards.report.lock_changes import (
 from guards.report.markdown import code, text
 from guards.words import count, some_of
 
-_MOST_UNFOLDED = 12
-_MOST_NAMES = 6
+_MAX_UNFOLDED = 12
+_MAX_NAMES = 6
 _ONLY_LOCKS = "this covers the locks alone; `guards --since REV` shows the errors that it adds"
 
 
@@ -51,7 +51,7 @@ def fix_blocks(command: str, report: FixReport) -> list[str]:
 
 def _bullets(lines: list[str]) -> str:
     items = [f"  - {text(line)}" if line.startswith(" ") else f"- {text(line)}" for line in lines]
-    return "\n\n".join(_with_a_fold(items, "line", 2 * _MOST_UNFOLDED))
+    return "\n\n".join(_with_a_fold(items, "line", 2 * _MAX_UNFOLDED))
 
 
 def _problems(title: str, problems: Iterable[Note]) -> list[str]:
@@ -65,7 +65,7 @@ def _problems(title: str, problems: Iterable[Note]) -> list[str]:
         )
         for note in problems
     ]
-    return [f"### {title}", *_with_a_fold(items, "problem", _MOST_UNFOLDED // 2)] if items else []
+    return [f"### {title}", *_with_a_fold(items, "problem", _MAX_UNFOLDED // 2)] if items else []
 
 
 def _sections(
@@ -80,7 +80,7 @@ def _sections(
             yield markdown.details(f"{heading}: {sum(len(row.names) for row in rows):,}", items)
         else:
             yield f"### {heading}"
-            yield from _with_a_fold(items, "change", _MOST_UNFOLDED)
+            yield from _with_a_fold(items, "change", _MAX_UNFOLDED)
 
 
 def _with_a_fold(items: list[str], noun: str, most: int) -> Iterator[str]:
@@ -90,7 +90,7 @@ def _with_a_fold(items: list[str], noun: str, most: int) -> Iterator[str]:
 
 
 def _item(row: ChangeRow, show_all: bool) -> str:
-    names = some_of(map(code, row.names), len(row.names) if show_all else _MOST_NAMES)
+    names = some_of(map(code, row.names), len(row.names) if show_all else _MAX_NAMES)
     change = (": " if row.names[1:] else " ").join(filter(None, [names, text(row.change)]))
     remark = f", {text(row.remark)}" if row.remark else ""
     return f"- {change}{remark} ({text(where(row.locks, every=show_all))})"

@@ -20,11 +20,11 @@ from guards.report.lock_changes import (
 from guards.report.terminal import Terminal, plain
 from guards.words import count, some_of
 
-_MOST_NAMES = 6
-_MOST_FOLDED_ROWS = 10
+_MAX_NAMES = 6
+_MAX_FOLDED_ROWS = 10
 _WIDEST_COLUMN = 32
 # A note's details are shown whole up to the length of a typical cargo error. Longer lists are cut.
-_MOST_DETAILS = 12
+_MAX_DETAILS = 12
 _FIRST_DETAILS = 5
 _DIFF_STYLES = {"+": "added", "-": "removed", "@": "dim"}
 _SEE_DIFF = "`guards diff` shows every change to the locks"
@@ -46,7 +46,7 @@ def render_review(review: Review, terminal: Terminal) -> str:
     return _wrap_lines([*lines, *([NO_DATABASE] if review.advisories is None else [])], terminal)
 
 
-def render_account(report: FixReport, terminal: Terminal) -> str:
+def render_fix(report: FixReport, terminal: Terminal) -> str:
     """What a fix did, or would do. A dry run's account starts with a diff of the files."""
     lines = steps_and_totals(report)
     found = sections(report.diff, report.advisories)
@@ -59,7 +59,7 @@ def render_account(report: FixReport, terminal: Terminal) -> str:
     return (_render_diff(report.files, terminal) if report.mode == "dry-run" else "") + account
 
 
-def render_left(report: FixReport, terminal: Terminal) -> str:
+def render_unfinished(report: FixReport, terminal: Terminal) -> str:
     """A fix's warnings, and an error for each thing that it left undone."""
     lines = []
     for note in (*report.warnings, *left_in(report.notes)):
@@ -67,7 +67,7 @@ def render_left(report: FixReport, terminal: Terminal) -> str:
         message = terminal.fold(plain(note.message), len(label) + 2, 4)
         lines += ["", terminal.paint(label, label) + terminal.paint(f": {message}", "bold")]
         details = list(note.details)
-        if len(details) > _MOST_DETAILS:
+        if len(details) > _MAX_DETAILS:
             details[_FIRST_DETAILS:] = [
                 f"and {len(details) - _FIRST_DETAILS} more, which `--format json` lists"
             ]
@@ -117,7 +117,7 @@ def _section_lines(
     found: Iterable[ChangeSection], every: bool = False, *, may_fold: bool = False
 ) -> Iterator[str]:
     for title, rows, is_folded in found:
-        shown = rows[:_MOST_FOLDED_ROWS] if is_folded and may_fold else rows
+        shown = rows[:_MAX_FOLDED_ROWS] if is_folded and may_fold else rows
         names = [_names(row, every) for row in shown]
         width = max((len(name) for name in names if len(name) <= _WIDEST_COLUMN), default=0)
         yield f"{title}:"
@@ -129,7 +129,7 @@ def _section_lines(
 
 
 def _names(row: ChangeRow, every: bool) -> str:
-    return some_of(row.names, len(row.names) if every else _MOST_NAMES)
+    return some_of(row.names, len(row.names) if every else _MAX_NAMES)
 
 
 def _wrap_lines(lines: Iterable[str], terminal: Terminal) -> str:

@@ -12,8 +12,8 @@ from guards.repo import paths
 from guards.report.terminal import clipped, plain
 from guards.words import count, some_of
 
-_MOST_SUBJECTS = 8
-_MOST_NOTES = 4
+_MAX_SUBJECTS = 8
+_MAX_NOTES = 4
 _UNSAFE = ("advisories/vulnerable", "advisories/unsound")
 # These rank last among errors: each lock still builds, and they only differ from each other.
 _DRIFT = ("lock-parity/version", "lock-parity/source")
@@ -60,7 +60,7 @@ def merge_entry(entry: Entry) -> Finding:
     for at in sorted(at for finding in entry for at in finding.locations):
         files.setdefault(at.path, Location(at.path, at.line, at.column))
     concerned = Counter(at.path for finding in entry for at in finding.locations)
-    subjects = some_of(dict.fromkeys(finding.subject for finding in entry), _MOST_SUBJECTS)
+    subjects = some_of(dict.fromkeys(finding.subject for finding in entry), _MAX_SUBJECTS)
     has_one_help = all(finding.help == first.help for finding in entry)
     shared = (note for note in first.notes if all(note in finding.notes for finding in entry))
     return first._replace(
@@ -111,7 +111,7 @@ def describe(finding: Finding, at: Location) -> list[str]:
     if expected := finding.expected:
         values.append(f"expected {clipped(expected.value)} ({expected.reason})")
     advice = f"help: {finding.help}" if finding.help else ""
-    lines = (finding.message, ", ".join(values), *finding.notes[:_MOST_NOTES], advice)
+    lines = (finding.message, ", ".join(values), *finding.notes[:_MAX_NOTES], advice)
     return [plain(clipped(line, 1000)) for line in lines if line]
 
 

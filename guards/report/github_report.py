@@ -20,10 +20,10 @@ from guards.report.text_report import render_finding, render_text
 from guards.words import count
 
 # GitHub keeps the first ten errors and ten warnings of a step, and cuts a longer message.
-MOST_ANNOTATIONS = 10
+MAX_ANNOTATIONS = 10
 LONGEST_MESSAGE = 4096
 # GitHub drops a larger summary entirely.
-MOST_SUMMARY_BYTES = 1024 * 1024
+MAX_SUMMARY_BYTES = 1024 * 1024
 _ROOM_FOR_THE_END = 200
 
 
@@ -34,10 +34,10 @@ def render_github(
     places: Counter[str] = Counter()
     for finding, at in most_useful_first(report.findings):
         places[finding.severity] += 1
-        if places[finding.severity] <= MOST_ANNOTATIONS:
+        if places[finding.severity] <= MAX_ANNOTATIONS:
             lines.append(_annotation(finding, at, folder))
     if left := places.total() - len(lines):
-        limit = f"GitHub shows {MOST_ANNOTATIONS} annotations of a kind"
+        limit = f"GitHub shows {MAX_ANNOTATIONS} annotations of a kind"
         lines.append(
             f"::notice title=guards::{limit}; see the summary for {count(left, 'more place')}"
         )

@@ -12,7 +12,7 @@ from guards.fix_result import AdvisoryChange
 from guards.repo import paths
 from guards.words import count, some_of
 
-_MOST_LOCKS_NAMED = 3
+_MAX_LOCKS_NAMED = 3
 
 
 class ChangeRow(NamedTuple):
@@ -113,7 +113,7 @@ def where(locks: Sequence[str], *, every: bool = False) -> str:
     folders = [paths.relative(paths.parent(path), above) for path in locks]
     folders = [folder if above or folder != "." else "the root" for folder in folders]
     number = count(len(locks), "lock") + (f" in {above}" if above else "")
-    if every or len(locks) <= _MOST_LOCKS_NAMED:
+    if every or len(locks) <= _MAX_LOCKS_NAMED:
         return f"{number}: {some_of(folders, len(folders))}"
     return number if above else f"{number}: {some_of(folders, 1)}"
 

@@ -8,7 +8,7 @@ from guards.report.terminal import clipped, plain
 from guards.words import count
 
 # GitHub's limit is in characters. Counting bytes is safe, since there are never fewer.
-MOST_BYTES = 65_536
+MAX_BYTES = 65_536
 _ROOM_FOR_THE_END = 100
 _LONGEST_TEXT = 2000
 
@@ -60,7 +60,7 @@ def details(summary: str, lines: Iterable[str]) -> str:
         for before, quoted, after in _words(summary)
     )
     every = list(lines)
-    kept = _fitting(every, MOST_BYTES // 2 - len(title.encode()))
+    kept = _fitting(every, MAX_BYTES // 2 - len(title.encode()))
     if left := len(every) - len(kept):
         kept += ["", f"{count(left, 'more line')} did not fit."]
     return "\n".join([f"<details><summary>{title}</summary>", "", *kept, "", "</details>"])
@@ -69,7 +69,7 @@ def details(summary: str, lines: Iterable[str]) -> str:
 def within_limit(blocks: Iterable[str]) -> str:
     """Joins the blocks, dropping those at the end that do not fit in a comment."""
     every = [block for block in blocks if block]
-    kept = _fitting(every, MOST_BYTES)
+    kept = _fitting(every, MAX_BYTES)
     if left := len(every) - len(kept):
         kept.append(f"{count(left, 'more section')} did not fit in a comment.")
     return "\n\n".join(kept) + "\n"

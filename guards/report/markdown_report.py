@@ -18,12 +18,12 @@ from guards.report.terminal import clipped
 from guards.report.text_report import by_guard, looked_at, place, verdict
 from guards.words import count, some_of
 
-_MOST_UNFOLDED = 3
-_MOST_ROWS = 6
-_MOST_PLACES_A_ROW = 2
+_MAX_UNFOLDED = 3
+_MAX_ROWS = 6
+_MAX_PLACES_A_ROW = 2
 # The room to reserve for a section's heading, `<details>` tags and last line.
 _FRAME_BYTES = 400
-_MOST_BYTES_A_CODE = markdown.MOST_BYTES // 2 - _FRAME_BYTES
+_MAX_BYTES_A_CODE = markdown.MAX_BYTES // 2 - _FRAME_BYTES
 
 
 def render_markdown(
@@ -33,13 +33,13 @@ def render_markdown(
     blocks = [*before, "\n".join(heading(report)), text(str(baseline)) if baseline else ""]
     codes = worst_first(entries_by_code(report.findings, apart=show_all))
     items = [[_item(merge_entry(entry), show_all) for entry in same] for same in codes]
-    if show_all and _size(*chain(*items)) > _MOST_BYTES_A_CODE:
+    if show_all and _size(*chain(*items)) > _MAX_BYTES_A_CODE:
         # If not everything fits, show more findings rather than every location of a few.
         items = [[_item(merge_entry(entry), False) for entry in same] for same in codes]
     # No code crowds out another: each has an equal share, and passes on what it does not need.
-    room = markdown.MOST_BYTES - _size(*blocks) - _FRAME_BYTES * (len(codes) + 1)
+    room = markdown.MAX_BYTES - _size(*blocks) - _FRAME_BYTES * (len(codes) + 1)
     for done, same in enumerate(sorted(items, key=lambda same: _size(*same))):
-        share = min(room // (len(codes) - done), _MOST_BYTES_A_CODE)
+        share = min(room // (len(codes) - done), _MAX_BYTES_A_CODE)
         within_share = sum(size <= share for size in accumulate(map(_size, same)))
         del same[within_share:]
         room -= _size(*same)
@@ -75,16 +75,16 @@ def _section(entries: list[Entry], items: list[str]) -> Iterator[str]:
     """The blocks for one code. `items` is the Markdown of those of its entries that fit."""
     findings = [finding for entry in entries for finding in entry]
     yield f"### {code(findings[0].code)}: {verdict(findings)}"
-    yield "\n".join(items[:_MOST_UNFOLDED])
-    if folded := sum(map(len, entries[_MOST_UNFOLDED : len(items)])):
-        yield markdown.details(count(folded, "more finding"), items[_MOST_UNFOLDED:])
+    yield "\n".join(items[:_MAX_UNFOLDED])
+    if folded := sum(map(len, entries[_MAX_UNFOLDED : len(items)])):
+        yield markdown.details(count(folded, "more finding"), items[_MAX_UNFOLDED:])
     if hidden := sum(map(len, entries[len(items) :])):
         yield f"{count(hidden, 'more finding')} did not fit; `guards --all` shows them."
 
 
 def _item(finding: Finding, every_place: bool) -> str:
     every = len(finding.locations)
-    most_rows, most_places = (every, every) if every_place else (_MOST_ROWS, _MOST_PLACES_A_ROW)
+    most_rows, most_places = (every, every) if every_place else (_MAX_ROWS, _MAX_PLACES_A_ROW)
     unit = unit_of(finding)
     rows = []
     if expected := finding.expected:

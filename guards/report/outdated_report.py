@@ -6,11 +6,11 @@ from guards.commands.outdated import Outdated, OutdatedCrate
 from guards.report import markdown
 from guards.report.changes_json import as_document
 from guards.report.terminal import Terminal, clipped, plain
-from guards.report.text_report import MOST_LINES
+from guards.report.text_report import MAX_LINES
 from guards.words import count, some_of
 
 _HEADS = "crate", "locked", "compatible", "latest", "notes"
-_MOST_ROWS = MOST_LINES - 6
+_MAX_ROWS = MAX_LINES - 6
 _LONGEST_HOLD = 90
 
 
@@ -49,7 +49,7 @@ def render_outdated_json(report: Outdated) -> str:
 
 
 def _shown(report: Outdated, show_all: bool) -> list[OutdatedCrate]:
-    return report.rows if show_all else report.rows[:_MOST_ROWS]
+    return report.rows if show_all else report.rows[:_MAX_ROWS]
 
 
 def _cells(row: OutdatedCrate, show_all: bool) -> tuple[str, ...]:

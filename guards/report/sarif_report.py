@@ -15,7 +15,7 @@ from guards.report.entries import describe, most_useful_first, path_from_top
 from guards.words import count
 
 # GitHub refuses a run with more.
-MOST_RESULTS = 25_000
+MAX_RESULTS = 25_000
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
@@ -28,11 +28,11 @@ def render_sarif(report: Report, folder: str) -> str:
     indexes = {code.name: index for index, code in enumerate(codes)}
     results = [
         _result(finding, indexes[finding.code], at, folder, seen)
-        for finding, at in islice(places, MOST_RESULTS)
+        for finding, at in islice(places, MAX_RESULTS)
     ]
     invocation: dict[str, Any] = {"executionSuccessful": True}
     if left := sum(1 for _ in places):
-        said = f"{count(left, 'more place')} left out: GitHub takes {MOST_RESULTS:,} results"
+        said = f"{count(left, 'more place')} left out: GitHub takes {MAX_RESULTS:,} results"
         invocation["toolExecutionNotifications"] = [{"level": "warning", "message": _text(said)}]
     rules = [_rule(code) for code in codes]
     run = {

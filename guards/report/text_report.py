@@ -18,12 +18,12 @@ from guards.report.entries import (
 from guards.report.terminal import Terminal, clipped, plain
 from guards.words import count
 
-_MOST_ENTRIES_A_CODE = 10
-_MOST_ROWS = 6
-_MOST_PLACES_A_ROW = 2
+_MAX_ENTRIES_A_CODE = 10
+_MAX_ROWS = 6
+_MAX_PLACES_A_ROW = 2
 _WIDEST_VALUE = 24
 _LONGEST_SENTENCE = 2000
-MOST_LINES = 40
+MAX_LINES = 40
 _FIRST_SCREEN_ROWS = 3
 _INIT_ADVICE = f"There is no {CONFIG_NAME}. `guards init` writes one that fits this repository."
 
@@ -47,12 +47,12 @@ def render_text(report: Report, terminal: Terminal, baseline: Baseline | None = 
 
 
 def render_first_screen(report: Report, terminal: Terminal) -> str:
-    """The report for a repository with no config, shortened to about `MOST_LINES` lines."""
+    """The report for a repository with no config, shortened to about `MAX_LINES` lines."""
     codes = worst_first(entries_by_code(report.findings))
     ending = ["\n".join(summary(report, terminal)), terminal.fold(_INIT_ADVICE, 0, 0)]
-    if len(report.findings) < MOST_LINES:
+    if len(report.findings) < MAX_LINES:
         whole = [render_finding(merge_entry(entry), terminal) for same in codes for entry in same]
-        if _height(whole + ending) <= MOST_LINES:
+        if _height(whole + ending) <= MAX_LINES:
             return _joined(whole + ending)
 
     def screen(listed: list[int]) -> list[str]:
@@ -62,16 +62,16 @@ def render_first_screen(report: Report, terminal: Terminal) -> str:
 
     # Share the remaining lines among the codes, round-robin.
     listed = [0] * len(codes)
-    turns = zip_longest(*([n] * len(same[1:MOST_LINES]) for n, same in enumerate(codes)))
+    turns = zip_longest(*([n] * len(same[1:MAX_LINES]) for n, same in enumerate(codes)))
     for number in (number for turn in turns for number in turn if number is not None):
         listed[number] += 1
-        if _height(screen(listed)) > MOST_LINES:
+        if _height(screen(listed)) > MAX_LINES:
             listed[number] -= 1
             break
     return _joined(screen(listed))
 
 
-def render_finding(finding: Finding, terminal: Terminal, most_rows: int = _MOST_ROWS) -> str:
+def render_finding(finding: Finding, terminal: Terminal, most_rows: int = _MAX_ROWS) -> str:
     label = f"{finding.severity}[{finding.code}]"
     message = terminal.fold(_sentence(finding.message), len(label) + 2, 4)
     message = message if message.startswith("\n") else f" {message}"
@@ -87,7 +87,7 @@ def render_finding(finding: Finding, terminal: Terminal, most_rows: int = _MOST_
 def _split_shown_and_hidden(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """The entries with the most locations, in their original order, and the rest."""
     ranked = sorted(range(len(entries)), key=lambda index: -location_count(entries[index]))
-    shown, hidden = sorted(ranked[:_MOST_ENTRIES_A_CODE]), ranked[_MOST_ENTRIES_A_CODE:]
+    shown, hidden = sorted(ranked[:_MAX_ENTRIES_A_CODE]), ranked[_MAX_ENTRIES_A_CODE:]
     return [entries[index] for index in shown], [entries[index] for index in hidden]
 
 
@@ -136,8 +136,8 @@ def place(at: Location) -> str:
 
 def row(head: str, items: list[str], terminal: Terminal) -> Iterator[str]:
     """An indented head and as many items as fit. A path is never cut, so it stays clickable."""
-    is_short = len(items) <= _MOST_PLACES_A_ROW + 1
-    lengths = range(len(items) if is_short else _MOST_PLACES_A_ROW, 0, -1)
+    is_short = len(items) <= _MAX_PLACES_A_ROW + 1
+    lengths = range(len(items) if is_short else _MAX_PLACES_A_ROW, 0, -1)
     # The ways to list the items on one line, longest first. `--all` gives each its own line.
     lists = []
     if not terminal.show_all or len(items) == 1:

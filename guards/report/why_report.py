@@ -11,8 +11,8 @@ from guards.report.terminal import Terminal, plain
 from guards.report.text_report import place, row
 from guards.words import count, some_of
 
-_MOST_ROUTES = 5
-_MOST_DEPENDENTS = 6
+_MAX_ROUTES = 5
+_MAX_DEPENDENTS = 6
 
 # Each holding is paired with its crate's name, since a pattern may match several crates.
 Held = list[tuple[str, Holding]]
@@ -37,14 +37,14 @@ def _holding_lines(name: str, holding: Holding, terminal: Terminal) -> Iterator[
         title = f"{name} is declared but not locked in {where}"
     yield terminal.paint(terminal.fold(plain(title), 0, 4), "bold")
     routes = _ranked_routes(holding)
-    shown = routes if terminal.show_all else routes[:_MOST_ROUTES]
+    shown = routes if terminal.show_all else routes[:_MAX_ROUTES]
     for route, users in shown:
         yield from _route_lines(name, route, users, terminal)
     if hidden := len(routes) - len(shown):
         yield terminal.paint(f"  ... and {count(hidden, 'more route')}; `--all` shows them", "dim")
     last_links = {link for route, _ in shown for link in route.chain[-2:-1]}
     if others := sorted(holding.dependents - last_links):
-        names = some_of(others, len(others) if terminal.show_all else _MOST_DEPENDENTS)
+        names = some_of(others, len(others) if terminal.show_all else _MAX_DEPENDENTS)
         yield "  " + terminal.fold(plain(f"also needed by {names}"), 2, 4)
 
 

@@ -17,7 +17,7 @@ from guards.rust.parser import attributes_of, preamble_of, text_of
 from guards.rust.resolve import Resolver, impls_of
 
 # An item is certainly the same if it keeps this share of its lines, and more than the first.
-_MOST = 0.5
+_ENOUGH = 0.5
 # Where the old path still names something, a rewrite may change code that builds. So the item must
 # be nearly whole at its new place, and the one at its old place must lack several of its lines.
 _NEARLY_ALL = 0.9
@@ -115,7 +115,7 @@ class _Matcher:
             return None if expected in scores else Move("gone")
         rivals = (p for p in scores if scores[p] == scores[best] and after[p] != after[best])
         kept = _kept(items, after[best])
-        is_same = scores[best] == 1 or (scores[best] >= _MOST and len(kept) > 1)
+        is_same = scores[best] == 1 or (scores[best] >= _ENOUGH and len(kept) > 1)
         is_certain = is_same and not (self._is_hidden(best) or any(rivals))
         if expected not in scores:
             return Move("certain" if is_certain else "likely", best)

@@ -24,7 +24,7 @@ _COMMON_METHOD = re.compile(
 )
 _DEFINES = "fn|const|type"
 # Re-exports of modules can make a crate's paths endless.
-_LONGEST_PATH, _MOST_PATHS = 8, 200_000
+_LONGEST_PATH, _MAX_PATHS = 8, 200_000
 
 
 class Meaning(NamedTuple):
@@ -184,7 +184,7 @@ class Resolver:
                     if not prefix and all(item.kind != "macro" for item in items):
                         items += tuple(_exported_macros(library.root, name))
                     found[path] = tuple(dict.fromkeys((*found.get(path, ()), *items)))
-                    if len(path) < _LONGEST_PATH and len(found) < _MOST_PATHS:
+                    if len(path) < _LONGEST_PATH and len(found) < _MAX_PATHS:
                         below = (item.body for item in items if item.kind == "module")
                         pending += ((path, (*way, body)) for body in below if body not in way)
         return found

@@ -64,7 +64,7 @@ class Sources:
             is_meant = is_from(package, pin, workspace) or (is_patched and package.source)
             return bool(is_meant) and pin.accepts(package.version)
 
-        held = model.locking(name)
+        held = model.locked_copies(name)
         # A lock that is stale or missing would take what the other locks have.
         found = list(filter(fits, held.get(workspace, ())))
         found = found or [p for copies in held.values() for p in copies if fits(p)]

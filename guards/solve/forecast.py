@@ -17,7 +17,7 @@ from guards.solve.choices import Choices, Limit, Rank, at_least
 from guards.solve.walk import Blocker, Graph, Walk
 
 # No real lock needs this many. Beyond it, the forecast is left as it is and cargo decides.
-_MOST_GUESSES = 200
+_MAX_GUESSES = 200
 
 
 class Forecast(NamedTuple):
@@ -120,7 +120,7 @@ class _Unifier:
 
     def _search(self) -> tuple[Graph, list[Blocker]]:
         graph = Graph({})
-        for _ in range(_MOST_GUESSES):
+        for _ in range(_MAX_GUESSES):
             limits = (*self._limits, *self._guesses, *self._reversed)
             walk = self._walk.under(limits, self._lifted, self._first)
             if blockers := list(map(self._with_causes, walk.blockers())):

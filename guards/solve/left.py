@@ -19,12 +19,12 @@ from guards.solve.choices import Choices, Limit, Rank, exactly, target_limit
 from guards.solve.dependencies import AS_LOCKED
 from guards.solve.forecast import blocker_of
 from guards.solve.goals import LockGoal, Target
-from guards.solve.solver import MOST_ROUNDS, GroupBounds, Plan, Solver
+from guards.solve.solver import MAX_ROUNDS, GroupBounds, Plan, Solver
 from guards.solve.walk import Blocker, Link, Walk
 from guards.toolchain.cargo_errors import advice_on, crates_in_conflict, error_lines
 from guards.words import command, count, in_locks, some_of
 
-_MOST_NAMES = 8
+_MAX_NAMES = 8
 # This many pins, or more, that stay for the same cause are reported in one note.
 _FEWEST_TOGETHER = 3
 _FORCE = "`--force` takes it all the same"
@@ -228,7 +228,7 @@ def what_is_left(
     """
     failures = unresolved(solver.failed.values())
     if not solver.has_converged:
-        message = f"the locks were still changing after {count(MOST_ROUNDS, 'round')}"
+        message = f"the locks were still changing after {count(MAX_ROUNDS, 'round')}"
         return [*failures, Note("no-rest", message, help="`guards lock-parity` shows what is left")]
     while True:
         groups = [
@@ -259,7 +259,7 @@ def unresolved(
             advice = f"change the manifests; {_FORCE}"
             yield Note("refused", message, locks, (f"in {in_locks(locks)}",), advice)
             continue
-        names = some_of(map(str, workspaces), _MOST_NAMES)
+        names = some_of(map(str, workspaces), _MAX_NAMES)
         names = f"{count(len(locks), 'workspace')} ({names})" if locks[1:] else names
         message = f"cargo cannot resolve {names}: {outcome}"
         yield Note("unresolved", message, locks, error_lines(cause), advice_on(cause))
@@ -372,7 +372,7 @@ def held_back(run: FixRun, groups: list[_Locks], named: Collection[str]) -> Iter
         (name, held, wanted, reason), where = stays[0], some_of(folders)
         message = f"{name} stops at {held}, not {wanted}: in {where}, {some_of(reason.lines)}"
         if stays[1:]:
-            pins = some_of((f"{stay.name} {stay.held}" for stay in stays), _MOST_NAMES)
+            pins = some_of((f"{stay.name} {stay.held}" for stay in stays), _MAX_NAMES)
             message = f"{pins} stop short of their newest releases: in {where}, {reason.cause}"
         yield Note("remark", message)
 
@@ -410,7 +410,7 @@ def still_affected(groups: list[_Locks]) -> Iterator[Note]:
     for reasons in (each for group in groups for each in group):
         for slot, advisories in reasons.lock.advisories.items():
             own, ids = reasons.pins[slot], [advisory.id for advisory in advisories]
-            keeps = f"{own.name} {own.version} keeps {some_of(ids, _MOST_NAMES)}"
+            keeps = f"{own.name} {own.version} keeps {some_of(ids, _MAX_NAMES)}"
             causes = (line for each in advisories for line in reasons.for_advisory(own, each))
             is_error = any(advisory.kind == "vulnerable" for advisory in advisories)
             key = keeps, is_error, tuple(dict.fromkeys(causes)), reasons.way_out(slot, advisories)

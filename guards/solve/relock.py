@@ -168,14 +168,17 @@ def _registry(model: Model, workspace: Workspace, name: str, pin: Pin) -> Origin
         return None
     if source := workspace.settings.source_of(pin):
         return Origin(source, pin.url.removeprefix("sparse+") or source.url)
-    held = (p for copies in model.locking(name).values() for p in copies if p.is_registry)
+    held = (p for copies in model.locked_copies(name).values() for p in copies if p.is_registry)
     return next((package.origin for package in held if package.source != CRATES_IO), None)
 
 
 def _with_build_metadata(model: Model, node: Node) -> Node:
     """Adds the build metadata that users leave off, if a lock has it: `1.0.0+zstd.1.5`."""
     held = (
-        p for copies in model.locking(node.name).values() for p in copies if p.slot == node.slot
+        p
+        for copies in model.locked_copies(node.name).values()
+        for p in copies
+        if p.slot == node.slot
     )
     spelled = (p.version for p in held if p.version.is_same_release(node.version))
     return node._replace(version=next(spelled, node.version))

@@ -285,7 +285,7 @@ class Settler:
         assert node.origin, "a registry's package has a source"
         registry = choices.dependencies.registry(node.origin)
         releases.index.fetch(registry, {node.name})
-        if not (choices.dependencies.release(node) or registry.is_vendored or releases.is_lifted):
+        if not (choices.dependencies.release(node) or registry.is_vendored or releases.is_forced):
             return registry.error or (
                 f"error: {registry.origin.source} cannot be judged: cargo keeps its rows in a form "
                 "that guards cannot read\n`--force` moves the pins unchecked"

@@ -31,7 +31,7 @@ from guards.solve.settle import Settler
 from guards.solve.walk import Walk
 
 # A move can add or remove crates, which gives the same goal more to do in the next round.
-MOST_ROUNDS = 8
+MAX_ROUNDS = 8
 
 _Pins = frozenset[tuple[Slot, Version]]
 
@@ -286,7 +286,7 @@ class Solver:
             current = (g._replace(workspaces=[now[w.folder] for w in g.workspaces]) for g in layer)
             return list(map(goal_for, current))
 
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             before, self.groups = transaction.tree, []
             for layer in _disjoint_layers(groups):
                 self.stage(self.solve(partial(goals_for, layer)))
@@ -299,7 +299,7 @@ class Solver:
         run, index, calls = self._run, self._run.releases.index, Calls(self._run)
         groups: list[GroupBounds] = []
         while True:
-            with index.ahead_of_the_fetch():
+            with index.fetching_in_background():
                 groups = groups or [self._group(calls, goal) for goal in goals()]
                 for group in groups:
                     group.agree()

@@ -26,7 +26,7 @@ _NETWORK = "network failure seems to have happened"
 _FAILED_REQUEST = re.compile(r"failed to get successful HTTP response from .*")
 # These lines mean nothing to the user, or are about our scratch index.
 _NOT_FOR_THE_USER = ("Caused by:", "location searched: ", "perhaps a crate was updated and forgot")
-_MOST_ERROR_LINES = 12
+_MAX_ERROR_LINES = 12
 _PARTIES = ("... required by", "required by", "previously selected", "package `", "the package `")
 _PROGRESS = re.compile(r"(?m)^ +(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Blocking) .*\n")
 _AFTERWORD = re.compile(
@@ -34,7 +34,7 @@ _AFTERWORD = re.compile(
 )
 _FIRST_ERROR = re.compile(r"(?m)^(?:error\b|test .* FAILED|\S+:\d+:\d+: error\b)")
 # One timeout may be the fault of its workspace. A second one points to cargo or the network.
-_MOST_TIMEOUTS = 2
+_MAX_TIMEOUTS = 2
 _GIT_FAILURE = re.compile(r"^ +[Uu]nable to update (\S+://\S+)$", re.MULTILINE)
 _NO_SUCH_REFERENCE = re.compile(r"failed to find (branch|tag)|revspec|find remote ref|not our ref")
 _REGISTRY_FAILURE = re.compile(
@@ -105,8 +105,8 @@ def error_lines(error: str) -> tuple[str, ...]:
     if _NETWORK in lines:
         # What lies between is cargo's own folder, and general advice.
         return lines[0], lines[-1]
-    if len(lines) > _MOST_ERROR_LINES:
-        lines[_MOST_ERROR_LINES - 3 : -2] = ["..."]
+    if len(lines) > _MAX_ERROR_LINES:
+        lines[_MAX_ERROR_LINES - 3 : -2] = ["..."]
     return tuple(lines)
 
 
@@ -170,7 +170,7 @@ class Outages:
     @property
     def hang(self) -> str:
         """The timeout error once cargo has timed out too often to try again, and "" until then."""
-        return self._timeouts[0] if len(self._timeouts) >= _MOST_TIMEOUTS else ""
+        return self._timeouts[0] if len(self._timeouts) >= _MAX_TIMEOUTS else ""
 
     def error_in(self, model: Model, workspace: Workspace, needs_registry: bool) -> str:
         """Returns the known error that this workspace would meet if it needed the network."""

@@ -59,7 +59,7 @@ def download(cargo: CargoRunner, model: Model, name: str, version: Version, orig
     """Has cargo unpack the release in its home. Returns cargo's error, or "" on success."""
     node = new_node(name, version, origin)
     holders = [
-        w for w, held in model.locking(name).items() if any(p.slot == node.slot for p in held)
+        w for w, held in model.locked_copies(name).items() if any(p.slot == node.slot for p in held)
     ]
     # Cargo takes a yanked release, or one commit of a branch, only from a lock.
     lock = render_lock(Resolution({node.slot: node}), 3).encode()

@@ -67,8 +67,11 @@ def test_a_dependency_is_inherited_from_its_packages_own_root(repo):
 def test_renames_and_toml_1_1(repo):
     repo.workspace("ex", 'old = {\n  package = "k", # the old API\n  version = "0.9",\n}\nk = "1"')
     model = model_of(repo)
-    assert [(str(d.pin), d.location().line) for d in model.pinning("k")] == [("0.9", 7), ("1", 11)]
-    assert model.pinning("old") == []
+    assert [(str(d.pin), d.location().line) for d in model.declarations_of("k")] == [
+        ("0.9", 7),
+        ("1", 11),
+    ]
+    assert model.declarations_of("old") == []
 
 
 def test_the_dash_table_wins(repo):

@@ -470,6 +470,7 @@ def test_a_stale_lock_that_is_refreshed_on_the_way_is_named(repo, registry):
     examples(repo, 'k = "1"', a="", b="", c="k@1.0.0")
     repo.edit("c/Cargo.toml", 'k = "1"', 'k = "1"\nnew = "1"')
     assert "1 stale lock got refreshed too: c/Cargo.lock" in align(repo).stdout
+    assert versions(repo, "c") == {"k": "1.1.0", "new": "1.0.0"}
 
 
 def test_naming_a_workspace_whose_lock_git_ignores_is_an_error(drifted):
@@ -495,7 +496,7 @@ def test_locks_that_never_come_to_rest_are_reported(drifted, monkeypatch, capsys
     """With one round, the moves are made, but the round that would show them complete is not."""
     for name, value in drifted.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(solver, "MOST_ROUNDS", 1)
+    monkeypatch.setattr(solver, "MAX_ROUNDS", 1)
     assert run(["align", "--root", str(drifted.root)]) == 1
     assert "still changing" in capsys.readouterr().err
     assert k_in(drifted) == ["1.1.0"] * 4
@@ -517,3 +518,4 @@ def test_a_lock_that_suits_only_the_later_of_its_groups_is_named(repo, registry,
     pin("bc", {"k": "=1.1.0"}, "k 1.1.0")
     repo.write("guards.toml", 'lock-parity = [{ paths = ["a", "b"] }, { paths = ["b", "c"] }]')
     assert "k stays at 1.1.0, not 1.2.0, in b/Cargo.lock" in align(repo, status=1).stderr
+    assert k_in(repo, "abc") == ["1.2.0", "1.1.0", "1.1.0"]

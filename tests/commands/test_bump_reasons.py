@@ -47,9 +47,10 @@ def test_a_lock_that_git_ignores_is_named(repo, registry, pin, ignored, status):
     registry.publish("k", "1.0.0")
     pin("ab", {"k": "1"}, "k 1.0.0")
     repo.write(".gitignore", ignored)
+    before = repo.snapshot()
     result = repo.guards("bump")
     assert (result.status, "as new as" in result.stdout) == (status, False)
-    assert "git ignores them" in result.stdout
+    assert ("git ignores them" in result.stdout, repo.changed_since(before)) == (True, [])
 
 
 @pytest.mark.parametrize("command", [["bump", "n"], ["repin", "n", "--version", "1.1.0"]])
@@ -71,7 +72,8 @@ def test_a_named_crate_that_would_push_out_a_patch_fails(repo, registry):
     repo.lock("a")
     registry.publish("p", "1.1.0", {"k": "1.1"})
     result = repo.guards("bump", "p")
-    assert (result.status, "it would take k from crates.io" in result.stderr) == (1, True)
+    assert (result.status, versions(repo, "a")) == (1, {"p": "1.0.0"})
+    assert "it would take k from crates.io" in result.stderr
 
 
 def test_what_only_a_refused_move_made_room_for_stays_in_the_whole_group(repo, registry, pin):

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from guards.finding import Baseline, Expected, Finding, Location, Report, Undecided
 from guards.report.github_report import render_summary
 from guards.report.json_report import render_json
-from guards.report.markdown import MOST_BYTES
+from guards.report.markdown import MAX_BYTES
 from guards.report.markdown_report import render_markdown
 from guards.report.terminal import Terminal
 from guards.report.text_report import render_first_screen, render_text
@@ -122,7 +122,7 @@ def test_markdown_fits_a_comment_with_every_code_and_counts_the_rest(show_all):
     codes = [VERSION, STALE, ROW]
     many = [finding(code, "é" * 99 + str(n), places=3) for code in codes for n in range(400)]
     text = render_markdown(report_of(*many, finding(ORPHAN, "dead", 5000)), None, show_all)
-    assert 0.9 * MOST_BYTES < len(text.encode()) <= MOST_BYTES
+    assert 0.9 * MAX_BYTES < len(text.encode()) <= MAX_BYTES
     assert text.count("<details>") == text.count("</details>") == 3
     assert "- dead drifts" in text
     hidden = sum(map(int, re.findall(r"(\d+) more findings did not fit", text)))

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from guards.checks.registry import CODES, NAMES
 from guards.finding import Expected, Finding, Location, Report
 from guards.report import sarif_report
-from guards.report.github_report import MOST_SUMMARY_BYTES, render_github, render_summary
+from guards.report.github_report import MAX_SUMMARY_BYTES, render_github, render_summary
 from guards.report.terminal import Terminal
 from guards.report.text_report import render_text
 from tests.support.locks import locked_workspace
@@ -143,8 +143,8 @@ def test_huge_reports_stay_within_the_limits():
     assert len(message) <= 4096
     assert "help: " in message
     many = report_of(*(finding(subject="é" * 500 + str(n)) for n in range(2000)))
-    summary = render_summary(many, None, MOST_SUMMARY_BYTES)
-    assert MOST_SUMMARY_BYTES - 2000 < len(summary) <= MOST_SUMMARY_BYTES
+    summary = render_summary(many, None, MAX_SUMMARY_BYTES)
+    assert MAX_SUMMARY_BYTES - 2000 < len(summary) <= MAX_SUMMARY_BYTES
     assert f"{2000 - summary.count(b'error[lock'):,} more findings did not fit".encode() in summary
 
 
@@ -220,7 +220,7 @@ def test_every_sarif_rule_has_what_code_scanning_requires():
 
 
 def test_sarif_past_the_limit_keeps_every_finding_and_says_so(monkeypatch):
-    monkeypatch.setattr(sarif_report, "MOST_RESULTS", 3)
+    monkeypatch.setattr(sarif_report, "MAX_RESULTS", 3)
     report = report_of(finding(places=9), finding(SOURCE))
     (run,) = json.loads(sarif_report.render_sarif(report, ""))["runs"]
     assert [result["ruleId"] for result in run["results"]] == [VERSION, SOURCE, VERSION]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from guards.cargo.lock import Lock, Package, breadth_first, way_back
+from guards.cargo.lock import Lock, Package, breadth_first, path_to_start
 from guards.cargo.model import Model
 from guards.cargo.semver import Version, parse_version
 from guards.cargo.workspace import LOCK
@@ -79,7 +79,7 @@ class Audit:
 
 def check(model: Model, config: Config) -> Outcome:
     outcome = _audit(model, config)
-    if not config.audits_unasked:
+    if not config.audits_by_default:
         return outcome
     # The audit is not configured, so it only warns, and has no line of the config to point at.
     first_lock = tuple(map(Location, sorted(model.lock_paths)[:1]))
@@ -237,7 +237,7 @@ def _route(lock: Lock, package: Package) -> tuple[str, ...]:
     """Return the shortest chain from a direct dependency of a local crate to the package."""
     above = breadth_first([package], lock.dependents)
     ours = next((each for each in above if each.source is None and each is not package), None)
-    return tuple(each.name for each in (way_back(above, ours)[1:] if ours else [package]))
+    return tuple(each.name for each in (path_to_start(above, ours)[1:] if ours else [package]))
 
 
 def propose(trial: Trial) -> Iterator[Proposal]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _BEFORE_ITEM = re.compile(r"(?:\b|(?<=\\n))(?:mod|struct|enum|trait|type|union)\s++(?:r#)?\Z")
 _AFTER_ITEM = re.compile(r"\s*+(?:[;{=<(]|/[/*])")
 # A name with several meanings in one scope is undecided, however many they are.
-_MOST_MEANINGS = 8
+_MAX_MEANINGS = 8
 
 
 class Binding(NamedTuple):
@@ -47,8 +47,8 @@ class Bindings:
 
     def add_imports(self, trees: Iterable[PathTree]) -> None:
         self._visible.clear()
-        for tree in trees:
-            for leaf in tree.root.leaves() if tree.keyword else ():
+        for tree in (each for each in trees if each.keyword):
+            for leaf in tree.root.leaves():
                 if name := _name_given(tree, leaf):
                     binding = Binding(
                         name, leaf.path, leaf.start, tree.keyword_start, tree.is_absolute
@@ -80,7 +80,7 @@ class Bindings:
         named = (*self._imports.get(name, ()), *self._items(name))
         for binding in sorted(named, key=lambda binding: binding.offset):
             here = by_scope.setdefault(self._scopes.at(binding.statement), [])
-            if len(here) < _MOST_MEANINGS and all(binding.path != other.path for other in here):
+            if len(here) < _MAX_MEANINGS and all(binding.path != other.path for other in here):
                 here.append(binding)
         return by_scope
 

@@ -8,9 +8,9 @@ from guards.cargo.workspace import MANIFEST
 from guards.checks.api_paths.bindings import Neighbours
 from guards.checks.api_paths.rules import ApiPathsEntry, Rule, Rules
 from guards.checks.api_paths.sites import FileSites, Site
-from guards.checks.guard import Outcome, counted, no_match, select
+from guards.checks.guard import Outcome, no_match, select, undecided_count
 from guards.checks.proposal import Proposal, Trial, without_fixtures
-from guards.checks.text_files import BEHIND_LINK, fix_advice, repeats_through_links, searchable
+from guards.checks.text_files import BEHIND_LINK, duplicate_symlinks, fix_advice, searchable_files
 from guards.config.config import Config
 from guards.finding import Edit, Finding, Undecided
 from guards.repo.files import Reader
@@ -40,7 +40,7 @@ def check(model: Model, config: Config) -> Outcome:
             unresolved = unresolved or Unresolved(model)
             wanted = selected if rules.stated else list(filter(may_hold_docs, selected))
         texts = set()
-        for file in searchable(reader, config, wanted):
+        for file in searchable_files(reader, config, wanted):
             texts.add(file.path)
             search.add(file, rules)
             if unresolved and entry.resolves:
@@ -59,7 +59,7 @@ def check(model: Model, config: Config) -> Outcome:
         [e for e in model.read_errors.values() if e.path.endswith(MANIFEST)] if unresolved else []
     )
     return Outcome(
-        findings, counts | counted(undecided), [*reader.errors.values(), *unread], undecided
+        findings, counts | undecided_count(undecided), [*reader.errors.values(), *unread], undecided
     )
 
 
@@ -93,7 +93,7 @@ class RuleSearch:
 
     @cached_property
     def _distinct(self) -> list[tuple[Rules, FileSites]]:
-        repeats = repeats_through_links(self._files, (found.file for _, found in self._results))
+        repeats = duplicate_symlinks(self._files, (found.file for _, found in self._results))
         return [(rules, found) for rules, found in self._results if found.file.path not in repeats]
 
     def undecided(self) -> list[Undecided]:

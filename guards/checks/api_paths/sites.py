@@ -13,7 +13,7 @@ from guards.rust import RustPath, is_under, spell
 from guards.rust.fragments import PathNode, PathTree, read_trees
 
 # Each takes one more reading of the file.
-_MOST_ALIASES = 50
+_MAX_ALIASES = 50
 
 # The leaves that a rule matches, by the node in which the match ends.
 _Stale = dict[tuple[PathNode, RuleMatch], list[PathNode]]
@@ -68,7 +68,7 @@ class FileSites:
             for each in self._bindings.imports
             if each.path and rules.are_stale_through(each.name, each.path) and self._is_real(each)
         }
-        return sorted(found)[:_MOST_ALIASES]
+        return sorted(found)[:_MAX_ALIASES]
 
     def _is_real(self, imported: Binding) -> bool:
         """Whether an import starts at the crate that it names."""
@@ -187,8 +187,10 @@ def _doubt(tree: PathTree, leaf: PathNode, hit: RuleMatch | None, rules: Rules) 
             return f"`{spell(path)}::*` may bring in an item that has moved or is banned"
         if tree.keyword and (leaf.has_alias or len(path) > 1):
             return f"an old path below `{spell(path)}` is seen only in the scope of this import"
+    if hit:
+        return ""
     # `other::gpu::Old` may be a re-export of `gpu`, or a module that only shares its name.
-    for at in range(1, len(path) - 1) if hit is None else ():
+    for at in range(1, len(path) - 1):
         if path[at] in rules.roots and rules.hit(path[at:]):
             return f"`{spell(path[at:])}` follows another path, which may re-export it"
     return ""

@@ -164,19 +164,17 @@ class Unresolved:
         if package and package in namesakes:
             return in_tree(package)
         names = {named, *(crate.name for crate in namesakes)}
-        for dependency in package.dependencies if package else ():
-            assert package
-            if dependency.crate in names or dependency.key.replace("-", "_") == root:
-                source = self._sources.of(package, dependency)
-                if source and (source.folder is not None or dependency.crate == named):
-                    return source
-                if dependency.crate not in names:
-                    return None
-        if package and any(
-            paths.is_within(p, paths.parent(package.library_path))
-            for p in self._modules.get(root, ())
-        ):
-            return None
+        if package:
+            for dependency in package.dependencies:
+                if dependency.crate in names or dependency.key.replace("-", "_") == root:
+                    source = self._sources.of(package, dependency)
+                    if source and (source.folder is not None or dependency.crate == named):
+                        return source
+                    if dependency.crate not in names:
+                        return None
+            own_source = paths.parent(package.library_path)
+            if any(paths.is_within(path, own_source) for path in self._modules.get(root, ())):
+                return None
         if named:
             users = ((c, d) for c in model.crates for d in c.dependencies if d.crate == named)
             used = Counter(filter(None, (self._sources.of(*each) for each in users)))

@@ -229,7 +229,7 @@ class RustTypes:
         if key not in self._meanings:
             # A cycle of aliases finds this.
             self._meanings[key] = UNKNOWN
-            if path and hops < abi.MOST_ALIASES:
+            if path and hops < abi.MAX_ALIASES:
                 self._meanings[key] = self._look_up(path, source, namespace, hops + 1)
         return self._meanings[key]
 

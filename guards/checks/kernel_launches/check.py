@@ -106,14 +106,16 @@ def _unknown(wrong: WrongName, judge: LaunchChecker) -> Finding:
         advice = "load it from the module that has it"
     else:
         nearest = judge.kernels.nearest(wrong.name.value)
-        message = f"no kernel is named `{name}`" + f"; did you mean `{nearest}`?" * bool(nearest)
+        message = f"no kernel is named `{name}`"
+        if nearest:
+            message += f"; did you mean `{nearest}`?"
         advice = "correct the name, or define the kernel: the load fails at run time"
     return Finding(f"{_GUARD}/unknown-kernel", name, message, advice, tuple(places))
 
 
 def _mismatch(pair: Pair) -> Finding:
     first, *others = pair.differences
-    more = f", and has {count(len(others), 'more difference')}" * bool(others)
+    more = f", and has {count(len(others), 'more difference')}" if others else ""
     advice = "pass the type that the kernel takes; sizes are those of 64-bit Linux"
     if first.kind == ARITY:
         advice = "pass one argument for each parameter: the driver does not count them"

@@ -71,8 +71,8 @@ class LaunchChecker:
         kernels.add(each for each in _built_kernels(survey.events) if each.file.path in chosen)
         self.lookup = lookup.KernelLookup(kernels, survey.events)
         self._entries: dict[str, list[Value]] = {}
-        for event in survey.events:
-            for key in alternatives(event.key) if event.kind == "entry" else ():
+        for event in (each for each in survey.events if each.kind == "entry"):
+            for key in alternatives(event.key):
                 if isinstance(key, TextValue):
                     self._entries.setdefault(key.value, []).append(event.value)
 
@@ -137,7 +137,8 @@ class LaunchChecker:
                 doubt = f"a macro, a condition or a template hides what `{unseen[0].symbol}` takes"
             elif best and best.differences:
                 misfits.append(best)
-            doubts += [doubt] * bool(doubt)
+            if doubt:
+                doubts.append(doubt)
         return LaunchSite(place, True, "".join(doubts[:1]), tuple(misfits), names=tuple(names))
 
     def _candidates(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from guards.cargo.local_graph import path_closure
-from guards.cargo.lock_merge import merge_locks, sides_in, with_resolved
+from guards.cargo.lock_merge import merge_locks, sides_in, with_hand_resolved_pins
 from guards.cargo.lock_reader import read_lock
 from guards.cargo.model import Model
 from guards.cargo.resolution import Node, Resolution, resolution_of
@@ -94,7 +94,9 @@ def merge_conflicted_locks(run: FixRun) -> list[Note]:
         with suppress(Unreadable):
             if path in marked:
                 sides = map(partial(TextFile, path), sides_in(model.files.tree.read(path) or b""))
-                resolution = with_resolved(resolution, *map(resolution_of, map(read_lock, sides)))
+                resolution = with_hand_resolved_pins(
+                    resolution, *map(resolution_of, map(read_lock, sides))
+                )
         if rivals:
             advice = "take one side with `git checkout --ours` or `--theirs`, and `git add` it"
             notes.append(
@@ -149,7 +151,7 @@ def _still_conflicted_note(path: str, reason: str, advice: str) -> Note:
 
 def _has_new_faults(run: FixRun, workspace: Workspace, higher: Node, lower: Node) -> bool:
     faults = partial(run.releases.faults, workspace)
-    return not run.releases.is_lifted and not faults(higher) <= faults(lower)
+    return not run.releases.is_forced and not faults(higher) <= faults(lower)
 
 
 def _sides(

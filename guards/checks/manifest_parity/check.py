@@ -10,7 +10,7 @@ from guards.cargo.manifest import Declaration, Manifest
 from guards.cargo.model import Model
 from guards.cargo.semver import Requirement, parse_version
 from guards.cargo.toolchain_file import channel_in, rust_numbers, toolchain_file, version_of
-from guards.checks.guard import Outcome, counted, no_match, select, unseen_files
+from guards.checks.guard import Outcome, no_match, select, undecided_count, unseen_files
 from guards.checks.manifest_parity import ManifestParityEntry
 from guards.checks.manifest_parity.snippets import Snippet, documented_crates, snippets_in
 from guards.checks.proposal import Proposal, Trial, allow, without_fixtures
@@ -45,7 +45,7 @@ def check(model: Model, config: Config) -> Outcome:
     unseen = [each for each in unseen_files(model) if each.path.endswith(".toml")]
     errors = [error for path, error in model.read_errors.items() if not path.endswith(".lock")]
     return Outcome(
-        findings, dict(seen) | counted(unseen), [*errors, *reader.errors.values()], unseen
+        findings, dict(seen) | undecided_count(unseen), [*errors, *reader.errors.values()], unseen
     )
 
 
@@ -74,7 +74,7 @@ def requirements_in(manifests: Iterable[Manifest]) -> list[Requirements]:
                 if (key := (crate, pin.source or pin.registry)) not in by_crate:
                     by_crate[key] = Requirements(crate)
                 by_crate[key].stated.setdefault(pin.requirement, []).append(each)
-                is_renamed = each.key != crate and each.names_its_range
+                is_renamed = each.key != crate and each.is_renamed_for_version
                 if names.setdefault(crate, each.key) != each.key or is_renamed:
                     by_crate[key].paired.add(each.path)
     return [each for each in by_crate.values() if len(each.stated) > 1]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from guards.cargo.crate import Crate
 from guards.cargo.semver import Requirement, Version, parse_requirement, raised_requirement
-from guards.checks.search.excerpt import Excerpt, whole
+from guards.checks.search.excerpt import Excerpt, file_excerpt
 from guards.checks.search.markdown import past_sections
-from guards.checks.text_files import repeats_through_links
+from guards.checks.text_files import duplicate_symlinks
 from guards.finding import Edit, Location
 from guards.policy.folders import is_history, is_own_code
 from guards.repo.fences import code_blocks
@@ -88,11 +88,13 @@ def snippets_in(
     # A NUL byte may hide the rest of the text, as in UTF-16 with no byte order mark.
     texts = (file for file in read if file and reader.take(file.nul_byte() or file))
     files = [f for f in texts if _ANY_REQUIREMENT.search(f.text) and not is_history(f.path)]
-    repeats = repeats_through_links(reader.files, files)
+    repeats = duplicate_symlinks(reader.files, files)
     for file in (file for file in files if file.path not in repeats):
-        page = whole(file)
+        page = file_excerpt(file)
         found = [(crates[name], at) for name, at in _requirements(page.text) if name in crates]
-        for crate, match in _of_today(page, found) if found else ():
+        if not found:
+            continue
+        for crate, match in _of_today(page, found):
             try:
                 requirement = parse_requirement(match["requirement"])
             except ValueError:

@@ -16,7 +16,7 @@ from guards.checks.name_lists.lists import (
     read_list,
 )
 from guards.checks.proposal import Proposal, Trial, without_fixtures
-from guards.checks.search.excerpt import whole
+from guards.checks.search.excerpt import file_excerpt
 from guards.checks.search.markdown import headings
 from guards.checks.search.searcher import Searcher
 from guards.config.config import Config
@@ -174,7 +174,7 @@ def _readme_rule(model: Model) -> Iterator[_Rule]:
     # Choose the heading whose tables name the most members, and the deepest one in a tie.
     ranked = [
         (len(members & {cell.text for cell in heading.cells}), heading.level, heading.text)
-        for heading in headings(whole(readme).text)
+        for heading in headings(file_excerpt(readme).text)
         if heading.text
     ]
     rows, _, title = max(ranked, default=(0, 0, ""))

@@ -12,13 +12,13 @@ from guards.cargo.model import Model
 from guards.cargo.workspace import MANIFEST
 from guards.checks.guard import no_match, select
 from guards.checks.name_lists import FolderContent, NameList
-from guards.checks.search.excerpt import Excerpt, whole
+from guards.checks.search.excerpt import Excerpt, file_excerpt
 from guards.checks.search.keys import read_nodes
 from guards.checks.search.markdown import headings, plain
 from guards.checks.search.node import DottedKey, Spelling, ValueNode
 from guards.checks.search.pattern import Pattern, value_span
 from guards.checks.search.searcher import Searcher
-from guards.checks.text_files import repeats_through_links
+from guards.checks.text_files import duplicate_symlinks
 from guards.errors import Unreadable, attempt
 from guards.finding import Location
 from guards.repo import paths
@@ -187,7 +187,7 @@ def _holds(searcher: Searcher, folder: str, below: list[str], holding: FolderCon
     if holding.pattern is None:
         return bool(held)
     files = searcher.texts(paths.child(folder, path) for path in held)
-    return any(holding.pattern.search(whole(file).text, file.path) for file in files)
+    return any(holding.pattern.search(file_excerpt(file).text, file.path) for file in files)
 
 
 def _expand_braces(name: str) -> list[str]:
@@ -237,7 +237,7 @@ def _parts_in_files(searcher: Searcher, section: NameList, patterns: Patterns) -
         what = {"table": "is no heading", "key": "is no key"}.get(key, "matches nothing")
         hint = did_you_mean(section.table_ or "", titles)
         searcher.no_match(section, key, f"{what} in {', '.join(silent)}{hint}")
-    repeats = repeats_through_links(searcher.files, (file for file, _ in parts))
+    repeats = duplicate_symlinks(searcher.files, (file for file, _ in parts))
     return [part for file, part in parts if file.path not in repeats]
 
 
@@ -252,7 +252,7 @@ def _names(texts: list[Excerpt], pattern: Pattern | None) -> Iterator[tuple[str,
 
 
 def _by_within(files: Iterator[TextFile], within: Pattern | None) -> Iterator[_Found]:
-    for text in map(whole, files):
+    for text in map(file_excerpt, files):
         if within is None:
             yield text.file, 0, [text]
             continue
@@ -263,7 +263,7 @@ def _by_within(files: Iterator[TextFile], within: Pattern | None) -> Iterator[_F
 def _by_table(files: Iterator[TextFile], title: str, titles: list[str]) -> Iterator[_Found]:
     """Yield the first column of the tables under `title`, and add every heading to `titles`."""
     wanted = {plain(title), plain(title.lstrip("#"))}
-    for text in map(whole, files):
+    for text in map(file_excerpt, files):
         every = headings(text.text)
         titles += (heading.text for heading in every)
         if named := [heading for heading in every if heading.text in wanted]:

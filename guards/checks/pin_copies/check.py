@@ -8,7 +8,7 @@ from guards.checks.guard import Outcome
 from guards.checks.pin_copies import Finder, PinCopiesEntry, PinSource
 from guards.checks.pin_copies.copies import Copy, Scalars, copies_in
 from guards.checks.search.searcher import Searcher
-from guards.checks.text_files import fix_advice, repeats_through_links
+from guards.checks.text_files import duplicate_symlinks, fix_advice
 from guards.config.config import Config
 from guards.finding import Edit, Expected, Finding, Undecided
 from guards.policy.pin_groups import pin_groups
@@ -122,7 +122,7 @@ class _EntryCheck:
             for copy in found:
                 places[copy.place] = max(places.get(copy.place, copy), copy, key=_rank)
         copies = [copy for place, copy in places.items() if place not in self._source_places]
-        repeats = repeats_through_links(searcher.files, (copy.file for copy in copies))
+        repeats = duplicate_symlinks(searcher.files, (copy.file for copy in copies))
         return [copy for copy in copies if copy.file.path not in repeats]
 
     def _not_allowed(self, copies: list[Copy]) -> list[Copy]:

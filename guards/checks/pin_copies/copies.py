@@ -10,7 +10,7 @@ from typing import NamedTuple
 import tomli
 
 from guards.checks.pin_copies import Finder
-from guards.checks.search.excerpt import Excerpt, whole
+from guards.checks.search.excerpt import Excerpt, file_excerpt
 from guards.checks.search.keys import FORMATS, Format, format_by_name, format_of, read_nodes
 from guards.checks.search.node import Spelling, ValueNode
 from guards.checks.search.pattern import Match, Pattern, value_span
@@ -58,7 +58,7 @@ def copies_in(
             for node in nodes:
                 yield from _in_node(file, node, pattern)
     elif pattern:
-        for text in map(whole, searcher.texts(selected)):
+        for text in map(file_excerpt, searcher.texts(selected)):
             for match in pattern.values(text.text, text.file.path):
                 start, end = value_span(match)
                 span = text.in_file(start), text.in_file(end)
@@ -153,7 +153,7 @@ class Scalars:
 
 
 def _blocks(file: TextFile) -> list[_Block]:
-    text = whole(file)
+    text = file_excerpt(file)
     if kind := format_by_name(re.sub(_TEMPLATE_SUFFIX, "", file.path)):
         return [_block(text, kind)]
     if not file.path.lower().endswith((".md", ".mdx", ".markdown")):

@@ -19,7 +19,7 @@ class Excerpt(NamedTuple):
         return Excerpt(self.file, self.text[start:end], lambda at: self.in_file(start + at))
 
 
-def whole(file: TextFile) -> Excerpt:
+def file_excerpt(file: TextFile) -> Excerpt:
     """Return the file with LF line ends, so that `$`, `.` and `\\n` always mean the same."""
     if "\r" not in file.text:
         return Excerpt(file, file.text, lambda at: at)

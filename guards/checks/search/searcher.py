@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from guards.checks.guard import Outcome, no_match, select
 from guards.checks.search.keys import format_by_name, format_of, read_nodes, toml_nodes
 from guards.checks.search.node import DottedKey, ValueNode
-from guards.checks.text_files import searchable
+from guards.checks.text_files import searchable_files
 from guards.config.config import Config
 from guards.config.section import Section
 from guards.errors import Parsed, Unreadable, attempt
@@ -70,7 +70,7 @@ class Searcher:
 
     def texts(self, selected: Iterable[str]) -> Iterator[TextFile]:
         for path in selected:
-            if file := next(searchable(self.reader, self.config, [path]), None):
+            if file := next(searchable_files(self.reader, self.config, [path]), None):
                 yield file
             else:
                 self._note_if_unread(path)
@@ -114,7 +114,7 @@ class Searcher:
         tree = self.files.tree
         if path in self.reader.errors:
             self.missed.append(path)
-        elif tree.is_link(path) and self.files.text_once(path) is None:
+        elif tree.is_link(path) and self.files.uncached_text(path) is None:
             reason = "it is a symlink that leads to no file in the repository"
             self.undecided.add(Undecided(path, 1, reason))
 

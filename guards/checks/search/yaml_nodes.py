@@ -13,7 +13,7 @@ from guards.repo.toml import MAX_NESTING
 from guards.repo.toml_spans import KeyPath
 
 # A few lines of aliases can stand for billions of values.
-_MOST_ALIASED = 100_000
+_MAX_ALIASED = 100_000
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+(?:\s|#.*+)*+)*+")
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -151,8 +151,8 @@ class _YamlReader:
 
     def _count_aliased(self, more: int, at: int) -> None:
         self._aliased += more
-        if self._aliased > _MOST_ALIASED:
-            raise self._file.unreadable(at, f"aliases stand for more than {_MOST_ALIASED:,} values")
+        if self._aliased > _MAX_ALIASED:
+            raise self._file.unreadable(at, f"aliases stand for more than {_MAX_ALIASED:,} values")
 
     def _error(self, at: int, cause: str) -> Unreadable:
         return self._file.unreadable(at, f"invalid YAML: {cause}")

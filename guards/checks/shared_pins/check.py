@@ -9,7 +9,7 @@ from guards.cargo.manifest import Declaration
 from guards.cargo.model import Model
 from guards.cargo.pin import Pin
 from guards.cargo.workspace import Workspace
-from guards.checks.guard import Outcome, counted, no_match, unseen_files
+from guards.checks.guard import Outcome, no_match, undecided_count, unseen_files
 from guards.config.config import Config
 from guards.finding import Expected, Finding, Location, Undecided
 from guards.policy.pin_groups import (
@@ -17,13 +17,18 @@ from guards.policy.pin_groups import (
     OVERRIDE_KINDS,
     Destination,
     PinGroup,
-    Standard,
+    RequiredPin,
     copies_in_use,
     expected_copy,
     is_from,
     pin_groups,
 )
-from guards.policy.pin_moves import edits_towards, is_own_folder, second_names, would_lower
+from guards.policy.pin_moves import (
+    aliases_that_must_stay,
+    edits_towards,
+    is_self_dependency,
+    would_lower,
+)
 from guards.repo import paths
 from guards.words import command, some_of
 
@@ -45,10 +50,10 @@ def check(model: Model, config: Config) -> Outcome:
             findings += _group_findings(model, config, group)
             undecided += _undecided(model, group)
         crates.update(group.crates)
-    locks = {workspace for crate in crates for workspace in model.locking(crate)}
-    pins = sum(len(model.pinning(crate)) for crate in crates)
+    locks = {workspace for crate in crates for workspace in model.locked_copies(crate)}
+    pins = sum(len(model.declarations_of(crate)) for crate in crates)
     counts = {"crates": len(crates), "pins": pins, "locks": len(locks)}
-    return Outcome(findings, counts | counted(undecided), errors, undecided)
+    return Outcome(findings, counts | undecided_count(undecided), errors, undecided)
 
 
 def _undecided(model: Model, group: PinGroup) -> Iterator[Undecided]:
@@ -57,7 +62,9 @@ def _undecided(model: Model, group: PinGroup) -> Iterator[Undecided]:
         if standard is None:
             continue
         pin, reasons = standard.in_effect, []
-        if pin.registry and any(w.settings.source_of(pin) is None for w in model.locking(crate)):
+        if pin.registry and any(
+            w.settings.source_of(pin) is None for w in model.locked_copies(crate)
+        ):
             reasons.append(
                 f"no cargo config of the repository defines the registry `{pin.registry}`, "
                 f"so a lock may take {crate} from any but crates.io"
@@ -80,7 +87,7 @@ def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[F
     for crate in group.crates:
         standard = group.standard(crate)
         at = section.location("crates", section.crates.index(crate))
-        if not model.locking(crate) and not model.pinning(crate):
+        if not model.locked_copies(crate) and not model.declarations_of(crate):
             yield no_match(at, crate, f"no manifest or lock names `{crate}`")
         elif standard is None:
             yield no_match(at, crate, f"the authority {authority} states no pin for `{crate}`")
@@ -92,7 +99,7 @@ def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[F
 
 
 def _lock_findings(
-    model: Model, config: Config, group: PinGroup, crate: str, standard: Standard
+    model: Model, config: Config, group: PinGroup, crate: str, standard: RequiredPin
 ) -> Iterator[Finding]:
     pin, authority = standard.in_effect, group.section.authority
     expected, reason = expected_copy(model, config, group, crate, pin)
@@ -101,7 +108,7 @@ def _lock_findings(
     ]
     by_is_fixable: dict[bool, list[Location]] = {}
     agreeing = 0
-    for workspace in model.locking(crate):
+    for workspace in model.locked_copies(crate):
         lock = model.live_locks[workspace]
         for package in copies_in_use(workspace, lock, crate, group.crates):
             if expected.is_reached_by(package, workspace):
@@ -138,13 +145,13 @@ def _uses_any(model: Model, workspace: Workspace, declarations: list[Declaration
 
 
 def _declaration_findings(
-    model: Model, group: PinGroup, crate: str, standard: Standard
+    model: Model, group: PinGroup, crate: str, standard: RequiredPin
 ) -> Iterator[Finding]:
     wrong: dict[str, list[Location]] = {}
     ahead: dict[str, list[Location]] = {}
     staying: dict[Pin, list[Declaration]] = {}
     agreeing = 0
-    for declaration in model.pinning(crate):
+    for declaration in model.declarations_of(crate):
         pin = declaration.pin
         assert pin is not None
         wanted = _expected_pin(declaration, standard)
@@ -159,7 +166,7 @@ def _declaration_findings(
             ahead.setdefault(_mismatch_code(pin, wanted), []).append(declaration.location(str(pin)))
             continue
         if wanted not in staying:
-            staying[wanted] = second_names(model, crate, wanted)
+            staying[wanted] = aliases_that_must_stay(model, crate, wanted)
         edits = [] if declaration in staying[wanted] else edits_towards(model, declaration, wanted)
         wrong.setdefault(_mismatch_code(pin, wanted), []).append(
             declaration.location(str(pin), edits)
@@ -204,11 +211,11 @@ def _declaration_findings(
         )
 
 
-def _declarations_ahead(model: Model, crate: str, standard: Standard) -> list[Declaration]:
+def _declarations_ahead(model: Model, crate: str, standard: RequiredPin) -> list[Declaration]:
     """Return the declarations that need a higher version than the authority. A fix skips them."""
     return [
         declaration
-        for declaration in model.pinning(crate)
+        for declaration in model.declarations_of(crate)
         if declaration.pin and (wanted := _expected_pin(declaration, standard))
         if not declaration.pin.agrees_with(wanted) and would_lower(model, declaration.pin, wanted)
     ]
@@ -228,11 +235,11 @@ def _mismatch_code(pin: Pin, wanted: Pin) -> str:
     return "shared-pins/version" if pin.has_source_of(wanted) else "shared-pins/source"
 
 
-def _expected_pin(declaration: Declaration, standard: Standard) -> Pin | None:
+def _expected_pin(declaration: Declaration, standard: RequiredPin) -> Pin | None:
     """Return the pin that the declaration should have, or None if the authority does not say."""
     pin = declaration.pin
     assert pin is not None
-    if is_own_folder(declaration):
+    if is_self_dependency(declaration):
         return None
     if declaration.kind in OVERRIDE_KINDS:
         return standard.in_effect
@@ -272,7 +279,7 @@ def _feature_findings(
         """The crate's own manifest, where it is in the tree."""
         return next((model.crate(p.folder) for p in (pin, in_effect) if p.form == "path"), None)
 
-    for declaration in model.pinning(crate):
+    for declaration in model.declarations_of(crate):
         for feature in declaration.features:
             note(feature, source_of(declaration.pin or in_effect), declaration.location())
     for user in model.crates:

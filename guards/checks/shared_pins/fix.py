@@ -1,7 +1,7 @@
 """`shared-pins --fix`: moves every manifest and lock to the authority's pin, version and commit."""
 
 from guards.checks.shared_pins.check import check
-from guards.checks.text_fix import rewrote, stage_manifest_edits
+from guards.checks.text_fix import rewrite_notes, stage_manifest_edits
 from guards.edit.fix_run import FixRun
 from guards.finding import Finding, Location
 from guards.fix_result import Note
@@ -41,7 +41,7 @@ def fix(run: FixRun) -> list[Note]:
             break
         places = kept
         roll_back()
-    notes += rewrote(run, "shared-pins", edited, "pin", "manifest")
+    notes += rewrite_notes(run, "shared-pins", edited, "pin", "manifest")
     if run.dry_run:
         return notes + would_relock("shared-pins", [w.lock_path for w in by_lock])
     return [*notes, *relocked(run, "shared-pins", before)]

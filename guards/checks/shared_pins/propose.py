@@ -130,7 +130,7 @@ def _is_widely_copied(family: list[_Candidate], workspaces: int) -> bool:
 
 
 def _candidate(model: Model, crate: str) -> _Candidate | None:
-    declarations = [d for d in model.pinning(crate) if d.kind not in OVERRIDE_KINDS]
+    declarations = [d for d in model.declarations_of(crate) if d.kind not in OVERRIDE_KINDS]
     own = [d for d in declarations if is_own_code(paths.parent(d.path))]
     if not own:
         return None
@@ -174,7 +174,7 @@ def _share_of_differing_locks(model: Model, crate: str, pin: Pin, *, is_exact: b
 
     With `is_exact`, a lock also differs if it lacks the most common version or commit.
     """
-    held = model.locking(crate)
+    held = model.locked_copies(crate)
     fitting = Counter(
         copies[0].pin if is_exact else ""
         for workspace, copies in held.items()
@@ -226,7 +226,7 @@ def _kept_manifests(model: Model, findings: list[Finding], crate: str, pin: Pin 
     wrong = {at.path for f in findings if f.code != LOCK_CODE for at in f.locations}
     return {
         declaration.path
-        for declaration in model.pinning(crate)
+        for declaration in model.declarations_of(crate)
         if declaration.path in wrong and not _is_compatible_raise(declaration.pin, pin)
     }
 

@@ -60,6 +60,6 @@ def test_an_error_has_its_cause_and_line(text, cause, line):
 
 
 def test_aliases_that_multiply_are_refused(monkeypatch):
-    monkeypatch.setattr("guards.checks.search.yaml_nodes._MOST_ALIASED", 1000)
+    monkeypatch.setattr("guards.checks.search.yaml_nodes._MAX_ALIASED", 1000)
     with pytest.raises(Unreadable, match="aliases stand for more than"):
         nodes(ALIASES, "a9" + ".*" * 10)

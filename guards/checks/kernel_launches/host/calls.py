@@ -45,9 +45,9 @@ from guards.checks.kernel_launches.host.values import (
 from guards.native.abi import RUST_PRIMITIVES
 from guards.rust.parser import field_text, parts, text_of
 
-MOST_CALLS = 8
-_MOST_NAMESAKES = 8
-_MOST_CLOSURE_DEPTH = 30
+MAX_CALLS = 8
+_MAX_NAMESAKES = 8
+_MAX_CLOSURE_DEPTH = 30
 # These give what they are called on, as far as a name or a handle goes.
 _SAME = frozenset(
     """unwrap clone cloned copied to_string to_owned into_owned into as_ref as_mut as_str as_slice
@@ -165,13 +165,13 @@ def _methods(run: Interpreter, receiver: Value, call: CallSite) -> list[HostItem
     if isinstance(receiver, Struct):
         if own := project.items("fn", name, receiver.name):
             return project.nearest(own, receiver.source.file)
-        if len(project.holders("fn", name)) > _MOST_NAMESAKES:
+        if len(project.holders("fn", name)) > _MAX_NAMESAKES:
             return []
         return [item for item in project.items("fn", name) if item.owner and not item.self_type]
     # Its type is not known, so the name has to tell. A common one, such as `get`, tells nothing.
     if not isinstance(receiver, Unknown | LoadedKernel | MapEntry) or name in COMMON:
         return []
-    if len(project.holders("fn", name)) > _MOST_NAMESAKES:
+    if len(project.holders("fn", name)) > _MAX_NAMESAKES:
         return []
     found = project.items("fn", name)
     written = re.compile(rf"fn {name}\b")
@@ -198,7 +198,7 @@ def _inlined(
         for item in found
         if item.node.child_by_field_name("body") and len(parameters_of(item)) == len(given)
     ]
-    if not 0 < len(found) <= _MOST_NAMESAKES or len(callers) >= MOST_CALLS or call.place in callers:
+    if not 0 < len(found) <= _MAX_NAMESAKES or len(callers) >= MAX_CALLS or call.place in callers:
         return None
     return run.branches(partial(_enter, run, item, given, call) for item in found)
 
@@ -335,7 +335,7 @@ def _call_closure(
     """Runs a closure. One that is called by name with a kernel counts as a helper function."""
 
     def one(each: Value) -> Value:
-        if not isinstance(each, Closure) or len(call.scope.trail) > _MOST_CLOSURE_DEPTH:
+        if not isinstance(each, Closure) or len(call.scope.trail) > _MAX_CLOSURE_DEPTH:
             for operand in given:
                 run.loosen(operand)
                 if needs_caller(each) and isinstance(operand, Variable):

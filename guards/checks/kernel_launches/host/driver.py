@@ -55,7 +55,7 @@ _CONVERSION = re.compile(r"(\w++)::from|(\w++)::try_from")
 _LOCAL_SUFFIX = re.compile(r"(?<=\w)__\d++\b")
 _NUMBERS = {"integer_literal": "i32", "float_literal": "f64"}
 _LONGEST_ARGUMENT = 40
-_MOST_HOPS = 32
+_MAX_HOPS = 32
 
 
 class CallSite(NamedTuple):
@@ -336,6 +336,6 @@ def _of_name(name: str, scope: LocalScope, hops: int) -> str:
     if isinstance(bound, HostItem):
         return field_text(bound.node, "type")
     bound = bound.initial if isinstance(bound, Variable) else bound
-    if bound.annotation or not (bound.node and bound.scope) or hops > _MOST_HOPS:
+    if bound.annotation or not (bound.node and bound.scope) or hops > _MAX_HOPS:
         return bound.annotation
     return _written(bound.node, bound.scope, hops + 1)

@@ -43,7 +43,7 @@ from guards.checks.kernel_launches.host.values import (
 from guards.rust.parser import STRINGS, field_text, parts, string_value, text_of
 
 _DIGITS = re.compile(r"(\d++)(?:_?[iu]\w++)?")
-_MOST_MACRO_DEPTH = 80
+_MAX_MACRO_DEPTH = 80
 _DIVERGING = ("panic", "unreachable", "todo", "unimplemented", "bail")
 _READING = (
     "print",
@@ -264,7 +264,7 @@ def _macro_call(run: Interpreter, node: Node, scope: LocalScope) -> Value:
     found = [local] if isinstance(local, HostItem) else run.project.items("macro", name)
     found = run.project.nearest(found, scope.source.file)
     place = scope.at(node)
-    if name != "vec" and found and len(scope.trail) < _MOST_MACRO_DEPTH:
+    if name != "vec" and found and len(scope.trail) < _MAX_MACRO_DEPTH:
         if place not in run.expansions:
             # Of several definitions, the one above the call is in force.
             above = [m for m in found if m.source is scope.source and m.node.end_byte < place.byte]

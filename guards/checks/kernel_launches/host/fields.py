@@ -48,7 +48,7 @@ from guards.native.abi import RUST_PRIMITIVES
 from guards.rust.parser import field_text, parts, text_of
 
 # A struct that is made or changed in more functions than this is no holder of kernels.
-_MOST_MAKERS = 40
+_MAX_MAKERS = 40
 # With more than these, a field that is itself a struct is known by its type alone.
 _FEW_MAKERS = 4
 _HOLDERS_OF_TEXT = ("str", "String", "Ptx", "CudaModule")
@@ -236,7 +236,7 @@ def _written(literal: Value, name: str) -> Value:
 
 def _literals(run: Interpreter, definition: HostItem) -> Value:
     name, makers = definition.name, run.project.makers_of(definition)
-    if len(makers) > _MOST_MAKERS:
+    if len(makers) > _MAX_MAKERS:
         return Unknown(name)
     return either(
         struct
@@ -252,7 +252,7 @@ def _assigned(run: Interpreter, definition: HostItem, name: str) -> Value:
     files = project.holders("assignment", name)
     files = [f for f in files if project.crate_of(f) == project.crate_of(definition.source.file)]
     functions = list(project.functions_with(rf"\.{re.escape(name)}\s*+[-+|&]?=[^=>]", files))
-    if len(functions) > _MOST_MAKERS:
+    if len(functions) > _MAX_MAKERS:
         return Unknown(f".{name}")
     return either(
         each_of(value, without_caller)

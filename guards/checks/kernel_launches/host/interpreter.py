@@ -33,7 +33,7 @@ from guards.checks.kernel_launches.host.values import (
 from guards.native.holes import has_hole
 from guards.rust.parser import STRINGS, field_text, parts, string_value, text_of
 
-MOST_STEPS = 200_000
+MAX_STEPS = 200_000
 _ALWAYS = {"return"}
 State = dict[Variable, Value]
 Operand = Lazy | Variable
@@ -122,7 +122,7 @@ class Interpreter:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > MOST_STEPS:
+        if self.steps > MAX_STEPS:
             raise TooComplex
 
     def value(self, node: Node | None, scope: LocalScope) -> Value:

@@ -16,7 +16,7 @@ _REPETITIONS = ("token_repetition", "token_repetition_pattern")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
 _SINGLE = (b"ident", b"tt", b"literal", b"block", b"lifetime")
 _LOCAL_VARIABLE = re.compile(rb"\blet\s++(?:mut\s++)?([a-z_]\w*+)")
-_MOST_PIECES = 20_000
+_MAX_PIECES = 20_000
 _expansions = count()
 
 
@@ -157,8 +157,8 @@ def expand(macro: HostItem, caller: HostSource, call: Node, as_block: bool) -> H
             suffix = b"__%d" % next(_expansions)
             renamed = {name: name + suffix for name in variables if as_block}
             written = _Transcriber(macro.source, caller, renamed).write(body.inside, matched[0])
-            pieces = list(islice(written, _MOST_PIECES))
-            if len(pieces) == _MOST_PIECES:
+            pieces = list(islice(written, _MAX_PIECES))
+            if len(pieces) == _MAX_PIECES:
                 return None
             here = HostPosition(caller, call.start_byte)
             return HostSource(
@@ -184,15 +184,15 @@ class _Transcriber(NamedTuple):
             if token.kind in _REPETITIONS:
                 lists = [v for name in token.variables if isinstance(v := bound.get(name), list)]
                 for number, rounds in enumerate(zip(*lists, strict=False)):
-                    yield token.separator * bool(number) + b" ", here
+                    yield (token.separator if number else b"") + b" ", here
                     yield from self.write(
                         token.inside, bound | {k: r[k] for r in rounds for k in r}
                     )
             elif isinstance(capture := bound.get(token.text), _Capture):
                 start, end, is_wrapped = capture
-                yield b"(" * is_wrapped, here
+                yield b"(" if is_wrapped else b"", here
                 yield self.caller.data[start:end], HostPosition(self.caller, start)
-                yield b")" * is_wrapped + b" ", here
+                yield b") " if is_wrapped else b" ", here
             else:
                 is_member = index and tokens[index - 1].text in (b".", b"::")
                 text = token.text if is_member else self.renamed.get(token.text, token.text)

@@ -33,8 +33,8 @@ PLAIN_CRATES = ("std", "core", "alloc", "cudarc")
 _FIELDS = r"\s*+\{\s*+(?:\w++\s*+(?::(?!:)|[,}])|\.\.|//|#)"
 _MAKES_ITEMS = re.compile(rb"\b(?:fn|const|static)\s")
 _NAMES_KERNEL = re.compile(rb"launch|load_function|get_func|stringify!|concat!")
-_MOST_MACRO_LEVELS = 4
-_MOST_MACRO_BYTES = 600_000
+_MAX_MACRO_LEVELS = 4
+_MAX_MACRO_BYTES = 600_000
 
 
 def mentions_cuda(file: TextFile) -> bool:
@@ -160,8 +160,8 @@ class HostProject:
         files = [file for file in files if any(f"{name}!" in file.text for name in makers)]
         level = list(filter(None, map(self.source, files)))
         found: list[HostSource] = []
-        room = _MOST_MACRO_BYTES
-        for _ in range(_MOST_MACRO_LEVELS):
+        room = _MAX_MACRO_BYTES
+        for _ in range(_MAX_MACRO_LEVELS):
             made = (
                 macro_rules.expand(macro, source, call.node, as_block=False)
                 for source in level

@@ -45,8 +45,8 @@ _SKIPPED = re.compile(
     r"\w+_item|\w+_comment|macro_definition|use_declaration|empty_statement|label"
 )
 _PLAIN_LIST = re.compile(r"&?(?:[\w:]++|(?:vec!)?\[.*\])(?:\.\w++\(\))*+", re.DOTALL)
-_MOST_QUIET_ROUNDS = 8
-_MOST_COUNTED_ROUNDS = 64
+_MAX_QUIET_ROUNDS = 8
+_MAX_COUNTED_ROUNDS = 64
 _ADDS_ARGUMENT = re.compile(r"\.\s*+(?:arg|param|push)\s*+\(")
 _OVER_VARIABLE = re.compile(r"&?(?:mut )?(\w++)(?:\.(?:iter|iter_mut|into_iter)\(\))?")
 _ARRAY_TYPE = re.compile(r"&?(?:mut )?\[.*;\s*+([\w:]++)\s*+\]", re.DOTALL)
@@ -224,7 +224,7 @@ def _rounds(run: Interpreter, over: Node | None, scope: LocalScope) -> tuple[lis
         # It may be costly to work out, and is seldom needed.
         return [Lazy(lambda: either(elements()))], False
     items, found = force(given), list(elements())
-    if run.log.is_quiet and len(found) > _MOST_QUIET_ROUNDS:
+    if run.log.is_quiet and len(found) > _MAX_QUIET_ROUNDS:
         return [Lazy(partial(either, found))], False
     is_counted = isinstance(items, ListValue) and not items.is_open and bool(items.elements)
     return found or [Lazy(None)], is_counted
@@ -244,7 +244,7 @@ def _counted_rounds(run: Interpreter, over: Node, scope: LocalScope) -> list[Laz
     """Returns the rounds of a loop over `0..N` or over an array `[T; N]`, if `N` is a constant."""
     if over.type == "range_expression" and len(parts(over)) == 2:
         start, end = (_number(run.value(bound, scope)) for bound in parts(over))
-        if start is None or end is None or end - start > _MOST_COUNTED_ROUNDS:
+        if start is None or end is None or end - start > _MAX_COUNTED_ROUNDS:
             return None
         end += any(child.type == "..=" for child in over.children)
         return [Lazy(None, Constant(str(index))) for index in range(start, end)]
@@ -257,7 +257,7 @@ def _counted_rounds(run: Interpreter, over: Node, scope: LocalScope) -> list[Laz
         return None
     written = array[1]
     length = _number(Constant(written) if written.isdigit() else value_of_name(run, written, scope))
-    if length is None or length > _MOST_COUNTED_ROUNDS:
+    if length is None or length > _MAX_COUNTED_ROUNDS:
         return None
     return [Lazy(None) for _ in range(length)]
 

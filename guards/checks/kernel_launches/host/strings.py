@@ -8,7 +8,7 @@ from math import prod
 
 from guards.checks.kernel_launches.host.project import HostProject
 from guards.checks.kernel_launches.host.values import (
-    MOST_ALTERNATIVES,
+    MAX_ALTERNATIVES,
     Constant,
     TextValue,
     Unknown,
@@ -33,7 +33,7 @@ from guards.rust.parser import string_value
 
 _LONGEST_TEXT = 4_000_000
 # Of a kernel's source, each alternative has to be read.
-_MOST_CHARACTERS = 1_000_000
+_MAX_CHARACTERS = 1_000_000
 _COMPILED = ("ptx", "cubin", "fatbin")
 _TEMPLATE_START = re.compile(rb"(?:format\w*!\s*+\(|write\w*!\s*+\([^,()]++,)\s*+$")
 # Text that is looked for defines nothing.
@@ -61,7 +61,7 @@ def combined(values: Sequence[Value], combine: Callable[..., str]) -> Value:
         return unknown_from(either(values), "text that is made at run time")
     choices = [list(dict.fromkeys(map(_spelling, alternatives(v)))) or [HOLE] for v in values]
     size = sum(max(map(len, each)) for each in choices)
-    while prod(map(len, choices)) > max(1, min(MOST_ALTERNATIVES, _MOST_CHARACTERS // (size + 1))):
+    while prod(map(len, choices)) > max(1, min(MAX_ALTERNATIVES, _MAX_CHARACTERS // (size + 1))):
         choices[choices.index(max(choices, key=len))] = [HOLE]
     if size > _LONGEST_TEXT:
         return Unknown("a very long text")

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from guards.checks.kernel_launches.host import calls, driver, expressions, statements
 from guards.checks.kernel_launches.host.fields import field_of, parameters_of, run_alone
 from guards.checks.kernel_launches.host.interpreter import (
-    MOST_STEPS,
+    MAX_STEPS,
     Event,
     Interpreter,
     TooComplex,
@@ -44,9 +44,9 @@ _LAUNCH_CALL = re.compile(
 _CALLED_NAME = re.compile(r"(?<!fn )\b(?:cu|cuda|cuda_)?[lL]aunch")
 _NAMES_CUDA = re.compile(r"cuda|Cuda|CUDA|cust::|cuLaunch")
 _BUILDER_HELPER = re.compile(r"fn\s++(\w++)[^{;]{0,600}?LaunchArgs")
-_MOST_CALLERS = 400
-_MOST_LEVELS = 6
-_MOST_STEPS_IN_ALL = 1_000_000
+_MAX_CALLERS = 400
+_MAX_LEVELS = 6
+_MAX_STEPS_IN_ALL = 1_000_000
 
 Trail = tuple[HostPosition, ...]
 
@@ -75,7 +75,7 @@ def survey(project: HostProject) -> Survey:
         *project.functions_with(_BUILT_KERNEL, files),
         *_users(project, wrappers),
     ]
-    for _ in range(_MOST_LEVELS):
+    for _ in range(_MAX_LEVELS):
         followed |= _macros_with(
             project, followed - calls.COMMON - {"return", *driver.PROBES} | {"arg"}
         )
@@ -91,7 +91,7 @@ def survey(project: HostProject) -> Survey:
         pending = []
         for helper in new:
             callers = list(_callers(project, helper))
-            if len(callers) <= _MOST_CALLERS:
+            if len(callers) <= _MAX_CALLERS:
                 followed.add(helper.name)
                 pending += callers
         pending += _users(
@@ -119,13 +119,13 @@ def _events(
         failures[function] = f"`{function.name}` has syntax that cannot be parsed"
         return []
     run.earlier_steps, run.steps = run.earlier_steps + run.steps, 0
-    if run.earlier_steps > _MOST_STEPS_IN_ALL:
-        failures[function] = f"the repository takes over {_MOST_STEPS_IN_ALL:,} steps to follow"
+    if run.earlier_steps > _MAX_STEPS_IN_ALL:
+        failures[function] = f"the repository takes over {_MAX_STEPS_IN_ALL:,} steps to follow"
         return []
     try:
         events = run_alone(run, function).events
     except (TooComplex, RecursionError):
-        failures[function] = f"`{function.name}` nests too deep, or takes over {MOST_STEPS:,} steps"
+        failures[function] = f"`{function.name}` nests too deep, or takes over {MAX_STEPS:,} steps"
         return []
     return [e for e in events if (inner := _inner_trail(e)) is None or inner in waiting]
 

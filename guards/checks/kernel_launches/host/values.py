@@ -11,7 +11,7 @@ from guards.native.abi import Parameter
 from guards.native.holes import HOLE, PARAMETER_HOLE
 from guards.rust.parser import text_of
 
-MOST_ALTERNATIVES = 400
+MAX_ALTERNATIVES = 400
 # The calls that led somewhere, each with whether it entered another function.
 Trail = tuple[tuple[HostPosition, bool], ...]
 
@@ -200,8 +200,8 @@ def either(values: Iterable[Value]) -> Value:
             key = replace(each, arguments=()), len(each.arguments)
             like = found.get(key)
             found[key] = _merged(like, each) if isinstance(like, LaunchBuilder) else each
-    if len(found) > MOST_ALTERNATIVES:
-        return Unknown(f"one of more than {MOST_ALTERNATIVES} values")
+    if len(found) > MAX_ALTERNATIVES:
+        return Unknown(f"one of more than {MAX_ALTERNATIVES} values")
     return next(iter(found.values())) if len(found) == 1 else Either(tuple(found.values()))
 
 
