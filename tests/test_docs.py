@@ -52,12 +52,25 @@ def test_examples(page, repo, registry, advisory_db, tmp_path):
         elif kind == "sample":
             shutil.copytree(PROJECT / "testdata" / value, repo.root, dirs_exist_ok=True)
             registry.publish_locked(PROJECT / "testdata")
+        elif kind == "guard":
+            repo.env["PYTHONPATH"] = str(with_guard(tmp_path / "extended", value, body))
         elif kind == "config":
             config = Config(CONFIG_SHAPE, name_of(page), body.encode())
             assert config.top.written, "an empty config loads too"
         else:
             assert kind == "run"
             run_console(repo, body)
+
+
+def with_guard(folder, name, source):
+    """A copy of the package that has one more guard."""
+    checks = shutil.copytree(PROJECT / "guards", folder / "guards") / "checks"
+    (checks / f"{name.replace('-', '_')}.py").write_text(source)
+    with (checks / "registry.py").open("a") as registry:
+        registry.write(
+            f"NAMES += ({name!r},)\nFIX_ORDER += ({name!r},)\nCODE_PREFIXES += ({name!r},)\n"
+        )
+    return folder
 
 
 def run_console(repo, body):

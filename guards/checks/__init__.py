@@ -1,1 +1,1 @@
-"""The guards. Each is a module or a folder with its config, codes, check, fix and proposal."""
+"""The guards. A small one is a module, and a large one is a folder."""

@@ -34,10 +34,10 @@ class Outcome(NamedTuple):
 
 
 class Guard(NamedTuple):
-    """Its module, or its folder, defines `check`, and may define `fix` and `propose`.
+    """The declaration of a guard. Its module also defines `check`, and maybe `fix` and `propose`.
 
-    In a folder, each lies in the module of its name or else in `check.py`, and is loaded only when
-    it is used.
+    If the guard is a folder, each of those functions is looked up in the module of its own name,
+    and then in `check.py`. A module is imported only when its function is needed.
     """
 
     name: str
@@ -46,7 +46,7 @@ class Guard(NamedTuple):
     # Its table in the config, or its list of tables.
     config: Shape[Any]
     codes: tuple[Code, ...]
-    # Whether its findings carry their own edits, so that `--fix` needs no function.
+    # Whether `--fix` applies the edits that its findings carry. It then needs no `fix` function.
     has_edits: bool = False
 
     @property
