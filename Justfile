@@ -1,3 +1,5 @@
+set positional-arguments
+
 bin := if os_family() == "windows" { ".venv/Scripts" } else { ".venv/bin" }
 python := if os_family() == "windows" { "python" } else { "python3" }
 
@@ -11,11 +13,11 @@ align root="testdata/clean": _venv
 
 # Run the tests
 test *arguments: _venv
-    {{ bin }}/pytest -n auto {{ arguments }}
+    {{ bin }}/pytest -n auto "$@"
 
 # Time guards against what it replaces, on a repository or else on a generated one
 bench *arguments: _venv
-    {{ bin }}/python -m benchmarks.bench {{ arguments }}
+    {{ bin }}/python -m benchmarks.bench "$@"
 
 # Check style, types and layers
 lint: _venv

@@ -156,6 +156,7 @@ class Manifest(TomlReader):
         self.name = ""
         # None where it is inherited.
         self.version: Version | None = None
+        # The folder that `package.workspace` names.
         self.root_pointer: str | None = None
         if package is None:
             return
@@ -178,6 +179,7 @@ class Manifest(TomlReader):
             {paths.resolve(self.folder, entry) for entry in self.get(workspace, at, key, list, ())}
             for key in ("members", "exclude")
         )
+        # The table `[workspace.package]`.
         self.shared_package: dict[str, Any] = self.get(workspace, at, "package", dict, {})
         self.shared_version = self._version(self.shared_package, (*at, "package"))
         shared = self.declarations_in(workspace, at, "dependencies", "workspace")

@@ -107,7 +107,7 @@ class Model(Packages):
 
     @cached_property
     def live_locks(self) -> dict[Workspace, Lock]:
-        """The readable locks of the workspace roots, except those behind a symlink."""
+        """The locks that cargo uses: one for each workspace, if it is readable and no symlink."""
         found = ((workspace, self.live_lock(workspace)) for workspace in self.workspaces)
         return {workspace: lock for workspace, lock in found if lock}
 

@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     counts: dict[str, int]
     # The files that the guard needed and could not read.
     errors: Collection[Unreadable]
-    # One for each that "undecided" counts.
+    # The places that the guard saw but could not judge. `counts["undecided"]` is their number.
     undecided: Collection[Undecided] = ()
 
 
@@ -96,7 +96,7 @@ def unreadable(error: Unreadable) -> Finding:
 
 
 def no_match(location: Location, subject: str, message: str) -> Finding:
-    """For a configured path, pattern or crate that matches nothing."""
+    """The finding for a path, pattern or crate in the config that matches nothing."""
     advice = f"correct it in {location.path}, or remove it: a guard that saw nothing has not passed"
     return Finding("config/no-match", subject, message, advice, (location,))
 
@@ -104,11 +104,11 @@ def no_match(location: Location, subject: str, message: str) -> Finding:
 def select(
     section: Section, key: str, candidates: Sequence[str], noun: str = "file"
 ) -> tuple[list[str], list[Finding]]:
-    """The candidates that a list of patterns covers, and findings for patterns that meet none."""
+    """Return the candidates that the patterns match, and a finding for each unmatched pattern."""
     patterns: Patterns = section.values[key]
-    selected, idle = patterns.select_with_unmatched(candidates)
-    if key in section.written and idle:
-        texts = [(patterns.texts[index], section.location(key, index)) for index in idle]
+    selected, unmatched = patterns.select_with_unmatched(candidates)
+    if key in section.written and unmatched:
+        texts = [(patterns.texts[index], section.location(key, index)) for index in unmatched]
         findings = [no_match(at, text, f"`{text}` matches no {noun}") for text, at in texts]
         return selected, findings
     if not selected and patterns.texts:

@@ -28,8 +28,9 @@ NAMES = (
 )
 # The others run when they are configured.
 ALWAYS_RUN = ("lock-parity", "lock-health")
-# One run of `--fix` must be enough. Copies may lie in manifests, manifests decide the locks, and
-# locks decide the inventory. Copies come twice, since their source may be a lock.
+# Each fix comes after those that change its input, so that one run of `--fix` is enough: edits of
+# manifests come before the locks are refreshed, and the license inventory follows the locks.
+# `pin-copies` runs twice, because it may edit a manifest and may also copy a version from a lock.
 FIX_ORDER = (
     "pin-copies",
     "shared-pins",

@@ -51,8 +51,10 @@ class Section:
         self, document: TomlFile, at: KeyPath, values: dict[str, Any], written: frozenset[str]
     ) -> None:
         self._document = document
+        # The table's key in the config, such as `("api-paths", 0)`.
         self.at = at
         self.values = values
+        # The keys that the user wrote, as opposed to those that have their default.
         self.written = written
 
     def validate(self) -> None:

@@ -272,23 +272,23 @@ class KernelIndex:
         if (name, cutoff) not in self._nearest:
             first, *rest = ANY_HOLE.split(name[:200])
             last = "".join(rest[-1:])
-            by_ends = {
-                each[: len(first)] + each[len(each) - len(last) :] if rest else each: each
-                for each in self._candidates(first, last if rest else first)
-            }
+            if rest:
+                by_ends = {k[: len(first)] + k[len(k) - len(last) :]: k for k in self._named}
+            else:
+                by_ends = {each: each for each in self._candidates(first)}
             sought = first + last
             found = get_close_matches(sought, list(by_ends) if sought else [], 1, cutoff)
             self._nearest[name, cutoff] = by_ends[found[0]] if found else ""
         return self._nearest[name, cutoff]
 
-    def _candidates(self, start: str, end: str) -> Iterable[str]:
+    def _candidates(self, name: str) -> Iterable[str]:
         """Narrows many names down to those that share the longest start or the longest end."""
         if len(self._named) < _MANY:
             return self._named
         if self._sorted is None:
-            self._sorted = sorted(self._named), sorted(name[::-1] for name in self._named)
+            self._sorted = sorted(self._named), sorted(each[::-1] for each in self._named)
         forwards, backwards = self._sorted
-        return [*_around(forwards, start), *(n[::-1] for n in _around(backwards, end[::-1]))]
+        return [*_around(forwards, name), *(n[::-1] for n in _around(backwards, name[::-1]))]
 
     def kernels_of(self, source: KernelSource) -> list[Kernel]:
         """Returns the kernels of one text, which the host may have put together from parts."""

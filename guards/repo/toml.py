@@ -55,6 +55,7 @@ class TomlFile:
         return self._starts.get(key, 0)
 
     def location(self, key: KeyPath, found: str = "", edits: Iterable[Edit] = ()) -> Location:
+        """The place of the key's value. Reports show `found`, the wrong value, beside it."""
         return self.file.location(self.offset(key), found, edits)
 
     def unreadable(self, key: KeyPath, cause: str) -> Unreadable:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guards.checks.registry import CODES, CONFIG_SHAPE
+from guards.checks.registry import CODES, CONFIG_SHAPE, FIX_ORDER, GUARDS
 from guards.config.config import Config
 from guards.errors import CannotRun
 from tests.support.locks import locked_workspace
@@ -135,6 +135,10 @@ def test_root_and_config_go_before_or_after_the_command(drifted, tmp_path):
     for arguments in ([*options, "check"], ["check", *options], [*options, "--check"], options):
         assert drifted.guards(*arguments, cwd=tmp_path).status == 0
     assert drifted.guards(cwd="a/src").status == 1
+
+
+def test_every_guard_with_a_fix_has_its_turn_in_fix_order():
+    assert {name for name, guard in GUARDS.items() if guard.has_edits or guard.fix} == {*FIX_ORDER}
 
 
 def test_released_codes_keep_their_names_and_severities():

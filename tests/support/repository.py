@@ -108,6 +108,7 @@ class Repository:
         return self.run(*GUARDS, *arguments, **options)
 
     def check(self, *arguments, **options):
+        """Runs `guards` with JSON output, so that the result has `findings` and `summary`."""
         return self.guards(*arguments, "--format", "json", **options)
 
     def cargo(self, folder, *arguments):

@@ -199,3 +199,11 @@ def test_an_unknown_name_is_compared_with_a_few_of_many_kernels(monkeypatch):
         "csale_77_f32": "scale_77_f32",
     }
     assert 0 < max(sizes) <= 16
+
+
+def test_a_typo_at_the_start_of_a_made_name_is_found_among_many_kernels():
+    names = ["upsample_f32", *(f"op{n}_f32" for n in range(300)), *(f"to{n}" for n in range(30))]
+    cuda = "".join(f'extern "C" __global__ void {name}(float *a) {{}}\n' for name in names)
+    load = 'let f = module.load_function(&format!("gpsample_{}", T::NAME))?;'
+    findings = report({"k.cu": cuda, "lib.rs": host(load)}).findings
+    assert [finding.subject for finding in findings] == ["gpsample_*"]
