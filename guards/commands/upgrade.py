@@ -409,7 +409,7 @@ def _upgraded_notes(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator
         lockless = {str(w) for use in uses for w in use.workspaces if not run.model.live_lock(w)}
         message = "none of this was built"
         if lockless:
-            message += f"; cargo has not resolved {some_of(sorted(lockless))}, which has no lock"
+            message += f", nor resolved where there is no lock: {some_of(sorted(lockless))}"
         yield Note("remark", message)
 
 
