@@ -1,5 +1,6 @@
 """What the fixing commands share: their options, their progress and their output."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from guards.report.terminal import plain
 from guards.toolchain.runner import CargoOptions
 from guards.words import count
 
+_RARE_COLLECTIONS = 200_000, 3, 3
 _FIRST_LINE_SECONDS = 2
 _SECONDS_BETWEEN_LINES = 10
 
@@ -53,6 +55,9 @@ def fix_with(
         raise click.UsageError("--dry-run asks no cargo and --preview does: give one of them")
     mode: Mode = "dry-run" if dry_run else "preview" if preview else "write"
     cargo = CargoOptions(offline, jobs, timeout)
+    # Unlike a check, a fix builds a model for each try, and must free those that it is done with.
+    gc.set_threshold(*_RARE_COLLECTIONS)
+    gc.enable()
     with Progress() as progress:
         options = FixOptions(find_root(root), config_file, cargo, mode, **flags)
         return run_fix(work, options, progress.show, progress.say, _tell_of_recovery)

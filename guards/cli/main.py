@@ -13,7 +13,7 @@ _PIPE_CLOSED = 141
 
 
 def main() -> None:
-    # A run builds one model and ends, so collecting cycles would only cost time.
+    # A check builds one model and ends, so collecting cycles would only cost time.
     gc.disable()
     status = run(sys.argv[1:])
     # Skip the interpreter's slow teardown. All output is flushed as it is written.

@@ -128,7 +128,7 @@ def _leave_out(run: FixRun, notes: list[Note], error: Finding) -> Iterator[Note]
     slots = {slot for slot in _moved_slots(run) if slot.name == error.subject}
     changed = run.transaction.changes.keys()
     if not slots and not changed.isdisjoint(run.model.lock_paths):
-        slots = {s for s in _moved_slots(run) if _is_gone_without(run, error, s)}
+        slots = _pins_to_blame(run, error, sorted(_moved_slots(run), key=str))
     if error.code == _YIELDS_TO_SECURITY and _clears_an_advisory(run, slots or _moved_slots(run)):
         return
     for slot in slots:
@@ -154,16 +154,31 @@ def _clears_an_advisory(run: FixRun, slots: Collection[Slot]) -> bool:
     return False
 
 
-def _is_gone_without(run: FixRun, error: Finding, slot: Slot) -> bool:
-    """Whether undoing this one pin removes an error that names no moved crate."""
+def _pins_to_blame(run: FixRun, error: Finding, slots: list[Slot]) -> set[Slot]:
+    """Returns each pin whose undoing alone removes the error.
+
+    Each try is a whole check and a fix may move a thousand pins, so they are tried by halves.
+    """
+    if not slots or not _is_gone_without(run, error, set(slots)):
+        return set()
+    if len(slots) == 1:
+        return set(slots)
+    half = len(slots) // 2
+    return _pins_to_blame(run, error, slots[:half]) | _pins_to_blame(run, error, slots[half:])
+
+
+def _is_gone_without(run: FixRun, error: Finding, slots: set[Slot]) -> bool:
+    """Whether undoing these pins removes an error that names no moved crate."""
     tree, first = run.transaction.tree, run.transaction.first_model.locks_by_path
     files = {}
     for path, lock in run.model.locks_by_path.items():
-        if path in tree.changes and any(p.slot == slot for p in lock.named(slot.name)):
-            resolution, old = resolution_of(lock), resolution_of(first.get(path)).nodes.get(slot)
-            nodes = {s: node for s, node in resolution.nodes.items() if s != slot}
-            if old:
-                nodes[slot] = old._replace(needs=resolution.nodes[slot].needs)
+        if path in tree.changes and any(package.slot in slots for package in lock.packages):
+            resolution, old = resolution_of(lock), resolution_of(first.get(path)).nodes
+            nodes = {
+                slot: old[slot]._replace(needs=node.needs) if slot in slots else node
+                for slot, node in resolution.nodes.items()
+                if slot in old or slot not in slots
+            }
             file = TextFile(path, tree.changes[path])
             files[path] = rewrite_lock(file, lock, resolution._replace(nodes=nodes))
     configured = choose_guards(run.config)

@@ -40,7 +40,10 @@ class Move(NamedTuple):
 
 def moves_between(old: Library, new: Library) -> dict[RustPath, Move]:
     """An item that has moved along with its module has no entry of its own."""
-    return _Matcher(old, new).moves()
+    moves = _Matcher(old, new).moves()
+    # The cache would keep the syntax trees of both libraries alive.
+    _lines.cache_clear()
+    return moves
 
 
 class _Matcher:

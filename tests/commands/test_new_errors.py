@@ -2,6 +2,8 @@
 
 import pytest
 
+from guards.cli.main import run
+from guards.commands import new_errors
 from tests.support.index import held
 from tests.support.locks import versions
 
@@ -42,6 +44,22 @@ def test_the_move_is_found_where_the_error_names_no_crate(behind):
     behind.write("guards.toml", rule)
     assert behind.guards("bump").status == 1
     assert versions(behind, "b") == {"k": "1.1.0", "n": "1.0.0"}
+
+
+def test_one_pin_of_many_is_found_in_a_few_checks(repo, registry, pin, monkeypatch):
+    names = [f"k{number}" for number in range(32)]
+    for name in names:
+        registry.publish(name, "1.0.0 1.1.0")
+    pin("a", dict.fromkeys(names, "1"), *(f"{name} 1.0.0" for name in names))
+    rule = r"""text-rules = [{ name = "r", paths = ["a"], forbid = ['"k7"\nversion = "1.1'] }]"""
+    repo.write("guards.toml", rule)
+    for name, value in repo.env.items():
+        monkeypatch.setenv(name, value)
+    checks, check = [], new_errors.run_guards
+    monkeypatch.setattr(new_errors, "run_guards", lambda *a: checks.append(a) or check(*a))
+    assert run(["bump", "--root", str(repo.root)]) == 1
+    assert [name for name, version in versions(repo, "a").items() if version == "1.0.0"] == ["k7"]
+    assert len(checks) < len(names)
 
 
 def test_an_error_that_fix_removes_stops_nothing(behind, registry):
