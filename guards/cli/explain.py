@@ -10,6 +10,7 @@ from guards.report import explanation
 from guards.words import did_you_mean, some_of
 
 _TOPICS = list(dict.fromkeys([*GUARDS, *(code.partition("/")[0] for code in CODES), *CODES]))
+_TOPICS += explanation.SHARED_TABLES
 
 
 def _topics(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
@@ -21,7 +22,10 @@ def _topics(_context: click.Context, _parameter: click.Parameter, start: str) ->
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of guards.toml.")
 @project_options
 def command(topic: str | None, schema: bool, **_: object) -> int:
-    """Describe a guard, or a code and how to fix it."""
+    """Describe a guard, or a code and how to fix it.
+
+    `allow`, `build` and `releases` describe those tables of the config.
+    """
     terminal = output.terminal()
     if schema and topic is not None:
         raise click.UsageError("--schema covers the whole config, and takes no guard or code")
@@ -31,6 +35,8 @@ def command(topic: str | None, schema: bool, **_: object) -> int:
         output.show(explanation.render_overview(terminal))
     elif (topic := _full_name(topic)) in CODES:
         output.show(explanation.render_code(CODES[topic], terminal))
+    elif topic in explanation.SHARED_TABLES:
+        output.show(explanation.render_table(topic, terminal))
     else:
         output.show(explanation.render_guard(topic, terminal))
     return 0

@@ -19,7 +19,7 @@ from guards.commands.set_version import set_version
 def command(version: str, crates: tuple[str, ...], **options: Any) -> int:
     """Give in-tree crates a new version, in every manifest and lock.
 
-    With no CRATE, it sets the root's [workspace.package] version. It is all or nothing, and does
-    not commit, tag or publish.
+    With no CRATE, it sets the root's [workspace.package] version, or else that of the root package.
+    It is all or nothing, and does not commit, tag or publish.
     """
     return fix_and_show("set-version", lambda run: set_version(run, version, crates), **options)

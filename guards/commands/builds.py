@@ -1,6 +1,7 @@
 """Building a fix's staged result, and finding the move that breaks it."""
 
 import re
+import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -154,7 +155,7 @@ def what_was_built(run: FixRun, builder: Builder) -> Iterator[Note]:
         verb = "builds" if built == 1 else "build"
         tries = count(builder.builds, "build")
         yield Note("done", f"{count(built, 'changed workspace')} still {verb}, after {tries}")
-    yield from not_verified(reasons)
+    yield from not_verified(run, reasons)
     yield from _not_compiled(run, builder, [w for w, reason in reasons.items() if not reason])
 
 
@@ -181,7 +182,7 @@ def _bare(name: str) -> str:
     return re.sub("[-_]", "", name)
 
 
-def not_verified(reasons: dict[Workspace, str]) -> Iterator[Note]:
+def not_verified(run: FixRun, reasons: dict[Workspace, str]) -> Iterator[Note]:
     by_reason: dict[str, list[Workspace]] = {}
     for workspace, reason in reasons.items():
         if reason:
@@ -190,7 +191,11 @@ def not_verified(reasons: dict[Workspace, str]) -> Iterator[Note]:
         every = [workspace for alike in by_reason.values() for workspace in alike]
         message = f"not verified: {count(len(every), 'workspace')}"
         details = (f"{some_of(map(str, alike))}: {reason}" for reason, alike in by_reason.items())
-        yield Note("warning", message, tuple(w.manifest.path for w in every), tuple(details))
+        build = shlex.join(run.config.top.build.command)
+        advice = f"the build is `{build}`; `guards explain build` shows how to change it"
+        yield Note(
+            "warning", message, tuple(w.manifest.path for w in every), tuple(details), advice
+        )
 
 
 def _has_moved(run: FixRun, change: _StagedChange) -> bool:

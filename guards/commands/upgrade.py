@@ -97,7 +97,7 @@ class _Search:
             w.folder for w in reached_workspaces(self._run.model, self._run.transaction.changes)
         }
         others = {w: why for w, why in self._unverified.items() if w.folder not in changed}
-        return [*self._staging_notes, *not_verified(others)]
+        return [*self._staging_notes, *not_verified(self._run, others)]
 
     def find(self) -> _Choice:
         """Returns the releases that work, and leaves them staged."""
@@ -382,6 +382,13 @@ def _upgrade_notes(
     yield from _outcome(run, concerned, named, chosen, setbacks)
 
 
+def _as_locked(run: FixRun, crate: DirectDependency, release: Release) -> Release:
+    """The locks may stop below the release that was tried, if its requirements cannot be met."""
+    held = (p for copies in run.model.locked_copies(crate.name).values() for p in copies)
+    highest = max((p.version for p in held if p.slot == release.slot), default=release.version)
+    return (not run.dry_run and crate.rows.get(min(highest, release.version))) or release
+
+
 def _move(crate: DirectDependency, release: Release) -> str:
     """Describes one upgrade, such as `rand 0.7, 0.8 → 0.9.2`."""
     uses = crate.movers(release)
@@ -404,7 +411,8 @@ def _upgraded_notes(run: FixRun, sets: UpgradeSets, chosen: _Choice) -> Iterator
         "done", f"{verb} {count(len(chosen), 'crate')} in {manifests}:", subjects=("upgrade",)
     )
     for each in sets.sets(sorted(chosen, key=str), tight=True):
-        yield Note("done", "  " + "; ".join(_move(crate, chosen[crate]) for crate in each))
+        moves = (_move(crate, _as_locked(run, crate, chosen[crate])) for crate in each)
+        yield Note("done", "  " + "; ".join(moves))
     if run.builder is None:
         lockless = {str(w) for use in uses for w in use.workspaces if not run.model.live_lock(w)}
         message = "none of this was built"

@@ -137,7 +137,9 @@ class DirectDependency:
         """The newest release that passes the filter everywhere, and what rules out a newer one."""
         hold = None
         for release in self.published(range_):
-            risks = ((w, self._releases.refusal(w, release.node)) for w in workspaces)
+            risks = (
+                (w, self._releases.refusal(w, release.node, is_required=True)) for w in workspaces
+            )
             workspace, risk = next((pair for pair in risks if pair[1]), (None, None))
             if risk is None:
                 return release, hold

@@ -59,8 +59,13 @@ class ReleaseFilter:
         self._min_age_days = min_age_days
         self._now = datetime.now(UTC)
 
-    def refusal(self, workspace: Workspace, node: Node) -> Risk | None:
-        """Returns why the lock may not take the release. `--force` lifts all but broken builds."""
+    def refusal(
+        self, workspace: Workspace, node: Node, *, is_required: bool = False
+    ) -> Risk | None:
+        """Returns why the lock may not take the release. `--force` lifts all but broken builds.
+
+        `is_required` says that a manifest would have to change to require the release.
+        """
         keys = ((workspace.folder, node.slot, version) for version in (node.version, None))
         broken = next((self.breaks_build[key] for key in keys if key in self.breaks_build), "")
         if broken and self._is_new(workspace, node):
@@ -69,7 +74,11 @@ class ReleaseFilter:
             return None
         if risks := self.risks(workspace, node):
             return risks[0]
-        if (error := self.kept.get(node.slot)) and self._is_new(workspace, node):
+        error = self.kept.get(node.slot)
+        # That guard reads no locks, so it has nothing against a transitive dependency.
+        if error and error.guard == "manifest-parity" and not is_required:
+            return None
+        if error and self._is_new(workspace, node):
             added = f"would add an error[{error.code}]: {error.message}"
             return Risk("new-error", node.name, node.version, added)
         return None

@@ -8,6 +8,8 @@ from guards.config.shape import Schema
 from guards.finding import Code
 from guards.report.terminal import Terminal
 
+# The tables of the config that belong to no guard.
+SHARED_TABLES = ("allow", "build", "releases")
 _EVERY_RUN = {
     "files": "Every file that a guard needs can be read.",
     "config": "Every entry of the config does something.",
@@ -31,14 +33,23 @@ def render_overview(terminal: Terminal) -> str:
 def render_guard(name: str, terminal: Terminal) -> str:
     lines = _heading(name, terminal)
     if name in GUARDS:
-        schema = GUARDS[name].config.schema()
-        header = f"[[{name}]]" if "items" in schema else f"[{name}]"
-        keys = list(_key_descriptions(schema, ""))
-        width = max((len(key) for key, _ in keys), default=0)
-        lines += ["", f"{terminal.paint(header, 'bold')} in guards.toml"]
-        lines += [f"  {k:<{width}}  {terminal.fold(t, width + 4, width + 4)}" for k, t in keys]
+        lines += ["", *_table(name, GUARDS[name].config.schema(), terminal)]
     codes = (render_code(code, terminal) for code in codes_of(name))
     return "\n".join(["\n".join(lines) + "\n", *codes])
+
+
+def render_table(name: str, terminal: Terminal) -> str:
+    """For one of `SHARED_TABLES`."""
+    return "\n".join(_table(name, CONFIG_SHAPE.keys[name].shape.schema(), terminal)) + "\n"
+
+
+def _table(name: str, schema: Schema, terminal: Terminal) -> Iterator[str]:
+    header = f"[[{name}]]" if "items" in schema else f"[{name}]"
+    keys = list(_key_descriptions(schema, ""))
+    width = max((len(key) for key, _ in keys), default=0)
+    yield f"{terminal.paint(header, 'bold')} in guards.toml"
+    for key, text in keys:
+        yield f"  {key:<{width}}  {terminal.fold(text, width + 4, width + 4)}"
 
 
 def render_code(code: Code, terminal: Terminal) -> str:

@@ -310,7 +310,8 @@ def _by_cause(found: Iterable[tuple[Stay, str]]) -> Iterator[tuple[list[Stay], t
             yield from (([stay], paths) for stay in stays)
 
 
-def _blocked(found: Iterable[tuple[Stay, str]]) -> Iterator[Note]:
+def _blocked(found: Iterable[tuple[Stay, str]], *, is_drift: bool = True) -> Iterator[Note]:
+    """Only drift is an error of the check, so only there can an [[allow]] be advised."""
     for stays, paths in _by_cause(found):
         first, names = stays[0], tuple(stay.name for stay in stays)
         message, details = f"{first}, in {in_locks(paths)}", first.reason.lines
@@ -321,16 +322,16 @@ def _blocked(found: Iterable[tuple[Stay, str]]) -> Iterator[Note]:
         telling = max(
             stays, key=lambda stay: (stay.reason.is_our_requirement, bool(stay.reason.risk))
         )
-        yield Note("blocked", message, paths, details, _advice(telling), names)
+        yield Note("blocked", message, paths, details, _advice(telling, is_drift), names)
 
 
-def _advice(stay: Stay) -> str:
+def _advice(stay: Stay, is_drift: bool) -> str:
     name, held, wanted, (_, _, risk, is_our_requirement) = stay
     bump = command("bump", f"{name}@{held}")
     if risk and risk.kind == "build":
         return "`--no-build` takes it all the same"
     if risk and risk.kind == "rust-version":
-        return f"raise that Rust version, or {_ALLOW}"
+        return f"raise that Rust version, or {_ALLOW if is_drift else _FORCE}"
     if risk and risk.kind in HARMFUL and risk.crate == name and held < wanted:
         return f"{bump} takes any lock that is ahead back; {_FORCE}"
     if risk:
@@ -340,7 +341,8 @@ def _advice(stay: Stay) -> str:
         return f"change that requirement and run this again, or run {move}"
     if held > wanted:
         return f"{bump} moves the other locks up; {_ALLOW}"
-    return f"{command('why', name)} shows what depends on it; {_ALLOW}"
+    insist = f"{command('bump', f'{name}@{wanted}')} tries it even if other pins must go down"
+    return f"{command('why', name)} shows what depends on it; {_ALLOW if is_drift else insist}"
 
 
 def held_back(run: FixRun, groups: list[_Locks], named: Collection[str]) -> Iterator[Note]:
@@ -367,7 +369,7 @@ def held_back(run: FixRun, groups: list[_Locks], named: Collection[str]) -> Iter
             failures.append((stay, workspace.lock_path))
         else:
             remarks.append((stay, workspace.folder or "the root"))
-    yield from _blocked(failures)
+    yield from _blocked(failures, is_drift=False)
     for stays, folders in _by_cause(remarks):
         (name, held, wanted, reason), where = stays[0], some_of(folders)
         message = f"{name} stops at {held}, not {wanted}: in {where}, {some_of(reason.lines)}"

@@ -90,7 +90,11 @@ def foreseen_conflicts(
             if not choices.has_rows:
                 continue
             for blocker in dead_ends(Walk(choices)):
-                needs = blocker.chain[0].dependency
+                needs, last = blocker.chain[0].dependency, blocker.chain[-1].dependency
+                # A dry run fetches nothing, so a crate with no rows may only be uncached.
+                rows = run.releases.index.registry(workspace, last.origin).rows(last.name)
+                if run.dry_run and not rows.versions:
+                    continue
                 to = moving.get(needs.name)
                 if to and to.version and needs.takes(to.version):
                     found.append((workspace, needs.name, dead_end_in_words(blocker)))

@@ -177,7 +177,9 @@ class Builder:
                     f"the build of {workspace} did not end in {limit:g} s, so nothing was "
                     "written; `--timeout` sets the limit"
                 )
-            self._progress(f"build {self.builds}: {workspace}, {seconds:.0f} s")
+            self._progress(
+                f"build {self.builds}: {workspace.folder or 'the root'}, {seconds:.0f} s"
+            )
 
         program = self._cargo.program if command[0] == "cargo" else find_command(command[0], root)
         variables = {

@@ -88,3 +88,14 @@ def test_what_only_a_refused_move_made_room_for_stays_in_the_whole_group(repo, r
     result = repo.guards("bump")
     assert (result.status, repo.changed_since(before)) == (0, [])
     assert "p 1.1.0 requires f <=1.0.0 and f would have to go below 1.2.0" in result.stdout
+
+
+def test_the_advice_for_a_named_crate_that_stays_works(repo, registry, pin):
+    registry.publish("n", "1.0.0 1.1.0")
+    registry.publish("k", "1.0.0", {"n": "1"})
+    registry.publish("k", "1.1.0", {"n": "=1.0.0"})
+    pin("a", {"k": "1"}, "k 1.0.0", "n 1.1.0")
+    said = repo.guards("bump", "k").stderr
+    assert ("[[allow]]" in said, "`guards bump k@1.1.0`" in said) == (False, True)
+    assert repo.guards("bump", "k@1.1.0").status == 0
+    assert versions(repo, "a") == {"k": "1.1.0", "n": "1.0.0"}

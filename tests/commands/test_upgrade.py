@@ -427,3 +427,41 @@ def test_a_lock_follows_a_copy_in_its_manifest(repo, registry, user):
         """,
     )
     assert (repo.guards("upgrade", "--in", "a").status, held(repo, "k", "ab")) == (0, ["2.0.0"] * 2)
+
+
+def test_the_report_names_the_release_that_the_locks_got(repo, registry, pin):
+    registry.publish("k", "1.0.0 2.0.0")
+    registry.publish("k", "2.1.0", {"absent": "1"})
+    pin("a", {"k": "1"}, "k 1.0.0")
+    result = repo.guards("upgrade", "--no-build")
+    assert (versions(repo, "a"), "k 1 → 2.0.0" in result.stdout) == ({"k": "2.0.0"}, True)
+
+
+def test_a_range_that_must_not_be_required_may_still_come_in_transitively(repo, registry, pin):
+    registry.publish("k", "1.0.0 2.0.0")
+    registry.publish("n", "1.0.0")
+    registry.publish("n", "2.0.0", {"k": "2"})
+    pin("a", {"k": "1", "n": "1"}, "k 1.0.0", "n 1.0.0")
+    pin("b", {"k": "=1.0.0"}, "k 1.0.0")
+    repo.write("guards.toml", "[[manifest-parity]]\n")
+    assert repo.guards("upgrade", "--no-build").status == 0
+    assert (versions(repo, "a"), repo.guards().status) == ({"k": "1.0.0 2.0.0", "n": "2.0.0"}, 0)
+
+
+def test_a_dry_run_does_not_take_an_uncached_crate_for_a_missing_one(repo, registry, pin, served):
+    registry.publish("k", "1.0.0")
+    registry.publish("new", "1.0.0")
+    registry.publish("k", "2.0.0", {"new": "1"})
+    pin("a", {"k": "1"}, "k 1.0.0")
+    assert repo.cargo("a", "update").status == 0
+    result = repo.guards("upgrade", "--dry-run")
+    assert ("k 1 → 2.0.0" in result.stdout, result.stderr) == (True, "")
+
+
+def test_a_workspace_that_never_built_is_named_with_the_command(repo, registry, user):
+    registry.publish("k", "1.0.0 2.0.0")
+    user("a", "broken", k="1.0.0")
+    user("b", k="1.0.0")
+    said = repo.guards("upgrade").stderr
+    assert (said.count("not verified"), "`cargo check --workspace" in said) == (1, True)
+    assert "[build] in guards.toml" in repo.guards("explain", "build").stdout
