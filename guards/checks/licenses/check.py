@@ -145,8 +145,12 @@ def _chains(lock: Lock) -> dict[Package, tuple[str, ...]]:
     """Map each package to the shortest dependency chain that leads to it from a local crate."""
     below = breadth_first((p for p in lock.packages if not p.source), lock.dependencies)
     chains: dict[Package, tuple[str, ...]] = {}
-    for package, asker in below.items():
-        chain = (*(chains[asker] if asker else ()), package.name)
+    depth: dict[Package, int] = {}
+    for package, nearest in below.items():
+        depth[package] = depth[nearest] + 1 if nearest else 0
+        # Of several chains that are equally short, take the dependent that is first in the lock.
+        askers = (p for p in lock.dependents(package) if depth.get(p) == depth[package] - 1)
+        chain = (*(chains[next(askers)] if nearest else ()), package.name)
         is_long = len(chain) > 2 * _ENDS_SHOWN + 1
         chains[package] = (*chain[:_ENDS_SHOWN], "...", *chain[-_ENDS_SHOWN:]) if is_long else chain
     return chains
