@@ -13,7 +13,7 @@ from guards.config import CONFIG_NAME
 from guards.errors import CannotRun
 from guards.finding import Baseline, Report
 from guards.repo.git import folder_in_repository
-from guards.report.text_report import render_text
+from guards.report.text_report import render_first_screen, render_text
 from guards.words import did_you_mean
 
 _FIX_FLAGS = "dry_run", "preview", "force", "build"
@@ -85,8 +85,6 @@ def command(
         report, baseline = _check(open_project(root, config_file, names), names), None
     has_config = config_file is not None or os.path.lexists(root / CONFIG_NAME)
     if form == "text" and not (has_config or names or show_all or reads_git):
-        from guards.report.text_report import render_first_screen
-
         output.show_text(render_first_screen(report, output.terminal()))
     else:
         _show(report, baseline, form, show_all, root)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from typing import NamedTuple
@@ -190,12 +190,13 @@ class Comparison:
                 if f"{scope.root}::" in file.text or f"use {scope.root} " in file.text:
                     yield scope, file
 
-    def _search(self, model: Model, config: Config) -> dict[_ChangeInFile, RuleSearch]:
-        reader = Reader(model.files)
+    def _search(
+        self, reader: Reader, files: Iterable[tuple[_ChangeInFile, TextFile]]
+    ) -> dict[_ChangeInFile, RuleSearch]:
         searches: dict[_ChangeInFile, RuleSearch] = {}
-        for scope, file in self._files_in_scope(reader):
+        for scope, file in files:
             if scope not in searches:
-                searches[scope] = RuleSearch(model, config, reader)
+                searches[scope] = RuleSearch(self._run.model, self._run.config, reader)
             rules = self._rules(scope.change, scope.root)
             searches[scope].add(file, rules, self._means_old_item(scope, file))
         return searches
@@ -221,14 +222,15 @@ class Comparison:
         return is_meant
 
     def used_moves(self) -> list[UsedMove]:
-        model, config = self._run.model, self._run.config
-        searches = self._search(model, config).items()
+        reader = Reader(self._run.model.files)
+        files = list(self._files_in_scope(reader))
+        searches = self._search(reader, files).items()
         found = [(scope, finding) for scope, search in searches for finding in search.findings()]
-        for scope, file in self._files_in_scope(Reader(model.files)):
+        for scope, file in files:
             found += ((scope, finding) for finding in self._behind_globs(scope, file))
         used: dict[tuple[_ChangeInFile, RustPath], UsedMove] = {}
         for scope, finding in found:
-            for each in config.not_allowed([finding]):
+            for each in self._run.config.not_allowed([finding]):
                 old = tuple(each.subject.split("::"))
                 if earlier := used.get((scope, old)):
                     each = each._replace(locations=earlier.finding.locations + each.locations)
@@ -265,8 +267,10 @@ class Comparison:
         return [(used.old[0], *path) for path in below if path[: len(used.old) - 1] == used.old[1:]]
 
     def rewrite(self) -> list[Note]:
-        def check(model: Model, config: Config) -> Outcome:
-            searches = (s for scope, s in self._search(model, config).items() if scope.is_in_use)
+        def check(model: Model, _: Config) -> Outcome:
+            reader = Reader(model.files)
+            by_scope = self._search(reader, self._files_in_scope(reader))
+            searches = (search for scope, search in by_scope.items() if scope.is_in_use)
             return Outcome([f for s in searches for f in s.findings() if f.code == MOVED], {}, ())
 
         return apply_edits(self._run, "moves", check)

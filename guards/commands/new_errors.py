@@ -125,11 +125,12 @@ def _leave_out(run: FixRun, notes: list[Note], error: Finding) -> Iterator[Note]
     """Marks the pins, or else the files, whose change adds the error, so that they stay."""
     if error.code in _NEVER_TAKEN_BACK:
         return
-    slots = {slot for slot in _moved_slots(run) if slot.name == error.subject}
+    moved = _moved_slots(run)
+    slots = {slot for slot in moved if slot.name == error.subject}
     changed = run.transaction.changes.keys()
     if not slots and not changed.isdisjoint(run.model.lock_paths):
-        slots = _pins_to_blame(run, error, sorted(_moved_slots(run), key=str))
-    if error.code == _YIELDS_TO_SECURITY and _clears_an_advisory(run, slots or _moved_slots(run)):
+        slots = _pins_to_blame(run, error, sorted(moved, key=str))
+    if error.code == _YIELDS_TO_SECURITY and _clears_an_advisory(run, slots or moved):
         return
     for slot in slots:
         run.releases.kept.setdefault(slot, error)

@@ -286,7 +286,7 @@ def _patches_lost_without_a_lock(run: FixRun, released: _Released) -> Iterator[N
             old, new = old_versions.get(patch.folder), patch.version
             for each in (d for d in declared if d.crate == patch.name and d.pin.form != "path"):
                 if old and new and each.pin.accepts(old) and not each.pin.accepts(new):
-                    unmet.setdefault(each.written.location().path, set()).add(patch.name)
+                    unmet.setdefault(each.written.path, set()).add(patch.name)
     if unmet and not run.releases.is_forced:
         manifests = sorted(unmet)
         yield _patch_lost(set().union(*unmet.values()), manifests, f"for {some_of(manifests)}")
@@ -306,7 +306,7 @@ def _broken_but_excluded(run: FixRun, released: _Released) -> Iterator[Note]:
     files = run.model.files
     whole = Model(Files(files.tree, Patterns([])))
     broken = {
-        declaration.location().path
+        declaration.path
         for crate, version in released.items()
         for declaration in whole.declarations_of(crate.name)
         if (pin := declaration.pin) and pin.form == "path" and pin.folder == crate.folder

@@ -384,9 +384,11 @@ def _upgrade_notes(
 
 def _as_locked(run: FixRun, crate: DirectDependency, release: Release) -> Release:
     """The locks may stop below the release that was tried, if its requirements cannot be met."""
+    if run.dry_run:
+        return release
     held = (p for copies in run.model.locked_copies(crate.name).values() for p in copies)
     highest = max((p.version for p in held if p.slot == release.slot), default=release.version)
-    return (not run.dry_run and crate.rows.get(min(highest, release.version))) or release
+    return crate.rows.get(min(highest, release.version)) or release
 
 
 def _move(crate: DirectDependency, release: Release) -> str:

@@ -61,6 +61,11 @@ class TextFile:
         stray = None if self.text.isascii() else re.search(STRAY_BYTE, self.text)
         return stray.start() if stray else None
 
+    @cached_property
+    def text_with_lf(self) -> str:
+        """The text with LF for each line end. A space pads a CRLF, so no offset changes."""
+        return self.text.replace("\r\n", " \n").replace("\r", "\n")
+
     @property
     def newline(self) -> str:
         first = self.text.find("\n")

@@ -24,6 +24,7 @@ _NEARLY_ALL = 0.9
 _SEVERAL = 3
 # A function may stay as a wrapper with its docs, so it has moved only if this little is left.
 _LITTLE = 0.25
+_CONDITIONAL = re.compile(r"cfg\b")
 _NOT_FOR_USERS = re.compile(r"doc\s*\(\s*hidden|cfg\s*\(\s*(?:all\s*\(\s*)?(?:doc)?test\b")
 
 
@@ -108,7 +109,7 @@ class _Matcher:
         scores = {each: _likeness(items, after[each]) for each in free}
 
         def rank(each: RustPath) -> tuple[bool, float, bool, bool, int, int]:
-            is_conditional = self._has_attribute(each, re.compile(r"cfg\b"))
+            is_conditional = self._has_attribute(each, _CONDITIONAL)
             shared = len(set(each) & set(expected))
             plain = not is_conditional, "prelude" not in each
             return not self._is_hidden(each), scores[each], *plain, shared, -len(each)

@@ -29,8 +29,7 @@ class Scope:
 
 class Scopes:
     def __init__(self, file: TextFile) -> None:
-        # Any line end becomes `\n`, and no offset changes.
-        self._text = file.text.replace("\r\n", " \n").replace("\r", "\n")
+        self._text = file.text_with_lf
         top = Scope(None, sees_outer=False)
         # Each scope holds from its offset up to the next one.
         self._offsets, self._scopes = [0], [top]

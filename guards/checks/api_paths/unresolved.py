@@ -132,7 +132,7 @@ class Unresolved:
         is_comment = not (is_doc or _TEMPLATE.search(file.path))
         if "::" not in file.text or (is_comment and not file.path.endswith(".rs")):
             return
-        text = _with_lf(file)
+        text = file.text_with_lf
         regions = _doc_comments(text) if is_comment else [(0, len(text))]
         parts = (part for start, end in regions for part in text[start:end].split("::")[:-1])
         here = {_NOT_A_NAME.split(part[-80:])[-1] for part in parts}
@@ -254,12 +254,7 @@ def package_around(model: Model, path: str) -> Crate | None:
 
 def history_in(file: TextFile) -> list[tuple[int, int]]:
     """The spans of a page under headings such as "Migrating", which name old paths on purpose."""
-    return list(past_sections(_with_lf(file))) if file.path.lower().endswith(_DOCS) else []
-
-
-def _with_lf(file: TextFile) -> str:
-    """The text with LF for each line end, and every offset as it was."""
-    return file.text.replace("\r\n", " \n").replace("\r", "\n")
+    return list(past_sections(file.text_with_lf)) if file.path.lower().endswith(_DOCS) else []
 
 
 def _is_cut_short(leaf: PathNode, text: str) -> bool:

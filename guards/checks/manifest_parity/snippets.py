@@ -11,7 +11,7 @@ from guards.checks.search.markdown import past_sections
 from guards.checks.text_files import duplicate_symlinks
 from guards.finding import Edit, Location
 from guards.policy.folders import is_history, is_own_code
-from guards.repo.fences import code_blocks
+from guards.repo.fences import CodeBlock, code_blocks
 from guards.repo.files import Reader
 from guards.repo.text import TextFile
 
@@ -91,10 +91,12 @@ def snippets_in(
     repeats = duplicate_symlinks(reader.files, files)
     for file in (file for file in files if file.path not in repeats):
         page = file_excerpt(file)
-        found = [(crates[name], at) for name, at in _requirements(page.text) if name in crates]
+        blocks = list(code_blocks(page.text))
+        named = _requirements(page.text, blocks)
+        found = [(crates[name], at) for name, at in named if name in crates]
         if not found:
             continue
-        for crate, match in _of_today(page, found):
+        for crate, match in _of_today(page, blocks, found):
             try:
                 requirement = parse_requirement(match["requirement"])
             except ValueError:
@@ -103,14 +105,14 @@ def snippets_in(
             yield Snippet(crate, requirement, file, page.in_file(match.start("requirement")))
 
 
-def _requirements(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+def _requirements(text: str, blocks: list[CodeBlock]) -> Iterator[tuple[str, re.Match[str]]]:
     """Each crate's name, with the match that holds the requirement."""
-    blocks = list(code_blocks(text))
+    padded = text + "\n\n"
     for entry in _ENTRY.finditer(text):
         block = next((b for b in blocks if b.start <= entry.start() < b.end), None)
         # Outside a fence, a table reaches only as far as its paragraph.
         start = block.start if block else text.rfind("\n\n", 0, entry.start()) + 1
-        end = block.end if block else (text + "\n\n").find("\n\n", entry.end())
+        end = block.end if block else padded.find("\n\n", entry.end())
         is_inline = entry[0].startswith("`")
         if (
             is_inline
@@ -148,9 +150,9 @@ def _is_instruction(before: str, after: str) -> bool:
 
 
 def _of_today(
-    page: Excerpt, found: list[tuple[Crate, re.Match[str]]]
+    page: Excerpt, blocks: list[CodeBlock], found: list[tuple[Crate, re.Match[str]]]
 ) -> Iterator[tuple[Crate, re.Match[str]]]:
     """Leaves out those in a block of another language, or under a heading such as "Migrating"."""
-    foreign = (b for b in code_blocks(page.text) if (b.language or "") not in _LANGUAGES)
+    foreign = (b for b in blocks if (b.language or "") not in _LANGUAGES)
     skipped = [*((block.start, block.end) for block in foreign), *past_sections(page.text)]
     return (each for each in found if not any(a <= each[1].start() < b for a, b in skipped))
