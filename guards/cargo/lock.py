@@ -181,13 +181,15 @@ class Lock:
         return self._versions[name]
 
     def _pick(self, held: Sequence[Package], source: Source | None) -> Package | None:
+        if len(held) == 1 and source is None:
+            return held[0]
         if not held or any(package.version != held[0].version for package in held):
             return None
         exact = [package for package in held if package.source == source]
         if exact:
             return exact[0]
         if source is None:
-            return held[0] if len(held) == 1 else None
+            return None
         # Formats 1 and 2 leave `?branch=master` out of an edge.
         master = source._replace(reference_kind="branch", reference="master")
         return next((p for p in held if p.source == master and not source.reference_kind), None)

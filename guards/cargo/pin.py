@@ -73,8 +73,8 @@ class Pin(NamedTuple):
 
 def read_pin(table: dict[str, Any], folder: str) -> Pin:
     """The pin of a dependency table written in `folder`. Raises ValueError as cargo would."""
-    for key in PIN_KEYS:
-        if key in table and not isinstance(table[key], str):
+    for key, value in table.items():
+        if not isinstance(value, str) and key in PIN_KEYS:
             raise ValueError(f"`{key}` must be a string")
     requirement = parse_requirement(table["version"]) if "version" in table else None
     references = [(kind, table[kind]) for kind in GIT_REFERENCES if kind in table]

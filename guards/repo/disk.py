@@ -17,7 +17,7 @@ _ERROR_INVALID_NAME = 123
 
 def on_disk(root: Path, path: str) -> str:
     """The name that the system knows the path by."""
-    name = f"{root}{os.sep}{os.fsdecode(path.encode(errors='surrogateescape'))}"
+    name = f"{root}{os.sep}{_to_disk(path)}"
     is_too_long = sys.platform == "win32" and len(name) > _LONGEST_PLAIN_NAME
     return _extended(name) if is_too_long else name
 
@@ -27,7 +27,11 @@ def joined(root: Path, path: str) -> Path:
 
     An absolute `path` is not joined to the root.
     """
-    return root / os.fsdecode(path.encode(errors="surrogateescape"))
+    return root / _to_disk(path)
+
+
+def _to_disk(path: str) -> str:
+    return path if path.isascii() else os.fsdecode(path.encode(errors="surrogateescape"))
 
 
 def from_disk(name: str) -> str:

@@ -1,6 +1,7 @@
 """The files of one run, each read and decoded once."""
 
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 
 from guards.errors import Parsed, Unreadable, attempt
 from guards.repo import paths
@@ -33,7 +34,7 @@ class Excluded:
         covered = set(self._patterns.select(candidates))
         if self.vendored:
             covered.update(filter(self.is_vendored, candidates))
-        return [path for path in candidates if path not in covered]
+        return list(filterfalse(covered.__contains__, candidates))
 
 
 class Files:

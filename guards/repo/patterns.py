@@ -31,6 +31,8 @@ class Glob:
         self._fragment = "" if "[" in stem else max(re.split("[*?/]", stem), key=len)
         # The match states in which a path is covered.
         self._ends = frozenset({len(self._parts), _BELOW})
+        # A tree repeats few names, such as `src` and `README.md`.
+        self._step = cache(self._next_state)
         self._states: dict[str, frozenset[int]] = {"": self._past_globstars({0})}
 
     def names(self, path: str) -> bool:
@@ -61,14 +63,17 @@ class Glob:
             path = paths.parent(path)
         state = self._states[path]
         for below in reversed(unseen):
-            following = {_BELOW} if state & self._ends else set()
-            for index in state - self._ends:
-                if self._parts[index] == "**":
-                    following.add(index)
-                elif _name_matcher(self._parts[index]).match(paths.base_name(below)):
-                    following.add(index + 1)
-            state = self._states[below] = self._past_globstars(following)
+            state = self._states[below] = self._step(state, paths.base_name(below))
         return state
+
+    def _next_state(self, state: frozenset[int], name: str) -> frozenset[int]:
+        following = {_BELOW} if state & self._ends else set()
+        for index in state - self._ends:
+            if self._parts[index] == "**":
+                following.add(index)
+            elif _name_matcher(self._parts[index]).match(name):
+                following.add(index + 1)
+        return self._past_globstars(following)
 
     def _past_globstars(self, state: set[int]) -> frozenset[int]:
         for index, part in enumerate(self._parts):
@@ -116,4 +121,4 @@ class Patterns:
                 chosen.update(matched)
             else:
                 chosen.difference_update(matched)
-        return [path for path in candidates if path in chosen], unmatched
+        return list(filter(chosen.__contains__, candidates)), unmatched

@@ -1,6 +1,5 @@
 """The record that a fix keeps while it writes, so that a killed run can be undone."""
 
-import json
 from typing import Any, NamedTuple
 
 from guards.errors import Unreadable
@@ -21,6 +20,8 @@ class RecordEntry(NamedTuple):
 
 
 def encode_record(entries: list[RecordEntry]) -> bytes:
+    import json
+
     record = {"format": RECORD_FORMAT, "files": [entry._asdict() for entry in entries]}
     return json.dumps(record, indent=1).encode()
 
@@ -29,6 +30,8 @@ def read_record(tree: Tree) -> list[RecordEntry] | None:
     data = tree.read(RECORD_PATH)
     if data is None:
         return None
+    import json
+
     try:
         record = json.loads(data)
         if record["format"] != RECORD_FORMAT:

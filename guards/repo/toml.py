@@ -1,6 +1,5 @@
 """A parsed TOML file that can point at, and rewrite, any of its values."""
 
-import json
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -77,6 +76,8 @@ def value_at(data: Any, key: KeyPath) -> Any:
 def quote(value: str, like: str = '"') -> str:
     if like == "'" and "'" not in value and value.isprintable():
         return f"'{value}'"
+    import json
+
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Callable, Sequence, Set
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -163,6 +164,10 @@ def _from_git(root: Path, answer: git.GitOutput) -> Listing:
     present: dict[str, None] = {}
     deleted, left_out, submodules, links, tracked_links = set(), [], [], set(), []
     for row in paths.decode(answer.output).split("\0")[:-1]:
+        # Nearly every row is that of a regular file that git tracks.
+        if row.startswith("H 100"):
+            present[row.partition("\t")[2]] = None
+            continue
         if row[0] == "?":
             # A nested repository is listed as a folder.
             if not row.endswith("/"):
@@ -188,9 +193,8 @@ def _from_git(root: Path, answer: git.GitOutput) -> Listing:
     # If git does create symlinks here, these are real files that someone put in a link's place.
     if links and git.Call(root, "config", "--bool", "core.symlinks").answer().output != b"false":
         links.clear()
-    files = sorted(path for path in present if path not in deleted)
     return Listing(
-        files,
+        sorted(filterfalse(deleted.__contains__, present)),
         _unlisted(root, answer.complaint),
         left_out,
         submodules,

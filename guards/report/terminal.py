@@ -16,7 +16,7 @@ _STYLES = {
     "removed": "31",
 }
 # In an HTTP URL the user name may be a token, so it is hidden too.
-_CREDENTIALS = re.compile(r"""(?i)(https?://|://(?=[^\s/@:"`\\]*+:))[^\s/?#"`\\]+@""")
+_CREDENTIALS = r"""(?i)(https?://|://(?=[^\s/@:"`\\]*+:))[^\s/?#"`\\]+@"""
 
 
 def plain(text: str) -> str:
@@ -36,7 +36,7 @@ def inert_in_workflows(text: str) -> str:
 
 
 def without_passwords(text: str) -> str:
-    return _CREDENTIALS.sub(r"\1***@", text)
+    return re.sub(_CREDENTIALS, r"\1***@", text) if "@" in text else text
 
 
 class Terminal(NamedTuple):

@@ -132,6 +132,23 @@ def test_a_guard_that_is_not_configured_is_not_imported(drifted, arguments):
     assert others == {"text-rules"}
 
 
+@pytest.mark.parametrize(
+    ("pattern", "can_run_long"),
+    [
+        (r"nightly-\d{4}", False),
+        (r"dbg!\(", False),
+        (r"\d+x", True),
+        ("(a|a){9}", True),
+        ("." * 61, True),
+    ],
+)
+def test_only_a_pattern_that_can_run_long_loads_the_timed_engine(agreed, pattern, can_run_long):
+    agreed.write(
+        "guards.toml", f"text-rules = [{{ name = 'n', paths = ['**'], forbid = ['{pattern}'] }}]"
+    )
+    assert ("regex" in modules_loaded(agreed)) == can_run_long
+
+
 def test_a_plain_check_loads_nothing_that_it_does_not_need(agreed):
     loaded = modules_loaded(agreed)
     assert "guards.report.text_report" in loaded

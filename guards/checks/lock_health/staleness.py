@@ -37,6 +37,8 @@ class StalenessCheck:
         self._members = set(workspace.members)
         self._overrides = _Overrides(model, workspace, lock)
         self._closure, self._is_whole = path_closure(model, workspace)
+        # The lock's entries for the in-tree crates that the members reach. `causes` fills it.
+        self._in_use: set[Package | None] = set()
         # The reasons why the lock may be stale even if no cause is found.
         self.doubts = list(_unseen_inputs(model, workspace))
 
@@ -56,6 +58,7 @@ class StalenessCheck:
         open_ended = reached_by_path(self._model, patched)
         found: list[Cause] = []
         entries = {crate: self._entry(crate) for crate in active}
+        self._in_use = set(entries.values())
         for crate, entry in entries.items():
             activation = active[crate]
             edges = tuple(map(self._lock.follow, entry.links)) if entry else None
@@ -74,13 +77,14 @@ class StalenessCheck:
         workspace = self._workspace
         if self.doubts or not (self._is_whole and workspace.is_complete):
             return []
-        return [package for package in self._lock.local_packages if not self._is_loadable(package)]
+        others = (entry for entry in self._lock.local_packages if entry not in self._in_use)
+        return [entry for entry in others if not self._is_loadable(entry)]
 
     def _has_no_unused_entries(self, entries: Mapping[Crate, Package | None]) -> bool:
         """A fast test that avoids walking the graph. Only local crates can form a cycle."""
         lock = self._lock
         tops = set(lock.packages) - lock.edge_targets
-        is_each_in_use = set(entries.values()).issuperset(lock.local_packages)
+        is_each_in_use = self._in_use.issuperset(lock.local_packages)
         return is_each_in_use and tops <= {entries[member] for member in self._members}
 
     def _activations(self, patched: list[Crate]) -> Mapping[Crate, Activation]:

@@ -1,6 +1,5 @@
 """Finding the places that hold a value, and the TOML, JSON or YAML scalar that each stands in."""
 
-import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,6 @@ from guards.checks.search.node import Spelling, ValueNode
 from guards.checks.search.pattern import Match, Pattern, value_span
 from guards.checks.search.searcher import Searcher
 from guards.errors import Unreadable, attempt
-from guards.repo.fences import code_blocks
 from guards.repo.text import TextFile
 
 _FLOAT = r"-?[0-9]++(?=[.eE])(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
@@ -103,6 +101,8 @@ class Scalar(NamedTuple):
             # Inside `[...]` these end a value.
             ends_early = ({*new} - {*old}) & {*",[]{}"}
             return not ends_early and plain_type(new) in ("str", plain_type(old) or "str")
+        import json
+
         parse = json.loads if self.format == "json" else lambda v: tomli.loads(f"k={v}")["k"]
         try:
             types = {type(parse(old)), type(parse(new))}
@@ -158,6 +158,8 @@ def _blocks(file: TextFile) -> list[_Block]:
         return [_block(text, kind)]
     if not file.path.lower().endswith((".md", ".mdx", ".markdown")):
         return []
+    from guards.repo.fences import code_blocks
+
     kinds = ((FORMATS.get(b.language or ""), b) for b in code_blocks(text.text))
     return [_block(text.part(block.start, block.end), kind) for kind, block in kinds if kind]
 

@@ -4,9 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, TypeVar
-
-import regex
+from typing import Any, TypeVar, cast
 
 from guards.config.shape import Invalid, Schema, Shape, Text
 from guards.errors import CannotRun
@@ -18,10 +16,12 @@ LIMIT_SECONDS = 2.0
 _CHARACTERS_PER_SECOND = 1_000_000
 # Patterns follow Python's `re`, but run on `regex` for its timeout. Untranslated, that would read
 # `{e}` as fuzzy matching, and an emoji's variation selector as a part of the next word.
-_TOKENS = re.compile(r"\\N\{|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(?!\d*+,?\d*+\})", re.DOTALL)
+_TOKENS = r"(?s)\\N\{|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(?!\d*+,?\d*+\})"
 _AS_IN_RE = {"{": r"\{", r"\b": r"(?:\b|(?<=\ufe0f)(?=\w))"}
+# A short run of characters and digits, such as `nightly-\d{4}`, has nothing to backtrack over.
+_CANNOT_RUN_LONG = r"(?a)(?:\\d(?:\{\d\})?|\\\W|[^][\\{}()|*+?]){1,60}"
 
-Match = regex.Match[str]
+Match = re.Match[str]
 _Found = TypeVar("_Found")
 
 
@@ -30,32 +30,37 @@ class Pattern:
 
     def __init__(self, text: str, flags: int, config: TomlFile, at: KeyPath) -> None:
         self.text = text
-        translated = _TOKENS.sub(lambda token: _AS_IN_RE.get(token[0], token[0]), text)
-        self._compiled = regex.compile(translated, flags | regex.MULTILINE)
         self._config, self._at = config, at
         self._seconds_left = LIMIT_SECONDS
+        # Importing `regex` takes a twentieth of a check, so it is left to patterns that need it.
+        self._needs_limit = not re.fullmatch(_CANNOT_RUN_LONG, text)
+        flags |= re.MULTILINE
+        self._compiled = (
+            _compile_with_limit(text, flags, at) if self._needs_limit else re.compile(text, flags)
+        )
 
     def search(self, text: str, path: str) -> Match | None:
-        return self._timed(lambda limit: self._compiled.search(text, timeout=limit), text, path)
+        return self._timed(lambda limit: self._compiled.search(text, **limit), text, path)
 
     def match(self, text: str, start: int, path: str) -> Match | None:
-        match = self._compiled.match
-        return self._timed(lambda limit: match(text, start, timeout=limit), text, path)
+        return self._timed(lambda limit: self._compiled.match(text, start, **limit), text, path)
 
     def matches(self, text: str, path: str, most: int | None = None) -> list[Match]:
         find = self._compiled.finditer
-        return self._timed(lambda limit: list(islice(find(text, timeout=limit), most)), text, path)
+        return self._timed(lambda limit: list(islice(find(text, **limit), most)), text, path)
 
     def values(self, text: str, path: str) -> list[Match]:
         """Return the non-empty matches in which a group took part, if the pattern has groups."""
         return [m for m in self.matches(text, path) if m[0] and (m.lastindex or not m.re.groups)]
 
-    def _timed(self, search: Callable[[float], _Found], text: str, path: str) -> _Found:
+    def _timed(self, search: Callable[[dict[str, Any]], _Found], text: str, path: str) -> _Found:
+        if not self._needs_limit:
+            return search({})
         # Time saved on one file does not raise the limit, but many slow files use it up.
         seconds = min(self._seconds_left, LIMIT_SECONDS) + len(text) / _CHARACTERS_PER_SECOND
         start = time.process_time()
         try:
-            found = search(max(seconds, 0.001))
+            found = search({"timeout": max(seconds, 0.001)})
         except TimeoutError:
             at = self._config.location(self._at)
             raise CannotRun(
@@ -65,6 +70,17 @@ class Pattern:
             ) from None
         self._seconds_left = seconds - (time.process_time() - start)
         return found
+
+
+def _compile_with_limit(text: str, flags: int, at: KeyPath) -> re.Pattern[str]:
+    """Compile with `regex`, whose patterns are those of `re` plus a `timeout` argument."""
+    import regex
+
+    translated = re.sub(_TOKENS, lambda token: _AS_IN_RE.get(token[0], token[0]), text)
+    try:
+        return cast("re.Pattern[str]", regex.compile(translated, int(flags)))
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise Invalid(at, f"not a regular expression: {error}") from None
 
 
 def value_span(match: Match) -> tuple[int, int]:
@@ -79,13 +95,10 @@ class PatternShape(Shape[Pattern]):
     """Reads a config value as a `Pattern`, in which `^` and `$` match at each line."""
 
     def __init__(self, *, dot_crosses_lines: bool = False) -> None:
-        self._flags = regex.DOTALL if dot_crosses_lines else 0
+        self._flags = re.DOTALL if dot_crosses_lines else 0
 
     def read(self, value: Any, document: TomlFile, at: KeyPath) -> Pattern:
-        try:
-            return Pattern(Text().read(value, document, at), self._flags, document, at)
-        except (regex.error, RecursionError, OverflowError) as error:
-            raise Invalid(at, f"not a regular expression: {error}") from None
+        return Pattern(Text().read(value, document, at), self._flags, document, at)
 
     def schema(self) -> Schema:
         return Text().schema()

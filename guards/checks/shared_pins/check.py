@@ -74,8 +74,13 @@ def _undecided(model: Model, group: PinGroup) -> Iterator[Undecided]:
                 f"{crate} is not in the tree, so its defaults or its other features "
                 "may turn a forbidden one on"
             )
-        at = group.section.location("crates", group.section.crates.index(crate))
-        yield from (Undecided(at.path, at.line, reason) for reason in reasons)
+        for reason in reasons:
+            at = _place_in_config(group, crate)
+            yield Undecided(at.path, at.line, reason)
+
+
+def _place_in_config(group: PinGroup, crate: str) -> Location:
+    return group.section.location("crates", group.section.crates.index(crate))
 
 
 def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[Finding]:
@@ -86,11 +91,12 @@ def _group_findings(model: Model, config: Config, group: PinGroup) -> Iterator[F
         return
     for crate in group.crates:
         standard = group.standard(crate)
-        at = section.location("crates", section.crates.index(crate))
         if not model.locked_copies(crate) and not model.declarations_of(crate):
-            yield no_match(at, crate, f"no manifest or lock names `{crate}`")
+            message = f"no manifest or lock names `{crate}`"
+            yield no_match(_place_in_config(group, crate), crate, message)
         elif standard is None:
-            yield no_match(at, crate, f"the authority {authority} states no pin for `{crate}`")
+            message = f"the authority {authority} states no pin for `{crate}`"
+            yield no_match(_place_in_config(group, crate), crate, message)
         else:
             yield from _declaration_findings(model, group, crate, standard)
             yield from _lock_findings(model, config, group, crate, standard)

@@ -79,6 +79,22 @@ def test_generated_patterns_match_as_in_pythons_re(flags, pieces, text):
     assert [m.span() for m in found] == [m.span() for m in compiled.finditer(text)]
 
 
+@given(
+    st.lists(
+        st.sampled_from([*"a1.^$ #-", r"\d", r"\d{2}", r"\.", r"\<", r"\{", r"\\"]),
+        min_size=1,
+        max_size=3,
+    ),
+    st.text("a1\u0661.<{\\ #-\n", max_size=8),
+)
+def test_a_pattern_that_needs_no_time_limit_matches_as_it_would_with_one(pieces, text):
+    written = "".join(pieces)
+    plain, grouped = (pattern.Pattern(p, 0, None, ()) for p in (written, f"(?:{written})"))
+    assert [m.span() for m in plain.matches(text, "a")] == [
+        m.span() for m in grouped.matches(text, "a")
+    ]
+
+
 def test_a_posix_class_means_what_it_means_to_grep(tmp_path):
     config = "[[text-rules]]\nname = 'r'\npaths = ['*.md']\nforbid = ['^[[:space:]]+x']"
     report = Folder(tmp_path, "text-rules", config, {"a.md": "x\n", "b.md": "\tx\n"}).check()
