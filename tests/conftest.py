@@ -77,13 +77,15 @@ def env(tmp_path):
         "GIT_CONFIG_NOSYSTEM": "1",
         "PYTHONPATH": str(PROJECT),
         "RUST_BACKTRACE": "0",
+        # No test speaks TLS, and parsing the system's certificates is a third of a cargo call.
+        "SSL_CERT_FILE": os.devnull,
         "TMPDIR": str(tmp_path / "tmp"),
     }
 
 
 @pytest.fixture
-def new_repo(tmp_path, env):
-    return lambda name: Repository(tmp_path / name, env)
+def new_repo(tmp_path, tmp_path_factory, env):
+    return lambda name: Repository(tmp_path / name, env, tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture

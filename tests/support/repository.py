@@ -38,8 +38,10 @@ class Result:
 
 
 class Repository:
-    def __init__(self, root, env):
+    def __init__(self, root, env, rustc_info=None):
+        """`rustc_info` is a folder where cargo may keep what `rustc -vV` said, for later tests."""
         self.root = root
+        self._resolving = {"CARGO_TARGET_DIR": str(rustc_info)} if rustc_info else {}
         self.env = env
         root.mkdir(parents=True, exist_ok=True)
         self.git("init", "-qb", "main")
@@ -112,7 +114,10 @@ class Repository:
         return self.guards(*arguments, "--format", "json", **options)
 
     def cargo(self, folder, *arguments):
-        return self.run("cargo", *arguments, cwd=folder)
+        only_resolves = arguments[0] in ("update", "generate-lockfile", "metadata", "tree")
+        return self.run(
+            "cargo", *arguments, cwd=folder, env=self._resolving if only_resolves else {}
+        )
 
     def lock(self, folder, *pins):
         """Has cargo write the workspace's lock, then set each `name@version` in turn."""
