@@ -15,6 +15,7 @@ import pytest
 
 from guards.edit.repository_lock import exclusive
 from tests.support.cargo import posix_only
+from tests.support.faulty_guards import FAULTS as WRITE_FAULTS
 from tests.support.locks import versions
 from tests.support.repository import GUARDS, PROJECT
 
@@ -79,8 +80,11 @@ def reset(repo, snapshot):
             repo.write(path, snapshot[path])
 
 
-def points(total, seed):
-    return random.Random(seed).sample(range(1, total + 1), min(POINTS, total))
+def trials(command, faults, steps):
+    """Each fault with the steps at which it strikes."""
+    for fault in faults:
+        for point in random.Random(command + fault).sample(range(1, steps + 1), min(POINTS, steps)):
+            yield fault, point
 
 
 def kill_between_two_files(repo, arguments):
@@ -93,41 +97,40 @@ def kill_between_two_files(repo, arguments):
     return [path for path in repo.changed_since(before) if path in before]
 
 
-@pytest.mark.parametrize(
-    "fault", ["SIGKILL", "SIGINT", "SIGTERM", "write-fails", "disk-stays-full"]
-)
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_fault_while_writing(broken, command, fault):
+def test_a_fault_while_writing(broken, command):
     arguments, before = COMMANDS[command], broken.snapshot()
-    clean = faulty(broken, fault, 0, arguments)
+    clean = faulty(broken, "none", 0, arguments)
     finished = broken.snapshot()
     assert (clean.status, len(broken.changed_since(before)) > 1) == (0, True), clean
-    for point in points(len(steps_of(clean)), command + fault):
+    for fault, point in trials(command, WRITE_FAULTS, len(steps_of(clean))):
         reset(broken, before)
         result = faulty(broken, fault, point, arguments)
         now = broken.snapshot()
-        assert all(now.get(p) in (before.get(p), finished[p]) for p in finished), (point, result)
-        assert result.status != 0 or now == finished, (point, result)
+        assert all(now.get(p) in (before.get(p), finished[p]) for p in finished), (
+            fault,
+            point,
+            result,
+        )
+        assert result.status != 0 or now == finished, (fault, point, result)
         if fault != "SIGKILL":
-            assert now in (before, finished), (point, result)
+            assert now in (before, finished), (fault, point, result)
         elif any(now.get(p) != before.get(p) for p in finished) and any(
             now.get(p) != finished[p] for p in finished
         ):
             assert broken.check("lock-parity").summary[0][0] == "files/interrupted-fix"
         assert broken.guards(*arguments).status == 0
-        assert broken.changed_since(finished) == [], point
+        assert broken.changed_since(finished) == [], (fault, point)
 
 
-@pytest.mark.parametrize(
-    "fault", [pytest.param(f, marks=[posix_only] if "SIG" in f else []) for f in CARGO_FAULTS]
-)
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_fault_in_cargo(broken, wrapped_cargo, tmp_path, command, fault):
+def test_a_fault_in_cargo(broken, wrapped_cargo, tmp_path, command):
     arguments, before = [*COMMANDS[command], "--jobs", "1"], broken.snapshot()
     counting = wrapped_cargo()
     broken.guards(*arguments, env=counting.env)
     finished = broken.snapshot()
-    for point in points(len(counting.calls), command + fault):
+    faults = [fault for fault in CARGO_FAULTS if os.name == "posix" or "SIG" not in fault]
+    for fault, point in trials(command, faults, len(counting.calls)):
         reset(broken, before)
         cargo = wrapped_cargo(before=f"if call == {point}: {CARGO_FAULTS[fault]}")
         limit = ["--timeout", "3"] if fault == "cargo-hangs" else []
@@ -135,14 +138,15 @@ def test_a_fault_in_cargo(broken, wrapped_cargo, tmp_path, command, fault):
         now = broken.snapshot()
         assert now.keys() <= finished.keys()
         assert all(broken.cargo_accepts(p[:-11]) for p in now if p.endswith("Cargo.lock")), (
+            fault,
             point,
             result,
         )
-        assert result.status != 0 or now == finished, (point, result)
+        assert result.status != 0 or now == finished, (fault, point, result)
         if fault.startswith("SIG") or command == "repin":
-            assert now == before, (point, result)
+            assert now == before, (fault, point, result)
         assert broken.guards(*arguments).status == 0
-        assert broken.changed_since(finished) == [], point
+        assert broken.changed_since(finished) == [], (fault, point)
         assert list((tmp_path / "tmp").glob("guards-*")) == []
 
 
