@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from guards.cargo.model import Model
 from guards.cargo.pin_edits import pin_edits
 from guards.cargo.resolution import node_of
 from guards.cargo.semver import raised_requirement
@@ -16,13 +17,20 @@ from guards.commands.selection import select_workspaces
 from guards.edit.fix_run import FixRun
 from guards.edit.writing import is_writable
 from guards.fix_result import Note
-from guards.policy.pin_groups import Destination
+from guards.policy.pin_groups import LOCK_CODE, Destination, pin_groups
 from guards.policy.reach import reached_workspaces
 from guards.releases.index_rows import Release
 from guards.releases.outdated import DirectDependency, Hold
 from guards.releases.upgrade_sets import UpgradeSet, UpgradeSets
 from guards.solve.calls import Answer
-from guards.solve.relock import foreseen_conflicts, reads_any_of, relock_upgrades, would_relock
+from guards.solve.relock import (
+    OldCopy,
+    copies_left_behind,
+    foreseen_conflicts,
+    reads_any_of,
+    relock_upgrades,
+    would_relock,
+)
 from guards.toolchain.builder import Failure
 from guards.toolchain.cargo_errors import gist_of
 from guards.words import command, count, some_of
@@ -318,7 +326,10 @@ class _Search:
         if names:
             self._staging_notes += Comparison(run, run.transaction.first_model, (), names).rewrite()
         failures = [_failure(w, answer) for w, answer in failed if w in moving]
-        return [*failures, *filter(None, (_made_worse(run, workspace) for workspace in moving))]
+        failures += filter(None, (_made_worse(run, workspace) for workspace in moving))
+        return failures or [
+            each for each in _split_shared_pins(run) if alone in (None, each.workspace.folder)
+        ]
 
 
 def _crates(sets: list[UpgradeSet]) -> list[DirectDependency]:
@@ -355,6 +366,38 @@ def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:
         if said and not run.releases.is_forced:
             return Failure(workspace, (said,), said, is_build=False)
     return None
+
+
+def _split_shared_pins(run: FixRun) -> Iterator[Failure]:
+    """Yields a failure for each lock where a dependency now needs a shared crate's old range.
+
+    `shared-pins` would report that, and no fix could clear it.
+    """
+    first = run.transaction.first_model
+    known = {(copy.lock.path, copy.package.name) for _, copy in _copies_off_pin(run, first)}
+    for workspace, copy in _copies_off_pin(run, run.model):
+        is_needed = any(dependent.source for dependent in copy.lock.dependents(copy.package))
+        is_new = (copy.lock.path, copy.package.name) not in known
+        if is_needed and is_new and not run.releases.is_forced:
+            yield Failure(workspace, _why_it_stays(copy), "", is_build=False)
+
+
+def _why_it_stays(copy: OldCopy) -> tuple[str, ...]:
+    lock, package, _ = copy
+    users = some_of(
+        f"{each.name} {each.version}" for each in lock.dependents(package) if each.source
+    )
+    return (f"{package.name} is a shared pin, and {package.version} would stay for {users}",)
+
+
+def _copies_off_pin(run: FixRun, model: Model) -> Iterator[tuple[Workspace, OldCopy]]:
+    for group in pin_groups(model, run.config):
+        standards = ((crate, group.standard(crate)) for crate in group.crates)
+        pins = {crate: Destination(each.in_effect) for crate, each in standards if each}
+        for workspace, lock in model.live_locks.items():
+            for copy in copies_left_behind(workspace, lock, pins):
+                if not run.config.is_allowed(LOCK_CODE, copy.package.name, lock.path):
+                    yield workspace, copy
 
 
 def _upgrade_notes(

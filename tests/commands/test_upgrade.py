@@ -149,6 +149,27 @@ def test_a_shared_pins_group_moves_as_one_and_copies_follow(repo, registry, user
     assert (repo.read("README.md"), repo.guards().status) == ("We use one 2.0.0.\n", 0)
 
 
+@pytest.mark.parametrize("is_direct", [True, False])
+def test_a_shared_pin_stays_while_a_dependency_needs_its_old_range(
+    repo, registry, user, pin, is_direct
+):
+    registry.publish("sdk", "1.0.0 2.0.0")
+    registry.publish("other", "1.0.0 2.0.0")
+    registry.publish("addon", "1.0.0", {"sdk": "1"})
+    user("a", sdk="1.0.0", other="1.0.0")
+    pin("b", {"addon": "1"} | ({"sdk": "1.0.0"} if is_direct else {}), "addon 1.0.0", "sdk 1.0.0")
+    config = 'shared-pins = [{ crates = ["sdk"], authority = "a" }]\n'
+    repo.write("guards.toml", config)
+    result = repo.guards("upgrade", "--no-build")
+    assert "1.0.0 would stay for addon 1.0.0" in result.stderr, result
+    assert (versions(repo, "a"), repo.guards().status) == ({"sdk": "1.0.0", "other": "2.0.0"}, 0)
+
+    allow = 'allow = [{ code = "shared-pins/lock", paths = ["b"], reason = "The addon lags." }]'
+    repo.write("guards.toml", config + allow)
+    assert repo.guards("upgrade", "--no-build").status == 0
+    assert (versions(repo, "a")["sdk"], repo.guards("--fix").status) == ("2.0.0", 0)
+
+
 @pytest.mark.parametrize("culprit", [0, 9, 15])
 def test_one_culprit_among_16_costs_at_most_12_builds(repo, registry, user, culprit):
     """The build's error names the wrong crates."""
