@@ -144,8 +144,14 @@ class Library:
             if any(not keywords or after.search(file.text, max(at - 24, 0), at) for at in starts):
                 yield from filter(None, [self.parsed(file.path)])
 
+    @cached_property
+    def _macro_names(self) -> set[str]:
+        return {n for file in self._texts for n in re.findall(r"macro_rules!\s*(\w+)", file.text)}
+
     def macros_named(self, name: str) -> Iterator[Node]:
         """Each `macro_rules!`, or the tokens that hold it if it is given to another macro."""
+        if name not in self._macro_names:
+            return
         for file in self.files_with(name, "macro_rules!"):
             for match in re.finditer(rb"macro_rules!\s*%s\b" % re.escape(name.encode()), file.data):
                 token = file.root.descendant_for_byte_range(match.start(), match.start() + 1)
@@ -174,9 +180,16 @@ class Contents:
         self.words: set[str] = set()
         self.stems: set[str] = set()
 
+    def lacks(self, name: str, *, is_public: bool) -> bool:
+        """Whether no item, import, glob or macro can give the module that name."""
+        if name in self.items or name in self.uses:
+            return False
+        globs = (use for use in self.uses.get("*", ()) if use.is_public or not is_public)
+        return not (any(globs) or self.why_it_may_hold(name))
+
     def why_it_may_hold(self, name: str) -> str:
-        bare = name.replace("_", "").lower()
-        if name in self.words or any(stem in bare for stem in self.stems):
+        bare = name.replace("_", "").lower() if self.stems else ""
+        if name in self.words or any(map(bare.__contains__, self.stems)):
             return f"a macro may define `{name}`"
         return self.open_because
 

@@ -35,7 +35,12 @@ class Meaning(NamedTuple):
     doubt: str = ""
 
     def __or__(self, other: "Meaning") -> "Meaning":
+        if not (other.items or other.doubt):
+            return self
         return Meaning(tuple(dict.fromkeys(self.items + other.items)), self.doubt or other.doubt)
+
+
+_MISSING = Meaning()
 
 
 class Verdict(NamedTuple):
@@ -77,6 +82,9 @@ class Resolver:
         return _associated(owner, name)
 
     def look_up(self, module: Module, name: str, *, is_public: bool) -> Meaning:
+        # A crate may glob-import hundreds of modules, of which one has the name.
+        if module.parent and module.contents.lacks(name, is_public=is_public):
+            return _MISSING
         key = module, name, is_public
         if key in self._known:
             return self._known[key]
@@ -213,7 +221,7 @@ class Resolver:
 
 
 def _joined(meanings: Iterable[Meaning]) -> Meaning:
-    whole = Meaning()
+    whole = _MISSING
     for meaning in meanings:
         whole |= meaning
     return whole
