@@ -85,9 +85,9 @@ def totals(diff: LockDiff, *, asks_for_a_build: bool = True) -> Iterator[str]:
         if locks:
             yield f"{verb} {some_of(locks, 5)}"
     if asks_for_a_build and _needs_a_build(diff):
-        yield "a direct dependency changed incompatibly, and nothing was built: build it"
+        yield "a direct dependency changed incompatibly, and nothing was built for this report"
     elif asks_for_a_build and any(move.kind == "downgraded" for move in moves):
-        yield "a pin went down, and nothing was built: build it"
+        yield "a pin went down, and nothing was built for this report"
     for path, lock in diff.after.items():
         old = diff.before.get(path)
         known = {patch.name for patch in old.unused_patches} if old else ()
