@@ -1,4 +1,4 @@
-"""What a goal is, and the goal of each fix. All targets and preferences are decided here."""
+"""What a goal is, and the goals of `align`, `bump`, the advisories fix and a lock's refresh."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
