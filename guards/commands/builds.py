@@ -86,12 +86,12 @@ def _moved_crates(run: FixRun, workspace: Workspace) -> set[str]:
 def _moved_dependencies(run: FixRun, workspace: Workspace) -> Iterator[tuple[Crate, Dependency]]:
     """Yields the members' dependencies whose requirement or locked release has changed."""
     before = run.transaction.first_model
-    locks = [model.locks_by_path.get(workspace.lock_path) for model in (before, run.model)]
+    old, new = (model.locks_by_path.get(workspace.lock_path) for model in (before, run.model))
     for member in workspace.members:
         was = before.crate(member.folder)
         stated = {(each.key, each.pin) for each in was.dependencies} if was else set()
-        old, new = (_locked_below(lock, member) for lock in locks)
-        risen = {name for name, _ in new - old}
+        # The member's own version may have changed, so each lock is asked for the one that it has.
+        risen = {name for name, _ in _locked_below(new, member) - _locked_below(old, was or member)}
         for each in member.dependencies:
             has_changed = each.crate in risen or (each.key, each.pin) not in stated
             if each.pin.form != "path" and has_changed:

@@ -231,6 +231,16 @@ def test_a_dependency_of_another_system_is_named_as_not_verified(repo, registry)
     assert warning["message"] == "not verified: k, which no build has compiled"
 
 
+def test_a_release_does_not_count_its_dependencies_as_moved(repo, registry):
+    registry.publish("k", "1.0.0")
+    repo.workspace("a", more="[target.'cfg(any())'.dependencies]\nk = \"1\"\n")
+    repo.lock("a")
+    repo.write("guards.toml", "[build]\n")
+    result = repo.guards("set-version", "minor", "a", "--format", "json")
+    assert (result.status, result.json["warnings"]) == (0, [])
+    assert 'version = "0.2.0"' in repo.read("a/Cargo.lock")
+
+
 def test_with_no_lock_it_builds_and_creates_none(repo, registry):
     registry.publish("easy", "1.0.0 2.0.0")
     registry.publish("hard", "1.0.0", code=CALL)
