@@ -145,6 +145,8 @@ def find_culprit(
 
 def describe(failure: Failure) -> str:
     verb = "does not build" if failure.is_build else "does not resolve"
+    if failure.is_refused:
+        verb = "would be left worse off"
     return f"{failure.workspace.folder or 'the root workspace'} {verb}"
 
 

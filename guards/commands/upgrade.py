@@ -352,6 +352,10 @@ def _failure(workspace: Workspace, answer: Answer) -> Failure:
     return Failure(workspace, gist_of(said), said, is_build=False)
 
 
+def _left_worse(workspace: Workspace, said: str) -> Failure:
+    return Failure(workspace, (said,), said, is_build=False, is_refused=True)
+
+
 def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:
     """Returns a failure if following the manifests took a pin down or added a guard's error."""
     old = run.transaction.first_model.locks_by_path[workspace.lock_path]
@@ -364,7 +368,7 @@ def _made_worse(run: FixRun, workspace: Workspace) -> Failure | None:
         elif package.slot in run.releases.kept:
             said = str(run.releases.refusal(workspace, node_of(package, new)) or "")
         if said and not run.releases.is_forced:
-            return Failure(workspace, (said,), said, is_build=False)
+            return _left_worse(workspace, said)
     return None
 
 
@@ -379,15 +383,15 @@ def _split_shared_pins(run: FixRun) -> Iterator[Failure]:
         is_needed = any(dependent.source for dependent in copy.lock.dependents(copy.package))
         is_new = (copy.lock.path, copy.package.name) not in known
         if is_needed and is_new and not run.releases.is_forced:
-            yield Failure(workspace, _why_it_stays(copy), "", is_build=False)
+            yield _left_worse(workspace, _why_it_stays(copy))
 
 
-def _why_it_stays(copy: OldCopy) -> tuple[str, ...]:
+def _why_it_stays(copy: OldCopy) -> str:
     lock, package, _ = copy
     users = some_of(
         f"{each.name} {each.version}" for each in lock.dependents(package) if each.source
     )
-    return (f"{package.name} is a shared pin, and {package.version} would stay for {users}",)
+    return f"{package.name} is a shared pin, and {package.version} would stay for {users}"
 
 
 def _copies_off_pin(run: FixRun, model: Model) -> Iterator[tuple[Workspace, OldCopy]]:

@@ -41,6 +41,8 @@ class Failure(NamedTuple):
     # Text that is likely to name the crate at fault, with the most telling part first.
     clues: str
     is_build: bool = True
+    # Whether cargo did resolve it, to a lock that a fix must not write.
+    is_refused: bool = False
 
 
 class Builder:
