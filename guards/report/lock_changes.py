@@ -84,10 +84,11 @@ def totals(diff: LockDiff, *, asks_for_a_build: bool = True) -> Iterator[str]:
     for verb, locks in (("created", diff.created), ("deleted", diff.deleted)):
         if locks:
             yield f"{verb} {some_of(locks, 5)}"
+    not_built = "nothing was built for this report: build it"
     if asks_for_a_build and _needs_a_build(diff):
-        yield "a direct dependency changed incompatibly, and nothing was built for this report"
+        yield f"a direct dependency changed incompatibly, and {not_built}"
     elif asks_for_a_build and any(move.kind == "downgraded" for move in moves):
-        yield "a pin went down, and nothing was built for this report"
+        yield f"a pin went down, and {not_built}"
     for path, lock in diff.after.items():
         old = diff.before.get(path)
         known = {patch.name for patch in old.unused_patches} if old else ()
