@@ -76,6 +76,8 @@ def value_at(data: Any, key: KeyPath) -> Any:
 def quote(value: str, like: str = '"') -> str:
     if like == "'" and "'" not in value and value.isprintable():
         return f"'{value}'"
+    if '"' not in value and "\\" not in value and value.isprintable():
+        return f'"{value}"'
     import json
 
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

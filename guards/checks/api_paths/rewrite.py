@@ -13,10 +13,10 @@ from guards.finding import Edit
 from guards.rust import RustPath, is_under
 from guards.rust.fragments import KEYWORDS, PATH_KEYWORDS, PathNode, PathTree, line_before
 
-_STATEMENT_START = r"(?:[ \t>#]|//[/!]?)*+(?:pub(?:\([\w: ]++\))? ++)?"
+_STATEMENT_START = re.compile(r"(?:[ \t>#]|//[/!]?)*+(?:pub(?:\([\w: ]++\))? ++)?")
 _STATEMENT_END = re.compile(r";[ \t]*+(\r?\n|\Z)")
 # The end of an attribute or of a visibility, which a second statement would not share.
-_QUALIFIER = r"\]|\*/|[$#]\w|\bpub\b[^;{}]*+\Z"
+_QUALIFIER = re.compile(r"\]|\*/|[$#]\w|\bpub\b[^;{}]*+\Z")
 _PARTIAL_GROUP = "the item leaves a group that is not written out in full"
 
 
@@ -183,11 +183,11 @@ class _Writer:
         before = line_before(text, tree.keyword_start)
         line_start = tree.keyword_start - len(before)
         earlier = text[max(0, line_start - 1000) : line_start]
-        if not re.fullmatch(_STATEMENT_START, before) or earlier[-1:] not in ("", "\n"):
+        if not _STATEMENT_START.fullmatch(before) or earlier[-1:] not in ("", "\n"):
             return ""
         for line in reversed(earlier.splitlines()):
             content = line.removeprefix(before.partition("pub")[0].rstrip()).strip()
-            if re.search(_QUALIFIER, content):
+            if _QUALIFIER.search(content):
                 return ""
             if content and not content.startswith("//"):
                 return text[line_start : tree.root.start]
