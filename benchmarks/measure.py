@@ -10,7 +10,8 @@ from statistics import median
 from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parents[1]
-GUARDS = [sys.executable, "-m", "guards"]
+# Like the installed command, `-P` does not search the current folder for modules.
+GUARDS = [sys.executable, "-P", "-m", "guards"]
 
 
 class Run(NamedTuple):

@@ -143,18 +143,29 @@ class Lock:
         self.root = root
         self._position = position
         self._versions: dict[str, dict[str, list[Package]]] = {}
-        self._sole, self.namesakes = _split_by_name(packages)
+        # Many locks hold the same third-party entries, so what follows from those alone is cached.
+        self._third_party = tuple(filter(_SOURCE, packages))
+        sole, self.namesakes = _split_by_name(self._third_party)
+        self._sole = sole | {package.name: package for package in self.local_packages}
+        self._has_local_namesakes = len(self._sole) < len(sole) + len(self.local_packages) or any(
+            name in self._sole for name in self.namesakes
+        )
+        if self._has_local_namesakes:
+            self._sole, self.namesakes = _split_by_name(tuple(packages))
         # The package that an edge names. None for a dangling one, which cargo ignores.
         self.follow = _EdgeCache(self._follow_slowly, self._sole).__getitem__
 
     @cached_property
-    def edge_targets(self) -> set[Package | None]:
+    def edge_targets(self) -> frozenset[Package | None]:
         """The packages that any edge leads to. Includes None if one is dangling or ambiguous."""
         return self.third_party_targets.union(map(self.follow, _edges_of(self.local_packages)))
 
     @cached_property
-    def third_party_targets(self) -> set[Package | None]:
-        return set(map(self.follow, _edges_of(tuple(filter(_SOURCE, self.packages)))))
+    def third_party_targets(self) -> frozenset[Package | None]:
+        shared = _targets_among(self._third_party)
+        if None not in shared and not self._has_local_namesakes:
+            return shared
+        return frozenset(map(self.follow, _edges_of(self._third_party)))
 
     def named(self, name: str) -> Sequence[Package]:
         return (self._sole[name],) if name in self._sole else self.namesakes.get(name, ())
@@ -235,8 +246,9 @@ class Lock:
         return Location(self.path, *self._position(self._indexes[package], field), found)
 
 
+@lru_cache(maxsize=256)
 def _split_by_name(
-    packages: Sequence[Package],
+    packages: tuple[Package, ...],
 ) -> tuple[dict[str, Package], dict[str, list[Package]]]:
     """Splits the packages into those with a unique name and those that share a name."""
     names = list(map(_NAME, packages))
@@ -250,8 +262,12 @@ def _split_by_name(
 
 
 @lru_cache(maxsize=256)
+def _targets_among(packages: tuple[Package, ...]) -> frozenset[Package | None]:
+    """Where the edges of the packages would lead in a lock that held no others."""
+    return frozenset(map(Lock("", 4, packages, lambda *_: (1, 1)).follow, _edges_of(packages)))
+
+
 def _edges_of(packages: tuple[Package, ...]) -> frozenset[str]:
-    """All edges of the packages. Cached, since many locks hold the same third-party entries."""
     return frozenset[str]().union(*[package.links for package in packages])
 
 

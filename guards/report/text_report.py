@@ -106,7 +106,8 @@ def _rows(finding: Finding, terminal: Terminal, most_rows: int) -> Iterator[str]
     ranked = by_value(finding)
     shown = ranked if terminal.show_all else ranked[:most_rows]
     unit = unit_of(finding)
-    rows = [(value, len(places), [place(at) for at in places]) for value, places in shown]
+    most = None if terminal.show_all else _MAX_PLACES_A_ROW + 1
+    rows = [(value, len(places), list(map(place, places[:most]))) for value, places in shown]
     if expected := finding.expected:
         rows.insert(0, (expected.value, expected.holders, [f"({plain(expected.reason)})"]))
     rows = [(plain(v if terminal.show_all else clipped(v)), n, places) for v, n, places in rows]
@@ -124,7 +125,7 @@ def _rows(finding: Finding, terminal: Terminal, most_rows: int) -> Iterator[str]
         if is_counted and len(value) > _WIDEST_VALUE and not terminal.fits(f"{head}  {places[0]}"):
             yield "  " + terminal.fold(value, 2, 2)
             head = f"    {cells[1]}"
-        yield from row(head, places, terminal)
+        yield from row(head, places, terminal, number if places[1:] else 1)
     if len(ranked) > len(shown):
         hidden = sum(len(places) for _, places in ranked[len(shown) :])
         yield f"  and {count(hidden, f'more {unit}')}"
@@ -134,15 +135,18 @@ def place(at: Location) -> str:
     return f"{plain(at.path)}:{at.line}" + (f":{at.column}" if at.column > 1 else "")
 
 
-def row(head: str, items: list[str], terminal: Terminal) -> Iterator[str]:
-    """An indented head and as many items as fit. A path is never cut, so it stays clickable."""
-    is_short = len(items) <= _MAX_PLACES_A_ROW + 1
-    lengths = range(len(items) if is_short else _MAX_PLACES_A_ROW, 0, -1)
+def row(head: str, items: list[str], terminal: Terminal, total: int = 0) -> Iterator[str]:
+    """An indented head and as many items as fit. A path is never cut, so it stays clickable.
+
+    Give the `total` if `items` has only the first few.
+    """
+    total = total or len(items)
+    lengths = range(total if total <= _MAX_PLACES_A_ROW + 1 else _MAX_PLACES_A_ROW, 0, -1)
     # The ways to list the items on one line, longest first. `--all` gives each its own line.
     lists = []
     if not terminal.show_all or len(items) == 1:
         lists = [
-            ", ".join(items[:n]) + (f", and {len(items) - n:,} more" if items[n:] else "")
+            ", ".join(items[:n]) + (f", and {total - n:,} more" if items[n:] else "")
             for n in lengths
         ]
     if beside := [f"{head}  {text}" for text in lists if terminal.fits(f"{head}  {text}")]:
@@ -158,7 +162,7 @@ def row(head: str, items: list[str], terminal: Terminal) -> Iterator[str]:
         yield below[0]
     else:
         yield indent + items[0]
-        yield indent + (f"and {len(items) - 1:,} more" if items[2:] else items[1])
+        yield indent + (f"and {total - 1:,} more" if items[2:] else items[1])
 
 
 def looked_at(counts: dict[str, int]) -> str:

@@ -64,6 +64,27 @@ def test_one_release_from_two_sources_is_two_packages_with_an_edge_to_each():
 
 
 @pytest.mark.parametrize(
+    ("needs", "local", "targets"),
+    [
+        ("k", "a", {"k 1.0.0"}),
+        # A [patch] leads to a path package, and without it the edge dangles.
+        ("a", "a", {"a 0.1.0"}),
+        ("a", "b", {None}),
+        # A path package of the same name makes the edge ambiguous.
+        ("k", "k", {None}),
+    ],
+)
+def test_locks_with_the_same_third_party_entries_each_follow_their_own_edges(needs, local, targets):
+    shared = entry("j", "1.0.0", needs=[needs]), entry("k", "1.0.0")
+    other, lock = (
+        read_lock(file_of(lock_text(entry(name, "0.1.0", None), *shared))) for name in ("z", local)
+    )
+    assert other.third_party_targets
+    assert {p and f"{p.name} {p.version}" for p in lock.third_party_targets} == targets
+    assert [len(other.named("k")), len(lock.named("k"))] == [1, 1 + (local == "k")]
+
+
+@pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
         ("", 1, "the lock is empty"),
