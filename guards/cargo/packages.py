@@ -68,7 +68,7 @@ class Packages:
         return self._crates[folder]
 
     def crate(self, folder: str) -> Crate | None:
-        crate = self._crates.get(folder) or self.read_crate(folder)
+        crate = self.read_crate(folder)
         return crate if isinstance(crate, Crate) else None
 
     def error_in(self, folder: str) -> Unreadable | None:

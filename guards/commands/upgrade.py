@@ -377,21 +377,16 @@ def _split_shared_pins(run: FixRun) -> Iterator[Failure]:
 
     `shared-pins` would report that, and no fix could clear it.
     """
+    off_pin = [] if run.releases.is_forced else list(_copies_off_pin(run, run.model))
+    if not off_pin:
+        return
     first = run.transaction.first_model
     known = {(copy.lock.path, copy.package.name) for _, copy in _copies_off_pin(run, first)}
-    for workspace, copy in _copies_off_pin(run, run.model):
-        is_needed = any(dependent.source for dependent in copy.lock.dependents(copy.package))
-        is_new = (copy.lock.path, copy.package.name) not in known
-        if is_needed and is_new and not run.releases.is_forced:
-            yield _left_worse(workspace, _why_it_stays(copy))
-
-
-def _why_it_stays(copy: OldCopy) -> str:
-    lock, package, _ = copy
-    users = some_of(
-        f"{each.name} {each.version}" for each in lock.dependents(package) if each.source
-    )
-    return f"{package.name} is a shared pin, and {package.version} would stay for {users}"
+    for workspace, (lock, package, _) in off_pin:
+        users = [f"{each.name} {each.version}" for each in lock.dependents(package) if each.source]
+        if users and (lock.path, package.name) not in known:
+            stays = f"{package.version} would stay for {some_of(users)}"
+            yield _left_worse(workspace, f"{package.name} is a shared pin, and {stays}")
 
 
 def _copies_off_pin(run: FixRun, model: Model) -> Iterator[tuple[Workspace, OldCopy]]:

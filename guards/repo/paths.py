@@ -49,7 +49,7 @@ def is_absolute(path: str) -> bool:
 
 
 def leaves_root(path: str) -> bool:
-    return path.startswith(("../", "/")) or path == ".." or path[1:3] == ":/"
+    return path == ".." or path.startswith("../") or is_absolute(path)
 
 
 def is_within(path: str, folder: str) -> bool:

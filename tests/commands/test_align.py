@@ -67,7 +67,7 @@ def test_pins_go_up_to_the_highest_in_use(outlier):
 def test_other_targets_may_lower_a_pin_and_then_say_to_build(outlier, to, version):
     result = align(outlier, "--to", to)
     assert k_in(outlier) == [version] * 4
-    assert "a pin went down, and nothing was built" in result.stdout
+    assert "a pin went down, and nothing was built for this report: build it" in result.stdout
 
 
 def test_the_majority_takes_no_lock_from_a_release_to_a_pre_release(repo, registry, pin):
